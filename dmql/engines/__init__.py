@@ -1,0 +1,1 @@
+"""Where SQL runs: each engine takes SQL and returns Arrow."""

@@ -1,0 +1,48 @@
+"""Writes names and values as SQL, so that users' text stays text."""
+
+import datetime
+import decimal
+import numbers
+import uuid
+from collections.abc import Mapping
+
+from dmql.errors import Error
+
+
+def quote_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(value: object) -> str:
+    """A Python value as a SQL expression of the matching type."""
+    match value:
+        case None:
+            return "NULL"
+        case bool():
+            return "true" if value else "false"
+        case str():
+            quoted = "'" + value.replace("'", "''") + "'"
+            return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in value else quoted
+        case numbers.Integral() | decimal.Decimal():
+            digits = format(value, "f") if isinstance(value, decimal.Decimal) else str(value)
+            return f"({digits})" if digits.startswith("-") else digits
+        case numbers.Real():
+            return f"'{float(value)!r}'::DOUBLE"
+        case datetime.datetime():
+            return f"{'TIMESTAMPTZ' if value.tzinfo else 'TIMESTAMP'} '{value.isoformat(' ')}'"
+        case datetime.date():
+            return f"DATE '{value.isoformat()}'"
+        case datetime.time():
+            return f"{'TIMETZ' if value.tzinfo else 'TIME'} '{value.isoformat()}'"
+        case datetime.timedelta():
+            return f"INTERVAL '{value.days} days {value.seconds}.{value.microseconds:06} seconds'"
+        case uuid.UUID():
+            return f"UUID '{value}'"
+        case bytes():
+            return f"from_hex('{value.hex()}')"
+        case list() | tuple():
+            return f"[{', '.join(map(literal, value))}]"
+        case Mapping():
+            fields = (f"{literal(str(key))}: {literal(field)}" for key, field in value.items())
+            return f"{{{', '.join(fields)}}}"
+    raise Error(f"A value of type {type(value).__name__} cannot be used as a parameter.")
