@@ -1,0 +1,28 @@
+"""A small retail warehouse with patterns planted in it, and a tour of DMQL that finds them."""
+
+from importlib.resources import files
+
+from dmql.connection import Connection
+from dmql.errors import Error
+
+TABLES = ("baskets", "calendar", "categories", "clicks", "customers", "products", "sales", "stores")
+
+
+def load(con: Connection) -> None:
+    """Create the demo's tables, or none of them if one of their names is taken."""
+    present = {name.lower() for name in con.execute("SHOW TABLES").column("name").to_pylist()}
+    if taken := sorted(present.intersection(TABLES)):
+        raise Error(
+            f"The demo was not loaded, because these tables already exist: {', '.join(taken)}.",
+            hint="Load it into an empty database, as `dmql --demo` by itself does.",
+        )
+    con.execute(_read("warehouse.sql"))
+
+
+def tour() -> list[str]:
+    """The tour's statements, each under a line of comment."""
+    return _read("tour.dmql").strip().split("\n\n")
+
+
+def _read(name: str) -> str:
+    return files(__name__).joinpath(name).read_text(encoding="utf-8")
