@@ -6,7 +6,6 @@ missed.
 
 import multiprocessing
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -22,7 +21,8 @@ import dmql
 from tests.benchmarks import public
 from tests.benchmarks.cases import Case
 from tests.benchmarks.datasets import categorical, quest, shuffled, text_items, text_keys, zipf
-from tests.benchmarks.jobs import Job, best_time, load, timed
+from tests.benchmarks.jobs import Job, load
+from tests.benchmarks.measure import best_time, memory_bytes, timed
 from tests.benchmarks.report import print_header, print_row, verdict
 
 MEMORY_CASES = [
@@ -41,7 +41,7 @@ TINY = pa.table({"basket": [1, 1, 2, 2, 3], "item": ["a", "b", "a", "b", "a"]})
 
 
 def memory():
-    if not sys.platform.startswith("linux"):
+    if not memory_bytes("VmHWM"):
         print("Skipped memory: it is read from /proc.", file=sys.stderr)
         return
     for case in MEMORY_CASES:
@@ -64,13 +64,9 @@ def _peak_above_idle(file, job):
         con.execute(replace(job, count=1).statement + " WITH max_length = 2")
         con.execute("DROP TABLE temp.baskets")
         Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
-        idle = _status_bytes("VmRSS")
+        idle = memory_bytes("VmRSS")
         result = con.execute(job.statement)
-        return _status_bytes("VmHWM") - idle, result.nbytes
-
-
-def _status_bytes(name):
-    return 1024 * int(re.search(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+        return memory_bytes("VmHWM") - idle, result.nbytes
 
 
 def scaling():

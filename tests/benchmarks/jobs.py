@@ -1,6 +1,5 @@
 """What the benchmarks ask of a table `baskets (basket, item)`, and how answers are compared."""
 
-import time
 from dataclasses import dataclass
 
 import duckdb
@@ -50,13 +49,3 @@ def fingerprint(patterns, job, basket_count):
             f"SELECT count(*), sum(hash({hashed}, count::BIGINT)) FROM patterns "
             f"WHERE count < {basket_count}"
         ).fetchall()[0]
-
-
-def timed(function, *arguments):
-    start = time.perf_counter()
-    result = function(*arguments)
-    return time.perf_counter() - start, result
-
-
-def best_time(repeat, function, *arguments):
-    return min(timed(function, *arguments)[0] for _ in range(repeat))

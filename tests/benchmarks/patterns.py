@@ -19,7 +19,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tests.benchmarks.cases import CASES
-from tests.benchmarks.jobs import best_time, fingerprint, load
+from tests.benchmarks.jobs import fingerprint, load
+from tests.benchmarks.measure import best_time
 from tests.benchmarks.peers import Mlxtend, Pyfim, Rusket, fetch
 from tests.benchmarks.public import MissingDataError
 from tests.benchmarks.race import Standing, race

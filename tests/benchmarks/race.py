@@ -2,7 +2,7 @@
 
 import math
 import multiprocessing
-import resource
+import time
 import warnings
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 import duckdb
 import pyarrow as pa
 
-from tests.benchmarks.jobs import fingerprint, load, timed
+from tests.benchmarks.jobs import fingerprint, load
+from tests.benchmarks.measure import memory_bytes, timed
 
 MEMORY_LIMIT = 8 << 30
 HOUSEKEEPING_LIMIT = 120  # seconds to load, feed or check
@@ -66,8 +67,13 @@ def _child(*arguments):
     def ask(step, limit=HOUSEKEEPING_LIMIT):
         try:
             ours.send(step)
-            if not ours.poll(limit):
-                raise DroppedOutError(f"over {limit:.1f} s")
+            deadline = time.monotonic() + limit
+            while not ours.poll(0.1):
+                if time.monotonic() > deadline:
+                    raise DroppedOutError(f"over {limit:.1f} s")
+                # Watched from here, because an rlimit would count what rusket only reserves.
+                if memory_bytes("VmRSS", process.pid) > MEMORY_LIMIT:
+                    raise DroppedOutError("out of memory")
             return ours.recv()
         except (EOFError, ConnectionError):
             raise DroppedOutError("crashed") from None
@@ -81,7 +87,6 @@ def _child(*arguments):
 
 
 def _serve(pipe, peer, miner, job, table_file):
-    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))
     warnings.simplefilter("ignore", RuntimeWarning)  # mlxtend divides by zero in unused measures
     con = duckdb.connect()
     load(con, pa.ipc.open_file(pa.memory_map(str(table_file))).read_all())
