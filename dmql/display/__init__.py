@@ -1,0 +1,28 @@
+"""Writes results as text: aligned for people, or as CSV, JSON or Markdown."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from dmql.display import aligned, records
+
+FORMATS = ("table", "csv", "json", "markdown")
+
+
+def render(
+    table: pa.Table, form: str, *, display: str | None = None, max_rows: int | None = None
+) -> Iterator[str]:
+    """The result in one of `FORMATS`, in pieces.
+
+    `display` (the word after DISPLAY AS) and `max_rows` shape only the format `table`.
+    """
+    match form:
+        case "table":
+            return aligned.text_table(table, display, max_rows)
+        case "csv":
+            return records.csv(table)
+        case "json":
+            return records.json(table)
+        case "markdown":
+            return aligned.markdown(table)
+    raise ValueError(f"Unknown format: {form}")

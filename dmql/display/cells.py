@@ -1,0 +1,71 @@
+"""Lets DuckDB spell out a result's values.
+
+It knows every type that a result can hold, infinite dates and nanoseconds included, where Python
+objects would overflow or round. It also works a column at a time.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import duckdb
+import pyarrow as pa
+from duckdb.sqltypes import DuckDBPyType
+
+from dmql.sql import literal
+
+_BATCH_ROWS = 50_000
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    name: str
+    sql: str
+    type: DuckDBPyType
+
+    @property
+    def is_float(self) -> bool:
+        return self.type.id in ("float", "double")
+
+    @property
+    def is_number(self) -> bool:
+        whole = self.type.id.endswith(("int", "integer", "bignum"))
+        return whole or self.is_float or self.type.id == "decimal"
+
+    @property
+    def is_nested(self) -> bool:
+        return self.type.id in ("list", "array", "struct", "map", "union", "variant")
+
+
+class Cells:
+    """A result as something to evaluate SQL expressions over, in the order of its rows."""
+
+    def __init__(self, con: duckdb.DuckDBPyConnection, table: pa.Table) -> None:
+        self._con = con
+        # A result's own names may repeat.
+        names = [f"c{index}" for index in range(table.num_columns)]
+        self._relation = con.from_arrow(table.rename_columns(names))
+        self.columns = list(map(Column, table.column_names, names, self._relation.types))
+
+    def constants(self, expressions: Iterable[str]) -> tuple[object, ...]:
+        """The values of expressions that name no column."""
+        return self._con.sql(f"SELECT {', '.join(expressions)}").fetchall()[0]
+
+    def batches(self, expressions: Iterable[str]) -> Iterator[pa.RecordBatch]:
+        yield from self._relation.select(", ".join(expressions)).to_arrow_reader(_BATCH_ROWS)
+
+
+@contextmanager
+def cells_of(table: pa.Table) -> Iterator[Cells]:
+    with duckdb.connect(config={"arrow_large_buffer_size": True}) as con:
+        if zone := _time_zone(table.schema.types):
+            con.execute(f"SET TimeZone = {literal(zone)}")
+        yield Cells(con, table)
+
+
+def _time_zone(types: Iterable[pa.DataType]) -> str | None:
+    for arrow_type in types:
+        children = (arrow_type.field(index).type for index in range(arrow_type.num_fields))
+        if zone := getattr(arrow_type, "tz", None) or _time_zone(children):
+            return str(zone)
+    return None
