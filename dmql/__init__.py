@@ -1,7 +1,8 @@
 """Data mining inside SQL: the DMQL query language over DuckDB."""
 
-from dmql.connection import Connection, Result, connect, query
+from dmql.connection import Connection, connect, query
 from dmql.errors import Error, InterruptError
+from dmql.result import Result
 from dmql.table_functions import install
 
 __all__ = ["Connection", "Error", "InterruptError", "Result", "connect", "install", "query"]

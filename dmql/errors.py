@@ -78,10 +78,17 @@ class InterruptError(Error):
         super().__init__(message)
 
 
-def nearest(name: str, known: Iterable[str]) -> str | None:
+class UnknownNameError(Error):
+    def __init__(self, what: str, name: str, span: Span | None, hint: str | None) -> None:
+        super().__init__(f"There is no {what} named {name}.", span, hint)
+        self.what = what
+        self.name = name
+
+
+def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     """The known name that `name` is most likely a slip for, ignoring case."""
     spellings = {candidate.lower(): candidate for candidate in known}
-    matches = get_close_matches(name.lower(), spellings, n=1)
+    matches = get_close_matches(name.lower(), spellings, n=1, cutoff=cutoff)
     return spellings[matches[0]] if matches else None
 
 
@@ -93,4 +100,4 @@ def unknown(what: str, name: str, known: Iterable[str], span: Span | None) -> Er
         hint = f"Did you mean {match}?"
     elif choices:
         hint = f"Choose from {', '.join(choices[:24])}{', ...' if len(choices) > 24 else '.'}"
-    return Error(f"There is no {what} named {name}.", span, hint)
+    return UnknownNameError(what, name, span, hint)

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import math
 import numbers
 import uuid
 from collections.abc import Mapping
@@ -23,11 +24,8 @@ def literal(value: object) -> str:
         case str():
             quoted = "'" + value.replace("'", "''") + "'"
             return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in value else quoted
-        case numbers.Integral() | decimal.Decimal():
-            digits = format(value, "f") if isinstance(value, decimal.Decimal) else str(value)
-            return f"({digits})" if digits.startswith("-") else digits
-        case numbers.Real():
-            return f"'{float(value)!r}'::DOUBLE"
+        case numbers.Real() | decimal.Decimal():
+            return _number(value)
         case datetime.datetime():
             return f"{'TIMESTAMPTZ' if value.tzinfo else 'TIMESTAMP'} '{value.isoformat(' ')}'"
         case datetime.date():
@@ -46,3 +44,17 @@ def literal(value: object) -> str:
             fields = (f"{literal(str(key))}: {literal(field)}" for key, field in value.items())
             return f"{{{', '.join(fields)}}}"
     raise Error(f"A value of type {type(value).__name__} cannot be used as a parameter.")
+
+
+def _number(value: numbers.Real | decimal.Decimal) -> str:
+    if isinstance(value, numbers.Integral):
+        digits = str(value)
+    elif isinstance(value, numbers.Rational):
+        return f"({value.numerator}/{value.denominator})"
+    elif not math.isfinite(value):
+        return f"DOUBLE '{float(value)}'"
+    elif isinstance(value, decimal.Decimal):
+        digits = format(value, "f")
+    else:  # Without an exponent, SQL would read it as a decimal.
+        digits = str(value) if "e" in str(value) else f"{value}e0"
+    return f"({digits})" if digits.startswith("-") else digits

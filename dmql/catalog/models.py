@@ -1,0 +1,76 @@
+"""Stored results. Each is an ordinary table, with an entry that says how it was mined."""
+
+import pyarrow as pa
+
+from dmql.catalog.store import Entry, Store
+from dmql.engines.duckdb_engine import Engine
+from dmql.errors import Error, unknown
+from dmql.language.tree import Name
+from dmql.sql import literal, quote_name
+
+KIND = "model"
+
+# The mark goes when the table does, so a user's later table of the same name is never taken for it.
+_MARK = "Stored by dmql"
+
+
+class Models:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._store = Store(engine)
+
+    def all(self) -> list[Entry]:
+        return [entry for entry in self._store.entries(KIND).values() if self._is_ours(entry.name)]
+
+    def find(self, name: str) -> Entry | None:
+        entry = self._store.entries(KIND).get(name.lower())
+        return entry if entry and self._is_ours(name) else None
+
+    def get(self, name: Name) -> Entry:
+        if entry := self.find(name.text):
+            return entry
+        error = unknown("stored result", name.text, (entry.name for entry in self.all()), name.span)
+        error.hint = error.hint or f"Store one with MINE ... AS {name.span.text}."
+        raise error
+
+    def check_free(self, name: Name) -> None:
+        if self._comments(name.text) and not self.find(name.text):
+            raise Error(
+                f"{name.text} is a table or view of yours, which AS never replaces.",
+                name.span,
+                "Choose another name, or drop it first.",
+            )
+
+    def save(self, entry: Entry, table: pa.Table) -> None:
+        rows, target = self._engine.expose(table), self._table(entry.name)
+        temporary = "TEMP" if self._store.is_read_only else ""
+        self._engine.query(
+            f"CREATE OR REPLACE {temporary} TABLE {target} AS FROM {rows}; "
+            f"COMMENT ON TABLE {target} IS {literal(_MARK)}"
+        )
+        self._store.put(entry)
+
+    def drop(self, name: Name) -> None:
+        entry = self.get(name)
+        if self._store.is_read_only and not self._engine.has_table(self._table(entry.name)):
+            raise Error(f"{entry.name} is stored in a database that is open read-only.", name.span)
+        self._engine.query(f"DROP TABLE {self._table(entry.name)}")
+        self._store.remove(KIND, entry.name)
+
+    def _table(self, name: str) -> str:
+        store = self._store
+        place = ("temp", "main") if store.is_read_only else (store.database, store.schema)
+        return ".".join(map(quote_name, (*place, name)))
+
+    def _is_ours(self, name: str) -> bool:
+        return self._comments(name) == {_MARK}
+
+    def _comments(self, name: str) -> set[str | None]:
+        """The comment on each table and view that the bare name could mean."""
+        listings = (
+            f"SELECT comment FROM duckdb_{kind}s() WHERE lower({kind}_name) = lower({literal(name)}) "
+            "AND (temporary AND NOT internal "
+            "OR database_name = current_database() AND schema_name = current_schema())"
+            for kind in ("table", "view")
+        )
+        return {comment for (comment,) in self._engine.rows(" UNION ALL ".join(listings))}

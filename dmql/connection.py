@@ -1,0 +1,155 @@
+"""The Python API."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from types import TracebackType
+from typing import Self, TypeVar
+
+import duckdb
+import pyarrow as pa
+
+from dmql.engines.duckdb_engine import Engine
+from dmql.engines.sql_errors import SqlError
+from dmql.errors import Error
+from dmql.language.script import Parameters
+from dmql.result import Result
+from dmql.session import Session
+from dmql.sql import literal, quote_name
+
+Returned = TypeVar("Returned")
+
+_POLL_SECONDS = 0.05
+
+
+class Connection:
+    """Runs DMQL and SQL on one DuckDB database. Made by `connect`."""
+
+    def __init__(self, database: duckdb.DuckDBPyConnection, *, is_borrowed: bool) -> None:
+        self.notices: list[str] = []
+        """What the last call left out, chose or assumed."""
+        self._engine = Engine(database)
+        self._session = Session(self._engine)
+        self._is_borrowed = is_borrowed
+        self._worker: ThreadPoolExecutor | None = ThreadPoolExecutor(1, "dmql-statement")
+
+    def execute(self, text: str, params: Parameters | None = None) -> pa.Table:
+        """Runs any mix of DMQL and SQL, and returns the last result.
+
+        `params` is a list for `?` marks, or a dict for `$name` marks.
+        """
+        last = Result.nothing()
+        for result in self.results(text, params):
+            if result.has_rows or not last.has_rows:
+                last = result
+        return last.table
+
+    def results(self, text: str, params: Parameters | None = None) -> Iterator[Result]:
+        """Like `execute`, but runs one statement at a time and yields what each gives."""
+        if not isinstance(text, str):
+            raise Error(f"A statement is text, not {type(text).__name__}.")
+        self._begin_call()
+        statements = self._session.run(text, params)
+        while result := self._interruptibly(lambda: next(statements, None)):
+            self.notices += result.notices
+            yield result
+
+    def register(self, name: str, data: object) -> None:
+        """Makes an Arrow, pandas or Polars frame, or the data file at a path, readable by name."""
+        self._begin_call()
+        if isinstance(data, str | os.PathLike):
+            from dmql.engines.files import scan_sql
+
+            create = f"CREATE OR REPLACE TEMP TABLE {quote_name(name)} AS "
+            self._interruptibly(lambda: self._engine.query(create + scan_sql(os.fspath(data))))
+        else:
+            # A statement may read its source more than once, which a stream does not allow.
+            frame = data.read_all() if isinstance(data, pa.RecordBatchReader) else data
+            self._interruptibly(lambda: self._engine.register(name, frame))
+
+    def interrupt(self) -> None:
+        """Stops the running statement, which raises `InterruptError`. Call it from any thread."""
+        self._engine.interrupt()
+
+    def close(self) -> None:
+        """Closes the database too, unless it was handed to `connect` open."""
+        if self._worker:
+            self._engine.interrupt()
+            self._worker.shutdown()
+            self._worker = None
+            if not self._is_borrowed:
+                self._engine.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        self.close()
+
+    def _begin_call(self) -> None:
+        self.notices = []
+        self._engine.stop.clear()
+
+    def _interruptibly(self, work: Callable[[], Returned]) -> Returned:
+        """DuckDB ignores Ctrl-C during long joins, so another thread works while this one waits."""
+        if self._worker is None:
+            raise Error("The connection is closed.")
+        running = self._worker.submit(work)
+        try:
+            while wait([running], _POLL_SECONDS).not_done:
+                if self._engine.stop.is_set():  # DuckDB forgets one that lands between two queries.
+                    self._engine.interrupt()
+        except BaseException:
+            while not running.done():
+                self._engine.interrupt()
+                wait([running], _POLL_SECONDS)
+            raise
+        if isinstance(error := running.exception(), Error):
+            raise error.with_traceback(None)
+        return running.result()
+
+
+def connect(
+    target: str | os.PathLike[str] | duckdb.DuckDBPyConnection | None = None,
+    *,
+    read_only: bool = False,
+    threads: int | None = None,
+    memory_limit: str | int | None = None,
+) -> Connection:
+    """Opens a DuckDB file, or a database in memory, or borrows an open DuckDB connection.
+
+    `memory_limit` is a number of bytes, or a size such as `"4GB"`.
+    """
+    if isinstance(target, duckdb.DuckDBPyConnection):
+        if read_only or threads is not None or memory_limit is not None:
+            hint = "Set read_only, threads and memory_limit where you open it."
+            raise Error("A borrowed DuckDB connection keeps its own settings.", hint=hint)
+        return Connection(target, is_borrowed=True)
+    if not isinstance(target, str | os.PathLike | None):
+        raise Error(
+            f"dmql connects to a DuckDB file or connection, not to a {type(target).__name__}."
+        )
+    limit = f"{memory_limit}B" if isinstance(memory_limit, int) else memory_limit
+    # Left on, the replacements would let a statement read dmql's own variables as tables.
+    settings = {"python_enable_replacements": False, "threads": threads, "memory_limit": limit}
+    try:
+        database = duckdb.connect(os.fspath(target or ":memory:"), read_only=read_only)
+        for name, value in settings.items():
+            if value is not None:
+                database.sql(f"SET {name} = {literal(value)}")
+    except duckdb.Error as error:
+        raise SqlError(str(error)) from None
+    return Connection(database, is_borrowed=False)
+
+
+def query(text: str, params: Parameters | None = None, /, **frames: object) -> pa.Table:
+    """Runs a script once, in memory, with each keyword argument as a table."""
+    with connect() as connection:
+        for name, frame in frames.items():
+            connection.register(name, frame)
+        return connection.execute(text, params)

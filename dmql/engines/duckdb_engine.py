@@ -1,0 +1,175 @@
+"""Runs SQL on DuckDB."""
+
+import itertools
+import math
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import duckdb
+import pyarrow as pa
+
+from dmql.engines.sql_errors import SqlError
+from dmql.errors import InterruptError
+
+# DuckDB's row group. Larger batches are copied together, which takes three times as long.
+_BATCH_ROWS = 122_880
+_UNITS = {"bytes": 0, "KiB": 10, "MiB": 20, "GiB": 30, "TiB": 40, "PiB": 50}
+_STATUS_COLUMNS = (["Count"], ["Success"])
+_scratch_numbers = itertools.count(1)
+
+
+class Column(NamedTuple):
+    name: str
+    type: str
+
+
+class Resources(NamedTuple):
+    threads: int
+    memory: float
+
+
+class Engine:
+    def __init__(self, database: duckdb.DuckDBPyConnection) -> None:
+        self.database = database
+        self.stop = threading.Event()
+        self.steps: list[tuple[str, str]] | None = None
+        """While this is a list, the data's queries are noted in it and return no rows."""
+        self._lock = threading.Lock()
+        self._is_running = False
+        self._exposed: list[str] = []
+
+    @property
+    def is_explaining(self) -> bool:
+        return self.steps is not None
+
+    def interrupt(self) -> None:
+        self.stop.set()
+        with self._lock:  # Never the clean-up that follows.
+            if self._is_running:
+                self.database.interrupt()
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        if self.stop.is_set():
+            raise InterruptError
+        self._is_running = True
+        try:
+            yield
+        except (duckdb.Error, OSError) as error:
+            raise (InterruptError() if self.stop.is_set() else SqlError(str(error))) from None
+        finally:
+            with self._lock:
+                self._is_running = False
+
+    def syntax_error(self, sql: str) -> SqlError | None:
+        try:
+            self.database.extract_statements(sql)
+        except duckdb.ParserException as error:
+            return SqlError(str(error))
+        except duckdb.Error:
+            pass  # Running it will say what else is wrong.
+        return None
+
+    def run(self, sql: str, parameters: Any = None) -> tuple[pa.Table, bool]:
+        """Runs a user's statement. Returns its table, and whether that is more than a status."""
+        with self._running():
+            is_query = self.database.extract_statements(sql)[-1].type == duckdb.StatementType.SELECT
+            table = self.database.sql(sql, params=parameters).to_arrow_table(_BATCH_ROWS)
+        return table, is_query or table.column_names not in _STATUS_COLUMNS
+
+    def query(self, sql: str) -> pa.Table:
+        """Runs SQL that does not read the user's data, and so runs under EXPLAIN too."""
+        with self._running():
+            return self.database.sql(sql).to_arrow_table(_BATCH_ROWS)
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        with self._running():
+            return self.database.sql(sql).fetchall()
+
+    def read(self, sql: str) -> pa.Table:
+        """Runs a step of a task."""
+        if self.steps is None:
+            return self.query(sql)
+        self.note(sql, engine="SQL")
+        return self.query(f"SELECT * FROM (\n{sql}\n) LIMIT 0")
+
+    def note(self, step: str, engine: str = "Python") -> None:
+        if self.steps is not None:
+            self.steps.append((engine, step))
+
+    def columns(self, sql: str) -> list[Column]:
+        """Binds a query without running it."""
+        with self._running():
+            self.database.extract_statements(sql)  # Here a syntax error aborts no transaction.
+            relation = self.database.sql(sql)
+            return list(map(Column, relation.columns, map(str, relation.types)))
+
+    def has_table(self, name: str) -> bool:
+        try:
+            return bool(self.columns(f"FROM {name}"))
+        except SqlError:
+            return False
+
+    def resources(self) -> Resources:
+        [(threads, memory)] = self.rows(
+            "SELECT current_setting('threads'), current_setting('memory_limit')"
+        )
+        size = re.fullmatch(r"([\d.]+) ?(\w+)", memory)
+        if size is None or size[2] not in _UNITS:
+            return Resources(threads, math.inf)
+        return Resources(threads, float(size[1]) * 2 ** _UNITS[size[2]])
+
+    @cached_property
+    def aggregate_names(self) -> frozenset[str]:
+        listing = "SELECT function_name FROM duckdb_functions() WHERE function_type = 'aggregate'"
+        return frozenset(name for (name,) in self.rows(listing))
+
+    def key_columns(self) -> set[tuple[str, str]]:
+        """Each table and column, in lower case, that a constraint declares to be a key."""
+        return set(
+            self.rows(
+                "SELECT lower(table_name), lower(unnest(constraint_column_names)) "
+                "FROM duckdb_constraints() WHERE constraint_type IN ('PRIMARY KEY', 'FOREIGN KEY')"
+            )
+        )
+
+    def register(self, name: str, frame: object) -> None:
+        with self._running():
+            self.database.register(name, frame)
+
+    def expose(self, table: pa.Table) -> str:
+        """A name under which SQL can read a table, until the scratch space is left."""
+        self._exposed.append(f"_dmql_{next(_scratch_numbers)}")
+        self.register(self._exposed[-1], table)
+        return self._exposed[-1]
+
+    @contextmanager
+    def scratch_space(self) -> Iterator[None]:
+        kept = len(self._exposed)
+        try:
+            yield
+        finally:
+            while len(self._exposed) > kept:
+                with suppress(duckdb.Error):  # Rolling an aborted transaction back drops it.
+                    self.database.unregister(self._exposed.pop())
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Joins the open transaction, or else opens one."""
+        # Trying BEGIN would abort an open one. Outside one, each query gets a new number.
+        if self.rows("SELECT txid_current()") == self.rows("SELECT txid_current()"):
+            yield
+            return
+        self.database.begin()
+        try:
+            yield
+            with self._running():
+                self.database.commit()
+        except BaseException:
+            with suppress(duckdb.Error):  # A commit that failed has rolled back already.
+                self.database.rollback()
+            raise

@@ -1,0 +1,86 @@
+"""How kernels are compiled and cached."""
+
+import functools
+import hashlib
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, ParamSpec, TypeAlias, TypeVar, cast
+
+import numba
+from numba.core import event
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+
+from dmql.kernels.workers import check_stop
+
+Array: TypeAlias = NDArray[Any]
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
+
+# Without Numba's runtime there are no reference counts, which threads would fight over.
+_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def inner(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """Marks a function that only kernels call."""
+    compiled = numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+    return cast("Callable[Arguments, Returned]", compiled)
+
+
+def kernel(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """Marks a function that Python calls. It compiles on first use and is then kept on disk."""
+    dispatcher = numba.njit(function, **_OPTIONS)
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        if not dispatcher.overloads:
+            _prepare(dispatcher, arguments)
+        return dispatcher(*arguments)
+
+    return cast("Callable[Arguments, Returned]", call)
+
+
+def _prepare(dispatcher: Any, arguments: tuple[Any, ...]) -> None:
+    """Compiles on another thread: the compiler cannot be interrupted, but the wait for it can."""
+    compiler = ThreadPoolExecutor(1, thread_name_prefix="dmql-compiler")
+    compiled = compiler.submit(_load_or_compile, dispatcher, tuple(map(numba.typeof, arguments)))
+    compiler.shutdown(wait=False)
+    while wait([compiled], timeout=0.05).not_done:
+        check_stop()
+    compiled.result()
+
+
+def _load_or_compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
+    with numba.core.compiler_lock.global_compiler_lock:
+        configured, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
+        try:
+            with suppress(RuntimeError):  # No folder is writable, so compile in every process.
+                dispatcher.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = configured
+        with event.install_listener("numba:compile", _CompileNotice()):
+            dispatcher.compile(signature)
+
+
+@functools.cache
+def _cache_folder() -> str:
+    """Named after all the sources, since Numba misses changes to the files a kernel calls into."""
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    root = numba.config.CACHE_DIR or user_cache_path("dmql")
+    return str(Path(root, f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}"))
+
+
+@functools.cache
+def _announce_once() -> None:
+    logging.getLogger("dmql").warning("Compiling mining code for this machine; this happens once.")
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    def on_start(self, _: object) -> None:
+        _announce_once()
+
+    def on_end(self, _: object) -> None:
+        pass

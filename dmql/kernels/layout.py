@@ -1,0 +1,213 @@
+"""Lays (basket, item) pairs out for the search.
+
+Items are ranked from the most frequent. The common ones, the *head*, are bits in a mask for each
+basket. The rest, the *tail*, are listed by basket and by item. Dense data is all head, very sparse
+data all tail, and most real data some of each (Uno, Kiyomi and Arimura, "LCM ver.3", 2005).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dmql.kernels.codes import PIECE
+from dmql.kernels.dictionary import mix
+from dmql.kernels.jit import Array, kernel
+from dmql.kernels.machine import bit, prefetch
+from dmql.kernels.workers import check_stop, parallel_map, shares, slices
+
+_AHEAD = 24
+_ZERO, _ONE = np.uint64(0), np.uint64(1)
+
+
+class Pairs(NamedTuple):
+    """Which basket holds which item, in any order and with repeats."""
+
+    baskets: Array
+    items: Array
+    basket_count: int
+
+
+class Layout(NamedTuple):
+    """Baskets as rows. One last row is empty, for padding."""
+
+    masks: Array  # [row, block]: the head items, 64 a block.
+    weight_ends: Array  # Rows before entry k, and after entry k - 1, stand for 2**k baskets.
+    spans: Array  # [row]: where its items start and end in `tails`.
+    tails: Array
+    holder_starts: Array  # [item]: where the rows that hold a tail item start in `holders`.
+    holders: Array
+
+
+def lay_out(pairs: Pairs, ranks: Array, counts: Array) -> Layout:
+    """Arranges the items that have a rank below `len(counts)`, and leaves the others out.
+
+    `ranks` is by item, and `counts`, the number of pairs, by rank.
+    """
+    item_count, rows = len(counts), pairs.basket_count + 1
+    blocks = _head_blocks(counts, pairs.basket_count)
+    has_tail = item_count > 64 * blocks
+    parts = shares(len(pairs.items))
+
+    def mark(part: slice) -> tuple[Array, Array]:
+        masks = np.zeros((rows, blocks), np.uint64)
+        lengths = np.zeros(rows if has_tail else 0, np.uint32)
+        for piece in slices(part.stop - part.start, PIECE):
+            check_stop()
+            baskets, items = pairs.baskets[part][piece], pairs.items[part][piece]
+            _mark(baskets, items, ranks, item_count, masks, lengths)
+        return masks, lengths
+
+    part_masks, part_lengths = zip(*parallel_map(mark, parts), strict=True)
+    masks = part_masks[0]
+    for other in part_masks[1:]:
+        masks |= other
+    del part_masks
+    if not has_tail:
+        nothing = np.zeros(0, np.uint32)
+        starts = np.zeros(item_count + 1, np.uint32)
+        return Layout(*_merge_equal_rows(masks), nothing.reshape(0, 2), nothing, starts, nothing)
+
+    bounds, cursors = _allot(list(part_lengths))
+    tails = np.empty(bounds[-1] + 16, np.uint32)  # The search reads whole cache lines.
+
+    def list_tails(index: int) -> None:
+        part = parts[index]
+        for piece in slices(part.stop - part.start, PIECE):
+            check_stop()
+            baskets, items = pairs.baskets[part][piece], pairs.items[part][piece]
+            _list_tails(baskets, items, ranks, 64 * blocks, item_count, cursors[index], tails)
+
+    parallel_map(list_tails, range(len(parts)))
+    spans = np.column_stack([bounds[:-1], bounds[1:]])
+    weight_ends = np.array([rows - 1], np.int64)
+    return Layout(masks, weight_ends, spans, tails, *_invert(spans, tails, item_count))
+
+
+def _head_blocks(counts: Array, basket_count: int) -> int:
+    """A block of masks pays when baskets hold about two of its items."""
+    per_block = np.add.reduceat(counts, np.arange(0, len(counts), 64), dtype=np.int64)
+    if 2 * basket_count * len(per_block) <= per_block.sum():
+        return len(per_block)
+    return int(np.count_nonzero(per_block >= 2 * basket_count))
+
+
+def _allot(counts: list[Array]) -> tuple[Array, list[Array]]:
+    """Gives each list its place, and each thread a stretch of its own within each list."""
+    bounds = np.zeros(len(counts[0]) + 1, np.uint32)
+    np.cumsum(sum(counts[1:], counts[0]), out=bounds[1:])
+    cursors = [bounds[:-1].copy()]
+    for part in counts[:-1]:
+        cursors.append(cursors[-1] + part)
+    return bounds, cursors
+
+
+def _invert(spans: Array, tails: Array, item_count: int) -> tuple[Array, Array]:
+    parts = shares(len(spans))
+
+    def drop_repeats(part: slice) -> Array:
+        counts, last_rows = np.zeros(item_count, np.uint32), np.full(item_count, -1, np.int32)
+        _drop_repeats(spans[part], tails, last_rows, counts)
+        return counts
+
+    starts, cursors = _allot(parallel_map(drop_repeats, parts))
+    holders = np.empty(starts[-1], np.uint32)
+    parallel_map(
+        lambda i: _list_holders(spans[parts[i]], parts[i].start, tails, cursors[i], holders),
+        range(len(parts)),
+    )
+    return starts, holders
+
+
+def _merge_equal_rows(masks: Array) -> tuple[Array, Array]:
+    """Keeps a mask that occurs n times once for each bit of n, so that bitsets can weigh it."""
+    rows = len(masks) - 1
+    weights = np.zeros(rows, np.uint32)
+    _count_equal_rows(masks, np.zeros(2 << rows.bit_length(), np.uint32), weights)
+    distinct = np.flatnonzero(weights)
+    if len(distinct) > 0.9 * rows:
+        return masks, np.array([rows], np.int64)
+    weights = weights[distinct]
+    groups = [distinct[weights >> k & 1 == 1] for k in range(int(weights.max()).bit_length())]
+    ends = np.cumsum([len(group) for group in groups], dtype=np.int64)
+    return masks[np.concatenate([*groups, [rows]])], ends
+
+
+@kernel
+def _mark(
+    baskets: Array, items: Array, ranks: Array, item_count: int, masks: Array, lengths: Array
+) -> None:
+    """Sets head bits and counts tail items, without a branch that depends on the item."""
+    blocks = masks.shape[1]
+    head = 64 * blocks if 64 * blocks < item_count else item_count
+    for pair in range(len(items)):
+        basket, rank = baskets[pair], ranks[items[pair]]
+        if blocks:
+            in_head = rank < head
+            masks[basket, (rank >> 6) * in_head] |= bit(rank) if in_head else _ZERO
+        if len(lengths):
+            lengths[basket] += (rank >= head) & (rank < item_count)
+
+
+@kernel
+def _list_tails(
+    baskets: Array,
+    items: Array,
+    ranks: Array,
+    head: int,
+    item_count: int,
+    cursors: Array,
+    tails: Array,
+) -> None:
+    for pair in range(len(items)):
+        if pair + 2 * _AHEAD < len(items):
+            prefetch(cursors, baskets[pair + 2 * _AHEAD])
+            prefetch(tails, cursors[baskets[pair + _AHEAD]])
+        basket, rank = baskets[pair], ranks[items[pair]]
+        if (rank >= head) & (rank < item_count):
+            tails[cursors[basket]] = rank
+            cursors[basket] += 1
+
+
+@kernel
+def _drop_repeats(spans: Array, tails: Array, last_rows: Array, counts: Array) -> None:
+    for row in range(len(spans)):
+        end = np.int64(spans[row, 0])
+        for at in range(spans[row, 0], spans[row, 1]):
+            item = tails[at]
+            is_new = last_rows[item] != row
+            last_rows[item] = row
+            tails[end] = item
+            end += is_new
+            counts[item] += is_new
+        spans[row, 1] = end
+
+
+@kernel
+def _list_holders(spans: Array, first: int, tails: Array, cursors: Array, holders: Array) -> None:
+    for row in range(len(spans)):
+        for at in range(spans[row, 0], spans[row, 1]):
+            item = tails[at]
+            holders[cursors[item]] = first + row
+            cursors[item] += 1
+
+
+@kernel
+def _count_equal_rows(masks: Array, slots: Array, weights: Array) -> None:
+    """Credits each row to the first one with the same mask."""
+    last_slot = np.uint64(len(slots) - 1)
+    for row in range(len(weights)):
+        slot = _ZERO
+        for block in range(masks.shape[1]):
+            slot = mix(mix(slot ^ masks[row, block]))
+        while True:
+            slot &= last_slot
+            if slots[slot] == 0:
+                slots[slot] = row + 1
+            first = slots[slot] - 1
+            differences = _ZERO
+            for block in range(masks.shape[1]):
+                differences |= masks[row, block] ^ masks[first, block]
+            if not differences:
+                weights[first] += 1
+                break
+            slot += _ONE

@@ -1,0 +1,148 @@
+"""Processor instructions that Numba does not expose. LLVM emulates any that a machine lacks.
+
+`Lanes` is a value of eight 64-bit words with the operators `&`, `^`, `+`, `<<` and `>>`. Numba's
+own vectorizer only pays off on long loops, and most bitsets are a few words long.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 8
+
+_INT32, _WORD = ir.IntType(32), ir.IntType(64)
+_VECTOR = ir.VectorType(_WORD, LANES)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    pass
+
+
+_lanes = _LanesType("Lanes")
+register_model(_LanesType)(lambda manager, type_: models.PrimitiveModel(manager, type_, _VECTOR))
+
+
+def _instruction(result: Any, *operands: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Turns a function that emits LLVM into one that kernels call.
+
+    An operand given as `types.Array` takes any array, and arrives as the pointer to its data.
+    """
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
+            values = [
+                context.make_array(type_)(context, builder, value).data
+                if isinstance(type_, types.Array)
+                else value
+                for type_, value in zip(signature.args, values, strict=True)
+            ]
+            emitted = emit(builder, *values)
+            return context.get_dummy_value() if result is types.void else emitted
+
+        def typed(*given: Any) -> Any:
+            pairs = zip(operands, given, strict=True)
+            return result(*(g if o is types.Array else o for o, g in pairs)), generate
+
+        # Numba reads the number of operands from the function's own parameters.
+        by_arity: list[Callable[..., Any]] = [
+            lambda _, a: typed(a),
+            lambda _, a, b: typed(a, b),
+            lambda _, a, b, c: typed(a, b, c),
+        ]
+        return intrinsic(by_arity[len(operands) - 1])
+
+    return define
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    signature = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
+
+
+def _address(builder: Any, data: Any, index: Any, pointee: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [index]), pointee.as_pointer())
+
+
+@_instruction(types.uint64, types.int64)
+def bit(builder: Any, position: Any) -> Any:
+    """The word with one bit set, at the position modulo 64."""
+    return builder.shl(_WORD(1), builder.and_(position, _WORD(63)))
+
+
+@_instruction(types.int64, types.uint64)
+def lowest_bit(builder: Any, word: Any) -> Any:
+    return builder.cttz(word, ir.IntType(1)(0))
+
+
+@_instruction(types.uint64, types.uint64)
+def without_lowest_bit(builder: Any, word: Any) -> Any:
+    return builder.and_(word, builder.sub(word, _WORD(1)))
+
+
+@_instruction(types.int64, types.uint64)
+def count_bits(builder: Any, word: Any) -> Any:
+    return builder.ctpop(word)
+
+
+@_instruction(types.uint64, types.Array, types.int64)
+def load_word(builder: Any, data: Any, index: Any) -> Any:
+    """The eight bytes that start at an element."""
+    return builder.load(_address(builder, data, index, _WORD), align=1)
+
+
+@_instruction(types.void, types.Array, types.int64, types.uint64)
+def store_word(builder: Any, data: Any, index: Any, word: Any) -> None:
+    builder.store(word, _address(builder, data, index, _WORD), align=1)
+
+
+@_instruction(types.void, types.Array, types.int64)
+def prefetch(builder: Any, data: Any, index: Any) -> None:
+    """Starts to bring an element into the cache. Any index is safe."""
+    address = _address(builder, data, index, ir.IntType(8))
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(3), _INT32(1))
+
+
+@_instruction(_lanes, types.Array, types.int64)
+def load_lanes(builder: Any, data: Any, index: Any) -> Any:
+    """The 64 bytes that start at an element."""
+    return builder.load(_address(builder, data, index, _VECTOR), align=1)
+
+
+@_instruction(types.void, types.Array, types.int64, _lanes)
+def store_lanes(builder: Any, data: Any, index: Any, lanes: Any) -> None:
+    builder.store(lanes, _address(builder, data, index, _VECTOR), align=1)
+
+
+@_instruction(_lanes, types.uint64)
+def fill_lanes(builder: Any, word: Any) -> Any:
+    first = builder.insert_element(_VECTOR(None), word, _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, LANES)(None))
+
+
+@_instruction(_lanes, _lanes)
+def count_lane_bits(builder: Any, lanes: Any) -> Any:
+    return _call(builder, f"llvm.ctpop.v{LANES}i64", _VECTOR, lanes)
+
+
+@_instruction(types.int64, _lanes)
+def sum_lanes(builder: Any, lanes: Any) -> Any:
+    return _call(builder, f"llvm.vector.reduce.add.v{LANES}i64", _WORD, lanes)
+
+
+def _define_operator(python_operator: Callable[..., Any], instruction: str) -> None:
+    type_callable(python_operator)(lambda _: lambda a, b: _lanes if a == b == _lanes else None)
+    lower_builtin(python_operator, _lanes, _lanes)(
+        lambda _, builder, __, values: getattr(builder, instruction)(*values)
+    )
+
+
+_define_operator(operator.and_, "and_")
+_define_operator(operator.xor, "xor")
+_define_operator(operator.add, "add")
+_define_operator(operator.lshift, "shl")
+_define_operator(operator.rshift, "lshr")

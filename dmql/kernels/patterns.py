@@ -1,0 +1,102 @@
+"""A table of patterns, and the allowance that keeps it from outgrowing the machine."""
+
+from dataclasses import dataclass, field
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+
+from dmql.kernels.jit import Array, kernel
+from dmql.kernels.machine import load_lanes, prefetch, store_lanes
+
+_BYTES_PER_PATTERN = 96
+
+
+class Patterns(NamedTuple):
+    """Sets of items, each in ascending order, with how many baskets hold them."""
+
+    offsets: Array
+    items: Array
+    counts: Array
+
+    @property
+    def size(self) -> int:
+        return len(self.counts)
+
+    def longest(self) -> int:
+        return int(np.diff(self.offsets).max(initial=0))
+
+    def take(self, rows: Array) -> "Patterns":
+        if not len(rows):
+            return no_patterns()
+        offsets = np.empty(len(rows) + 1, np.int64)
+        counts = np.empty(len(rows), np.int64)
+        starts = np.empty(len(rows), np.int64)
+        _measure(self, rows, starts, offsets, counts)
+        items = np.empty(offsets[-1], np.uint32)
+        _copy_items(self.items, starts, offsets, items)
+        return Patterns(offsets, items, counts)
+
+
+def no_patterns() -> Patterns:
+    return Patterns(np.zeros(1, np.int64), np.zeros(0, np.uint32), np.zeros(0, np.int64))
+
+
+def concatenate(first: Patterns, second: Patterns) -> Patterns:
+    later = second._replace(offsets=second.offsets[1:] + first.offsets[-1])
+    return Patterns(*map(np.concatenate, zip(first, later, strict=True)))
+
+
+class TooManyPatternsError(Exception):
+    pass
+
+
+class TooMuchMemoryError(Exception):
+    pass
+
+
+@dataclass
+class Allowance:
+    """How large a result may grow. Threads spend it as they find patterns."""
+
+    patterns: int
+    memory: float
+    bytes_per_item: float
+    _lock: Lock = field(default_factory=Lock, init=False)
+
+    def copy(self, most: int = 2**62) -> "Allowance":
+        return Allowance(min(self.patterns, most), self.memory, self.bytes_per_item)
+
+    def spend(self, patterns: int, items: int) -> None:
+        with self._lock:
+            self.patterns -= patterns
+            self.memory -= patterns * _BYTES_PER_PATTERN + items * self.bytes_per_item
+        if self.patterns < 0:
+            raise TooManyPatternsError
+        if self.memory < 0:
+            raise TooMuchMemoryError
+
+
+@kernel
+def _measure(patterns: Patterns, rows: Array, starts: Array, offsets: Array, counts: Array) -> None:
+    offsets[0] = end = 0
+    for at in range(len(rows)):
+        row = rows[at]
+        starts[at] = patterns.offsets[row]
+        end += patterns.offsets[row + 1] - starts[at]
+        offsets[at + 1] = end
+        counts[at] = patterns.counts[row]
+
+
+@kernel
+def _copy_items(source: Array, starts: Array, offsets: Array, items: Array) -> None:
+    for at in range(len(starts)):
+        if at + 16 < len(starts):
+            prefetch(source, starts[at + 16])
+        start, end = starts[at], offsets[at]
+        length = offsets[at + 1] - end
+        if length <= 16 and start + 16 <= len(source) and end + 16 <= len(items):
+            store_lanes(items, end, load_lanes(source, start))
+        else:
+            for position in range(length):
+                items[end + position] = source[start + position]

@@ -1,0 +1,197 @@
+"""Projects the baskets on one item: a bitset for each other item, over just those baskets."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dmql.kernels.jit import Array, inner
+from dmql.kernels.layout import Layout
+from dmql.kernels.machine import (
+    LANES,
+    bit,
+    count_lane_bits,
+    fill_lanes,
+    load_lanes,
+    prefetch,
+    store_lanes,
+    sum_lanes,
+)
+
+NODE = np.dtype([("item", np.int64), ("count", np.int64), ("bits", np.int64), ("order", np.int64)])
+"""An item that may extend a pattern, and where the bitset of baskets that hold both starts."""
+
+_TILE_ROWS = 64 * LANES
+_LINE = 16  # Items in 64 bytes.
+_ZERO = np.uint64(0)
+
+
+class Projection(NamedTuple):
+    """One thread's working memory for the baskets of one item."""
+
+    rows: Array  # [bit position]: the layout's row.
+    shifts: Array  # [word]: each of its bits stands for 2**shift baskets.
+    tile: Array
+    tails: Array  # A copy of the rows' tail items.
+    positions: Array  # The bit position that each of those came from.
+    tallies: Array  # [item]: zero between uses.
+    places: Array  # [item]: where its bitset starts, or zero.
+
+
+def new_projection(layout: Layout, item_count: int) -> Projection:
+    """Sized for the worst case; the pages that are never touched cost nothing."""
+    positions = len(layout.masks) + 64 * len(layout.weight_ends) + _TILE_ROWS
+    return Projection(
+        rows=np.empty(positions, np.uint32),
+        shifts=aligned_words(positions // 64),
+        tile=aligned_words(_TILE_ROWS),
+        tails=np.empty(len(layout.tails) + _LINE, np.uint32),
+        positions=np.empty(len(layout.tails) + _LINE, np.uint32),
+        tallies=np.zeros(item_count, np.int64),
+        places=np.zeros(item_count, np.int64),
+    )
+
+
+def words_needed(layout: Layout, counts: Array) -> int:
+    """An upper bound on the bitset words of any one projection."""
+    words = np.minimum(counts, len(layout.masks)) // 64 + len(layout.weight_ends) + LANES
+    bitsets = np.maximum(np.arange(len(counts)), 64 * layout.masks.shape[1]) + 2
+    return int((words * bitsets).max())
+
+
+def aligned_words(count: int) -> Array:
+    """Words that start on a cache line, so that no load of lanes straddles two."""
+    words = np.empty(count + LANES, np.uint64)
+    return words[-words.__array_interface__["data"][0] % 64 // 8 :][:count]
+
+
+@inner
+def intersect(bits: Array, left: int, right: int, out: int, shifts: Array, words: int) -> int:
+    """Writes the intersection of two bitsets, and returns how many baskets are in it."""
+    total = fill_lanes(0)
+    word = 0
+    while word < words:
+        both = load_lanes(bits, left + word) & load_lanes(bits, right + word)
+        store_lanes(bits, out + word, both)
+        total = total + (count_lane_bits(both) << load_lanes(shifts, word))
+        word += LANES
+    return sum_lanes(total)  # type: ignore[no-any-return]
+
+
+@inner
+def select_rows(layout: Layout, item: int, projection: Projection) -> int:
+    """Lists the rows that hold an item, and returns the words in a bitset over them."""
+    rows, masks = projection.rows, layout.masks
+    empty_row = len(masks) - 1
+    used = start = 0
+    for shift in range(len(layout.weight_ends)):
+        first_word = used >> 6
+        if item < 64 * masks.shape[1]:
+            for row in range(start, layout.weight_ends[shift]):
+                rows[np.uint64(used)] = row
+                used += (masks[np.uint64(row), np.uint64(item >> 6)] & bit(item)) != 0
+            start = layout.weight_ends[shift]
+        else:
+            for at in range(layout.holder_starts[item], layout.holder_starts[item + 1]):
+                rows[np.uint64(used)] = layout.holders[at]
+                used += 1
+        # One word holds one weight, and a bitset holds whole lanes.
+        multiple = _TILE_ROWS if shift == len(layout.weight_ends) - 1 else 64
+        while used & (multiple - 1):
+            rows[np.uint64(used)] = empty_row
+            used += 1
+        for word in range(first_word, used >> 6):
+            projection.shifts[word] = shift
+    return used >> 6
+
+
+@inner
+def project_head(
+    masks: Array, blocks: int, projection: Projection, bits: Array, words: int
+) -> None:
+    """Transposes the selected rows' masks. Item i's bitset starts at (i + 1) * words."""
+    rows, tile = projection.rows, projection.tile
+    for word in range(0, words, LANES):
+        for block in range(blocks):
+            for at in range(_TILE_ROWS):
+                row = rows[np.uint64(64 * word + at)]
+                tile[np.uint64(LANES * (at & 63) + (at >> 6))] = masks[row, np.uint64(block)]
+            # Eight 64 x 64 matrices at once, by swapping ever smaller corners.
+            size, corner = 32, np.uint64(0xFFFFFFFF)
+            while size:
+                shift, keep = fill_lanes(size), fill_lanes(corner)
+                upper = 0
+                while upper < 64:
+                    lower = upper + size
+                    above, below = load_lanes(tile, LANES * upper), load_lanes(tile, LANES * lower)
+                    swapped = ((above >> shift) ^ below) & keep
+                    store_lanes(tile, LANES * upper, above ^ (swapped << shift))
+                    store_lanes(tile, LANES * lower, below ^ swapped)
+                    upper = (lower + 1) & ~size
+                size >>= 1
+                corner ^= corner << np.uint64(size)
+            for item in range(64):
+                place = (64 * block + item + 1) * words + word
+                store_lanes(bits, place, load_lanes(tile, LANES * item))
+
+
+@inner
+def project_tail(
+    layout: Layout,
+    item: int,
+    floor: int,
+    projection: Projection,
+    bits: Array,
+    words: int,
+    nodes: Array,
+    first_node: int,
+) -> int:
+    """Appends a node for each tail item ranked up to `item` that `floor` selected rows hold.
+
+    Their bitsets follow the head's. Returns the end of the nodes.
+    """
+    rows, tails, positions = projection.rows, projection.tails, projection.positions
+    tallies, places = projection.tallies, projection.places
+    row_count = layout.holder_starts[item + 1] - layout.holder_starts[item]
+    copied = 0
+    for position in range(row_count):
+        if position + 16 < row_count:
+            prefetch(layout.spans, 2 * rows[position + 16])
+            prefetch(layout.tails, layout.spans[rows[position + 8], 0])
+        start = np.int64(layout.spans[rows[position], 0])
+        length = layout.spans[rows[position], 1] - start
+        # Copying whole lines and overwriting the excess beats a loop of unpredictable length.
+        twice = fill_lanes(position << 32 | position)
+        for at in range(0, length, _LINE):
+            store_lanes(tails, copied + at, load_lanes(layout.tails, start + at))
+            store_lanes(positions, copied + at, twice)
+        copied += length
+
+    kept = 0
+    for at in range(copied):
+        other, position = tails[at], positions[at]
+        tails[np.uint64(kept)], positions[np.uint64(kept)] = other, position
+        kept += other <= item
+
+    end = first_node
+    place = (64 * layout.masks.shape[1] + 1) * words
+    for at in range(kept):
+        other = tails[at]
+        tallies[other] += 1
+        if tallies[other] == floor:
+            nodes[end]["item"] = other
+            nodes[end]["bits"] = places[other] = place
+            place += words
+            end += 1
+    for word in range((64 * layout.masks.shape[1] + 1) * words, place, LANES):
+        store_lanes(bits, word, fill_lanes(0))
+    for at in range(first_node, end):
+        nodes[at]["count"] = tallies[nodes[at]["item"]]
+
+    # Rare items have place zero, and so write to the spare bitset there.
+    for at in range(kept):
+        other, position = tails[at], positions[at]
+        bits[np.uint64(places[other] + (position >> 6))] |= bit(position)
+        tallies[other] = 0
+    for at in range(first_node, end):
+        places[nodes[at]["item"]] = 0
+    return end

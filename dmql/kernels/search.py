@@ -1,0 +1,285 @@
+"""The depth-first search for frequent, closed and maximal itemsets, over bitsets.
+
+One unit of work finds the patterns whose rarest item is a given one. A unit needs nothing from any
+other, since closed and maximal patterns are checked against the baskets, not against past finds.
+
+A pattern is extended by intersecting bitsets (Zaki's Eclat). An item in all of a pattern's baskets
+is a *perfect extension*: it is not searched, but recorded as optional, so that one record stands
+for a whole family of patterns with the same count. A record is the numbers
+
+    count, items shared with the previous record, number of new items, the new items
+
+with an optional item written as its complement.
+"""
+
+import numpy as np
+
+from dmql.kernels.jit import Array, inner, kernel
+from dmql.kernels.layout import Layout
+from dmql.kernels.machine import LANES, lowest_bit, without_lowest_bit
+from dmql.kernels.projection import Projection, intersect, project_head, project_tail, select_rows
+from dmql.kernels.search_state import ALL, MAXIMAL, Goal, Stack, least
+from dmql.kernels.supersets import head_item_covers, head_item_extends, tail_item_extends
+
+FINISHED, PAUSED, NEEDS_ROOM = range(3)
+
+MOST_OPTIONAL = 12
+"""Keeps a family small enough to be written out between two checks for an interrupt."""
+
+_PATTERNS_PER_CALL = 1 << 16
+_EFFORT_PER_CALL = 1 << 24
+_NEVER = 1 << 40
+
+
+@kernel
+def search(
+    layout: Layout, goal: Goal, projection: Projection, stack: Stack, units: Array, records: Array
+) -> int:
+    """Continues the search of the units, and appends to `records`."""
+    state, levels = stack.state[0], stack.levels
+    state["effort"] = 0
+    while True:
+        if state["effort"] > _EFFORT_PER_CALL or state["patterns"] > _PATTERNS_PER_CALL:
+            return PAUSED
+        if state["depth"] < 0:
+            if state["next_unit"] == len(units):
+                return FINISHED
+            _start_unit(layout, goal, projection, stack, units[state["next_unit"]])
+            state["next_unit"] += 1
+            state["depth"] = 0
+        level = levels[state["depth"]]
+        if level["cursor"] == level["stop"]:
+            state["depth"] -= 1
+            continue
+        siblings = level["end"] - level["cursor"]
+        if state["written"] + level["length"] + siblings + 3 > len(records):
+            return PAUSED
+        bits_needed = level["free_bits"] + (siblings + 2) * state["words"]
+        if bits_needed > len(stack.bits) or level["end"] + siblings > len(stack.nodes):
+            return NEEDS_ROOM
+        state["effort"] += siblings * (state["words"] // LANES + 4)
+        level["cursor"] += 1
+        if _visit(layout, goal, projection, stack, records):
+            state["depth"] += 1
+
+
+@inner
+def _start_unit(
+    layout: Layout, goal: Goal, projection: Projection, stack: Stack, unit: int
+) -> None:
+    """Fills the first level: rarer head items, then the unit's item, then commoner items."""
+    state, level, nodes = stack.state[0], stack.levels[0], stack.nodes
+    words = select_rows(layout, unit, projection)
+    blocks = layout.masks.shape[1]
+    head = least(64 * blocks, unit + 1 if goal.kind == ALL else len(goal.tags))
+    project_head(layout.masks, (head + 63) >> 6, projection, stack.bits, words)
+    end = 0
+    for item in range(head - 1, -1, -1):
+        place = (item + 1) * words
+        count = intersect(stack.bits, place, place, place, projection.shifts, words)
+        if count >= goal.floor:
+            nodes[end]["item"], nodes[end]["count"], nodes[end]["bits"] = item, count, place
+            end += 1
+    head_nodes = end
+    if unit >= head:
+        end = project_tail(layout, unit, goal.floor, projection, stack.bits, words, nodes, end)
+    level["begin"] = level["cursor"] = level["stop"] = level["length"] = level["optional"] = 0
+    for at in range(end):
+        if nodes[at]["item"] == unit:
+            level["cursor"] = at if unit < head else 0
+            level["stop"] = level["cursor"] + 1
+            _swap(nodes[level["cursor"]], nodes[at])
+            break
+    level["end"] = end
+    level["free_bits"] = (64 * blocks + 1 + end - head_nodes) * words
+    level["missing_tags"], level["threshold"] = goal.required_tags, _NEVER
+    state["unit"], state["words"], state["tail_nodes"] = unit, words, end - head_nodes
+    state["effort"] += 64 * words * (blocks + 8) + (len(layout.masks) if unit < head else 0)
+
+
+@inner
+def _visit(
+    layout: Layout, goal: Goal, projection: Projection, stack: Stack, records: Array
+) -> bool:
+    """Adds the level's current item to the pattern. Returns whether to go deeper."""
+    state, nodes = stack.state[0], stack.nodes
+    level, child = stack.levels[state["depth"]], stack.levels[state["depth"] + 1]
+    node = nodes[level["cursor"] - 1]
+    count, bits, head = node["count"], node["bits"], 64 * layout.masks.shape[1]
+    state["shared"] = least(state["shared"], level["length"])
+    child["length"], child["optional"] = level["length"], level["optional"]
+    child["missing_tags"], child["threshold"] = level["missing_tags"], level["threshold"]
+    child["begin"] = child["cursor"] = child["end"] = level["end"]
+    child["free_bits"] = level["free_bits"]
+    _take(goal, stack.path, child, node["item"])
+
+    # The best that any pattern below could do.
+    floor, missing_tags = child["threshold"], child["missing_tags"]
+    if goal.selective:
+        for at in range(level["cursor"], level["end"]):
+            floor = least(floor, goal.thresholds[nodes[at]["item"]])
+            missing_tags &= ~goal.tags[nodes[at]["item"]]
+    longest = child["length"] + level["end"] - level["cursor"]
+    if count < floor or missing_tags or longest < goal.min_length:
+        return False
+
+    if goal.kind != ALL and head_item_covers(head, stack, bits, count):
+        return False
+    if goal.kind != ALL or child["length"] - child["optional"] < goal.max_length:
+        _find_children(layout, goal, projection, stack, floor)
+    if goal.kind == MAXIMAL and child["end"] > child["begin"]:
+        bits, count = _look_ahead(goal, projection.shifts, stack, bits, count)
+    is_leaf = child["end"] == child["begin"]
+
+    wanted = count >= child["threshold"] and not child["missing_tags"]
+    if goal.kind != ALL:
+        must_cover = goal.kind != MAXIMAL or not is_leaf
+        if tail_item_extends(layout, goal, projection, stack, bits, count, must_cover):
+            return False
+    if goal.kind == MAXIMAL and wanted:
+        wanted = is_leaf and not head_item_extends(
+            head, goal, projection.shifts, stack, bits, child["threshold"]
+        )
+    if wanted:
+        _record(goal, stack, count, records)
+
+    if is_leaf or child["length"] - child["optional"] >= goal.max_length:
+        return False
+    child["stop"] = child["end"]
+    _sort_nodes(nodes, child["begin"], child["end"])
+    return True
+
+
+@inner
+def _take(goal: Goal, path: Array, level: Array, item: int) -> None:
+    path[level["length"]] = item
+    level["length"] += 1
+    level["missing_tags"] &= ~goal.tags[item]
+    level["threshold"] = least(level["threshold"], goal.thresholds[item])
+
+
+@inner
+def _find_children(
+    layout: Layout, goal: Goal, projection: Projection, stack: Stack, floor: int
+) -> None:
+    """Intersects the current node with its later siblings."""
+    state, nodes, tallies = stack.state[0], stack.nodes, stack.tallies
+    level, child = stack.levels[state["depth"]], stack.levels[state["depth"] + 1]
+    node, words = nodes[level["cursor"] - 1], state["words"]
+    count, bits = node["count"], node["bits"]
+
+    # In sparse data, reading a few baskets rules most siblings out for less than intersecting.
+    tail_siblings = least(state["tail_nodes"], level["end"] - level["cursor"])
+    tally_cost = count * (len(layout.tails) // len(layout.masks) + 8) + words
+    first_tallied = _NEVER
+    if state["depth"] > 0 and tail_siblings * (words // LANES + 4) > tally_cost:
+        first_tallied = 64 * layout.masks.shape[1]
+        for at in range(level["cursor"], level["end"]):
+            tallies[nodes[at]["item"]] = 0
+        for word in range(words):
+            rest = stack.bits[bits + word]
+            while rest:
+                row = projection.rows[64 * word + lowest_bit(rest)]
+                rest = without_lowest_bit(rest)
+                for at in range(layout.spans[row, 0], layout.spans[row, 1]):
+                    tallies[layout.tails[np.uint64(at)]] += 1
+
+    end, free = child["end"], child["free_bits"]
+    for at in range(level["cursor"], level["end"]):
+        sibling = nodes[np.uint64(at)]
+        item = sibling["item"]
+        if item >= first_tallied and tallies[np.uint64(item)] < floor:
+            continue
+        both = intersect(stack.bits, bits, sibling["bits"], free, projection.shifts, words)
+        if both < floor:
+            continue
+        if both == count:
+            if goal.kind != ALL:
+                _take(goal, stack.path, child, item)
+                continue
+            brings_tag = goal.tags[item] & child["missing_tags"]
+            is_neutral = not brings_tag and goal.thresholds[item] >= child["threshold"]
+            if is_neutral and child["optional"] < MOST_OPTIONAL:
+                stack.path[child["length"]] = ~item
+                child["length"] += 1
+                child["optional"] += 1
+                continue
+        found = nodes[np.uint64(end)]
+        found["item"], found["count"], found["bits"] = item, both, free
+        found["order"] = goal.priorities[np.uint64(item)] + both
+        end += 1
+        free += words
+    child["end"], child["free_bits"] = end, free
+
+
+@inner
+def _look_ahead(goal: Goal, shifts: Array, stack: Stack, bits: int, count: int) -> tuple[int, int]:
+    """Makes the pattern a leaf if all its children are frequent together, or none is by itself.
+
+    Returns the pattern's bitset and count, which change if it takes the children in.
+    """
+    state, nodes = stack.state[0], stack.nodes
+    child = stack.levels[state["depth"] + 1]
+    threshold, any_frequent = child["threshold"], False
+    for at in range(child["begin"], child["end"]):
+        own = least(child["threshold"], goal.thresholds[nodes[at]["item"]])
+        any_frequent |= nodes[at]["count"] >= own
+        threshold = least(threshold, own)
+    if any_frequent:
+        together, shared = count, bits
+        for at in range(child["begin"], child["end"]):
+            out = child["free_bits"]
+            together = intersect(stack.bits, shared, nodes[at]["bits"], out, shifts, state["words"])
+            if together < threshold:
+                return bits, count
+            shared = out
+        for at in range(child["begin"], child["end"]):
+            _take(goal, stack.path, child, nodes[at]["item"])
+        bits, count = shared, together
+    child["end"] = child["begin"]
+    return bits, count
+
+
+@inner
+def _record(goal: Goal, stack: Stack, count: int, records: Array) -> None:
+    state = stack.state[0]
+    pattern = stack.levels[state["depth"] + 1]
+    length, optional = pattern["length"], pattern["optional"]
+    fixed = length - optional
+    if fixed > goal.max_length or length < goal.min_length:
+        return
+    longest = least(length, goal.max_length)
+    ways = 1
+    for size in range(fixed, longest + 1):
+        if size >= goal.min_length:
+            state["patterns"] += ways
+            state["cells"] += ways * size
+        ways = ways * (length - size) // (size - fixed + 1) if size < length else 0
+    if longest > state["longest"]:
+        state["longest"] = longest
+    at, shared = state["written"], state["shared"]
+    records[at], records[at + 1], records[at + 2] = count, shared, length - shared
+    for position in range(shared, length):
+        records[at + 3 + position - shared] = stack.path[position]
+    state["written"], state["shared"] = at + 3 + length - shared, length
+
+
+@inner
+def _sort_nodes(nodes: Array, begin: int, end: int) -> None:
+    """Rarest first, so that large sets of siblings meet small bitsets. A Shell sort."""
+    gap = (end - begin) // 4 + 1
+    while gap:
+        for last in range(begin + gap, end):
+            at = last
+            while at >= begin + gap and nodes[at - gap]["order"] > nodes[at]["order"]:
+                _swap(nodes[at - gap], nodes[at])
+                at -= gap
+        gap = gap // 3 + 1 if gap > 1 else 0
+
+
+@inner
+def _swap(a: Array, b: Array) -> None:
+    a["item"], b["item"] = b["item"], a["item"]
+    a["count"], b["count"] = b["count"], a["count"]
+    a["bits"], b["bits"] = b["bits"], a["bits"]
+    a["order"], b["order"] = b["order"], a["order"]

@@ -1,0 +1,79 @@
+"""What the itemset search looks for, and where a thread stands in it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dmql.kernels.jit import Array, inner
+from dmql.kernels.projection import NODE, aligned_words
+
+ALL, CLOSED, MAXIMAL = range(3)
+
+
+class Goal(NamedTuple):
+    """The arrays are by item."""
+
+    kind: int
+    min_length: int
+    max_length: int
+    thresholds: Array  # A pattern must reach the least of its items' counts.
+    floor: int  # The least of all thresholds.
+    tags: Array  # A pattern's items must cover all of `required_tags` between them.
+    required_tags: int
+    priorities: Array  # Trying tagged and lenient items first lets the rest be pruned.
+    selective: bool  # Whether tags or thresholds differ between items.
+
+
+def _whole_numbers(*names: str) -> np.dtype[np.void]:
+    return np.dtype([(name, np.int64) for name in names])
+
+
+_LEVEL = _whole_numbers(
+    *("length", "optional", "missing_tags", "threshold"),  # A pattern,
+    *("begin", "cursor", "stop", "end"),  # its nodes, of which those before `stop` are visited,
+    "free_bits",  # and the end of their bitsets.
+)
+_STATE = _whole_numbers(
+    *("depth", "next_unit", "unit", "words", "tail_nodes", "effort", "epoch"),
+    *("written", "shared", "patterns", "cells", "longest"),  # About the records so far.
+)
+
+
+class Stack(NamedTuple):
+    """The search keeps nothing elsewhere, so it can pause between any two nodes."""
+
+    state: Array
+    levels: Array
+    nodes: Array
+    bits: Array
+    path: Array
+    tallies: Array
+    sightings: Array
+
+
+def new_stack(item_count: int, words: int) -> Stack:
+    state = np.zeros(1, _STATE)
+    state["depth"] = -1
+    return Stack(
+        state=state,
+        levels=np.empty(item_count + 2, _LEVEL),
+        nodes=np.empty(4 * item_count, NODE),
+        bits=aligned_words(4 * words),
+        path=np.empty(item_count, np.int32),
+        tallies=np.empty(item_count, np.uint32),
+        sightings=np.zeros(item_count, np.int64),
+    )
+
+
+def with_more_room(stack: Stack) -> Stack:
+    top = stack.levels[stack.state["depth"][0]]
+    nodes, bits = np.empty(2 * len(stack.nodes), NODE), aligned_words(2 * len(stack.bits))
+    nodes[: top["end"]] = stack.nodes[: top["end"]]
+    bits[: top["free_bits"]] = stack.bits[: top["free_bits"]]
+    return stack._replace(nodes=nodes, bits=bits)
+
+
+@inner
+def least(a: int, b: int) -> int:
+    """Compiles many times faster than the built-in `min`."""
+    return a if a < b else b

@@ -1,0 +1,72 @@
+"""Finds strings, quoted names and comments, so that the rest can search text without them."""
+
+import re
+
+_STRAIGHT = r"(?<![\w$])E'(?:[^'\\]|\\.|'')*+(?:'|\Z)|'(?:[^']|'')*+(?:'|\Z)"
+_DOLLAR = r"(?<![\w$])\$(?P<tag>(?:[^\W\d]\w*)?)\$.*?(?:\$(?P=tag)\$|\Z)"
+_TYPOGRAPHIC = r"[“”„][^“”\"\n]*[”“\"]|(?<!\w)[‘’](?:[^’'\n]|’(?=\w))*[’']|``[^'\n]*''"
+_QUOTED = re.compile(
+    rf"(?P<string>{_STRAIGHT}|{_DOLLAR}|{_TYPOGRAPHIC})"
+    r'|(?P<name>"(?:[^"]|"")*+(?:"|\Z))'
+    r"|--[^\r\n]*|(?P<block>/\*)",
+    re.DOTALL | re.IGNORECASE,
+)
+_COMMENT_EDGE = re.compile(r"/\*|\*/")
+
+
+def mask(text: str) -> str:
+    """The text at the same length, with comments blank, strings as '___' and names as "___".
+
+    What is never closed keeps its opening sign and gets no closing one.
+    """
+    pieces, done = [], 0
+    while found := _QUOTED.search(text, done):
+        start, end = found.span()
+        pieces.append(text[done:start])
+        if found["block"]:
+            closed_at = _comment_end(text, start)
+            end = closed_at or len(text)
+            pieces.append(" " * (end - start) if closed_at else "'".ljust(end - start, "_"))
+        elif found["string"] or found["name"]:
+            quote = "'" if found["string"] else '"'
+            is_closed = end < len(text) or _ends_closed(found[0])
+            pieces.append(quote.ljust(end - start - is_closed, "_") + quote * is_closed)
+        else:
+            pieces.append(" " * (end - start))
+        done = end
+    return "".join(pieces) + text[done:]
+
+
+def _ends_closed(quoted: str) -> bool:
+    """An open string would swallow one more character, and a closed one leaves it."""
+    longer = _QUOTED.match(quoted + " ")
+    return longer is not None and longer.end() == len(quoted)
+
+
+def _comment_end(text: str, start: int) -> int | None:
+    depth = 0
+    for edge in _COMMENT_EDGE.finditer(text, start):
+        depth += 1 if edge[0] == "/*" else -1
+        if not depth:
+            return edge.end()
+    return None
+
+
+def is_typographic(quoted: str) -> bool:
+    return quoted[0] in "“”„‘’`"
+
+
+def unquote(quoted: str) -> str:
+    """What a string or a name says, with or without quotes."""
+    first = quoted[0]
+    if first in "'\"":
+        return quoted[1:-1].replace(first * 2, first)
+    if is_typographic(quoted):
+        return quoted[2:-2] if first == "`" else quoted[1:-1]
+    if first == "$":
+        edge = quoted.index("$", 1) + 1
+        return quoted[edge:-edge]
+    if quoted[1:2] == "'":
+        escaped = quoted[2:-1].replace("''", "'").encode("latin-1", "backslashreplace")
+        return escaped.decode("unicode_escape", "replace")
+    return quoted

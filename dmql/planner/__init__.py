@@ -1,0 +1,1 @@
+"""From syntax trees to SQL and arrays: what every mining task shares."""

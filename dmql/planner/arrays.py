@@ -1,0 +1,75 @@
+"""Moves numbers between Arrow and NumPy without copying them, and without importing pandas."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+def to_arrow(values: Array, *, nulls: Array | None = None) -> pa.Array:
+    if values.dtype == np.bool_:
+        return pa.Array.from_buffers(pa.bool_(), len(values), [None, _bitmap(values)])
+    validity = _bitmap(~nulls) if nulls is not None and nulls.any() else None
+    buffers = [validity, pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def _bitmap(flags: Array) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+
+
+def to_numpy(values: pa.Array | pa.ChunkedArray, dtype: type = np.int64) -> Array:
+    """A writable copy of a column that has no NULLs."""
+    typed = whole(values.cast(pa.from_numpy_dtype(dtype)))
+    return view(typed, dtype).copy()
+
+
+def to_flags(values: pa.Array | pa.ChunkedArray) -> Array:
+    return to_numpy(values, np.uint8).view(np.bool_)
+
+
+def whole(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(values, pa.Array):
+        return values
+    return pa.concat_arrays(values.chunks) if values.num_chunks else pa.nulls(0, values.type)
+
+
+def view(values: pa.Array, dtype: Any, extra: int = 0) -> Array:
+    """An array's first buffer after the validity: its values, or with `extra=1` its offsets."""
+    buffer = values.buffers()[1]
+    if not len(values) or buffer is None:
+        return np.zeros(extra, dtype)
+    return np.frombuffer(buffer, dtype, values.offset + len(values) + extra)[values.offset :]
+
+
+def allocate(size: int, dtype: type) -> Array:
+    """From Arrow's pool, which reuses its pages: fresh ones cost more than filling them does."""
+    return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.binary())
+
+
+def string_buffers(values: pa.Array) -> tuple[Array, Array]:
+    """The offsets and bytes of strings, or of any other values taken as strings of bytes."""
+    if is_text(values.type):
+        offsets, text = view(values, np.int32, extra=1).astype(np.int64), values.buffers()[2]
+    else:
+        ends = np.arange(values.offset, values.offset + len(values) + 1, dtype=np.int64)
+        offsets, text = ends * values.type.byte_width, values.buffers()[1]
+    return offsets, np.frombuffer(text or b"", np.uint8)
+
+
+def strings(texts: list[str]) -> pa.Array:
+    encoded = [text.encode() for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(texts), buffers)
+
+
+def table_of(columns: dict[str, Any]) -> pa.Table:
+    return pa.Table.from_arrays(list(columns.values()), list(columns))

@@ -1,0 +1,143 @@
+"""Turns columns into codes: whole numbers from zero that stand for their distinct values."""
+
+import re
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmql.kernels.codes import close_gaps, rename
+from dmql.kernels.dictionary import Dictionary
+from dmql.kernels.workers import check_stop, even_slices, parallel_map, shares
+from dmql.planner import arrays
+from dmql.planner.arrays import Array
+
+_EQUAL_AS_BYTES = re.compile(
+    r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL\(.*\)|BOOLEAN|VARCHAR|BLOB|DATE|TIME|TIMESTAMP[\w ]*"
+)
+_PLAIN_LAYOUTS = {
+    pa.large_string(): pa.string(),
+    pa.string_view(): pa.string(),
+    pa.large_binary(): pa.binary(),
+    pa.binary_view(): pa.binary(),
+}
+
+
+class Encoded(NamedTuple):
+    codes: Array
+    """NULL has the code `len(values)`."""
+    values: pa.Array
+
+
+def encodable(sql: str, sql_type: str) -> str:
+    """An expression whose values are equal exactly when their bytes are."""
+    if sql_type in ("FLOAT", "DOUBLE"):
+        return f"CASE WHEN isnan({sql}) THEN 'nan' WHEN {sql} = 0 THEN 0 ELSE {sql} END"
+    return sql if _EQUAL_AS_BYTES.fullmatch(sql_type) else f"CAST({sql} AS VARCHAR)"
+
+
+def encode(column: pa.ChunkedArray) -> Encoded:
+    if isinstance(column.type, pa.BaseExtensionType):
+        column = column.cast(column.type.storage_type)
+    if column.type == pa.bool_():
+        codes, numbers = encode(column.cast(pa.int8()))
+        return Encoded(codes, numbers.cast(pa.bool_()))
+    if column.type in _PLAIN_LAYOUTS:
+        column = column.cast(_PLAIN_LAYOUTS[column.type])
+    if column.null_count:
+        present, values = encode(column.drop_null())
+        codes = np.full(len(column), len(values), np.uint32)
+        codes[arrays.to_flags(column.is_valid())] = present
+        return Encoded(codes, values)
+    codes = np.empty(len(column), np.uint32)
+    if not len(column):
+        return Encoded(codes, pa.nulls(0, column.type))
+    chunks = [chunk for chunk in column.chunks if len(chunk)]
+    starts = list(accumulate(map(len, chunks), initial=0))
+    values = _encode_by_range(chunks, starts, codes)
+    return Encoded(codes, _encode_by_hash(chunks, starts, codes) if values is None else values)
+
+
+def _encode_by_range(chunks: list[pa.Array], starts: list[int], codes: Array) -> pa.Array | None:
+    """Whole numbers that lie close together, as ids and dates do, need no hashing."""
+    kind = chunks[0].type
+    if arrays.is_text(kind) or kind.byte_width > 8:
+        return None
+    numbers = [arrays.view(chunk, f"i{kind.byte_width}") for chunk in chunks]
+    ranges = parallel_map(lambda chunk: (int(chunk.min()), int(chunk.max())), numbers)
+    low, high = min(low for low, _ in ranges), max(high for _, high in ranges)
+    if high - low > len(codes) + 4096:
+        return None
+
+    def shift(index: int) -> None:
+        out = codes[starts[index] : starts[index + 1]]
+        np.subtract(numbers[index], np.uint32(low % 2**32), out, dtype=np.uint32, casting="unsafe")
+
+    parallel_map(shift, range(len(chunks)))
+    distinct = (close_gaps(codes, high - low + 1) + low).astype(numbers[0].dtype, copy=False)
+    return pa.Array.from_buffers(kind, len(distinct), [None, pa.py_buffer(distinct)])
+
+
+def _encode_by_hash(chunks: list[pa.Array], starts: list[int], codes: Array) -> pa.Array:
+    def encode_share(share: slice) -> Dictionary:
+        dictionary = Dictionary()
+        for index in range(share.start, share.stop):
+            check_stop()
+            out = codes[starts[index] : starts[index + 1]]
+            dictionary.encode(*arrays.string_buffers(chunks[index]), out)
+        return dictionary
+
+    parts = even_slices(len(chunks), min(len(chunks), len(shares(len(codes)))))
+    merged, *others = parallel_map(encode_share, parts)
+    for part, other in zip(parts[1:], others, strict=True):
+        offsets, text = other.strings()
+        merged_codes = np.empty(len(offsets) - 1, np.uint32)
+        merged.encode(offsets, text, merged_codes)
+        rename(codes[starts[part.start] : starts[part.stop]], merged_codes)
+    offsets, text = merged.strings()
+    kind, buffers = chunks[0].type, [None, pa.py_buffer(text)]
+    if not arrays.is_text(kind):
+        return pa.Array.from_buffers(kind, len(offsets) - 1, buffers)
+    buffers.insert(1, pa.py_buffer(offsets))
+    return (
+        pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
+        .cast(pa.binary())
+        .view(kind)
+    )
+
+
+def encode_rows(columns: list[pa.ChunkedArray]) -> tuple[Array, list[pa.Array]]:
+    """Codes for the combinations of several columns, and each code's values. NULL is a value."""
+    codes, values = encode(columns[0])
+    if columns[0].null_count:
+        values = pa.concat_arrays([values, pa.nulls(1, values.type)])
+    if len(columns) == 1:
+        return codes, [values]
+    rest_codes, rest = encode_rows(columns[1:])
+    combined = codes.astype(np.int64) * len(rest[0]) + rest_codes
+    codes, pairs = encode(pa.chunked_array([arrays.to_arrow(combined)]))
+    first, second = map(arrays.to_arrow, np.divmod(arrays.to_numpy(pairs), max(len(rest[0]), 1)))
+    return codes, [values.take(first), *(column.take(second) for column in rest)]
+
+
+def sort_codes(codes: Array, values: list[pa.Array]) -> list[pa.Array]:
+    """Renames codes in place so that they ascend with their values, NULL last. Returns those."""
+    table = pa.Table.from_arrays(values, [str(index) for index in range(len(values))])
+    order = pc.sort_indices(table, [(name, "ascending") for name in table.column_names])
+    rename(codes, inverse(arrays.to_numpy(order)))
+    return [column.take(order) for column in values]
+
+
+def inverse(order: Array) -> Array:
+    places = np.empty(len(order), np.uint32)
+    places[order] = np.arange(len(order), dtype=np.uint32)
+    return places
+
+
+def group_rows(codes: Array, size: int) -> list[Array]:
+    """The rows that have each code."""
+    packed = codes.astype(np.int64) << 32 | np.arange(len(codes))
+    packed.sort()
+    return np.split(packed & 0xFFFFFFFF, np.searchsorted(packed, np.arange(1, size) << 32))[:size]

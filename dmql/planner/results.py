@@ -1,0 +1,101 @@
+"""Puts partitions' results together, and orders and limits them."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.engines.sql_errors import SqlError
+from dmql.errors import Span, unknown
+from dmql.language import tree
+from dmql.language.syntax_errors import misspelt_clause
+from dmql.planner import arrays
+from dmql.planner.context import Context
+from dmql.planner.fragments import Fragment
+from dmql.sql import quote_name
+
+
+def named_apart(names: Iterable[str], taken: Iterable[str]) -> list[str]:
+    """Gives each input column that clashes with a result column a suffix."""
+    used, chosen = {name.lower() for name in taken}, []
+    for name in names:
+        candidate, number = name, 0
+        while candidate.lower() in used:
+            number += 1
+            candidate = f"{name}_{number}"
+        used.add(candidate.lower())
+        chosen.append(candidate)
+    return chosen
+
+
+def led_by(table: pa.Table, names: Iterable[str], columns: list[pa.Array]) -> pa.Table:
+    all_names = [*named_apart(names, table.column_names), *table.column_names]
+    return pa.Table.from_arrays([*columns, *table.columns], all_names)
+
+
+def join_partitions(tables: list[pa.Table], names: list[str], values: list[pa.Array]) -> pa.Table:
+    table = pa.concat_tables(tables)
+    if not names:
+        return table
+    if len(tables) > 64:  # Thousands of small chunks slow every reader down.
+        table = table.combine_chunks()
+    numbers = arrays.to_arrow(_partition_numbers(tables))
+    return led_by(table, names, [column.take(numbers) for column in values])
+
+
+def _partition_numbers(tables: list[pa.Table]) -> arrays.Array:
+    return np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+
+
+def is_ordered_by(clauses: tree.Clauses, column: str) -> bool:
+    """Whether ORDER BY asks for just this column, largest first."""
+    pattern = rf'(?i)"?{column}"?\s+DESC'
+    return len(clauses.order_by) == 1 and bool(re.fullmatch(pattern, clauses.order_by[0].text))
+
+
+def arrange(
+    tables: list[pa.Table],
+    names: list[str],
+    values: list[pa.Array],
+    clauses: tree.Clauses,
+    context: Context,
+) -> pa.Table:
+    """Ties under ORDER BY keep the task's own order, and each partition has its own LIMIT."""
+    if not clauses.order_by:
+        return join_partitions([table.slice(0, clauses.limit) for table in tables], names, values)
+    table = join_partitions(tables, names, values)
+    numbered = table.append_column("_dmql_row", arrays.to_arrow(np.arange(len(table))))
+    numbered = numbered.append_column("_dmql_part", arrays.to_arrow(_partition_numbers(tables)))
+    rows = f"SELECT {', '.join(map(quote_name, table.column_names))} FROM {context.engine.expose(numbered)}"
+    terms = [_ordering(term, rows, table.column_names, context) for term in clauses.order_by]
+    order = f"ORDER BY {', '.join(terms)}, _dmql_row"
+    if clauses.limit is None:
+        sql = f"{rows} {order}"
+    elif names:
+        place = f"row_number() OVER (PARTITION BY _dmql_part {order})"
+        sql = f"{rows} QUALIFY {place} <= {clauses.limit} {order}"
+    else:
+        sql = f"{rows} {order} LIMIT {clauses.limit}"
+    return context.engine.read(sql).cast(table.schema)
+
+
+def _ordering(term: Span, rows: str, names: list[str], context: Context) -> str:
+    sql = Fragment(term, context).sql({name.lower() for name in names})
+    if (position := re.fullmatch(r"(?is)(\d{1,9})((?:\s+[a-z]+)*)", sql)) and 0 < int(
+        position[1]
+    ) <= len(names):
+        sql = quote_name(names[int(position[1]) - 1]) + position[2]
+    for name in names:  # Such as sum(revenue), which here is a column.
+        if "(" in name:
+            sql = re.sub(rf'(?i)(?<!"){re.escape(name)}', lambda found: quote_name(found[0]), sql)
+    try:
+        context.engine.columns(f"{rows} ORDER BY {sql}")
+    except SqlError as error:
+        error.span = error.locate(term)
+        if error.is_syntax:
+            raise misspelt_clause(term) or error from None
+        if error.culprit and "Referenced column" in error.message:
+            raise unknown("result column", error.culprit, names, error.span) from None
+        raise
+    return sql

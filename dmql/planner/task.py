@@ -1,0 +1,100 @@
+"""What a kind of MINE statement declares, and what it is handed."""
+
+from collections.abc import Callable, Iterable, Sized
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from dmql.catalog.store import Entry
+from dmql.language import tree
+from dmql.planner.context import Context
+from dmql.planner.options import Option, Settings
+from dmql.planner.source import Source
+
+COMMON_CLAUSES = frozenset(
+    {
+        "source",
+        "where",
+        "attributes",
+        "group_by",
+        "having",
+        "options",
+        "order_by",
+        "limit",
+        "display",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    statement: tree.Query
+    source: Source
+    settings: Settings
+    modifiers: frozenset[str] = frozenset()
+
+    @property
+    def clauses(self) -> tree.Clauses:
+        return self.statement.clauses
+
+    @property
+    def context(self) -> Context:
+        return self.source.context
+
+
+@dataclass
+class Outcome:
+    """One partition's result, best rows first."""
+
+    table: pa.Table
+    thresholds: dict[str, Any] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    why_empty: str | None = None
+
+
+class Data(Protocol):
+    """A source in the shape that a task works on, such as baskets."""
+
+    unit: str
+    partitions: list[pa.Array]
+
+    def parts(self) -> Iterable[Sized]: ...
+
+    def saved(self) -> dict[str, Any]:
+        """What it takes to read other rows the same way, as JSON."""
+
+
+class Miner(Protocol):
+    """A statement with its data read, ready to mine each partition."""
+
+    @property
+    def data(self) -> Data: ...
+
+    def mine(self, part: Any) -> Outcome: ...
+
+
+@dataclass(frozen=True)
+class Use:
+    """APPLY or EVALUATE, for a task's stored results."""
+
+    run: Callable[[Request, Entry], pa.Table]
+    options: tuple[Option, ...] = ()
+
+
+@dataclass(frozen=True)
+class Task:
+    names: tuple[str, ...]
+    """How the kind is written after MINE or FIND. The first spelling is its name."""
+    summary: str
+    columns: tuple[str, ...]
+    options: tuple[Option, ...]
+    main_threshold: str
+    miner: Callable[[Request], Miner]
+    rows_behind: Callable[[Source, dict[str, Any], str], str]
+    """The condition on source rows, from the saved details and a table that holds one result row."""
+    modifiers: tuple[str, ...] = ()
+    clauses: frozenset[str] = frozenset()
+    """The clauses it takes besides the common ones."""
+    apply: Use | None = None
+    evaluate: Use | None = None

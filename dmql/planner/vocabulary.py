@@ -1,0 +1,127 @@
+"""The items that baskets hold: how statements name them, and how results spell them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmql.errors import nearest, unknown
+from dmql.kernels.text import PADDING, spell
+from dmql.language import tree
+from dmql.planner import arrays
+from dmql.planner.arrays import Array
+from dmql.planner.attributes import Attribute, find_named
+
+_MOST_SUGGESTED = 20_000
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """An item's code is its place in `items`. One more code stands for NULL."""
+
+    attributes: list[Attribute]
+    starts: list[int]
+    """The first code of each attribute, and then the number of items."""
+    values: list[pa.Array]
+    items: pa.Array
+
+    @staticmethod
+    def of(attributes: list[Attribute], values: list[pa.Array]) -> "Vocabulary":
+        starts = np.cumsum([0, *map(len, values)]).tolist()
+        if not attributes[0].is_labelled:
+            return Vocabulary(attributes, starts, values, values[0])
+        values = [column.cast(pa.string()) for column in values]
+        names = arrays.strings([attribute.name for attribute in attributes] + ["="])
+        labels = [
+            pc.binary_join_element_wise(names[index], column, names[-1])
+            for index, column in enumerate(values)
+        ]
+        return Vocabulary(attributes, starts, values, pa.concat_arrays(labels))
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def find_attribute(self, name: str) -> int | None:
+        expressions = [attribute.expression for attribute in self.attributes]
+        found = find_named(name, expressions)
+        return None if found is None else expressions.index(found)
+
+    def attribute(self, name: tree.Name | tree.Scalar) -> int:
+        index = self.find_attribute(name.text)
+        if index is None:
+            error = unknown("attribute", name.text, (a.name for a in self.attributes), name.span)
+            if isinstance(name, tree.Scalar) and not nearest(
+                name.text, (a.name for a in self.attributes)
+            ):
+                error.hint = f"Write an item in quotes, as '{name.text}'."
+            raise error
+        return index
+
+    def of_attribute(self, index: int) -> Array:
+        flags = np.zeros(len(self), np.bool_)
+        flags[self.starts[index] : self.starts[index + 1]] = True
+        return flags
+
+    def select(self, references: tree.Values, notices: list[str]) -> Array:
+        """Flags the items that a list of items and attributes names."""
+        flags = np.zeros(len(self), np.bool_)
+        texts = []
+        for reference in references.elements:
+            if isinstance(reference, tree.Labelled):
+                attribute = self.attributes[self.attribute(reference.attribute)]
+                texts.append(f"{attribute.name}=" * attribute.is_labelled + reference.value.text)
+            elif reference.kind == "word" or (
+                reference.kind == "quoted" and self.find_attribute(reference.text) is not None
+            ):
+                flags |= self.of_attribute(self.attribute(reference))
+            else:
+                texts.append(reference.text)
+        return flags | self.named(texts, notices) if texts else flags
+
+    def named(self, texts: list[str], notices: list[str]) -> Array:
+        """Flags the items written so, in full or by their value alone."""
+        wanted = [self._as_item(text) for text in texts]
+        listed = pa.concat_arrays(wanted)
+        spellings = [self.items]
+        if self.attributes[0].is_labelled:
+            spellings.append(pa.concat_arrays(self.values))
+        flags = sum(arrays.to_numpy(pc.is_in(items, listed), np.uint8) for items in spellings)
+        found = arrays.to_numpy(pc.is_in(listed, pa.concat_arrays(spellings)), np.uint8)
+        if len(self) and not found.all():
+            notices.append(self._absence([texts[index] for index in np.flatnonzero(found == 0)]))
+        return np.asarray(flags) > 0
+
+    def _as_item(self, text: str) -> pa.Array:
+        try:
+            return arrays.strings([text]).cast(self.items.type)
+        except pa.ArrowException:
+            return pa.nulls(1, self.items.type)
+
+    def _absence(self, texts: list[str]) -> str:
+        is_text = self.items.type == pa.string()
+        match = is_text and nearest(texts[0], self.items[:_MOST_SUGGESTED].to_pylist())
+        more = f" or {len(texts) - 1:,} more of the items named" if texts[1:] else ""
+        return f"No basket holds '{texts[0]}'{more}." + (
+            f" Did you mean '{match}'?" if match else ""
+        )
+
+
+class Speller:
+    """Turns patterns over a few items into Arrow lists of those items."""
+
+    def __init__(self, items: pa.Array) -> None:
+        self._items = items
+        self.widest = 32
+        if arrays.is_text(items.type):
+            self._offsets, text = arrays.string_buffers(items)
+            self._text = np.concatenate([text[: self._offsets[-1]], np.zeros(PADDING, np.uint8)])
+            self.widest = int(np.diff(self._offsets).max(initial=1))
+
+    def lists(self, offsets: Array, codes: Array) -> pa.Array:
+        if len(codes) and arrays.is_text(self._items.type):
+            buffers = map(pa.py_buffer, spell(codes, self._offsets, self._text, arrays.allocate))
+            items = pa.Array.from_buffers(self._items.type, len(codes), [None, *buffers])
+        else:
+            items = pc.take(self._items, arrays.to_arrow(codes), boundscheck=False)
+        return pa.ListArray.from_arrays(arrays.to_arrow(offsets.astype(np.int32)), items)

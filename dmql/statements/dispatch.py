@@ -1,0 +1,126 @@
+"""Hands each DMQL statement to the code that carries it out, and remembers what later ones need."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.engines.duckdb_engine import Engine
+from dmql.engines.sql_errors import pointing_at
+from dmql.errors import Error, InterruptError, Span, unknown
+from dmql.kernels import workers
+from dmql.language import tree
+from dmql.language.parser import parse
+from dmql.language.quoting import mask
+from dmql.planner.arrays import strings, table_of, to_arrow
+from dmql.planner.context import Context
+from dmql.planner.subqueries import edited, run_subqueries
+from dmql.result import Result
+from dmql.statements import stored
+from dmql.statements.databases import use_database
+from dmql.statements.drill_through import drill_through
+from dmql.statements.mining import Mined, display_kind, mine
+
+_EXPLAIN = re.compile(r"EXPLAIN\s+(?!ANALY[SZ]E\b)", re.IGNORECASE)
+
+
+class Dispatcher:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._last: Mined | None = None
+
+    def run(self, statement: tree.Statement) -> Result:
+        if isinstance(statement, tree.UseDatabase):
+            with pointing_at(statement.span):
+                use_database(statement.name, self._engine)
+            return Result.nothing()
+        with self._running(statement.span) as context:
+            table = self._table_of(statement, context)
+        if table is None:
+            return Result.nothing(context.notices)
+        display = display_kind(statement.clauses) if isinstance(statement, tree.Query) else None
+        return Result(table, context.notices, display=display)
+
+    def run_sql(self, sql: Span) -> Result:
+        """Runs SQL that has mining statements in it."""
+        with self._running(sql) as context:
+            if explain := _EXPLAIN.match(mask(sql.text)):
+                query = Span(sql.script, sql.start + explain.end(), sql.end)
+                with self._explaining(context) as steps:
+                    self._engine.note(edited(query, run_subqueries(query, context)), "SQL")
+                return Result(_steps_table(steps), [])
+            table, has_rows = self._engine.run(edited(sql, run_subqueries(sql, context)))
+        return Result(table, context.notices, has_rows)
+
+    def _table_of(self, statement: tree.Statement, context: Context) -> pa.Table | None:
+        match statement:
+            case tree.Mine():
+                self._last = mine(statement, context)
+                return self._last.table
+            case tree.Apply() | tree.Evaluate():
+                return stored.use_model(statement, context)
+            case tree.Explain():
+                with self._explaining(context) as steps:
+                    _run_query(statement.query, context)
+                return _steps_table(steps)
+            case tree.DrillThrough():
+                return drill_through(statement, self._last, context)
+            case tree.UseHierarchies():
+                name = statement.bindings[0].hierarchy
+                raise unknown("hierarchy", name.text, (), name.span)
+            case tree.ShowModels():
+                return stored.show_models(context)
+            case tree.DescribeModel():
+                return stored.describe_model(statement, context)
+            case tree.DropModel():
+                stored.drop_model(statement, context)
+        return None
+
+    @contextmanager
+    def _running(self, text: Span) -> Iterator[Context]:
+        engine = self._engine
+        try:
+            with pointing_at(text), engine.transaction(), engine.scratch_space():
+                with workers.working(engine.resources().threads, engine.stop):
+                    yield Context(engine, [], _run_subquery)
+        except workers.StoppedError:
+            raise InterruptError from None
+        except MemoryError:
+            hint = "Mine fewer rows or attributes, or raise the thresholds."
+            raise Error("The machine ran out of memory.", text, hint) from None
+
+    @contextmanager
+    def _explaining(self, context: Context) -> Iterator[list[tuple[str, str]]]:
+        """The statement runs over no rows, so what it says about them is dropped."""
+        self._engine.steps = []
+        try:
+            yield self._engine.steps
+        finally:
+            self._engine.steps = None
+            context.notices.clear()
+
+
+def _run_query(query: tree.Query, context: Context) -> pa.Table:
+    if isinstance(query, tree.Mine):
+        return mine(query, context).table
+    return stored.use_model(query, context)
+
+
+def _run_subquery(text: Span, context: Context) -> pa.Table:
+    query, *others = parse(text)
+    if others:
+        raise Error("A subquery is one statement, and another starts here.", others[0].span)
+    assert isinstance(query, tree.Query)
+    return _run_query(query, context)
+
+
+def _steps_table(steps: list[tuple[str, str]]) -> pa.Table:
+    return table_of(
+        {
+            "step": to_arrow(np.arange(1, len(steps) + 1)),
+            "engine": strings([engine for engine, _ in steps]),
+            "detail": strings([detail for _, detail in steps]),
+        }
+    )

@@ -1,0 +1,57 @@
+"""DRILL THROUGH: the source rows behind one row of a result."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+
+from dmql.catalog.models import Models
+from dmql.errors import Error, Span
+from dmql.language import tree
+from dmql.language.parser import parse
+from dmql.planner.context import Context, counted
+from dmql.planner.results import named_apart
+from dmql.planner.source import Source
+from dmql.sql import quote_name
+from dmql.statements.mining import Mined
+from dmql.statements.stored import task_of
+
+
+def drill_through(statement: tree.DrillThrough, last: Mined | None, context: Context) -> pa.Table:
+    engine = context.engine
+    if statement.model:
+        entry = Models(engine).get(statement.model)
+        [(size,)] = engine.rows(f"SELECT count(*) FROM {quote_name(entry.name)}")
+        _check_row(statement, size)
+        row = engine.query(
+            f"FROM {quote_name(entry.name)} ORDER BY rowid LIMIT 1 OFFSET {statement.row - 1}"
+        )
+    elif last:
+        _check_row(statement, len(last.table))
+        entry, row = last.entry, last.table.slice(statement.row - 1, 1)
+    else:
+        hint = "Run a MINE statement first, or name a stored result before ROW."
+        raise Error("There is no result to drill through.", statement.span, hint)
+
+    [mined] = parse(Span(entry.statement, 0, len(entry.statement)))
+    assert isinstance(mined, tree.Mine)
+    source = Source(
+        mined.span,
+        mined.clauses,
+        replace(context, with_clauses=tuple(entry.details["with_clauses"])),
+    )
+    values = engine.expose(row)
+    conditions = [
+        f"{partition.sql} IS NOT DISTINCT FROM (SELECT {quote_name(name)} FROM {values})"
+        for partition, name in zip(
+            source.partitions, entry.details["partition_columns"], strict=True
+        )
+    ]
+    conditions.append(task_of(entry).rows_behind(source, entry.details, values))
+    table = source.context.read(source.select(["*"], *conditions) + source.order_by_keys())
+    return table.rename_columns(named_apart(table.column_names, ()))
+
+
+def _check_row(statement: tree.DrillThrough, size: int) -> None:
+    if not 1 <= statement.row <= size:
+        message = f"There is no row {statement.row}: the result has {counted(size, 'row')}."
+        raise Error(message, statement.span, "Rows count from 1.")

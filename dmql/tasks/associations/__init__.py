@@ -1,0 +1,20 @@
+"""MINE [NONREDUNDANT] ASSOCIATIONS, and the recommendations that stored rules give."""
+
+from dmql.planner.task import Task
+from dmql.tasks.associations.miner import COLUMNS, OPTIONS, RuleMiner
+from dmql.tasks.associations.recommend import APPLY, EVALUATE
+from dmql.tasks.patterns.miner import baskets_behind
+
+TASK = Task(
+    names=("ASSOCIATIONS", "ASSOCIATION RULES", "RULES"),
+    modifiers=("NONREDUNDANT",),
+    summary="Rules that say which items a basket tends to hold, given others.",
+    columns=COLUMNS,
+    options=OPTIONS,
+    main_threshold="support",
+    clauses=frozenset({"analyze", "metapattern"}),
+    miner=RuleMiner,
+    rows_behind=baskets_behind("antecedent", "consequent"),
+    apply=APPLY,
+    evaluate=EVALUATE,
+)

@@ -1,0 +1,248 @@
+"""Mines association rules: the itemsets first, and then their splits."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.errors import unknown
+from dmql.kernels import rules as kernel
+from dmql.kernels.index import index_patterns, with_all_subsets
+from dmql.kernels.matching import count_holders
+from dmql.kernels.patterns import Allowance, TooManyPatternsError
+from dmql.kernels.sorting import order_descending, order_patterns
+from dmql.kernels.workers import parallel_map, slices
+from dmql.language import tree
+from dmql.planner.arrays import Array, to_arrow
+from dmql.planner.baskets import Baskets
+from dmql.planner.options import Option, listed, positive_whole, show_share
+from dmql.planner.results import is_ordered_by
+from dmql.planner.task import Request
+from dmql.planner.vocabulary import Speller
+from dmql.tasks.associations.measures import MEASURES, Counts
+from dmql.tasks.associations.metapattern import Template
+from dmql.tasks.patterns.descent import descend
+from dmql.tasks.patterns.miner import PatternMiner, build_table
+from dmql.tasks.patterns.options import PATTERN_OPTIONS, UNLIMITED
+from dmql.tasks.patterns.search import Constraints, Found, Search
+
+COLUMNS = (
+    "antecedent",
+    "consequent",
+    "count",
+    "support",
+    "confidence",
+    "lift",
+    "leverage",
+    "conviction",
+)
+OPTIONS = (
+    *PATTERN_OPTIONS,
+    Option("antecedent", listed, "The items that a rule's left side is drawn from."),
+    Option("consequent", listed, "The items that a rule's right side is drawn from."),
+    Option("max_antecedent", positive_whole, "The most items on the left.", UNLIMITED),
+    Option("max_consequent", positive_whole, "The most items on the right.", UNLIMITED),
+    *(measure.option for measure in MEASURES.values()),
+)
+
+_SIDES = ("antecedent", "consequent")
+_CONFIDENCE, _EXPLORING_CONFIDENCE = Fraction(1, 2), Fraction(1, 10)
+_ITEMSETS_PER_RULE = 30  # How many more itemsets than rules a trial count may give.
+
+
+class Rules(NamedTuple):
+    found: Found
+    rules: Array
+
+    @property
+    def counts(self) -> Array:
+        return self.rules[:, kernel.COUNT]
+
+    def itemsets(self, rows: Array) -> Array:
+        return self.rules[rows, kernel.ITEMSET]
+
+
+class RuleMiner(PatternMiner[Rules]):
+    noun = "rules, or itemsets to make them from"
+    ways_out = "raise the confidence, fix a side with consequent = (...)"
+
+    def __init__(self, request: Request) -> None:
+        settings = request.settings
+        self._is_exploring = not any(name in settings for name in ("support", "count", *MEASURES))
+        self._is_nonredundant = "NONREDUNDANT" in request.modifiers or self._is_exploring
+        self._bounds = {name: settings[name] for name in MEASURES if name in settings}
+        default = _EXPLORING_CONFIDENCE if self._is_exploring else _CONFIDENCE
+        self._confidence: Fraction = self._bounds.pop("confidence", default)
+        self._lengths = [(1, min(settings[f"max_{side}"], UNLIMITED)) for side in _SIDES]
+        if self._is_exploring:
+            self._explore(request)
+        super().__init__(request)
+
+    def _explore(self, request: Request) -> None:
+        single = "max_consequent" not in request.settings and not request.clauses.metapattern
+        if single:
+            self._lengths[1] = (1, 1)
+        request.context.notices.append(
+            "No threshold was given, so these are the non-redundant rules with "
+            f"{'one consequent and ' * single}confidence {show_share(self._confidence)} or more."
+        )
+
+    def choose_measures(self, names: list[tree.Selection]) -> None:
+        self._shown = {name: MEASURES[name] for name in COLUMNS if name in MEASURES}
+        for selection in names:
+            name = selection.expression.text.lower()
+            if name in MEASURES:
+                self._shown[selection.alias.text if selection.alias else name] = MEASURES[name]
+            elif name not in COLUMNS:
+                raise unknown("measure", selection.expression.text, MEASURES, selection.expression)
+
+    def constrain(self) -> Constraints:
+        constraints = super().constrain()
+        vocabulary, metapattern = self.data.vocabulary, self.request.clauses.metapattern
+        self._template = metapattern and Template(
+            metapattern, vocabulary, self.request.context.notices
+        )
+        sides = []
+        for index, option in enumerate(_SIDES):
+            flags = self.flags(option)
+            sides.append(constraints.allowed & (True if flags is None else flags))
+            if self._template:
+                sides[index] &= self._template.allowed(index)
+                length = self._template.lengths[index]
+                self._lengths[index] = (length, min(length, self._lengths[index][1]))
+        self._sides = sides[0] * kernel.IN_ANTECEDENT + sides[1] * kernel.IN_CONSEQUENT
+        allowed = self._sides > 0
+        return replace(
+            constraints,
+            min_length=1,  # Shorter itemsets give the sides their counts.
+            max_length=min(constraints.max_length, self._lengths[0][1] + self._lengths[1][1]),
+            allowed=allowed,
+            required=constraints.required
+            + tuple(s for s in sides if not np.array_equal(s, allowed)),
+        )
+
+    def find(self, search: Search, count: int, allowance: Callable[[int], Allowance]) -> Rules:
+        return self._find(search, count, allowance, self._confidence, self._bounds)
+
+    def _find(
+        self,
+        search: Search,
+        count: int,
+        allowance: Callable[[int], Allowance],
+        confidence: Fraction,
+        bounds: dict[str, Fraction],
+    ) -> Rules:
+        for_itemsets = allowance(_ITEMSETS_PER_RULE)
+        found = search.run(count, for_itemsets)
+        if not found.patterns.size:
+            return Rules(found, kernel.no_rules())
+        order = order_patterns(found.patterns, len(found.items), shorter_first=True)
+        shortest = max(self.settings["min_length"], self._lengths[0][0] + self._lengths[1][0])
+        order = order[np.count_nonzero(np.diff(found.patterns.offsets) < shortest) :]
+        if not found.has_all_subsets:
+            found = self._with_subsets(found, search, for_itemsets)
+        baskets = search.pairs.basket_count
+
+        def select(rules: Array) -> Array:
+            for name, bound in bounds.items():
+                rules = rules[MEASURES[name].passes(rules, baskets, bound)]
+            return rules[self._template.matches(rules, found)] if self._template else rules
+
+        ratio = kernel.as_small_ratio(confidence, baskets)
+        left, right = self._lengths
+        shape = kernel.Shape(self._sides[found.codes], left, right, ratio, self._is_nonredundant)
+        index = index_patterns(found.patterns, len(found.items))
+        for_rules = allowance(1)
+        for_rules.memory = for_itemsets.memory
+        return Rules(
+            found, kernel.split_itemsets(found.patterns, index, order, shape, select, for_rules)
+        )
+
+    def _with_subsets(self, found: Found, search: Search, allowance: Allowance) -> Found:
+        """Constraints and per-item thresholds keep some of the sides out of the search."""
+        patterns = with_all_subsets(found.patterns, len(found.items), allowance)
+        added = patterns._replace(
+            offsets=patterns.offsets[found.patterns.size :],
+            counts=patterns.counts[found.patterns.size :],
+        )
+        pairs = found.recode(search.pairs, len(self.data.vocabulary))
+        added.counts[:] = count_holders(added, pairs, len(found.items))
+        return found._replace(patterns=patterns)
+
+    def find_best(self, search: Search, floor: int, limit: int) -> tuple[int, Rules] | None:
+        if not is_ordered_by(self.request.clauses, "count"):
+            return None
+        count, most = search.ceiling // 2, 4 * limit + 20_000
+        while most < self.settings["max_patterns"]:
+            count, counts = descend(self.probe(search, most), limit, floor, count, search.ceiling)
+            if len(counts) >= limit or count == floor:
+                return count, self.find(search, count, self.allowance)
+            most *= 16
+        return floor, self.find(search, floor, self.allowance)
+
+    def tabulate(self, rows: Rules, baskets: Baskets) -> tuple[pa.Table, Array]:
+        found, rules = rows
+        lifts = np.empty(len(rules))
+
+        def measure_lift(piece: slice) -> None:
+            lifts[piece] = MEASURES["lift"].values(Counts.of(rules[piece], len(baskets)))
+
+        def columns(order: Array, speller: Speller) -> dict[str, pa.Array]:
+            chosen = rules.take(order, axis=0)
+            counts = Counts.of(chosen, len(baskets))
+            built = {}
+            for name, column in zip(_SIDES, (kernel.ANTECEDENT, kernel.CONSEQUENT), strict=True):
+                side = found.patterns.take(chosen[:, column].copy())
+                built[name] = speller.lists(side.offsets, side.items)
+            built["count"] = to_arrow(chosen[:, kernel.COUNT].astype(np.int64))
+            built["support"] = to_arrow(counts.ab / max(len(baskets), 1))
+            for name, measure in self._shown.items():
+                values = measure.values(counts)
+                built[name] = to_arrow(values, nulls=np.isnan(values))
+            return built
+
+        parallel_map(measure_lift, slices(len(rules), 1 << 15))
+        order = self.kept_rows(order_descending(lifts))
+        return build_table(found, order, columns), order
+
+    def thresholds(self) -> dict[str, Any]:
+        bounds = {"confidence": self._confidence, **self._bounds}
+        return {name: float(min(bound, 10**300)) for name, bound in bounds.items()}
+
+    def why_empty(self, rows: Rules, search: Search, count: int, threshold: str) -> str:
+        def has_rules(confidence: Fraction, bounds: dict[str, Fraction]) -> bool:
+            def allowance(factor: int) -> Allowance:
+                return self.allowance().copy(0 if factor == 1 else UNLIMITED)
+
+            try:
+                self._find(search, count, allowance, confidence, bounds)
+            except TooManyPatternsError:
+                return True
+            return False
+
+        if not has_rules(Fraction(0), {}):
+            names = ("min_length", "max_length", "containing", "excluding", *_SIDES)
+            limits = [self.settings.describe(name) for name in names if name in self.settings]
+            limits += ["the metapattern"] if self._template else []
+            if limits:
+                return f"No rule reaches {threshold} with {' and '.join(limits)}."
+            return f"No two items together reach {threshold}."
+        bounds: dict[str, Fraction] = {}
+        culprit = f"confidence = {show_share(self._confidence)}"
+        for name, bound in self._bounds.items():
+            if not has_rules(self._confidence, bounds):
+                break
+            bounds[name], culprit = bound, self.settings.describe(name)
+        return f"Some rules have enough baskets, but none of those reaches {culprit}."
+
+    def explain(self) -> None:
+        engine = self.request.context.engine
+        engine.note("Search each item's baskets for frequent itemsets.")
+        kind = "non-redundant rules" if self._is_nonredundant else "rules"
+        engine.note(
+            f"Split the itemsets into {kind} with confidence {show_share(self._confidence)} or more."
+        )
+        engine.note("Measure the rules and sort them by lift.")

@@ -1,0 +1,116 @@
+"""MINE [CLOSED | MAXIMAL] ITEMSETS."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.errors import Error
+from dmql.kernels.patterns import Allowance, concatenate
+from dmql.kernels.search_state import ALL, CLOSED, MAXIMAL
+from dmql.kernels.sorting import order_patterns
+from dmql.language import tree
+from dmql.planner.arrays import Array, to_arrow
+from dmql.planner.baskets import Baskets
+from dmql.planner.results import is_ordered_by
+from dmql.planner.task import Request, Task
+from dmql.planner.vocabulary import Speller
+from dmql.tasks.patterns.descent import descend
+from dmql.tasks.patterns.miner import PatternMiner, baskets_behind, build_table
+from dmql.tasks.patterns.options import PATTERN_OPTIONS
+from dmql.tasks.patterns.search import Found, Search
+
+_COLUMNS = ("items", "length", "count", "support")
+
+
+class Itemsets(NamedTuple):
+    found: Found
+
+    @property
+    def counts(self) -> Array:
+        return self.found.patterns.counts
+
+    def itemsets(self, rows: Array) -> Array:
+        return rows
+
+
+class ItemsetMiner(PatternMiner[Itemsets]):
+    noun = "itemsets"
+    ways_out = "mine CLOSED or MAXIMAL ITEMSETS, take the best with LIMIT"
+
+    def __init__(self, request: Request) -> None:
+        kinds = {"CLOSED": CLOSED, "MAXIMAL": MAXIMAL}
+        self.kind = next((kinds[modifier] for modifier in request.modifiers), ALL)
+        super().__init__(request)
+
+    def choose_measures(self, names: list[tree.Selection]) -> None:
+        for name in names:
+            if name.expression.text.lower() not in _COLUMNS:
+                raise Error(
+                    f"{name.expression.text} is not a measure of itemsets.",
+                    name.expression,
+                    "ANALYZE takes aggregates such as sum(revenue) here; rules have more measures.",
+                )
+
+    def find(self, search: Search, count: int, allowance: Callable[[int], Allowance]) -> Itemsets:
+        return Itemsets(search.run(count, allowance(1)))
+
+    def find_best(self, search: Search, floor: int, limit: int) -> tuple[int, Itemsets] | None:
+        clauses = self.request.clauses
+        if clauses.order_by and not is_ordered_by(clauses, "count"):
+            return None
+        # The commonest items are enough rows by themselves, unless a constraint says otherwise.
+        start = int(np.sort(search.counts)[-limit:].min(initial=search.ceiling))
+        probe = self.probe(search, 4 * limit + 20_000)
+        count, counts = descend(probe, limit, floor, start, search.ceiling)
+        if len(counts) >= limit or count == floor:
+            return count, self.find(search, count, self.allowance)
+        # The next count has a vast number of ties, of which the shortest come first.
+        count -= 1
+        for length in range(self.constraints.min_length, len(search.counts) + 1):
+            short = search.run(count, self.allowance(), max_length=length)
+            ties = np.flatnonzero(short.patterns.counts == count).astype(np.uint32)
+            if len(counts) + len(ties) >= limit:
+                break
+        above = search.run(count + 1, self.allowance()).patterns
+        return count, Itemsets(
+            short._replace(patterns=concatenate(above, short.patterns.take(ties)))
+        )
+
+    def tabulate(self, rows: Itemsets, baskets: Baskets) -> tuple[pa.Table, Array]:
+        def columns(order: Array, speller: Speller) -> dict[str, pa.Array]:
+            offsets, items, counts = rows.found.patterns.take(order)
+            numbers = (np.diff(offsets), counts, counts / max(len(baskets), 1))
+            return dict(
+                zip(_COLUMNS, (speller.lists(offsets, items), *map(to_arrow, numbers)), strict=True)
+            )
+
+        order = self.kept_rows(order_patterns(rows.found.patterns, len(rows.found.items)))
+        return build_table(rows.found, order, columns), order
+
+    def why_empty(self, rows: Itemsets, search: Search, count: int, threshold: str) -> str:
+        limits = [
+            n for n in ("min_length", "max_length", "containing", "excluding") if n in self.settings
+        ]
+        if not limits or count > search.ceiling:
+            return f"No item reaches {threshold}."
+        return f"No itemset reaches {threshold} with {' and '.join(map(self.settings.describe, limits))}."
+
+    def explain(self) -> None:
+        kind = {ALL: "frequent", CLOSED: "closed", MAXIMAL: "maximal"}[self.kind]
+        self.request.context.engine.note(f"Search each item's baskets for {kind} itemsets.")
+        self.request.context.engine.note("Sort the itemsets by count.")
+
+
+TASK = Task(
+    names=("ITEMSETS", "ITEM SETS", "LARGE ITEMSETS", "PATTERNS"),
+    modifiers=("CLOSED", "MAXIMAL"),
+    summary="The sets of items that baskets often hold together.",
+    columns=_COLUMNS,
+    options=PATTERN_OPTIONS,
+    main_threshold="support",
+    clauses=frozenset({"analyze"}),
+    miner=ItemsetMiner,
+    rows_behind=baskets_behind("items"),
+)

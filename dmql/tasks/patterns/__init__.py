@@ -1,0 +1,1 @@
+"""What itemsets and rules share."""

@@ -1,0 +1,273 @@
+"""The steps that every miner of baskets takes, from the statement to one partition's table."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sized
+from fractions import Fraction
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.errors import Error
+from dmql.kernels.patterns import Allowance, TooManyPatternsError, TooMuchMemoryError
+from dmql.kernels.search_state import ALL, MAXIMAL
+from dmql.kernels.workers import parallel_map, slices
+from dmql.language import tree
+from dmql.planner.arrays import Array
+from dmql.planner.attributes import Attribute, choose_attributes
+from dmql.planner.baskets import BasketData, Baskets, holding
+from dmql.planner.context import counted
+from dmql.planner.measures import detach, is_aggregate, is_count
+from dmql.planner.options import show_share
+from dmql.planner.results import named_apart
+from dmql.planner.source import Source
+from dmql.planner.task import Outcome, Request
+from dmql.planner.vocabulary import Speller
+from dmql.tasks.patterns.aggregates import aggregate
+from dmql.tasks.patterns.descent import AUTOMATIC_ROWS, automatic_count
+from dmql.tasks.patterns.search import Constraints, Found, Search
+
+_ROWS_PER_CHUNK = 1 << 15
+_MOST_CHUNK_BYTES = 1 << 30
+
+
+class Mined(Protocol):
+    """What a search gave, before it is sorted and spelled out."""
+
+    @property
+    def found(self) -> Found: ...
+
+    @property
+    def counts(self) -> Array: ...
+
+    def itemsets(self, rows: Array) -> Array:
+        """The itemset that each of these rows is about."""
+
+
+Rows = TypeVar("Rows", bound=Mined)
+
+
+class PatternMiner(ABC, Generic[Rows]):
+    noun: str
+    kind = ALL
+    ways_out: str
+
+    def __init__(self, request: Request) -> None:
+        self.request, self.settings = request, request.settings
+        self._check_lengths()
+        source = request.source
+        related = [s for s in request.clauses.attributes if not is_count(s, source)]
+        analyzed = [s for s in request.clauses.analyze if not is_count(s, source)]
+        measured = [s for s in related + analyzed if is_aggregate(s.expression, source)]
+        self.choose_measures([s for s in analyzed if s not in measured])
+        self._aggregates = detach([source.expression(selection) for selection in measured])
+        attributes = choose_attributes(
+            [s for s in related if s not in measured], source, self.settings
+        )
+        self.data = BasketData(source, attributes, self._aggregates.inputs)
+        self.constraints = self.constrain()
+        self._own_thresholds = [
+            (name, self.data.vocabulary.select(targets, request.context.notices), given.value)
+            for name in ("support", "count")
+            for targets, given in self.settings.targeted(name)
+        ]
+        items = self.data.vocabulary.items
+        memory = request.context.engine.resources().memory
+        self._remaining = Allowance(
+            self.settings["max_patterns"], memory, 8 + items.nbytes / max(len(items), 1)
+        )
+        self.explain()
+
+    @abstractmethod
+    def choose_measures(self, names: list[tree.Selection]) -> None:
+        """Takes what ANALYZE names besides aggregates."""
+
+    @abstractmethod
+    def find(self, search: Search, count: int, allowance: Callable[[int], Allowance]) -> Rows:
+        """`allowance` gives one for the result at 1, and for larger numbers more generous ones."""
+
+    @abstractmethod
+    def find_best(self, search: Search, floor: int, limit: int) -> tuple[int, Rows] | None:
+        """Rows that include the first `limit`, and the count reached, if the order allows that."""
+
+    @abstractmethod
+    def tabulate(self, rows: Rows, baskets: Baskets) -> tuple[pa.Table, Array]:
+        """The sorted table, and where each of its rows stands in `rows`."""
+
+    @abstractmethod
+    def why_empty(self, rows: Rows, search: Search, count: int, threshold: str) -> str: ...
+
+    @abstractmethod
+    def explain(self) -> None: ...
+
+    def thresholds(self) -> dict[str, Any]:
+        return {}
+
+    def flags(self, option: str) -> Array | None:
+        references = self.settings[option]
+        return references and self.data.vocabulary.select(references, self.request.context.notices)
+
+    def constrain(self) -> Constraints:
+        excluded, containing = self.flags("excluding"), self.flags("containing")
+        return Constraints(
+            kind=self.kind,
+            min_length=self.settings["min_length"],
+            max_length=self.settings["max_length"],
+            allowed=np.ones(len(self.data.vocabulary), np.bool_) if excluded is None else ~excluded,
+            required=() if containing is None else (containing,),
+        )
+
+    def _check_lengths(self) -> None:
+        shortest = self.settings.given("min_length")
+        if shortest and shortest.value > self.settings["max_length"]:
+            raise Error("min_length is above max_length, so nothing can be found.", shortest.span)
+
+    def mine(self, part: Baskets) -> Outcome:
+        search = Search(
+            part.pairs, self.data.vocabulary.items, self.constraints, self._own_counts(part)
+        )
+        given = self._given_count(part)
+        notices = []
+        try:
+            count, rows = self._find_rows(search, given, notices)
+        except (TooManyPatternsError, TooMuchMemoryError) as excess:
+            raise self._too_large(excess, part, given) from None
+        self._remaining.patterns -= len(rows.counts)
+        table, order = self.tabulate(rows, part)
+        self._remaining.memory -= table.get_total_buffer_size()
+        table = self._with_aggregates(table, rows, order, part)
+        if self._is_single_basket(part) and self.data.partitions:
+            notices.append(f"{self.settings.describe('support')} is a single basket. {_ADD_COUNT}")
+        support = self.settings["support"] if given else None
+        thresholds = {"support": float(support or count / max(len(part), 1)), "count": count}
+        outcome = Outcome(table, thresholds | self.thresholds(), notices)
+        if not len(part):
+            outcome.why_empty = "There are no baskets to mine."
+        elif not len(table):
+            named = [
+                self.settings.describe(n) for n in ("support", "count") if self.settings.given(n)
+            ]
+            threshold = " and ".join(named) or f"count = {count}"
+            threshold += f" ({count:,} of {counted(len(part), 'basket')})"
+            outcome.why_empty = self.why_empty(rows, search, count, threshold)
+        return outcome
+
+    def _find_rows(self, search: Search, given: int | None, notices: list[str]) -> tuple[int, Rows]:
+        limit = self.request.clauses.limit
+        search.will_descend = given is None
+        if limit and self.kind != MAXIMAL and not self._own_thresholds:
+            if best := self.find_best(search, given or 1, limit):
+                return given or best[0], best[1]
+        if given is None:
+            is_nested = self.kind != MAXIMAL
+            probe = self.probe(search, AUTOMATIC_ROWS * (30 if is_nested else 2))
+            given = automatic_count(probe, 2, search.ceiling, is_nested=is_nested)
+            if baskets := search.pairs.basket_count:
+                notices.append(
+                    f"No support was given, so count = {given:,} "
+                    f"(support {show_share(Fraction(min(given, baskets), baskets))}) was chosen."
+                )
+        return given, self.find(search, given, self.allowance)
+
+    def allowance(self, _: int = 1) -> Allowance:
+        return self._remaining.copy()
+
+    def probe(self, search: Search, most: int) -> Callable[[int], Array | None]:
+        def counts_at(count: int) -> Array | None:
+            try:
+                return self.find(
+                    search, count, lambda factor: self._remaining.copy(most * factor)
+                ).counts
+            except (TooManyPatternsError, TooMuchMemoryError):
+                return None
+
+        return counts_at
+
+    def _given_count(self, baskets: Sized) -> int | None:
+        support, count = self.settings["support"], self.settings["count"]
+        if support is None:
+            return count  # type: ignore[no-any-return]
+        return max(_as_count(support, baskets), count or 1)
+
+    def _is_single_basket(self, baskets: Sized) -> bool:
+        return (
+            len(baskets) > 0 and self._given_count(baskets) == 1 and self.settings["count"] is None
+        )
+
+    def _own_counts(self, baskets: Sized) -> Array | None:
+        if not self._own_thresholds:
+            return None
+        by_option = {
+            name: np.zeros(len(self.data.vocabulary), np.int64) for name in ("support", "count")
+        }
+        for name, flags, value in self._own_thresholds:
+            by_option[name][flags] = (
+                _as_count(value, baskets) if name == "support" else min(value, 2**31)
+            )
+        return np.maximum(*by_option.values())  # type: ignore[no-any-return]
+
+    def _too_large(self, excess: Exception, baskets: Sized, count: int | None) -> Error:
+        if isinstance(excess, TooManyPatternsError):
+            limit = "max_patterns"
+            message = f"There are more than {self.settings[limit]:,} {self.noun} (max_patterns)."
+        else:
+            limit, message = "memory_limit", f"The {self.noun} do not fit in the memory limit."
+        hint = f"Raise the support, set max_length, {self.ways_out}, or raise {limit}."
+        if self._is_single_basket(baskets):
+            hint = f"Here the support is a single basket. {_ADD_COUNT} {hint}"
+        given = self.settings.given("support") or self.settings.given("count")
+        return Error(message, given.span if given else self.request.statement.span, hint)
+
+    def _with_aggregates(
+        self, table: pa.Table, rows: Rows, order: Array, part: Baskets
+    ) -> pa.Table:
+        measures = self._aggregates.measures
+        if measures:
+            columns = aggregate(
+                self.request.context, measures, self.data, part, rows.found, rows.itemsets(order)
+            )
+            names = named_apart((measure.name for measure in measures), table.column_names)
+            table = pa.Table.from_arrays(table.columns + columns, table.column_names + names)
+        return table
+
+    def kept_rows(self, order: Array) -> Array:
+        """Spares spelling out the rows that LIMIT will drop."""
+        clauses = self.request.clauses
+        return order if clauses.order_by or not clauses.limit else order[: clauses.limit]
+
+
+_ADD_COUNT = "Add WITH count THRESHOLD 2 to leave out patterns seen once."
+
+
+def _as_count(support: Fraction, baskets: Sized) -> int:
+    return max(1, math.ceil(support * len(baskets)))
+
+
+def build_table(
+    found: Found, order: Array, columns: Callable[[Array, Speller], dict[str, pa.Array]]
+) -> pa.Table:
+    """Builds the rows in chunks, on all threads."""
+    speller = Speller(found.items)
+    row_bytes = speller.widest * len(found.items)
+    if row_bytes * _ROWS_PER_CHUNK > _MOST_CHUNK_BYTES:
+        row_bytes = speller.widest * found.patterns.longest()
+    size = min(_ROWS_PER_CHUNK, max(1, _MOST_CHUNK_BYTES // max(row_bytes, 1)))
+    chunks = parallel_map(
+        lambda rows: columns(order[rows], speller), slices(len(order), size) or [slice(0)]
+    )
+    return pa.Table.from_batches(
+        pa.RecordBatch.from_arrays(list(c.values()), list(c)) for c in chunks
+    )
+
+
+def baskets_behind(*columns: str) -> Callable[[Source, dict[str, Any], str], str]:
+    """DRILL THROUGH for results whose items stand in these columns."""
+
+    def condition(source: Source, details: dict[str, Any], row: str) -> str:
+        attributes = [
+            Attribute.restored(saved, source.require(saved)) for saved in details["attributes"]
+        ]
+        return holding(source, attributes, f"(SELECT list_concat({', '.join(columns)}) FROM {row})")
+
+    return condition

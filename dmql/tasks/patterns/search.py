@@ -1,0 +1,118 @@
+"""Mines one partition's itemsets at any count, for as many counts as it takes to choose one."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmql.kernels.codes import histogram
+from dmql.kernels.itemsets import mine_itemsets
+from dmql.kernels.layout import Layout, Pairs, lay_out
+from dmql.kernels.patterns import Allowance, Patterns, no_patterns
+from dmql.kernels.search_state import Goal
+from dmql.planner import arrays
+from dmql.planner.arrays import Array
+from dmql.planner.encoding import inverse
+from dmql.tasks.patterns.options import UNLIMITED
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """The arrays flag items, by code."""
+
+    kind: int
+    min_length: int
+    max_length: int
+    allowed: Array
+    required: tuple[Array, ...]
+    """A pattern needs an item from each."""
+
+
+class Found(NamedTuple):
+    """Patterns over a short list of items, which is in ascending order."""
+
+    patterns: Patterns
+    codes: Array
+    items: pa.Array
+    has_all_subsets: bool
+
+    def recode(self, pairs: Pairs, code_count: int) -> Pairs:
+        """The pairs with items numbered as in the patterns, and any other item after those."""
+        numbers = np.full(code_count + 1, len(self.codes), np.uint32)
+        numbers[self.codes] = np.arange(len(self.codes))
+        return pairs._replace(items=numbers[pairs.items])
+
+
+class _Prepared(NamedTuple):
+    floor: int
+    layout: Layout
+    ranked: Array  # Codes, by rank.
+    names: Array  # Each rank's place in ascending order.
+    codes: Array
+    items: pa.Array
+
+
+class Search:
+    def __init__(
+        self, pairs: Pairs, items: pa.Array, constraints: Constraints, own_counts: Array | None
+    ) -> None:
+        """`own_counts` gives each item's own threshold, or zero."""
+        self.pairs = pairs
+        self._items, self._constraints, self._own_counts = items, constraints, own_counts
+        self.counts = np.zeros(len(items), np.int64)
+        """By item: at least the number of baskets that hold it, since repeats count here."""
+        if len(pairs.items):
+            self.counts += histogram(pairs.items, len(items) + 1)[:-1] * constraints.allowed
+        self.ceiling = min(int(self.counts.max(initial=0)), pairs.basket_count)
+        self.will_descend = False
+        self._prepared: _Prepared | None = None
+
+    def run(self, count: int, allowance: Allowance, max_length: int = UNLIMITED) -> Found:
+        wanted = self._constraints
+        thresholds = np.full(len(self._items), min(count, UNLIMITED), np.int64)
+        if self._own_counts is not None:
+            thresholds = np.where(self._own_counts > 0, self._own_counts, thresholds)
+        floor = int(thresholds.min(where=self.counts > 0, initial=UNLIMITED))
+        if floor > self.ceiling:
+            return Found(no_patterns(), np.zeros(0, np.int64), self._items[:0], True)
+        prepared = self._prepare(floor)
+        thresholds = thresholds[prepared.ranked]
+        tags = np.zeros(len(prepared.ranked), np.int64)
+        for index, flags in enumerate(wanted.required):
+            tags |= flags[prepared.ranked].astype(np.int64) << index
+        is_selective = bool(wanted.required) or self._own_counts is not None
+        goal = Goal(
+            kind=wanted.kind,
+            min_length=min(wanted.min_length, UNLIMITED),
+            max_length=min(wanted.max_length, max_length),
+            thresholds=thresholds,
+            floor=floor,
+            tags=tags,
+            required_tags=(1 << len(wanted.required)) - 1,
+            priorities=(tags == 0) * 2**62 + ((thresholds - floor).clip(max=2**29) << 32),
+            selective=is_selective,
+        )
+        counts = self.counts[prepared.ranked]
+        patterns = mine_itemsets(prepared.layout, counts, goal, prepared.names, allowance)
+        return Found(patterns, prepared.codes, prepared.items, not is_selective)
+
+    def _prepare(self, floor: int) -> _Prepared:
+        if self._prepared is None or floor < self._prepared.floor:
+            self._prepared = None
+            floor = max(1, floor // 8) if self.will_descend else floor
+            frequent = np.flatnonzero(self.counts >= floor)
+            ranked = frequent[np.argsort(-self.counts[frequent], kind="stable")]
+            ranks = np.full(len(self._items) + 1, len(ranked), np.uint32)
+            ranks[ranked] = np.arange(len(ranked))
+            items = self._items.take(arrays.to_arrow(ranked))
+            ascending = pc.sort_indices(items)
+            order = arrays.to_numpy(ascending)
+            layout = lay_out(self.pairs, ranks, self.counts[ranked])
+            # Lower floors change nothing until they reach the next item.
+            floor = int(self.counts.max(where=self.counts < floor, initial=0)) + 1
+            self._prepared = _Prepared(
+                floor, layout, ranked, inverse(order), ranked[order], items.take(ascending)
+            )
+        return self._prepared
