@@ -68,7 +68,8 @@ class Models:
     def _comments(self, name: str) -> set[str | None]:
         """The comment on each table and view that the bare name could mean."""
         listings = (
-            f"SELECT comment FROM duckdb_{kind}s() WHERE lower({kind}_name) = lower({literal(name)}) "
+            f"SELECT comment FROM duckdb_{kind}s() "
+            f"WHERE lower({kind}_name) = lower({literal(name)}) "
             "AND (temporary AND NOT internal "
             "OR database_name = current_database() AND schema_name = current_schema())"
             for kind in ("table", "view")

@@ -125,7 +125,7 @@ def _encode(table: _Table, offsets: Array, text: Array, codes: Array, first: int
             start = offsets[first + row]
             length = offsets[first + row + 1] - start
             while True:
-                code = np.int64(slots[slot]) - 1
+                code = slots[slot] - 1
                 if code < 0:
                     code = table.size[0]
                     table.size[0] = slots[slot] = code + 1

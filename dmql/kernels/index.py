@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmql.kernels.jit import Array, inner, kernel
+from dmql.kernels.jit import Array, Record, inner, kernel
 from dmql.kernels.machine import prefetch
 from dmql.kernels.patterns import Allowance, Patterns
 from dmql.kernels.workers import check_stop, parallel_map, slices
@@ -90,12 +90,12 @@ def _extended(values: Array, size: int) -> Array:
 
 
 @inner
-def find(slots: Array, wanted: int) -> Array:
+def find(slots: Array, wanted: int) -> Record:
     """The slot with this hash, or else the free one where it belongs."""
     at = wanted & (len(slots) - 1)
     while slots[np.uint64(at)]["hash"] != wanted and slots[np.uint64(at)]["count"]:
         at = (at + 1) & (len(slots) - 1)
-    return slots[np.uint64(at)]  # type: ignore[no-any-return]
+    return slots[np.uint64(at)]
 
 
 @kernel

@@ -17,6 +17,8 @@ from platformdirs import user_cache_path
 from dmql.kernels.workers import check_stop
 
 Array: TypeAlias = NDArray[Any]
+Record: TypeAlias = Any
+"""One element of a structured array."""
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
 

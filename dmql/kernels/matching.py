@@ -68,7 +68,7 @@ def count_holders(patterns: Patterns, pairs: Pairs, item_count: int) -> Array:
         return counts
 
     parts = even_slices(blocks.count, len(shares(len(pairs.items))))
-    return np.sum(parallel_map(count, parts), axis=0)  # type: ignore[no-any-return]
+    return np.sum(parallel_map(count, parts), axis=0)
 
 
 def find_holders(patterns: Patterns, pairs: Pairs, item_count: int) -> Matches:
@@ -123,7 +123,7 @@ def _intersect(patterns: Patterns, row: int, bits: Array) -> int:
             common = common & load_lanes(bits, _WORDS * patterns.items[np.uint64(at)] + word)
         store_lanes(bits, _WORDS * (len(bits) - 1) + word, common)
         total = total + count_lane_bits(common)
-    return sum_lanes(total)  # type: ignore[no-any-return]
+    return sum_lanes(total)
 
 
 @kernel

@@ -74,7 +74,7 @@ def intersect(bits: Array, left: int, right: int, out: int, shifts: Array, words
         store_lanes(bits, out + word, both)
         total = total + (count_lane_bits(both) << load_lanes(shifts, word))
         word += LANES
-    return sum_lanes(total)  # type: ignore[no-any-return]
+    return sum_lanes(total)
 
 
 @inner

@@ -14,7 +14,7 @@ with an optional item written as its complement.
 
 import numpy as np
 
-from dmql.kernels.jit import Array, inner, kernel
+from dmql.kernels.jit import Array, Record, inner, kernel
 from dmql.kernels.layout import Layout
 from dmql.kernels.machine import LANES, lowest_bit, without_lowest_bit
 from dmql.kernels.projection import Projection, intersect, project_head, project_tail, select_rows
@@ -151,7 +151,7 @@ def _visit(
 
 
 @inner
-def _take(goal: Goal, path: Array, level: Array, item: int) -> None:
+def _take(goal: Goal, path: Array, level: Record, item: int) -> None:
     path[level["length"]] = item
     level["length"] += 1
     level["missing_tags"] &= ~goal.tags[item]
@@ -278,7 +278,7 @@ def _sort_nodes(nodes: Array, begin: int, end: int) -> None:
 
 
 @inner
-def _swap(a: Array, b: Array) -> None:
+def _swap(a: Record, b: Record) -> None:
     a["item"], b["item"] = b["item"], a["item"]
     a["count"], b["count"] = b["count"], a["count"]
     a["bits"], b["bits"] = b["bits"], a["bits"]

@@ -11,7 +11,7 @@ def chi_squared_tail(statistics: Array) -> Array:
     """The p-value of each chi-squared statistic, at one degree of freedom."""
     values = np.sqrt(statistics / 2)
     _complementary_error(values)
-    return values  # type: ignore[no-any-return]
+    return values
 
 
 @kernel

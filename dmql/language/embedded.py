@@ -47,7 +47,7 @@ def find_embedded(sql: Span) -> list[Embedded]:
         query = Span(sql.script, sql.start + head.start(), sql.start + position)
         if _DEFERRED.match(masked):
             raise Error(
-                "A mining statement cannot stand in a view, a macro or PREPARE, since it runs once.",
+                "A mining statement runs once, so it cannot stand in a view, a macro or PREPARE.",
                 query,
                 "Store its result with AS name or CREATE TABLE ... AS, and read that.",
             )

@@ -53,9 +53,8 @@ def check_brackets(statement: Span, masked: str) -> None:
             opened.append(sign.start())
             if len(opened) > MOST_NESTING:
                 raise Error(f"Brackets are nested over {MOST_NESTING} deep.", at(sign.start()))
-        elif sign[0] in _CLOSERS.values():
-            if not opened or _CLOSERS[masked[opened.pop()]] != sign[0]:
-                raise Error(f"This {sign[0]} has no matching opening bracket.", at(sign.start()))
+        elif len(sign[0]) == 1 and (not opened or _CLOSERS[masked[opened.pop()]] != sign[0]):
+            raise Error(f"This {sign[0]} has no matching opening bracket.", at(sign.start()))
     if opened:
         raise Error(f"This {masked[opened[-1]]} is never closed.", at(opened[-1]))
 

@@ -18,7 +18,8 @@ MOST_ATTRIBUTES = 10_000
 
 _LIST = re.compile(r"(?P<element>.*)\[\d*\]", re.DOTALL)
 _KEY_NAME = re.compile(
-    r"(?i:(^|[_ ])(id|key|code|sku|upc|ean|isbn|zip|zipcode|postcode|no|item))$|[a-z](Id|ID|Key|Code)$|#$"
+    r"(?i:(^|[_ ])(id|key|code|sku|upc|ean|isbn|zip|zipcode|postcode|no|item))$"
+    r"|[a-z](Id|ID|Key|Code)$|#$"
 )
 _PRINTED_ALIKE = re.compile(r"VARCHAR|BOOLEAN|U?(TINY|SMALL|BIG)INT|U?INTEGER")
 

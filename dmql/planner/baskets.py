@@ -124,7 +124,8 @@ def _encode_items(
     row_numbers = np.arange(
         len(columns[0]) * (len(columns) > 1 or attributes[0].is_list), dtype=np.uint32
     )
-    values, items, rows = [], [], []
+    values: list[pa.Array] = []
+    items, rows = [], []
     for attribute in attributes:
         column, own_rows = columns.pop(0), row_numbers
         if attribute.is_list:
@@ -136,7 +137,7 @@ def _encode_items(
         if len(attributes) > 1:
             if column.null_count:
                 own_rows, codes = own_rows[codes < len(distinct)], codes[codes < len(distinct)]
-            codes += np.uint32(sum(map(len, values)))
+            codes += sum(len(earlier) for earlier in values)
         values.append(distinct)
         items.append(codes)
         rows.append(own_rows)

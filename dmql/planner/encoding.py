@@ -15,7 +15,8 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array
 
 _EQUAL_AS_BYTES = re.compile(
-    r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL\(.*\)|BOOLEAN|VARCHAR|BLOB|DATE|TIME|TIMESTAMP[\w ]*"
+    r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL\(.*\)"
+    r"|BOOLEAN|VARCHAR|BLOB|DATE|TIME|TIMESTAMP[\w ]*"
 )
 _PLAIN_LAYOUTS = {
     pa.large_string(): pa.string(),

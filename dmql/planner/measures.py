@@ -17,7 +17,7 @@ _WINDOW = re.compile(r"\)\s*OVER\b", re.IGNORECASE)
 
 
 def is_count(selection: tree.Selection, source: Source) -> bool:
-    """Whether it is one of the books' `count`, `count%` and `count(*)%`, which results always have."""
+    """Whether it is the books' `count`, `count%` or `count(*)%`, which results always have."""
     found = _COUNT.fullmatch(selection.expression.text)
     if found is None or (found["all"] and not found["percent"]):
         return False

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from dmql.errors import Error, Span, unknown
 from dmql.language import tree
 
-_MOST_DIGITS = 400
+_LARGEST_EXPONENT = 70
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,9 @@ def parse_number(text: str) -> Fraction | None:
         parts = Decimal(numerator), Decimal(denominator or 1)
     except InvalidOperation:
         return None
-    if not parts[1] or any(not p.is_finite() or abs(p.adjusted()) > _MOST_DIGITS for p in parts):
+    if not parts[1] or any(
+        not p.is_finite() or abs(p.adjusted()) > _LARGEST_EXPONENT for p in parts
+    ):
         return None
     return Fraction(parts[0]) / Fraction(parts[1])
 

@@ -67,7 +67,8 @@ def arrange(
     table = join_partitions(tables, names, values)
     numbered = table.append_column("_dmql_row", arrays.to_arrow(np.arange(len(table))))
     numbered = numbered.append_column("_dmql_part", arrays.to_arrow(_partition_numbers(tables)))
-    rows = f"SELECT {', '.join(map(quote_name, table.column_names))} FROM {context.engine.expose(numbered)}"
+    columns = ", ".join(map(quote_name, table.column_names))
+    rows = f"SELECT {columns} FROM {context.engine.expose(numbered)}"
     terms = [_ordering(term, rows, table.column_names, context) for term in clauses.order_by]
     order = f"ORDER BY {', '.join(terms)}, _dmql_row"
     if clauses.limit is None:

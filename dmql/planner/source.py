@@ -167,16 +167,13 @@ class Source:
         return self._select(", ".join(expressions), *kept, *conditions)
 
     def in_groups(self, having: str, *conditions: str, or_keyless: bool = False) -> str:
-        """The condition that a row's group passes a test over those of its rows that pass others."""
+        """The condition that a row's group, cut down by `conditions`, passes a test."""
         terms = [expression.sql for expression in self.partitions + self.keys]
         named = ", ".join(f"{term} AS _dmql_{index}" for index, term in enumerate(terms))
-        groups = (
-            f"{self._select(named, *conditions)}\nGROUP BY {self._grouping()} HAVING ({having})"
-        )
-        same = " AND ".join(
-            f"_dmql_{index} {'IS NOT DISTINCT FROM' if index < len(self.partitions) else '='} {term}"
-            for index, term in enumerate(terms)
-        )
+        rows = self._select(named, *conditions)
+        groups = f"{rows}\nGROUP BY {self._grouping()} HAVING ({having})"
+        equals = ["IS NOT DISTINCT FROM"] * len(self.partitions) + ["="] * len(self.keys)
+        same = " AND ".join(f"_dmql_{i} {equals[i]} {term}" for i, term in enumerate(terms))
         keyless = [f"{key.sql} IS NULL" for key in self.keys] if or_keyless else []
         return " OR ".join([f"EXISTS (FROM ({groups}) WHERE {same})", *keyless])
 

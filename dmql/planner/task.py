@@ -92,9 +92,11 @@ class Task:
     main_threshold: str
     miner: Callable[[Request], Miner]
     rows_behind: Callable[[Source, dict[str, Any], str], str]
-    """The condition on source rows, from the saved details and a table that holds one result row."""
+    """The condition on source rows, from saved details and a table of one result row."""
     modifiers: tuple[str, ...] = ()
     clauses: frozenset[str] = frozenset()
     """The clauses it takes besides the common ones."""
+    table_function: str | None = None
+    """Its name under `dmql.install`."""
     apply: Use | None = None
     evaluate: Use | None = None

@@ -82,9 +82,13 @@ class Dispatcher:
     def _running(self, text: Span) -> Iterator[Context]:
         engine = self._engine
         try:
-            with pointing_at(text), engine.transaction(), engine.scratch_space():
-                with workers.working(engine.resources().threads, engine.stop):
-                    yield Context(engine, [], _run_subquery)
+            with (
+                pointing_at(text),
+                engine.transaction(),
+                engine.scratch_space(),
+                workers.working(engine.resources().threads, engine.stop),
+            ):
+                yield Context(engine, [], _run_subquery)
         except workers.StoppedError:
             raise InterruptError from None
         except MemoryError:

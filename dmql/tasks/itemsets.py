@@ -95,7 +95,8 @@ class ItemsetMiner(PatternMiner[Itemsets]):
         ]
         if not limits or count > search.ceiling:
             return f"No item reaches {threshold}."
-        return f"No itemset reaches {threshold} with {' and '.join(map(self.settings.describe, limits))}."
+        described = " and ".join(map(self.settings.describe, limits))
+        return f"No itemset reaches {threshold} with {described}."
 
     def explain(self) -> None:
         kind = {ALL: "frequent", CLOSED: "closed", MAXIMAL: "maximal"}[self.kind]
@@ -111,6 +112,7 @@ TASK = Task(
     options=PATTERN_OPTIONS,
     main_threshold="support",
     clauses=frozenset({"analyze"}),
+    table_function="mine_itemsets",
     miner=ItemsetMiner,
     rows_behind=baskets_behind("items"),
 )

@@ -13,6 +13,7 @@ TASK = Task(
     options=OPTIONS,
     main_threshold="support",
     clauses=frozenset({"analyze", "metapattern"}),
+    table_function="mine_rules",
     miner=RuleMiner,
     rows_behind=baskets_behind("antecedent", "consequent"),
     apply=APPLY,

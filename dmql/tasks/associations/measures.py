@@ -23,8 +23,8 @@ class Counts(NamedTuple):
 
     @staticmethod
     def of(rules: Array, baskets: int, dtype: type = np.float64) -> "Counts":
-        a, b, ab = (rules[:, c].astype(dtype) for c in (ANTECEDENT_COUNT, CONSEQUENT_COUNT, COUNT))
-        return Counts(a, b, ab, baskets)
+        columns = (ANTECEDENT_COUNT, CONSEQUENT_COUNT, COUNT)
+        return Counts._make([*(rules[:, column].astype(dtype) for column in columns), baskets])
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,11 @@ class Measure:
     def values(self, counts: Counts) -> Array:
         """Infinite where only the denominator is zero, and NaN where both terms are."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.divide(*self.ratio(*counts))  # type: ignore[no-any-return]
+            return np.divide(*self.ratio(*counts))
 
     def passes(self, rules: Array, baskets: int, threshold: Fraction) -> Array:
         values = Measure.values(self, Counts.of(rules, baskets))
-        bound = float(min(max(threshold, -(10**300)), 10**300))
+        bound = float(threshold)
         passed = values >= bound
         close = np.flatnonzero(np.abs(values - bound) <= 1e-9 * (abs(bound) + 1e-3))
         above, below = self.ratio(*Counts.of(rules[close], baskets, object))
@@ -57,7 +57,7 @@ class Measure:
 
 class _Root(Measure):
     def values(self, counts: Counts) -> Array:
-        return np.sqrt(super().values(counts))  # type: ignore[no-any-return]
+        return np.sqrt(super().values(counts))
 
     def passes(self, rules: Array, baskets: int, threshold: Fraction) -> Array:
         return super().passes(rules, baskets, threshold**2)

@@ -45,7 +45,7 @@ class Template:
         self._kinds = np.unique(traits, axis=0, return_inverse=True)[1]
 
     def allowed(self, side: int) -> Array:
-        return np.any([slot.allowed for slot in self._slots if slot.side == side], axis=0)  # type: ignore[return-value]
+        return np.any([slot.allowed for slot in self._slots if slot.side == side], axis=0)
 
     def matches(self, rules: Array, found: Found) -> Array:
         """Flags the rules that fit, among those whose sides have the right lengths."""

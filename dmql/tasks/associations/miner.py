@@ -210,7 +210,7 @@ class RuleMiner(PatternMiner[Rules]):
 
     def thresholds(self) -> dict[str, Any]:
         bounds = {"confidence": self._confidence, **self._bounds}
-        return {name: float(min(bound, 10**300)) for name, bound in bounds.items()}
+        return {name: float(bound) for name, bound in bounds.items()}
 
     def why_empty(self, rows: Rules, search: Search, count: int, threshold: str) -> str:
         def has_rules(confidence: Fraction, bounds: dict[str, Fraction]) -> bool:
@@ -242,7 +242,6 @@ class RuleMiner(PatternMiner[Rules]):
         engine = self.request.context.engine
         engine.note("Search each item's baskets for frequent itemsets.")
         kind = "non-redundant rules" if self._is_nonredundant else "rules"
-        engine.note(
-            f"Split the itemsets into {kind} with confidence {show_share(self._confidence)} or more."
-        )
+        confidence = show_share(self._confidence)
+        engine.note(f"Split the itemsets into {kind} with confidence {confidence} or more.")
         engine.note("Measure the rules and sort them by lift.")

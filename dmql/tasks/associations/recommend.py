@@ -31,10 +31,10 @@ class _Recommender:
 
     def __init__(self, request: Request, model: Entry) -> None:
         self._top = request.settings["top"]
-        partitions = [quote_name(name) for name in model.details["partition_columns"]]
+        columns = ["antecedent", "unnest(consequent) AS item", "confidence", "lift"]
+        columns += map(quote_name, model.details["partition_columns"])
         self.rules = request.context.engine.query(
-            f"SELECT {', '.join(['antecedent', 'unnest(consequent) AS item', 'confidence', 'lift', *partitions])}\n"
-            f"FROM {quote_name(model.name)}\n"
+            f"SELECT {', '.join(columns)} FROM {quote_name(model.name)} "
             "ORDER BY confidence DESC, lift DESC, len(antecedent), 2, antecedent"
         )
         self.data = BasketData(request.source, self._attributes(request, model), {})
@@ -75,7 +75,7 @@ class _Recommender:
 
     def parts(self) -> Iterator[tuple[Baskets, Array]]:
         """Each partition's baskets with its own rules."""
-        own_rules = {(): np.arange(len(self.rules))}
+        own_rules: dict[tuple[str | None, ...], Array] = {(): np.arange(len(self.rules))}
         if self.data.partitions:
             codes, values = encode_rows(self.rules.columns[4:])
             own_rules = dict(
@@ -158,7 +158,7 @@ def _evaluate(request: Request, model: Entry) -> pa.Table:
         hidden = np.flatnonzero(sizes > 1)
         trials += len(hidden)
         # The better sellers in the same basket are not offered, which moves the hidden one up.
-        best_seller_hits += np.count_nonzero(popularity[hidden] - (hidden - firsts[hidden]) < top)
+        best_seller_hits += int(np.sum(popularity[hidden] - (hidden - firsts[hidden]) < top))
         numbers = recommender.numbers[items]
         batches = np.cumsum(sizes[hidden]) // _PAIRS_PER_BATCH
         for start, end in pairwise([0, *(np.flatnonzero(np.diff(batches)) + 1), len(hidden)]):
@@ -167,7 +167,7 @@ def _evaluate(request: Request, model: Entry) -> pa.Table:
                 own_rules, _without_hidden(batch, firsts[batch], sizes[batch], numbers)
             )
             offered = recommender.consequents[matches.patterns]
-            hits += np.count_nonzero(offered == numbers[batch[matches.baskets]])
+            hits += int(np.sum(offered == numbers[batch[matches.baskets]]))
             covered += len(np.unique(matches.baskets))
     request.context.notices.append(
         f"Each item of each basket was hidden in turn, and the top {top:,} were offered. "

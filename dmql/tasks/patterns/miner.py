@@ -128,7 +128,7 @@ class PatternMiner(ABC, Generic[Rows]):
             part.pairs, self.data.vocabulary.items, self.constraints, self._own_counts(part)
         )
         given = self._given_count(part)
-        notices = []
+        notices: list[str] = []
         try:
             count, rows = self._find_rows(search, given, notices)
         except (TooManyPatternsError, TooMuchMemoryError) as excess:
@@ -156,9 +156,9 @@ class PatternMiner(ABC, Generic[Rows]):
     def _find_rows(self, search: Search, given: int | None, notices: list[str]) -> tuple[int, Rows]:
         limit = self.request.clauses.limit
         search.will_descend = given is None
-        if limit and self.kind != MAXIMAL and not self._own_thresholds:
-            if best := self.find_best(search, given or 1, limit):
-                return given or best[0], best[1]
+        can_descend = self.kind != MAXIMAL and not self._own_thresholds
+        if limit and can_descend and (best := self.find_best(search, given or 1, limit)):
+            return given or best[0], best[1]
         if given is None:
             is_nested = self.kind != MAXIMAL
             probe = self.probe(search, AUTOMATIC_ROWS * (30 if is_nested else 2))
@@ -187,7 +187,7 @@ class PatternMiner(ABC, Generic[Rows]):
     def _given_count(self, baskets: Sized) -> int | None:
         support, count = self.settings["support"], self.settings["count"]
         if support is None:
-            return count  # type: ignore[no-any-return]
+            return count
         return max(_as_count(support, baskets), count or 1)
 
     def _is_single_basket(self, baskets: Sized) -> bool:
@@ -205,7 +205,7 @@ class PatternMiner(ABC, Generic[Rows]):
             by_option[name][flags] = (
                 _as_count(value, baskets) if name == "support" else min(value, 2**31)
             )
-        return np.maximum(*by_option.values())  # type: ignore[no-any-return]
+        return np.maximum(*by_option.values())
 
     def _too_large(self, excess: Exception, baskets: Sized, count: int | None) -> Error:
         if isinstance(excess, TooManyPatternsError):
