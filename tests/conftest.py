@@ -1,0 +1,30 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+import dmql
+
+# The first statement may compile the kernels, so nothing here is judged by its time.
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=100,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+# For a longer search with new examples: pytest --hypothesis-profile thorough
+settings.register_profile(
+    "thorough", settings.get_profile("quick"), derandomize=False, max_examples=2_000
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def con():
+    with dmql.connect() as connection:
+        yield connection
+
+
+@pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
