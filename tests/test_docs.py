@@ -1,0 +1,68 @@
+"""Runs every example in the README, the manual and examples/.
+
+A page's `sql` and `python` blocks run in order, in an empty folder. The `sql` blocks share one
+connection that holds the demo, which the `python` blocks know as `con`. The lines of a `text`
+block right after a `sql` block must appear, in order, in what the command line prints for it; a
+line of `...` stands for rows left out.
+"""
+
+import io
+import re
+import runpy
+from contextlib import redirect_stderr
+from pathlib import Path
+
+import pytest
+
+import dmql.demo
+from dmql.shell.cli import main
+from dmql.shell.output import Printer
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+EXAMPLES = sorted(path for path in ROOT.glob("examples/*") if path.is_file())
+BLOCK = re.compile(
+    r"^```(?P<language>sql|python)\n(?P<code>.*?)^```$(?:\s*^```text\n(?P<output>.*?)^```$)?",
+    re.MULTILINE | re.DOTALL,
+)
+
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_page(page, con):
+    text = page.read_text(encoding="utf-8")
+    dmql.demo.load(con)
+    variables = {"con": con, "dmql": dmql}
+    for block in BLOCK.finditer(text):
+        if block["language"] == "python":
+            # Padded so that a traceback gives the page's own line numbers.
+            padding = "\n" * text.count("\n", 0, block.start("code"))
+            exec(compile(padding + block["code"], page, "exec"), variables)
+        else:
+            assert_shows(printed_by(block["code"], con), block["output"] or "")
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
+def test_example(example, capsys):
+    if example.suffix == ".py":
+        runpy.run_path(str(example), run_name="__main__")
+    else:
+        assert main(["--demo", str(example)]) == 0, capsys.readouterr().err
+    assert capsys.readouterr().out
+
+
+def printed_by(script, con):
+    screen = io.StringIO()
+    printer = Printer(screen, "table")
+    with redirect_stderr(screen):
+        for result in con.results(script):
+            printer.show(result)
+    return screen.getvalue()
+
+
+def assert_shows(printed, promised):
+    remaining = (line.rstrip() for line in printed.splitlines())
+    for line in promised.splitlines():
+        if line.strip() not in ("", "..."):
+            assert line.rstrip() in remaining, f"{line!r} is missing or misplaced in\n{printed}"
