@@ -4,19 +4,22 @@ import gzip
 import duckdb
 import pytest
 
+from dmql.engines.duckdb_engine import Engine
 from dmql.engines.files import is_data_file, scan_sql
 from dmql.errors import Error
 
 CLEAN = {"basket": [1, 1, 2], "item": ["tea", "a,b", "茶"]}
 
 
-@pytest.fixture
-def read(tmp_path):
+@pytest.fixture(params=["by itself", "on an engine"])
+def read(tmp_path, request):
+    fetch = Engine(duckdb.connect()).rows if request.param == "on an engine" else None
+
     def read(content, name="data.csv"):
         path = tmp_path / name
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return duckdb.sql(scan_sql(str(path))).to_arrow_table().to_pydict()
+        return duckdb.sql(scan_sql(str(path), fetch)).to_arrow_table().to_pydict()
 
     return read
 
@@ -118,6 +121,13 @@ def test_what_was_assumed_is_reported(read, caplog):
     assert "column x is read as text, because 'n/a' is not a plain number" in caplog.text
     read("x\n a\n")
     assert "spaces around values were removed" in caplog.text
+
+
+def test_two_spellings_of_an_accent_are_one_value(read, caplog):
+    assert read("x\ncafe\u0301\n") == {"x": ["cafe\u0301"]}
+    assert not caplog.text
+    assert read("x\ncafe\u0301\ncaf\u00e9\n") == {"x": ["caf\u00e9"] * 2}
+    assert "column x spells accents in two ways" in caplog.text
 
 
 def test_json_dates_are_not_guessed(read):

@@ -12,14 +12,18 @@ import logging
 import re
 import zlib
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
-from dmql.errors import Error, nearest
+from dmql.errors import Error, InterruptError, nearest
 from dmql.sql import literal, quote_name
+
+Fetch = Callable[[str], list[tuple[Any, ...]]]
 
 _log = logging.getLogger("dmql")
 
@@ -59,8 +63,12 @@ def is_data_file(path: str) -> bool:
     return _EXTENSION.search(path) is not None
 
 
-def scan_sql(path: str) -> str:
-    """One SELECT that reads the file. What it assumes is logged as warnings."""
+def scan_sql(path: str, fetch: Fetch | None = None) -> str:
+    """One SELECT that reads the file. What it assumes is logged as warnings.
+
+    A delimited file is first read through for its types. `fetch` runs those queries; a
+    connection passes its own, so that they can be interrupted and keep to its limits.
+    """
     extension = _EXTENSION.search(path)
     if extension is None:
         hint = "dmql reads .csv, .tsv, .txt, .parquet, .json, .jsonl and .ndjson files."
@@ -80,7 +88,12 @@ def scan_sql(path: str) -> str:
         options = "sample_size = -1, dateformat = 'iso', timestampformat = 'iso'"
         return f"SELECT * FROM read_json({source}, {options})"
     lines = _first_lines(path, gzipped)
-    return _scan_delimited(path, source, lines, _separator(lines, spaces=kind == "txt"))
+    separator = _separator(lines, spaces=kind == "txt")
+    if fetch:
+        return _scan_delimited(path, source, lines, separator, fetch)
+    with duckdb.connect() as con:
+        con.execute("SET enable_progress_bar = false")
+        return _scan_delimited(path, source, lines, separator, lambda sql: con.sql(sql).fetchall())
 
 
 def missing_file(path: str) -> Error:
@@ -100,6 +113,7 @@ class _Column:
     kinds: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)
     padded: bool = False
+    decomposed: bool = False  # some accent is a character of its own, as macOS may write it
 
     @property
     def type(self) -> str:
@@ -107,7 +121,7 @@ class _Column:
         return next(fitting, "VARCHAR") if self.kinds else "VARCHAR"
 
 
-def _scan_delimited(path: str, source: str, lines: list[str], separator: str) -> str:
+def _scan_delimited(path: str, source: str, lines: list[str], separator: str, fetch: Fetch) -> str:
     skipped, first_row = _first_row(path, lines, separator)
     width = len(first_row)
     texts = ", ".join(f"c{index}: 'VARCHAR'" for index in range(width))
@@ -119,23 +133,28 @@ def _scan_delimited(path: str, source: str, lines: list[str], separator: str) ->
             f"skip = {skipped}, header = {literal(header)}, columns = {{{texts}}})"
         )
 
-    with duckdb.connect() as con:
-        try:
-            columns = _profile(con, rows(header=True), width)
-            has_header = not _is_data(_profile(con, f"{rows(False)} LIMIT 1", width), columns)
-            if not has_header:
-                _log.warning(f"{path} has no header, so its columns are column0, column1, ...")
-                columns = _profile(con, rows(header=False), width)
-        except duckdb.Error as error:
-            raise _unreadable(path, str(error)) from None
+    try:
+        columns = _profile(fetch, rows(header=True), width)
+        has_header = not _is_data(_profile(fetch, f"{rows(header=False)} LIMIT 1", width), columns)
+        if not has_header:
+            _log.warning(f"{path} has no header, so its columns are column0, column1, ...")
+            columns = _profile(fetch, rows(header=False), width)
+    except InterruptError:
+        raise
+    except (duckdb.Error, Error) as error:
+        raise _unreadable(path, str(error)) from None
 
     outputs, cells = [], []
     for index, (heading, column) in enumerate(zip(first_row, columns, strict=True)):
         name = heading if has_header and heading else f"column{index}"
         if heading or column.kinds:
-            cells.append(f"nullif(trim(c{index}), '')" if column.padded else f"c{index}")
+            cell = f"nullif(trim(c{index}), '')" if column.padded else f"c{index}"
+            if column.decomposed and _has_lookalikes(fetch, rows(has_header), cell):
+                _log.warning(f"{path}: column {name} spells accents in two ways, now made one.")
+                cell = f"nfc_normalize({cell})"
+            cells.append(cell)
             column_type = _settle_type(path, name, column, separator)
-            outputs.append(f"{cells[-1]}::{column_type} AS {quote_name(name)}")
+            outputs.append(f"{cell}::{column_type} AS {quote_name(name)}")
     if any(column.padded for column in columns):
         _log.warning(f"{path}: the spaces around values were removed.")
     filled = f"coalesce({', '.join(cells)}) IS NOT NULL"
@@ -184,23 +203,30 @@ def _first_row(path: str, lines: list[str], separator: str) -> tuple[int, list[s
     raise Error(f"{path} is empty, or starts with {_SAMPLED_LINES} empty lines.")
 
 
-def _profile(con: duckdb.DuckDBPyConnection, rows: str, width: int) -> list[_Column]:
+def _profile(fetch: Fetch, rows: str, width: int) -> list[_Column]:
     columns = [_Column() for _ in range(width)]
-    summary = con.sql(f"""
-        SELECT name, {_KIND_OF_VALUE} AS kind, count(*), min(value), bool_or(value <> cell)
+    summary = fetch(f"""
+        SELECT name, {_KIND_OF_VALUE} AS kind, count(*), min(value),
+            bool_or(value <> cell), bool_or(nfc_normalize(cell) <> cell)
         FROM (
             SELECT name, cell, trim(cell) AS value
             FROM (UNPIVOT ({rows}) ON * INTO NAME name VALUE cell)
         )
         GROUP BY name, kind, value = ''
     """)
-    for name, kind, count, example, padded in summary.fetchall():
+    for name, kind, count, example, padded, decomposed in summary:
         column = columns[int(name[1:])]
         column.padded |= padded
+        column.decomposed |= decomposed
         if example:
             column.kinds[kind] = count
             column.examples[kind] = example
     return columns
+
+
+def _has_lookalikes(fetch: Fetch, rows: str, cell: str) -> bool:
+    merged = f"count(DISTINCT nfc_normalize({cell})) < count(DISTINCT {cell})"
+    return bool(fetch(f"SELECT {merged} FROM ({rows})")[0][0])
 
 
 def _is_data(first_row: list[_Column], columns: list[_Column]) -> bool:
