@@ -58,6 +58,7 @@ class Cells:
 @contextmanager
 def cells_of(table: pa.Table) -> Iterator[Cells]:
     with duckdb.connect(config={"arrow_large_buffer_size": True}) as con:
+        con.execute("SET enable_progress_bar = false")
         if zone := _time_zone(table.schema.types):
             con.execute(f"SET TimeZone = {literal(zone)}")
         yield Cells(con, table)

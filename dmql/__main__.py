@@ -1,0 +1,5 @@
+"""Runs the command line as `python -m dmql`."""
+
+from dmql.shell.cli import main
+
+raise SystemExit(main())

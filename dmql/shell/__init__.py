@@ -1,0 +1,1 @@
+"""The command line and the interactive shell, both thin layers over the public API."""
