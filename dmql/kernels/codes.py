@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dmql.kernels import memory
 from dmql.kernels.jit import Array, kernel
 from dmql.kernels.workers import parallel_map, shares, slices
 
@@ -11,7 +12,7 @@ PIECE = 1 << 20
 
 def histogram(codes: Array, size: int) -> Array:
     def count(share: slice) -> Array:
-        counts = np.zeros(size, np.uint32)
+        counts = memory.zeros(size, np.uint32)
         _count(codes[share], counts)
         return counts
 

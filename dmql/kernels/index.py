@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dmql.kernels import memory
 from dmql.kernels.jit import Array, Record, inner, kernel
 from dmql.kernels.machine import prefetch
 from dmql.kernels.patterns import Allowance, Patterns
@@ -27,8 +28,8 @@ class Index(NamedTuple):
 def index_patterns(patterns: Patterns, item_count: int, seed: int = 0, room: int = 0) -> Index:
     """Leaves space for `room` rows in all."""
     room = max(room, patterns.size)
-    slots = np.zeros(1 << (3 * room // 2).bit_length(), _SLOT)
-    index = Index(slots, _random_words(item_count, seed), np.empty(room, np.int64))
+    slots = memory.zeros(1 << (3 * room // 2).bit_length(), _SLOT)
+    index = Index(slots, _random_words(item_count, seed), memory.empty(room, np.int64))
     return index if _fill(index, patterns) else index_patterns(patterns, item_count, seed + 1, room)
 
 
@@ -84,7 +85,7 @@ def with_all_subsets(patterns: Patterns, item_count: int, allowance: Allowance) 
 
 
 def _extended(values: Array, size: int) -> Array:
-    extended = np.empty(size, values.dtype)
+    extended = memory.empty(size, values.dtype)
     extended[: len(values)] = values
     return extended
 

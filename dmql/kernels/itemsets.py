@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dmql.kernels import memory
 from dmql.kernels.jit import Array, kernel
 from dmql.kernels.layout import Layout
 from dmql.kernels.machine import lowest_bit
@@ -50,7 +51,7 @@ def _search_batches(
 ) -> Iterator[_Records]:
     item_count = len(goal.tags)
     projection, stack = new_projection(layout, item_count), new_stack(item_count, words)
-    records = np.empty(_RECORD_ROOM + item_count, np.int32)
+    records = memory.empty(_RECORD_ROOM + item_count, np.int32)
     state = stack.state[0]
     # Every subset of a frequent itemset is one too, so a long one proves that there are too many.
     has_all_subsets = goal.kind == ALL and goal.min_length == 1 and not goal.selective
@@ -73,12 +74,12 @@ def _search_batches(
 def _write_out(found: list[_Records], goal: Goal, names: Array) -> Patterns:
     rows = np.cumsum([0] + [part.patterns for part in found])
     cells = np.cumsum([0] + [part.cells for part in found])
-    offsets, counts = np.empty(rows[-1] + 1, np.int64), np.empty(rows[-1], np.int64)
+    offsets, counts = memory.empty(rows[-1] + 1, np.int64), memory.empty(rows[-1], np.int64)
     offsets[0] = 0
-    patterns = Patterns(offsets, np.empty(cells[-1], np.uint32), counts)
+    patterns = Patterns(offsets, memory.empty(cells[-1], np.uint32), counts)
 
     def expand(index: int) -> None:
-        scratch = np.empty((len(names) + 1, 4), np.int64)
+        scratch = memory.empty((len(names) + 1, 4), np.int64)
         lengths = (goal.min_length, goal.max_length)
         _expand(found[index].records, names, lengths, scratch, patterns, rows[index], cells[index])
 

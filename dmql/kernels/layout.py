@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dmql.kernels import memory
 from dmql.kernels.codes import PIECE
 from dmql.kernels.dictionary import mix
 from dmql.kernels.jit import Array, kernel
@@ -49,8 +50,8 @@ def lay_out(pairs: Pairs, ranks: Array, counts: Array) -> Layout:
     parts = shares(len(pairs.items))
 
     def mark(part: slice) -> tuple[Array, Array]:
-        masks = np.zeros((rows, blocks), np.uint64)
-        lengths = np.zeros(rows if has_tail else 0, np.uint32)
+        masks = memory.zeros((rows, blocks), np.uint64)
+        lengths = memory.zeros(rows if has_tail else 0, np.uint32)
         for piece in slices(part.stop - part.start, PIECE):
             check_stop()
             baskets, items = pairs.baskets[part][piece], pairs.items[part][piece]
@@ -68,7 +69,7 @@ def lay_out(pairs: Pairs, ranks: Array, counts: Array) -> Layout:
         return Layout(*_merge_equal_rows(masks), nothing.reshape(0, 2), nothing, starts, nothing)
 
     bounds, cursors = _allot(list(part_lengths))
-    tails = np.empty(bounds[-1] + 16, np.uint32)  # The search reads whole cache lines.
+    tails = memory.empty(bounds[-1] + 16, np.uint32)  # The search reads whole cache lines.
 
     def list_tails(index: int) -> None:
         part = parts[index]
@@ -78,7 +79,7 @@ def lay_out(pairs: Pairs, ranks: Array, counts: Array) -> Layout:
             _list_tails(baskets, items, ranks, 64 * blocks, item_count, cursors[index], tails)
 
     parallel_map(list_tails, range(len(parts)))
-    spans = np.column_stack([bounds[:-1], bounds[1:]])
+    spans = np.stack([bounds[:-1], bounds[1:]], axis=1, out=memory.empty((rows, 2), np.uint32))
     weight_ends = np.array([rows - 1], np.int64)
     return Layout(masks, weight_ends, spans, tails, *_invert(spans, tails, item_count))
 
@@ -92,12 +93,14 @@ def _head_blocks(counts: Array, basket_count: int) -> int:
 
 
 def _allot(counts: list[Array]) -> tuple[Array, list[Array]]:
-    """Gives each list its place, and each thread a stretch of its own within each list."""
-    bounds = np.zeros(len(counts[0]) + 1, np.uint32)
-    np.cumsum(sum(counts[1:], counts[0]), out=bounds[1:])
-    cursors = [bounds[:-1].copy()]
+    """Gives each list its place, and each thread a stretch of it. Overwrites the counts."""
+    bounds = memory.zeros(len(counts[0]) + 1, np.uint32)
+    for part in counts:
+        bounds[1:] += part
+    np.cumsum(bounds, out=bounds)
+    cursors = [memory.joined([bounds[:-1]])]
     for part in counts[:-1]:
-        cursors.append(cursors[-1] + part)
+        cursors.append(np.add(cursors[-1], part, out=part))
     return bounds, cursors
 
 
@@ -110,7 +113,7 @@ def _invert(spans: Array, tails: Array, item_count: int) -> tuple[Array, Array]:
         return counts
 
     starts, cursors = _allot(parallel_map(drop_repeats, parts))
-    holders = np.empty(starts[-1], np.uint32)
+    holders = memory.empty(starts[-1], np.uint32)
     parallel_map(
         lambda i: _list_holders(spans[parts[i]], parts[i].start, tails, cursors[i], holders),
         range(len(parts)),
@@ -121,8 +124,8 @@ def _invert(spans: Array, tails: Array, item_count: int) -> tuple[Array, Array]:
 def _merge_equal_rows(masks: Array) -> tuple[Array, Array]:
     """Keeps a mask that occurs n times once for each bit of n, so that bitsets can weigh it."""
     rows = len(masks) - 1
-    weights = np.zeros(rows, np.uint32)
-    _count_equal_rows(masks, np.zeros(2 << rows.bit_length(), np.uint32), weights)
+    weights = memory.zeros(rows, np.uint32)
+    _count_equal_rows(masks, memory.zeros(2 << rows.bit_length(), np.uint32), weights)
     distinct = np.flatnonzero(weights)
     if len(distinct) > 0.9 * rows:
         return masks, np.array([rows], np.int64)

@@ -85,8 +85,8 @@ def without_lowest_bit(builder: Any, word: Any) -> Any:
 
 
 @_instruction(types.int64, types.uint64)
-def count_bits(builder: Any, word: Any) -> Any:
-    return builder.ctpop(word)
+def bit_length(builder: Any, word: Any) -> Any:
+    return builder.sub(_WORD(64), builder.ctlz(word, ir.IntType(1)(0)))
 
 
 @_instruction(types.uint64, types.Array, types.int64)

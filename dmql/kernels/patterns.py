@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dmql.kernels import memory
 from dmql.kernels.jit import Array, kernel
 from dmql.kernels.machine import load_lanes, prefetch, store_lanes
 
@@ -29,11 +30,11 @@ class Patterns(NamedTuple):
     def take(self, rows: Array) -> "Patterns":
         if not len(rows):
             return no_patterns()
-        offsets = np.empty(len(rows) + 1, np.int64)
-        counts = np.empty(len(rows), np.int64)
-        starts = np.empty(len(rows), np.int64)
+        offsets = memory.empty(len(rows) + 1, np.int64)
+        counts = memory.empty(len(rows), np.int64)
+        starts = memory.empty(len(rows), np.int64)
         _measure(self, rows, starts, offsets, counts)
-        items = np.empty(offsets[-1], np.uint32)
+        items = memory.empty(offsets[-1], np.uint32)
         _copy_items(self.items, starts, offsets, items)
         return Patterns(offsets, items, counts)
 

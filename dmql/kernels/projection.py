@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dmql.kernels import memory
 from dmql.kernels.jit import Array, inner
 from dmql.kernels.layout import Layout
 from dmql.kernels.machine import (
@@ -41,11 +42,11 @@ def new_projection(layout: Layout, item_count: int) -> Projection:
     """Sized for the worst case; the pages that are never touched cost nothing."""
     positions = len(layout.masks) + 64 * len(layout.weight_ends) + _TILE_ROWS
     return Projection(
-        rows=np.empty(positions, np.uint32),
-        shifts=aligned_words(positions // 64),
-        tile=aligned_words(_TILE_ROWS),
-        tails=np.empty(len(layout.tails) + _LINE, np.uint32),
-        positions=np.empty(len(layout.tails) + _LINE, np.uint32),
+        rows=memory.empty(positions, np.uint32),
+        shifts=memory.empty(positions // 64, np.uint64),
+        tile=memory.empty(_TILE_ROWS, np.uint64),
+        tails=memory.empty(len(layout.tails) + _LINE, np.uint32),
+        positions=memory.empty(len(layout.tails) + _LINE, np.uint32),
         tallies=np.zeros(item_count, np.int64),
         places=np.zeros(item_count, np.int64),
     )
@@ -56,12 +57,6 @@ def words_needed(layout: Layout, counts: Array) -> int:
     words = np.minimum(counts, len(layout.masks)) // 64 + len(layout.weight_ends) + LANES
     bitsets = np.maximum(np.arange(len(counts)), 64 * layout.masks.shape[1]) + 2
     return int((words * bitsets).max())
-
-
-def aligned_words(count: int) -> Array:
-    """Words that start on a cache line, so that no load of lanes straddles two."""
-    words = np.empty(count + LANES, np.uint64)
-    return words[-words.__array_interface__["data"][0] % 64 // 8 :][:count]
 
 
 @inner
@@ -187,10 +182,11 @@ def project_tail(
     for at in range(first_node, end):
         nodes[at]["count"] = tallies[nodes[at]["item"]]
 
-    # Rare items have place zero, and so write to the spare bitset there.
+    # Rare items write to the spare bitset, spread out so that no write waits for the last.
     for at in range(kept):
         other, position = tails[at], positions[at]
-        bits[np.uint64(places[other] + (position >> 6))] |= bit(position)
+        word = places[other] + (position >> 6) if places[other] else other % LANES
+        bits[np.uint64(word)] |= bit(position)
         tallies[other] = 0
     for at in range(first_node, end):
         places[nodes[at]["item"]] = 0

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dmql.kernels import memory
 from dmql.kernels.index import Index, find
 from dmql.kernels.jit import Array, inner, kernel
 from dmql.kernels.machine import lowest_bit, prefetch
@@ -33,7 +34,7 @@ class Shape(NamedTuple):
 
 
 def no_rules() -> Array:
-    return np.empty((0, 6), np.uint32)
+    return memory.empty((0, 6), np.uint32)
 
 
 def as_small_ratio(threshold: Fraction, largest: int) -> tuple[int, int]:
@@ -63,19 +64,19 @@ def split_itemsets(
 
     def split(piece: slice) -> list[Array]:
         found, remaining = [], rows[piece]
-        rules, scratch = np.empty((_RULE_ROOM, 6), np.uint32), np.empty((3, 64), np.int64)
+        rules, scratch = memory.empty((_RULE_ROOM, 6), np.uint32), memory.empty((3, 64), np.int64)
         while len(remaining):
             check_stop()
             done, written = _split(patterns, index, remaining, shape, scratch, rules)
             if not done:
-                rules = np.empty((4 * len(rules), 6), np.uint32)
-            found.append(select(rules[:written]).copy())
+                rules = memory.empty((4 * len(rules), 6), np.uint32)
+            found.append(memory.joined([select(rules[:written])]))
             allowance.spend(len(found[-1]), len(found[-1]) * items_per_rule)
             remaining = remaining[done:]
         return found
 
     pieces = parallel_map(split, slices(len(rows), _ITEMSETS_PER_TASK))
-    return np.concatenate([no_rules(), *(part for ps in pieces for part in ps)])
+    return memory.joined([no_rules(), *(part for ps in pieces for part in ps)])
 
 
 @kernel

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dmql.kernels import memory
 from dmql.kernels.jit import Array, inner
-from dmql.kernels.projection import NODE, aligned_words
+from dmql.kernels.projection import NODE
 
 ALL, CLOSED, MAXIMAL = range(3)
 
@@ -56,18 +57,21 @@ def new_stack(item_count: int, words: int) -> Stack:
     state["depth"] = -1
     return Stack(
         state=state,
-        levels=np.empty(item_count + 2, _LEVEL),
-        nodes=np.empty(4 * item_count, NODE),
-        bits=aligned_words(4 * words),
-        path=np.empty(item_count, np.int32),
-        tallies=np.empty(item_count, np.uint32),
+        levels=memory.empty(item_count + 2, _LEVEL),
+        nodes=memory.empty(4 * item_count, NODE),
+        bits=memory.empty(4 * words, np.uint64),
+        path=memory.empty(item_count, np.int32),
+        tallies=memory.empty(item_count, np.uint32),
         sightings=np.zeros(item_count, np.int64),
     )
 
 
 def with_more_room(stack: Stack) -> Stack:
     top = stack.levels[stack.state["depth"][0]]
-    nodes, bits = np.empty(2 * len(stack.nodes), NODE), aligned_words(2 * len(stack.bits))
+    nodes, bits = (
+        memory.empty(2 * len(stack.nodes), NODE),
+        memory.empty(2 * len(stack.bits), np.uint64),
+    )
     nodes[: top["end"]] = stack.nodes[: top["end"]]
     bits[: top["free_bits"]] = stack.bits[: top["free_bits"]]
     return stack._replace(nodes=nodes, bits=bits)

@@ -1,19 +1,42 @@
 """Puts patterns in an order that depends only on what they are.
 
-NumPy's vectorized sort does the bulk, on each key's leading bits packed with its row number. Runs
-of equal leading bits are then settled one 64-bit word at a time.
+A stable radix sort from the highest digit, on 64-bit keys. Rows whose keys tie get new keys from
+their next items. Each run of rows that is left to sort is work of its own, for any thread.
 """
 
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
+from dmql.kernels import memory
 from dmql.kernels.jit import Array, inner, kernel
+from dmql.kernels.machine import bit, bit_length, prefetch
 from dmql.kernels.patterns import Patterns, no_patterns
 from dmql.kernels.search_state import least
 from dmql.kernels.workers import parallel_map, slices, thread_count
 
-_PIECE = 1 << 17
+_PIECE = 1 << 16
+_SHORT_RUN = 16
+_DIGIT_BITS = 11
+_EFFORT_PER_CALL = 1 << 22
+_STACK_ROOM = 1 << 15
+_MOST_AS_MASKS = 192
+_BEGIN, _END, _SKIPPED = range(3)
+
+
+class _Items(NamedTuple):
+    """How items go into keys: as numbers of `bits` each, or with 0 as one bit for each item."""
+
+    patterns: Patterns
+    bits: int
+    end: int  # The items, or the bits of the mask, after which nothing is left to compare.
+
+
+class _Rows(NamedTuple):
+    keys: Array
+    order: Array
+    spare_keys: Array
+    spare_order: Array
 
 
 def order_patterns(patterns: Patterns, item_count: int, *, shorter_first: bool = False) -> Array:
@@ -22,162 +45,158 @@ def order_patterns(patterns: Patterns, item_count: int, *, shorter_first: bool =
         return np.zeros(0, np.uint32)
     top = int(patterns.counts.max())
     count_bits = (top - int(patterns.counts.min()) | 1).bit_length()
-    length_bits = patterns.longest().bit_length()
-    item_bits = item_count.bit_length()
-    spare = 64 - count_bits - length_bits
-    shifts = (spare, spare + count_bits) if shorter_first else (spare + length_bits, spare)
-    keys = np.empty(patterns.size, np.uint64)
+    spare = 64 - count_bits - item_count.bit_length()
+    shifts = (spare, spare + count_bits) if shorter_first else (64 - count_bits, spare)
+    as_masks = item_count <= _MOST_AS_MASKS
+    items = _Items(patterns, 0 if as_masks else item_count.bit_length(), item_count)
+    keys = memory.empty(patterns.size, np.uint64)
     parallel_map(
-        lambda rows: _leading_keys(patterns, rows.start, top, shifts, spare, item_bits, keys[rows]),
+        lambda rows: _leading_keys(items, rows.start, top, shifts, spare, keys[rows]),
         slices(patterns.size, _PIECE),
     )
-    return _order(keys, patterns, spare // item_bits, item_bits)
+    return _order(keys, items, spare // (items.bits or 1))
 
 
 def order_descending(values: Array) -> Array:
-    """Rows by falling value, for positive floats. Ties keep their order."""
-    if not len(values):
-        return np.zeros(0, np.uint32)
-    return _order(~values.view(np.uint64) << np.uint64(1), no_patterns(), 0, 1)
+    """Rows by falling value, for positive floats, which it overwrites. Ties keep their order."""
+    keys = values.view(np.uint64)
+    return _order(np.invert(keys, out=keys), _Items(no_patterns(), 0, 0), 0)
 
 
-def _order(keys: Array, patterns: Patterns, keyed_items: int, item_bits: int) -> Array:
-    row_mask = np.uint64((1 << len(keys).bit_length()) - 1)
-    packed, order = np.empty(len(keys), np.uint64), np.empty(len(keys), np.uint32)
+def _order(keys: Array, items: _Items, skipped: int) -> Array:
+    size = len(keys)
+    rows = _Rows(keys, *(memory.empty(size, dtype) for dtype in (np.uint32, np.uint64, np.uint32)))
+    for piece in slices(size, _PIECE):
+        rows.order[piece] = np.arange(piece.start, piece.stop, dtype=np.uint32)
+    largest = max(size // (4 * thread_count()), _PIECE) if thread_count() > 1 else size
 
-    def pack(rows: slice) -> None:
-        np.bitwise_and(keys[rows], ~row_mask, out=packed[rows])
-        packed[rows] |= np.arange(rows.start, rows.stop, dtype=np.uint64)
+    def sort(runs: Array) -> Array:
+        stack = memory.empty((len(runs) + _STACK_ROOM, 3), np.int64)
+        stack[: len(runs)] = runs
+        buckets = np.empty((1 << _DIGIT_BITS) + 1, np.int64)
+        return stack[: _sort_runs(rows, items, stack, len(runs), largest, buckets)].copy()
 
-    def settle(rows: slice) -> None:
-        size = rows.stop - rows.start
-        scratch, runs = np.empty((2, size, 2), np.uint64), np.empty((size + 1, 3), np.int64)
-        rest = (keyed_items, item_bits)
-        _settle(packed[rows], row_mask, keys, patterns, rest, scratch, runs, order[rows])
-
-    pieces = slices(len(keys), _PIECE)
-    parallel_map(pack, pieces)
-    _sort_in_place(packed)
-    # A piece starts where a run does.
-    starts = np.searchsorted(packed, packed[[piece.start for piece in pieces]] & ~row_mask)
-    bounds = sorted({*starts.tolist(), len(keys)})
-    parallel_map(settle, [slice(start, stop) for start, stop in pairwise(bounds)])
-    return order
-
-
-def _sort_in_place(values: Array) -> None:
-    def halve(part: Array) -> list[Array]:
-        part.partition(len(part) // 2)
-        return [part[: len(part) // 2], part[len(part) // 2 :]]
-
-    parts = [values]
-    while len(parts[0]) > _PIECE * (4 if len(parts) < thread_count() else 64):
-        parts = [half for halves in parallel_map(halve, parts) for half in halves]
-    parallel_map(np.ndarray.sort, parts)
+    runs = np.array([[0, size, skipped]] * (size > 1), np.int64)
+    while len(runs):
+        starts = np.cumsum(runs[:, _END] - runs[:, _BEGIN]) // (largest // 4 + 1)
+        groups = np.split(runs, np.flatnonzero(np.diff(starts)) + 1)
+        runs = np.concatenate(parallel_map(sort, groups))
+    return rows.order
 
 
 @inner
-def _pack_items(items: Array, start: int, end: int, width: int, item_bits: int) -> np.uint64:
-    """As many items as fit in the low `width` bits, the first one highest."""
-    word = np.uint64(0)
-    while start < end and width >= item_bits:
-        width -= item_bits
-        word |= np.uint64(items[np.uint64(start)]) << np.uint64(width)
+def _item_key(items: _Items, row: int, skipped: int, width: int) -> np.uint64:
+    """What fits in `width` bits of a row's items, after those that earlier keys held."""
+    start, end = items.patterns.offsets[row], items.patterns.offsets[row + 1]
+    key = np.uint64(0)
+    if items.bits:
+        start += skipped
+        while start < end and width >= items.bits:
+            width -= items.bits
+            key |= np.uint64(items.patterns.items[np.uint64(start)]) << np.uint64(width)
+            start += 1
+        return key
+    while start < end:
+        place = items.patterns.items[np.uint64(start)] - skipped
+        key |= bit(width - 1 - place) * np.uint64(np.uint64(place) < np.uint64(width))
         start += 1
-    return word
+    # Of two patterns of one length, the one that has the first item they differ in comes first.
+    return ~key << np.uint64(64 - width) >> np.uint64(64 - width)
 
 
 @kernel
 def _leading_keys(
-    patterns: Patterns,
-    first: int,
-    top: int,
-    shifts: tuple[int, int],
-    spare: int,
-    item_bits: int,
-    keys: Array,
+    items: _Items, first: int, top: int, shifts: tuple[int, int], spare: int, keys: Array
 ) -> None:
+    offsets, counts = items.patterns.offsets, items.patterns.counts
     for at in range(len(keys)):
-        start, end = patterns.offsets[first + at], patterns.offsets[first + at + 1]
-        key = np.uint64(top - patterns.counts[first + at]) << np.uint64(shifts[0])
-        key |= np.uint64(end - start) << np.uint64(shifts[1])
-        keys[at] = key | _pack_items(patterns.items, start, end, spare, item_bits)
+        row = first + at
+        key = np.uint64(top - counts[row]) << np.uint64(shifts[0])
+        key |= np.uint64(offsets[row + 1] - offsets[row]) << np.uint64(shifts[1])
+        keys[at] = key | _item_key(items, row, 0, spare)
 
 
 @kernel
-def _settle(
-    packed: Array,
-    row_mask: np.uint64,
+def _sort_runs(
+    rows: _Rows, items: _Items, stack: Array, pending: int, largest: int, buckets: Array
+) -> int:
+    """Works the stack of runs off, and returns how many it leaves for later or other threads."""
+    effort = 0
+    while pending and effort < _EFFORT_PER_CALL and pending + len(buckets) <= len(stack):
+        pending -= 1
+        begin, end, skipped = stack[pending, _BEGIN], stack[pending, _END], stack[pending, _SKIPPED]
+        keys, order = rows.keys[begin:end], rows.order[begin:end]
+        effort += len(keys) if len(keys) <= largest else _EFFORT_PER_CALL
+        low = high = keys[0]
+        for at in range(len(keys)):
+            low, high = keys[at] if keys[at] < low else low, keys[at] if keys[at] > high else high
+        parts = 0
+        if low == high:
+            if skipped >= items.end:
+                continue
+            for at in range(len(keys)):
+                if at + 16 < len(keys):
+                    prefetch(items.patterns.offsets, order[at + 16])
+                    prefetch(items.patterns.items, items.patterns.offsets[order[at + 8]])
+                keys[at] = _item_key(items, order[at], skipped, 64)
+            skipped += 64 // items.bits if items.bits else 64
+            buckets[0], parts = len(keys), 1
+        elif len(keys) <= _SHORT_RUN:
+            parts = _insertion_sort(keys, order, buckets)
+        else:
+            spare = rows.spare_keys[begin:end], rows.spare_order[begin:end]
+            parts = _distribute(keys, order, spare[0], spare[1], low, high, buckets)
+        start = 0
+        for part in range(parts):
+            stack[pending, _BEGIN], stack[pending, _END] = begin + start, begin + buckets[part]
+            stack[pending, _SKIPPED] = skipped
+            pending += buckets[part] - start > 1
+            start = buckets[part]
+    return pending
+
+
+@inner
+def _insertion_sort(keys: Array, order: Array, ends: Array) -> int:
+    """Returns the number of stretches of equal keys, and writes where each ends."""
+    for last in range(1, len(keys)):
+        key, row, at = keys[last], order[last], last
+        while at > 0 and keys[at - 1] > key:
+            keys[at], order[at] = keys[at - 1], order[at - 1]
+            at -= 1
+        keys[at], order[at] = key, row
+    parts = 0
+    for at in range(1, len(keys)):
+        ends[parts] = at
+        parts += keys[at] != keys[at - 1]
+    ends[parts] = len(keys)
+    return parts + 1
+
+
+@inner
+def _distribute(
     keys: Array,
-    patterns: Patterns,
-    rest: tuple[int, int],
-    scratch: Array,
-    runs: Array,
     order: Array,
-) -> None:
-    """Orders each run by its whole keys, and what still ties by the items that the keys lack."""
-    keyed_items, item_bits = rest
-    for at in range(len(packed)):
-        order[at] = packed[at] & row_mask
-    done = 0
-    while done < len(packed):
-        runs[0, 0], runs[0, 2] = done, -1
-        done += 1
-        while done < len(packed) and (packed[done] ^ packed[done - 1]) <= row_mask:
-            done += 1
-        runs[0, 1] = done
-        pending = int(done - runs[0, 0] > 1)
-        while pending:
-            pending -= 1
-            begin, skipped = runs[pending, 0], runs[pending, 2]
-            size = runs[pending, 1] - begin
-            for at in range(size):
-                row = order[begin + at]
-                if skipped < 0:
-                    key = keys[row]
-                else:
-                    start, end = patterns.offsets[row] + skipped, patterns.offsets[row + 1]
-                    key = _pack_items(patterns.items, start, end, 64, item_bits)
-                scratch[0, at, 0], scratch[0, at, 1] = key, row
-            pairs = scratch[_merge_sort(scratch, size)]
-            skipped = keyed_items if skipped < 0 else skipped + 64 // item_bits
-            first = 0
-            for at in range(size):
-                order[begin + at] = pairs[at, 1]
-                if at + 1 == size or pairs[at + 1, 0] != pairs[at, 0]:
-                    if at > first and _is_longer(patterns, order[begin + at], skipped):
-                        runs[pending, 0], runs[pending, 1] = begin + first, begin + at + 1
-                        runs[pending, 2] = skipped
-                        pending += 1
-                    first = at + 1
-
-
-@inner
-def _is_longer(patterns: Patterns, row: int, length: int) -> bool:
-    return row < len(patterns.counts) and patterns.offsets[row + 1] - patterns.offsets[row] > length
-
-
-@inner
-def _merge_sort(sides: Array, size: int) -> int:
-    """Sorts the (key, row) pairs of side 0, stably. Returns the side that they end on."""
-    side, width = 0, 1
-    descents = 0
-    for at in range(1, size):
-        descents += sides[0, at, 0] < sides[0, at - 1, 0]
-    while descents and width < size:
-        source, target = sides[side], sides[1 - side]
-        for begin in range(0, size, 2 * width):
-            middle, end = least(begin + width, size), least(begin + 2 * width, size)
-            left, right = begin, middle
-            for at in range(begin, end):
-                if left < middle and right < end:
-                    from_right = source[np.uint64(right), 0] < source[np.uint64(left), 0]
-                else:
-                    from_right = right < end
-                taken = np.uint64(left + (right - left) * from_right)
-                target[np.uint64(at), 0] = source[taken, 0]
-                target[np.uint64(at), 1] = source[taken, 1]
-                right += from_right
-                left += 1 - from_right
-        side, width = 1 - side, 2 * width
-    return side
+    spare_keys: Array,
+    spare_order: Array,
+    low: np.uint64,
+    high: np.uint64,
+    ends: Array,
+) -> int:
+    """Sorts by the highest digit that varies. Returns how many buckets, and writes their ends."""
+    digit_bits = least(bit_length(len(keys)), _DIGIT_BITS)
+    shift = np.uint64(-least(digit_bits - bit_length(high - low), 0))
+    parts = np.int64((high - low) >> shift) + 1
+    for part in range(parts):
+        ends[part] = 0
+    for at in range(len(keys)):
+        spare_keys[at], spare_order[at] = keys[at], order[at]
+        ends[(keys[at] - low) >> shift] += 1
+    start = 0
+    for part in range(parts):
+        ends[part], start = start, start + ends[part]
+    for at in range(len(keys)):
+        digit = (spare_keys[at] - low) >> shift
+        place = np.uint64(ends[digit])
+        ends[digit] += 1
+        keys[place], order[place] = spare_keys[at], spare_order[at]
+    return int(parts)

@@ -1,9 +1,8 @@
 """Spells codes out as strings, in Arrow's layout."""
 
-from collections.abc import Callable
-
 import numpy as np
 
+from dmql.kernels import memory
 from dmql.kernels.jit import Array, kernel
 from dmql.kernels.machine import load_word, store_word
 
@@ -11,13 +10,11 @@ PADDING = 24
 """Strings are copied in whole words, so their buffers need this many bytes to spare."""
 
 
-def spell(
-    codes: Array, offsets: Array, text: Array, allocate: Callable[[int, type], Array]
-) -> tuple[Array, Array]:
+def spell(codes: Array, offsets: Array, text: Array) -> tuple[Array, Array]:
     """The offsets and bytes of each code's string. `text` must end in `PADDING`."""
-    ends = allocate(len(codes) + 1, np.int32)
+    ends = memory.empty(len(codes) + 1, np.int32)
     _add_lengths(codes, offsets, ends)
-    spelled = allocate(int(ends[-1]) + PADDING, np.uint8)
+    spelled = memory.empty(int(ends[-1]) + PADDING, np.uint8)
     _copy_text(codes, offsets, text, ends, spelled)
     return ends, spelled
 

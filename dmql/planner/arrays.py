@@ -1,12 +1,12 @@
 """Moves numbers between Arrow and NumPy without copying them, and without importing pandas."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+from dmql.kernels import memory
+from dmql.kernels.jit import Array as Array
 
 
 def to_arrow(values: Array, *, nulls: Array | None = None) -> pa.Array:
@@ -45,11 +45,6 @@ def view(values: pa.Array, dtype: Any, extra: int = 0) -> Array:
     return np.frombuffer(buffer, dtype, values.offset + len(values) + extra)[values.offset :]
 
 
-def allocate(size: int, dtype: type) -> Array:
-    """From Arrow's pool, which reuses its pages: fresh ones cost more than filling them does."""
-    return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
-
-
 def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.binary())
 
@@ -57,10 +52,11 @@ def is_text(kind: pa.DataType) -> bool:
 def string_buffers(values: pa.Array) -> tuple[Array, Array]:
     """The offsets and bytes of strings, or of any other values taken as strings of bytes."""
     if is_text(values.type):
-        offsets, text = view(values, np.int32, extra=1).astype(np.int64), values.buffers()[2]
+        offsets, text = memory.empty(len(values) + 1, np.int64), values.buffers()[2]
+        offsets[:] = view(values, np.int32, extra=1)
     else:
-        ends = np.arange(values.offset, values.offset + len(values) + 1, dtype=np.int64)
-        offsets, text = ends * values.type.byte_width, values.buffers()[1]
+        width, text = values.type.byte_width, values.buffers()[1]
+        offsets = np.arange(values.offset * width, (values.offset + len(values) + 1) * width, width)
     return offsets, np.frombuffer(text or b"", np.uint8)
 
 

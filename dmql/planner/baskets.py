@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.errors import Error
+from dmql.kernels import memory
 from dmql.kernels.layout import Pairs
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
@@ -143,7 +144,7 @@ def _encode_items(
         rows.append(own_rows)
     vocabulary = Vocabulary.of(attributes, values)
     if len(attributes) > 1:
-        return vocabulary, np.concatenate(items), np.concatenate(rows)
+        return vocabulary, memory.joined(items), memory.joined(rows)
     return vocabulary, items[0], rows[0] if attributes[0].is_list else None
 
 

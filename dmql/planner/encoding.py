@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dmql.kernels import memory
 from dmql.kernels.codes import close_gaps, rename
 from dmql.kernels.dictionary import Dictionary
 from dmql.kernels.workers import check_stop, even_slices, parallel_map, shares
@@ -52,7 +53,7 @@ def encode(column: pa.ChunkedArray) -> Encoded:
         codes = np.full(len(column), len(values), np.uint32)
         codes[arrays.to_flags(column.is_valid())] = present
         return Encoded(codes, values)
-    codes = np.empty(len(column), np.uint32)
+    codes = memory.empty(len(column), np.uint32)
     if not len(column):
         return Encoded(codes, pa.nulls(0, column.type))
     chunks = [chunk for chunk in column.chunks if len(chunk)]
@@ -82,8 +83,11 @@ def _encode_by_range(chunks: list[pa.Array], starts: list[int], codes: Array) ->
 
 
 def _encode_by_hash(chunks: list[pa.Array], starts: list[int], codes: Array) -> pa.Array:
+    kind = chunks[0].type
+    usual_length = int(np.diff(arrays.string_buffers(chunks[0][:4096])[0]).max())
+
     def encode_share(share: slice) -> Dictionary:
-        dictionary = Dictionary()
+        dictionary = Dictionary(usual_length, is_fixed=not arrays.is_text(kind))
         for index in range(share.start, share.stop):
             check_stop()
             out = codes[starts[index] : starts[index + 1]]
@@ -98,7 +102,7 @@ def _encode_by_hash(chunks: list[pa.Array], starts: list[int], codes: Array) -> 
         merged.encode(offsets, text, merged_codes)
         rename(codes[starts[part.start] : starts[part.stop]], merged_codes)
     offsets, text = merged.strings()
-    kind, buffers = chunks[0].type, [None, pa.py_buffer(text)]
+    buffers = [None, pa.py_buffer(text)]
     if not arrays.is_text(kind):
         return pa.Array.from_buffers(kind, len(offsets) - 1, buffers)
     buffers.insert(1, pa.py_buffer(offsets))

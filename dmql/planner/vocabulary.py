@@ -120,7 +120,7 @@ class Speller:
 
     def lists(self, offsets: Array, codes: Array) -> pa.Array:
         if len(codes) and arrays.is_text(self._items.type):
-            buffers = map(pa.py_buffer, spell(codes, self._offsets, self._text, arrays.allocate))
+            buffers = map(pa.py_buffer, spell(codes, self._offsets, self._text))
             items = pa.Array.from_buffers(self._items.type, len(codes), [None, *buffers])
         else:
             items = pc.take(self._items, arrays.to_arrow(codes), boundscheck=False)

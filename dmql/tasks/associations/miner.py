@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import unknown
+from dmql.kernels import memory
 from dmql.kernels import rules as kernel
 from dmql.kernels.index import index_patterns, with_all_subsets
 from dmql.kernels.matching import count_holders
@@ -185,7 +186,7 @@ class RuleMiner(PatternMiner[Rules]):
 
     def tabulate(self, rows: Rules, baskets: Baskets) -> tuple[pa.Table, Array]:
         found, rules = rows
-        lifts = np.empty(len(rules))
+        lifts = memory.empty(len(rules), np.float64)
 
         def measure_lift(piece: slice) -> None:
             lifts[piece] = MEASURES["lift"].values(Counts.of(rules[piece], len(baskets)))

@@ -1,0 +1,30 @@
+"""Large arrays, from Arrow's pool.
+
+Touching a fresh page costs several times more than filling it. NumPy hands large arrays back to
+the system at once, whereas the pool reuses them. It also starts each one on a cache line.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike
+
+from dmql.kernels.jit import Array
+
+
+def empty(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
+    size = math.prod(shape) if isinstance(shape, tuple) else int(shape)
+    return np.ndarray(shape, dtype, pa.allocate_buffer(size * np.dtype(dtype).itemsize))
+
+
+def zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
+    array = empty(shape, dtype)
+    array.reshape(-1).view(np.uint8).fill(0)
+    return array
+
+
+def joined(parts: Sequence[Array]) -> Array:
+    shape = (sum(len(part) for part in parts), *parts[0].shape[1:])
+    return np.concatenate(parts, out=empty(shape, parts[0].dtype))
