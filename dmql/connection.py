@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from types import TracebackType
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -58,14 +59,17 @@ class Connection:
         """Makes an Arrow, pandas or Polars frame, or the data file at a path, readable by name."""
         self._begin_call()
         if isinstance(data, str | os.PathLike):
-            from dmql.engines.files import scan_sql
-
-            create = f"CREATE OR REPLACE TEMP TABLE {quote_name(name)} AS "
-            self._interruptibly(lambda: self._engine.query(create + scan_sql(os.fspath(data))))
+            self._interruptibly(lambda: self._load_file(name, os.fspath(data)))
         else:
             # A statement may read its source more than once, which a stream does not allow.
             frame = data.read_all() if isinstance(data, pa.RecordBatchReader) else data
             self._interruptibly(lambda: self._engine.register(name, frame))
+
+    def _load_file(self, name: str, path: str) -> None:
+        from dmql.engines.files import scan_sql
+
+        rows = scan_sql(path, self._engine.rows, self.notices)
+        self._engine.query(f"CREATE OR REPLACE TEMP TABLE {quote_name(name)} AS {rows}")
 
     def interrupt(self) -> None:
         """Stops the running statement, which raises `InterruptError`. Call it from any thread."""
@@ -99,19 +103,30 @@ class Connection:
         """DuckDB ignores Ctrl-C during long joins, so another thread works while this one waits."""
         if self._worker is None:
             raise Error("The connection is closed.")
-        running = self._worker.submit(work)
         try:
-            while wait([running], _POLL_SECONDS).not_done:
-                if self._engine.stop.is_set():  # DuckDB forgets one that lands between two queries.
-                    self._engine.interrupt()
+            running = self._worker.submit(work)
+            self._wait_for(running)
         except BaseException:
-            while not running.done():
-                self._engine.interrupt()
-                wait([running], _POLL_SECONDS)
+            self._engine.interrupt()
+            self._wait_for(self._worker.submit(lambda: None))  # It follows the work, if that began.
             raise
         if isinstance(error := running.exception(), Error):
             raise error.with_traceback(None)
         return running.result()
+
+    def _wait_for(self, running: Future[Any]) -> None:
+        while not running.done():
+            with suppress(TimeoutError):
+                running.exception(_POLL_SECONDS)
+            if self._engine.stop.is_set():  # DuckDB forgets one that lands between two queries.
+                self._engine.interrupt()
+
+
+def check_local(target: str) -> None:
+    """Refuses a URI without repeating it, as it may hold a password."""
+    scheme, is_uri, _ = target.partition("://")
+    if is_uri:
+        raise Error(f"dmql opens DuckDB files, not {scheme}:// addresses.")
 
 
 def connect(
@@ -134,11 +149,16 @@ def connect(
         raise Error(
             f"dmql connects to a DuckDB file or connection, not to a {type(target).__name__}."
         )
-    limit = f"{memory_limit}B" if isinstance(memory_limit, int) else memory_limit
-    # Left on, the replacements would let a statement read dmql's own variables as tables.
-    settings = {"python_enable_replacements": False, "threads": threads, "memory_limit": limit}
+    path = os.fspath(target or ":memory:")
+    check_local(path)
+    settings = {
+        "python_enable_replacements": False,  # Or dmql's own variables could be read as tables.
+        "enable_progress_bar": False,  # It is drawn on standard output, among the results.
+        "threads": threads,
+        "memory_limit": f"{memory_limit}B" if isinstance(memory_limit, int) else memory_limit,
+    }
     try:
-        database = duckdb.connect(os.fspath(target or ":memory:"), read_only=read_only)
+        database = duckdb.connect(path, read_only=read_only)
         for name, value in settings.items():
             if value is not None:
                 database.sql(f"SET {name} = {literal(value)}")

@@ -11,15 +11,20 @@ from dmql.errors import Error
 CLEAN = {"basket": [1, 1, 2], "item": ["tea", "a,b", "茶"]}
 
 
-@pytest.fixture(params=["by itself", "on an engine"])
-def read(tmp_path, request):
-    fetch = Engine(duckdb.connect()).rows if request.param == "on an engine" else None
+@pytest.fixture
+def notices():
+    return []
+
+
+@pytest.fixture
+def read(tmp_path, notices):
+    fetch = Engine(duckdb.connect()).rows
 
     def read(content, name="data.csv"):
         path = tmp_path / name
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return duckdb.sql(scan_sql(str(path), fetch)).to_arrow_table().to_pydict()
+        return duckdb.sql(scan_sql(str(path), fetch, notices)).to_arrow_table().to_pydict()
 
     return read
 
@@ -114,20 +119,20 @@ def test_a_late_surprise_decides_the_type(read, last, expected):
     assert read("x\n" + "7\n" * 30_000 + last)["x"][-1] == expected
 
 
-def test_what_was_assumed_is_reported(read, caplog):
+def test_what_was_assumed_is_reported(read, notices):
     assert read("5.1,a\n4.9,b\n") == {"column0": [5.1, 4.9], "column1": ["a", "b"]}
-    assert "has no header" in caplog.text
+    assert "has no header" in " ".join(notices)
     read("x\n" + "7\n" * 9 + "n/a\n")
-    assert "column x is read as text, because 'n/a' is not a plain number" in caplog.text
+    assert "column x is read as text, because 'n/a' is not a plain number" in " ".join(notices)
     read("x\n a\n")
-    assert "spaces around values were removed" in caplog.text
+    assert "spaces around values were removed" in " ".join(notices)
 
 
-def test_two_spellings_of_an_accent_are_one_value(read, caplog):
+def test_two_spellings_of_an_accent_are_one_value(read, notices):
     assert read("x\ncafe\u0301\n") == {"x": ["cafe\u0301"]}
-    assert not caplog.text
+    assert not notices
     assert read("x\ncafe\u0301\ncaf\u00e9\n") == {"x": ["caf\u00e9"] * 2}
-    assert "column x spells accents in two ways" in caplog.text
+    assert "column x spells accents in two ways" in " ".join(notices)
 
 
 def test_json_dates_are_not_guessed(read):
@@ -158,7 +163,7 @@ def test_a_file_that_cannot_be_read_whole_is_an_error(read, content, message):
         read(content)
 
 
-def test_a_missing_file_suggests_its_neighbor(tmp_path):
+def test_a_missing_file_suggests_its_neighbor(tmp_path, con):
     (tmp_path / "orders.csv").touch()
     with pytest.raises(Error, match=r"Did you mean .*orders\.csv"):
-        scan_sql(str(tmp_path / "odrers.csv"))
+        con.register("orders", tmp_path / "odrers.csv")

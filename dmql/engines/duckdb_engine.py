@@ -14,11 +14,20 @@ import pyarrow as pa
 
 from dmql.engines.sql_errors import SqlError
 from dmql.errors import InterruptError
+from dmql.sql import quote_name
 
 # DuckDB's row group. Larger batches are copied together, which takes three times as long.
 _BATCH_ROWS = 122_880
 _UNITS = {"bytes": 0, "KiB": 10, "MiB": 20, "GiB": 30, "TiB": 40, "PiB": 50}
 _STATUS_COLUMNS = (["Count"], ["Success"])
+# Arrow would silently drop a time's zone, garble bits and wrap the largest numbers around.
+_SAFER_TYPES = {
+    "TIME WITH TIME ZONE": "VARCHAR",
+    "BIT": "VARCHAR",
+    "BIGNUM": "VARCHAR",
+    "HUGEINT": "DECIMAL(38)",
+    "UHUGEINT": "DECIMAL(38)",
+}
 _scratch_numbers = itertools.count(1)
 
 
@@ -78,7 +87,7 @@ class Engine:
         """Runs a user's statement. Returns its table, and whether that is more than a status."""
         with self._running():
             is_query = self.database.extract_statements(sql)[-1].type == duckdb.StatementType.SELECT
-            table = self.database.sql(sql, params=parameters).to_arrow_table(_BATCH_ROWS)
+            table = _faithful(self.database.sql(sql, params=parameters)).to_arrow_table(_BATCH_ROWS)
         return table, is_query or table.column_names not in _STATUS_COLUMNS
 
     def query(self, sql: str) -> pa.Table:
@@ -173,3 +182,14 @@ class Engine:
             with suppress(duckdb.Error):  # A commit that failed has rolled back already.
                 self.database.rollback()
             raise
+
+
+def _faithful(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    casts = [_SAFER_TYPES.get(str(column_type)) for column_type in relation.types]
+    if not any(casts):
+        return relation
+    columns = (
+        f"#{number}{f'::{cast}' if cast else ''} AS {quote_name(name)}"
+        for number, (name, cast) in enumerate(zip(relation.columns, casts, strict=True), 1)
+    )
+    return relation.project(", ".join(columns))

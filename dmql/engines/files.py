@@ -8,7 +8,6 @@ its values is plainly of that type.
 import csv
 import glob
 import gzip
-import logging
 import re
 import zlib
 from collections import Counter
@@ -18,14 +17,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import duckdb
-
 from dmql.errors import Error, InterruptError, nearest
 from dmql.sql import literal, quote_name
 
 Fetch = Callable[[str], list[tuple[Any, ...]]]
 
-_log = logging.getLogger("dmql")
 
 _EXTENSION = re.compile(r"\.(csv|tsv|txt|parquet|json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
 _SEPARATORS = "\t;,|"
@@ -63,11 +59,10 @@ def is_data_file(path: str) -> bool:
     return _EXTENSION.search(path) is not None
 
 
-def scan_sql(path: str, fetch: Fetch | None = None) -> str:
-    """One SELECT that reads the file. What it assumes is logged as warnings.
+def scan_sql(path: str, fetch: Fetch, notices: list[str]) -> str:
+    """One SELECT that reads the file. What it assumes is added to the notices.
 
-    A delimited file is first read through for its types. `fetch` runs those queries; a
-    connection passes its own, so that they can be interrupted and keep to its limits.
+    A delimited file is first read through for its types, by queries that `fetch` runs.
     """
     extension = _EXTENSION.search(path)
     if extension is None:
@@ -89,11 +84,7 @@ def scan_sql(path: str, fetch: Fetch | None = None) -> str:
         return f"SELECT * FROM read_json({source}, {options})"
     lines = _first_lines(path, gzipped)
     separator = _separator(lines, spaces=kind == "txt")
-    if fetch:
-        return _scan_delimited(path, source, lines, separator, fetch)
-    with duckdb.connect() as con:
-        con.execute("SET enable_progress_bar = false")
-        return _scan_delimited(path, source, lines, separator, lambda sql: con.sql(sql).fetchall())
+    return _scan_delimited(path, source, lines, separator, fetch, notices)
 
 
 def missing_file(path: str) -> Error:
@@ -121,7 +112,9 @@ class _Column:
         return next(fitting, "VARCHAR") if self.kinds else "VARCHAR"
 
 
-def _scan_delimited(path: str, source: str, lines: list[str], separator: str, fetch: Fetch) -> str:
+def _scan_delimited(
+    path: str, source: str, lines: list[str], separator: str, fetch: Fetch, notices: list[str]
+) -> str:
     skipped, first_row = _first_row(path, lines, separator)
     width = len(first_row)
     texts = ", ".join(f"c{index}: 'VARCHAR'" for index in range(width))
@@ -137,11 +130,11 @@ def _scan_delimited(path: str, source: str, lines: list[str], separator: str, fe
         columns = _profile(fetch, rows(header=True), width)
         has_header = not _is_data(_profile(fetch, f"{rows(header=False)} LIMIT 1", width), columns)
         if not has_header:
-            _log.warning(f"{path} has no header, so its columns are column0, column1, ...")
+            notices.append(f"{path} has no header, so its columns are column0, column1, ...")
             columns = _profile(fetch, rows(header=False), width)
     except InterruptError:
         raise
-    except (duckdb.Error, Error) as error:
+    except Error as error:
         raise _unreadable(path, str(error)) from None
 
     outputs, cells = [], []
@@ -150,13 +143,13 @@ def _scan_delimited(path: str, source: str, lines: list[str], separator: str, fe
         if heading or column.kinds:
             cell = f"nullif(trim(c{index}), '')" if column.padded else f"c{index}"
             if column.decomposed and _has_lookalikes(fetch, rows(has_header), cell):
-                _log.warning(f"{path}: column {name} spells accents in two ways, now made one.")
+                notices.append(f"{path}: column {name} spells accents in two ways, now made one.")
                 cell = f"nfc_normalize({cell})"
             cells.append(cell)
-            column_type = _settle_type(path, name, column, separator)
+            column_type = _settle_type(path, name, column, separator, notices)
             outputs.append(f"{cell}::{column_type} AS {quote_name(name)}")
     if any(column.padded for column in columns):
-        _log.warning(f"{path}: the spaces around values were removed.")
+        notices.append(f"{path}: the spaces around values were removed.")
     filled = f"coalesce({', '.join(cells)}) IS NOT NULL"
     return f"SELECT {', '.join(outputs)} FROM ({rows(has_header)}) WHERE {filled}"
 
@@ -235,8 +228,8 @@ def _is_data(first_row: list[_Column], columns: list[_Column]) -> bool:
     return any(top.kinds for top in tops) and not any("text" in top.kinds for top in tops)
 
 
-def _settle_type(path: str, name: str, column: _Column, separator: str) -> str:
-    """The column's type, with a warning where that is text and numbers were to be expected."""
+def _settle_type(path: str, name: str, column: _Column, separator: str, notices: list[str]) -> str:
+    """The column's type, with a notice where that is text and numbers were to be expected."""
     kinds, doubt = column.kinds, "fraction or thousands"
     numbers = sum(kinds[kind] for kind in _KINDS_OF_TYPE["DOUBLE"] | _KINDS_OF_TYPE["BIGINT"])
     # Spreadsheets separate with semicolons where 1.234 is the way to write 1234.
@@ -246,7 +239,7 @@ def _settle_type(path: str, name: str, column: _Column, separator: str) -> str:
         reason = f"{column.examples['text']!r} is not a plain number"
     else:
         return column.type
-    _log.warning(f"{path}: column {name} is read as text, because {reason}.")
+    notices.append(f"{path}: column {name} is read as text, because {reason}.")
     return "VARCHAR"
 
 

@@ -64,7 +64,7 @@ class Fragment:
             if not quoted[1] and (is_listed or is_compared):
                 yield quoted
 
-    def read_files(self, notices: list[str]) -> None:
+    def read_files(self, context: Context) -> None:
         """Has each data file among these tables read by dmql's reader, not by DuckDB's guesses."""
         for found in _FILE.finditer(self.own_text):
             from dmql.engines import files
@@ -73,7 +73,8 @@ class Fragment:
             if files.is_data_file(path) and not re.search(r"[*?]|://", path):
                 stem = quote_name(Path(path).name.partition(".")[0] or "file")
                 alias = "" if found["unnamed"] is None else f" AS {stem}"
-                self._edits.insert(0, self._edit(found, f"({files.scan_sql(path)}){alias}", "path"))
+                rows = files.scan_sql(path, context.engine.rows, context.notices)
+                self._edits.insert(0, self._edit(found, f"({rows}){alias}", "path"))
 
     def _respellings(self) -> Iterator[Edit]:
         for found in _SPELLINGS.finditer(self._masked):

@@ -63,7 +63,7 @@ class Source:
         self._having = clauses.having and self._group_condition(clauses.having)
 
     def _bind_tables(self, tables: Fragment) -> None:
-        tables.read_files(self.context.notices)
+        tables.read_files(self.context)
         self.tables = tables.sql(None)
         self.columns = self._bind(f"SELECT * FROM {self.tables}", tables.span)
         self._by_name = {column.name.lower(): column for column in self.columns}

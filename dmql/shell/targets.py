@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dmql import Connection, Error, connect
+from dmql.connection import check_local
 from dmql.engines.files import is_data_file, missing_file
 from dmql.shell.output import tell
 from dmql.sql import literal, quote_name
@@ -37,7 +38,8 @@ def sort_targets(paths: list[str], *, read_only: bool) -> Targets:
     for path in paths:
         file = Path(path)
         suffix = file.suffix.lower()
-        if path == ":memory:" or "://" in path:
+        check_local(path)
+        if path == ":memory:":
             targets.databases.append(path)
         elif not file.is_file():
             if file.exists() or suffix not in _DATABASE_SUFFIXES or read_only:
@@ -77,7 +79,6 @@ def opened(targets: Targets, *, read_only: bool) -> Iterator[Connection]:
     ]
     main, *others = targets.databases or [":memory:"]
     with connect(main, read_only=read_only and main != ":memory:") as con:
-        con.execute("SET enable_progress_bar = false")  # it would be drawn among the results
         for path in others:
             mode = " (READ_ONLY)" if read_only else ""
             con.execute(f"ATTACH {literal(path)} AS {quote_name(Path(path).stem)}{mode}")
@@ -93,6 +94,8 @@ def _load_files(con: Connection, tables: dict[str, str]) -> None:
     stored = {name.lower() for name in con.execute("SHOW TABLES").column("name").to_pylist()}
     for name, path in tables.items():
         con.register(name, path)
+        for notice in con.notices:
+            tell(f"Note: {notice}")
         if name.lower() in stored:
             tell(f"Note: In this run, {name} means {path}, not the database's own table.")
 
