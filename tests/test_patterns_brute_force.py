@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import dmql
 from tests.benchmarks import datasets
 from tests.oracles import eclat
-from tests.oracles.compare import assert_same_rows
+from tests.oracles.compare import assert_same_patterns, assert_same_rows
 from tests.oracles.itemsets import Search, itemset_rows, itemsets
 from tests.oracles.recommendations import evaluate, recommend
 from tests.oracles.rules import EXTRA_MEASURES, RuleOptions, rule_rows, rules
@@ -250,16 +250,23 @@ MEDIUM_SOURCE = "RELATED TO item FROM t GROUP BY basket"
 def test_itemsets_of_medium_tables(run, shape, kind, select):
     table, search, counts, total = shape
     expected = itemset_rows(select(counts), total)
-    assert_same_rows(run(itemsets_statement(MEDIUM_SOURCE, search, kind), t=table), expected)
+    assert_same_patterns(run(itemsets_statement(MEDIUM_SOURCE, search, kind), t=table), expected)
 
 
-@pytest.mark.parametrize(("kind", "select"), [("", dict), ("CLOSED", eclat.closed)])
-def test_top_itemsets_of_medium_tables(run, shape, kind, select):
-    table, _, counts, total = shape
-    expected = itemset_rows(select(counts), total)
-    search = Search(limit=len(expected) // 2)
-    result = run(itemsets_statement(MEDIUM_SOURCE, search, kind), t=table)
-    assert_same_rows(result, expected[: search.limit])
+@pytest.mark.parametrize("kind", KINDS[:2])
+def test_top_itemsets_start_the_whole_result(run, shape, kind):
+    table, search, _, _ = shape
+    whole = run(itemsets_statement(MEDIUM_SOURCE, search, kind), t=table)
+    for limit in (len(whole) // 2, len(whole) - 20):
+        top = run(itemsets_statement(MEDIUM_SOURCE, Search(limit=limit), kind), t=table)
+        assert top.equals(whole[:limit])
+
+
+@pytest.mark.parametrize("kind", [*(f"{kind} ITEMSETS" for kind in KINDS), "ASSOCIATIONS"])
+def test_the_order_of_rows_does_not_matter(run, shape, kind):
+    table, search, _, _ = shape
+    statement = f"MINE {kind} {MEDIUM_SOURCE} WITH count = {search.thresholds[0]}"
+    assert run(statement, t=table).equals(run(statement, t=datasets.shuffled(table)[::-1]))
 
 
 @pytest.mark.parametrize(
@@ -274,4 +281,4 @@ def test_rules_of_medium_tables(run, shape, options):
     table, search, counts, total = shape
     expected = rule_rows(counts, total, search, options)
     assert expected
-    assert_same_rows(run(rules_statement(MEDIUM_SOURCE, search, options), t=table), expected)
+    assert_same_patterns(run(rules_statement(MEDIUM_SOURCE, search, options), t=table), expected)

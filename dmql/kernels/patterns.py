@@ -27,6 +27,11 @@ class Patterns(NamedTuple):
     def longest(self) -> int:
         return int(np.diff(self.offsets).max(initial=0))
 
+    def between(self, rows: slice) -> "Patterns":
+        offsets = self.offsets[rows.start : rows.stop + 1]
+        items = self.items[offsets[0] : offsets[-1]]
+        return Patterns(offsets - offsets[0], items, self.counts[rows])
+
     def take(self, rows: Array) -> "Patterns":
         if not len(rows):
             return no_patterns()

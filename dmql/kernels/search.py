@@ -51,6 +51,8 @@ def search(
         if level["cursor"] == level["stop"]:
             state["depth"] -= 1
             continue
+        if level["cursor"] == level["begin"] or not state["depth"]:
+            _sort_nodes(stack.nodes, level["cursor"] + (not state["depth"]), level["end"])
         siblings = level["end"] - level["cursor"]
         if state["written"] + level["length"] + siblings + 3 > len(records):
             return PAUSED
@@ -90,6 +92,8 @@ def _start_unit(
             level["stop"] = level["cursor"] + 1
             _swap(nodes[level["cursor"]], nodes[at])
             break
+    for at in range(level["stop"], end):
+        nodes[at]["order"] = goal.priorities[nodes[at]["item"]] + nodes[at]["count"]
     level["end"] = end
     level["free_bits"] = (64 * blocks + 1 + end - head_nodes) * words
     level["missing_tags"], level["threshold"] = goal.required_tags, _NEVER
@@ -146,7 +150,6 @@ def _visit(
     if is_leaf or child["length"] - child["optional"] >= goal.max_length:
         return False
     child["stop"] = child["end"]
-    _sort_nodes(nodes, child["begin"], child["end"])
     return True
 
 
@@ -252,6 +255,7 @@ def _record(goal: Goal, stack: Stack, count: int, records: Array) -> None:
     ways = 1
     for size in range(fixed, longest + 1):
         if size >= goal.min_length:
+            state["runs"] += 1
             state["patterns"] += ways
             state["cells"] += ways * size
         ways = ways * (length - size) // (size - fixed + 1) if size < length else 0
@@ -271,10 +275,16 @@ def _sort_nodes(nodes: Array, begin: int, end: int) -> None:
     while gap:
         for last in range(begin + gap, end):
             at = last
-            while at >= begin + gap and nodes[at - gap]["order"] > nodes[at]["order"]:
+            while at >= begin + gap and _follows(nodes[at - gap], nodes[at]):
                 _swap(nodes[at - gap], nodes[at])
                 at -= gap
         gap = gap // 3 + 1 if gap > 1 else 0
+
+
+@inner
+def _follows(a: Record, b: Record) -> bool:
+    """Ties go by item, since the result's order follows from the search's."""
+    return a["order"] + (a["item"] < b["item"]) > b["order"]
 
 
 @inner

@@ -36,7 +36,7 @@ _LEVEL = _whole_numbers(
 )
 _STATE = _whole_numbers(
     *("depth", "next_unit", "unit", "words", "tail_nodes", "effort", "epoch"),
-    *("written", "shared", "patterns", "cells", "longest"),  # About the records so far.
+    *("written", "shared", "patterns", "cells", "runs", "longest"),  # About the records so far.
 )
 
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from dmql.kernels import memory
 from dmql.kernels.codes import close_gaps, rename
 from dmql.kernels.dictionary import Dictionary
+from dmql.kernels.sorting import sort_keys
 from dmql.kernels.workers import check_stop, even_slices, parallel_map, shares
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
@@ -143,6 +144,9 @@ def inverse(order: Array) -> Array:
 
 def group_rows(codes: Array, size: int) -> list[Array]:
     """The rows that have each code."""
-    packed = codes.astype(np.int64) << 32 | np.arange(len(codes))
-    packed.sort()
-    return np.split(packed & 0xFFFFFFFF, np.searchsorted(packed, np.arange(1, size) << 32))[:size]
+    if not len(codes):
+        return [codes] * size
+    keys = memory.empty(len(codes), np.uint64)
+    keys[:] = codes
+    order = sort_keys(keys)
+    return np.split(order, np.searchsorted(keys, np.arange(1, size, dtype=np.uint64)))

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from dmql.errors import Error, Span, unknown
 from dmql.language import tree
 
+UNLIMITED = 2**31
+
 _LARGEST_EXPONENT = 70
 
 

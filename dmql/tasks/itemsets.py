@@ -9,7 +9,6 @@ import pyarrow as pa
 from dmql.errors import Error
 from dmql.kernels.patterns import Allowance, concatenate
 from dmql.kernels.search_state import ALL, CLOSED, MAXIMAL
-from dmql.kernels.sorting import order_patterns
 from dmql.language import tree
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.baskets import Baskets
@@ -79,15 +78,15 @@ class ItemsetMiner(PatternMiner[Itemsets]):
         )
 
     def tabulate(self, rows: Itemsets, baskets: Baskets) -> tuple[pa.Table, Array]:
-        def columns(order: Array, speller: Speller) -> dict[str, pa.Array]:
-            offsets, items, counts = rows.found.patterns.take(order)
+        def columns(piece: slice, speller: Speller) -> dict[str, pa.Array]:
+            offsets, items, counts = rows.found.patterns.between(piece)
             numbers = (np.diff(offsets), counts, counts / max(len(baskets), 1))
             return dict(
                 zip(_COLUMNS, (speller.lists(offsets, items), *map(to_arrow, numbers)), strict=True)
             )
 
-        order = self.kept_rows(order_patterns(rows.found.patterns, len(rows.found.items)))
-        return build_table(rows.found, order, columns), order
+        kept = self.kept_rows(rows)
+        return build_table(rows.found, kept, columns), np.arange(kept, dtype=np.uint32)
 
     def why_empty(self, rows: Itemsets, search: Search, count: int, threshold: str) -> str:
         limits = [

@@ -14,12 +14,12 @@ from dmql.kernels import rules as kernel
 from dmql.kernels.index import index_patterns, with_all_subsets
 from dmql.kernels.matching import count_holders
 from dmql.kernels.patterns import Allowance, TooManyPatternsError
-from dmql.kernels.sorting import order_descending, order_patterns
+from dmql.kernels.sorting import order_descending
 from dmql.kernels.workers import parallel_map, slices
 from dmql.language import tree
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.baskets import Baskets
-from dmql.planner.options import Option, listed, positive_whole, show_share
+from dmql.planner.options import UNLIMITED, Option, listed, positive_whole, show_share
 from dmql.planner.results import is_ordered_by
 from dmql.planner.task import Request
 from dmql.planner.vocabulary import Speller
@@ -27,7 +27,7 @@ from dmql.tasks.associations.measures import MEASURES, Counts
 from dmql.tasks.associations.metapattern import Template
 from dmql.tasks.patterns.descent import descend
 from dmql.tasks.patterns.miner import PatternMiner, build_table
-from dmql.tasks.patterns.options import PATTERN_OPTIONS, UNLIMITED
+from dmql.tasks.patterns.options import PATTERN_OPTIONS
 from dmql.tasks.patterns.search import Constraints, Found, Search
 
 COLUMNS = (
@@ -121,6 +121,7 @@ class RuleMiner(PatternMiner[Rules]):
             min_length=1,  # Shorter itemsets give the sides their counts.
             max_length=min(constraints.max_length, self._lengths[0][1] + self._lengths[1][1]),
             allowed=allowed,
+            shorter_first=True,
             required=constraints.required
             + tuple(s for s in sides if not np.array_equal(s, allowed)),
         )
@@ -140,9 +141,9 @@ class RuleMiner(PatternMiner[Rules]):
         found = search.run(count, for_itemsets)
         if not found.patterns.size:
             return Rules(found, kernel.no_rules())
-        order = order_patterns(found.patterns, len(found.items), shorter_first=True)
         shortest = max(self.settings["min_length"], self._lengths[0][0] + self._lengths[1][0])
-        order = order[np.count_nonzero(np.diff(found.patterns.offsets) < shortest) :]
+        too_short = np.count_nonzero(np.diff(found.patterns.offsets) < shortest)
+        order = np.arange(too_short, found.patterns.size, dtype=np.uint32)
         if not found.has_all_subsets:
             found = self._with_subsets(found, search, for_itemsets)
         baskets = search.pairs.basket_count
@@ -191,8 +192,8 @@ class RuleMiner(PatternMiner[Rules]):
         def measure_lift(piece: slice) -> None:
             lifts[piece] = MEASURES["lift"].values(Counts.of(rules[piece], len(baskets)))
 
-        def columns(order: Array, speller: Speller) -> dict[str, pa.Array]:
-            chosen = rules.take(order, axis=0)
+        def columns(piece: slice, speller: Speller) -> dict[str, pa.Array]:
+            chosen = rules.take(order[piece], axis=0)
             counts = Counts.of(chosen, len(baskets))
             built = {}
             for name, column in zip(_SIDES, (kernel.ANTECEDENT, kernel.CONSEQUENT), strict=True):
@@ -206,8 +207,8 @@ class RuleMiner(PatternMiner[Rules]):
             return built
 
         parallel_map(measure_lift, slices(len(rules), 1 << 15))
-        order = self.kept_rows(order_descending(lifts))
-        return build_table(found, order, columns), order
+        order = order_descending(lifts)[: self.kept_rows(rows)]
+        return build_table(found, len(order), columns), order
 
     def thresholds(self) -> dict[str, Any]:
         bounds = {"confidence": self._confidence, **self._bounds}

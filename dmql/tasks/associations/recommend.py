@@ -17,11 +17,10 @@ from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.attributes import Attribute
 from dmql.planner.baskets import BasketData, Baskets
 from dmql.planner.encoding import encode, encode_rows, group_rows, inverse, sort_codes
-from dmql.planner.options import Option, positive_whole
+from dmql.planner.options import UNLIMITED, Option, positive_whole
 from dmql.planner.results import led_by
 from dmql.planner.task import Request, Use
 from dmql.sql import quote_name
-from dmql.tasks.patterns.options import UNLIMITED
 
 _PAIRS_PER_BATCH = 1 << 22
 

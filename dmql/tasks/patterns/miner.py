@@ -231,10 +231,10 @@ class PatternMiner(ABC, Generic[Rows]):
             table = pa.Table.from_arrays(table.columns + columns, table.column_names + names)
         return table
 
-    def kept_rows(self, order: Array) -> Array:
+    def kept_rows(self, rows: Rows) -> int:
         """Spares spelling out the rows that LIMIT will drop."""
-        clauses = self.request.clauses
-        return order if clauses.order_by or not clauses.limit else order[: clauses.limit]
+        clauses, size = self.request.clauses, len(rows.counts)
+        return size if clauses.order_by or not clauses.limit else min(size, clauses.limit)
 
 
 _ADD_COUNT = "Add WITH count THRESHOLD 2 to leave out patterns seen once."
@@ -245,7 +245,7 @@ def _as_count(support: Fraction, baskets: Sized) -> int:
 
 
 def build_table(
-    found: Found, order: Array, columns: Callable[[Array, Speller], dict[str, pa.Array]]
+    found: Found, length: int, columns: Callable[[slice, Speller], dict[str, pa.Array]]
 ) -> pa.Table:
     """Builds the rows in chunks, on all threads."""
     speller = Speller(found.items)
@@ -254,7 +254,7 @@ def build_table(
         row_bytes = speller.widest * found.patterns.longest()
     size = min(_ROWS_PER_CHUNK, max(1, _MOST_CHUNK_BYTES // max(row_bytes, 1)))
     chunks = parallel_map(
-        lambda rows: columns(order[rows], speller), slices(len(order), size) or [slice(0)]
+        lambda rows: columns(rows, speller), slices(length, size) or [slice(0, 0)]
     )
     return pa.Table.from_batches(
         pa.RecordBatch.from_arrays(list(c.values()), list(c)) for c in chunks

@@ -1,9 +1,7 @@
 """The options of every search for itemsets."""
 
 from dmql.planner.bins import BINS
-from dmql.planner.options import Option, listed, positive_whole, share
-
-UNLIMITED = 2**31
+from dmql.planner.options import UNLIMITED, Option, listed, positive_whole, share
 
 PATTERN_OPTIONS = (
     Option("support", share, "The share of baskets that must hold a pattern.", takes_for=True),

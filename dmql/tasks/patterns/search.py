@@ -8,14 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.kernels.codes import histogram
+from dmql.kernels.families import write_out
 from dmql.kernels.itemsets import mine_itemsets
 from dmql.kernels.layout import Layout, Pairs, lay_out
 from dmql.kernels.patterns import Allowance, Patterns, no_patterns
 from dmql.kernels.search_state import Goal
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.encoding import inverse
-from dmql.tasks.patterns.options import UNLIMITED
+from dmql.planner.options import UNLIMITED
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Constraints:
     allowed: Array
     required: tuple[Array, ...]
     """A pattern needs an item from each."""
+    shorter_first: bool = False
 
 
 class Found(NamedTuple):
@@ -95,7 +96,12 @@ class Search:
             selective=is_selective,
         )
         counts = self.counts[prepared.ranked]
-        patterns = mine_itemsets(prepared.layout, counts, goal, prepared.names, allowance)
+        patterns = write_out(
+            mine_itemsets(prepared.layout, counts, goal, allowance),
+            prepared.names,
+            (goal.min_length, goal.max_length),
+            shorter_first=wanted.shorter_first,
+        )
         return Found(patterns, prepared.codes, prepared.items, not is_selective)
 
     def _prepare(self, floor: int) -> _Prepared:
@@ -103,16 +109,16 @@ class Search:
             self._prepared = None
             floor = max(1, floor // 8) if self.will_descend else floor
             frequent = np.flatnonzero(self.counts >= floor)
-            ranked = frequent[np.argsort(-self.counts[frequent], kind="stable")]
+            items = self._items.take(arrays.to_arrow(frequent))
+            ascending = pc.sort_indices(items)
+            codes = frequent[arrays.to_numpy(ascending)]
+            # Codes depend on the order of the rows, so they must not settle ties.
+            names = np.argsort(-self.counts[codes], kind="stable")
+            ranked = codes[names]
             ranks = np.full(len(self._items) + 1, len(ranked), np.uint32)
             ranks[ranked] = np.arange(len(ranked))
-            items = self._items.take(arrays.to_arrow(ranked))
-            ascending = pc.sort_indices(items)
-            order = arrays.to_numpy(ascending)
             layout = lay_out(self.pairs, ranks, self.counts[ranked])
             # Lower floors change nothing until they reach the next item.
             floor = int(self.counts.max(where=self.counts < floor, initial=0)) + 1
-            self._prepared = _Prepared(
-                floor, layout, ranked, inverse(order), ranked[order], items.take(ascending)
-            )
+            self._prepared = _Prepared(floor, layout, ranked, names, codes, items.take(ascending))
         return self._prepared
