@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 import dmql.demo
+import dmql.reference
 from dmql.shell.cli import main
 from dmql.shell.output import Printer
 
@@ -50,6 +51,10 @@ def test_example(example, capsys):
     else:
         assert main(["--demo", str(example)]) == 0, capsys.readouterr().err
     assert capsys.readouterr().out
+
+
+def test_the_reference_is_current():
+    assert (ROOT / "docs/reference.md").read_text(encoding="utf-8") == dmql.reference.page()
 
 
 def printed_by(script, con):
