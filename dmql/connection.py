@@ -29,9 +29,8 @@ class Connection:
     def __init__(self, database: duckdb.DuckDBPyConnection, *, is_borrowed: bool) -> None:
         self.notices: list[str] = []
         """What the last call left out, chose or assumed."""
-        self._engine = Engine(database)
+        self._engine = Engine(database, is_borrowed=is_borrowed)
         self._session = Session(self._engine)
-        self._is_borrowed = is_borrowed
         self._worker: ThreadPoolExecutor | None = ThreadPoolExecutor(1, "dmql-statement")
 
     def execute(self, text: str, params: Parameters | None = None) -> pa.Table:
@@ -69,7 +68,7 @@ class Connection:
         from dmql.engines.files import scan_sql
 
         rows = scan_sql(path, self._engine.rows, self.notices)
-        self._engine.query(f"CREATE OR REPLACE TEMP TABLE {quote_name(name)} AS {rows}")
+        self._engine.write(f"CREATE OR REPLACE TEMP TABLE {quote_name(name)} AS {rows}")
 
     def interrupt(self) -> None:
         """Stops the running statement, which raises `InterruptError`. Call it from any thread."""
@@ -81,7 +80,7 @@ class Connection:
             self._engine.interrupt()
             self._worker.shutdown()
             self._worker = None
-            if not self._is_borrowed:
+            if not self._engine.is_borrowed:
                 self._engine.database.close()
 
     def __enter__(self) -> Self:

@@ -18,6 +18,14 @@ class Span:
     def __repr__(self) -> str:
         return f"Span({self.text!r})"
 
+    @staticmethod
+    def of(text: str) -> "Span":
+        """All of a text that is a script of its own."""
+        return Span(text, 0, len(text))
+
+    def part(self, start: int, end: int) -> "Span":
+        return Span(self.script, self.start + start, self.start + end)
+
     @property
     def text(self) -> str:
         return self.script[self.start : self.end]

@@ -19,11 +19,10 @@ def page() -> str:
 
 
 def _section(task: Task) -> Iterator[str]:
-    name, *other_names = task.names
-    yield f"## MINE {name}"
+    yield f"## {task.title}"
     yield task.summary
     facts = {
-        "Also written": other_names,
+        "Also written": task.names[1:],
         "Modifiers": task.modifiers,
         "Result columns": task.columns,
         "Main threshold": [task.main_threshold],
@@ -49,7 +48,7 @@ def _default(option: Option) -> str:
 
 
 def _code(words: Iterable[str]) -> str:
-    return ", ".join(f"`{word}`" for word in words)
+    return ", ".join(word if word.startswith("the ") else f"`{word}`" for word in words)
 
 
 if __name__ == "__main__":

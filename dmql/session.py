@@ -19,7 +19,7 @@ MOST_DMQL_CHARACTERS = 1_000_000
 
 # These are valid SQL too. DMQL's USE does all that SQL's does, and SHOW goes to a table if any.
 _USE = re.compile(r'USE\s+(\w+|"_*")', re.IGNORECASE)
-_SHOW = re.compile(r"SHOW\s+(MODELS)", re.IGNORECASE)
+_SHOW = re.compile(r"SHOW\s+(MODELS|HIERARCHIES|DIMENSIONS|CUBES)", re.IGNORECASE)
 
 
 class Session:

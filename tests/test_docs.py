@@ -18,6 +18,7 @@ import dmql.demo
 import dmql.reference
 from dmql.shell.cli import main
 from dmql.shell.output import Printer
+from tests.benchmarks import public
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -45,7 +46,11 @@ def test_page(page, con):
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
-def test_example(example, capsys):
+def test_example(example, capsys, monkeypatch):
+    if example.stem == "foodmart":
+        if not (public.FOLDER / "foodmart").is_dir():
+            pytest.skip("../shared/data/foodmart is absent")
+        monkeypatch.setattr("sys.argv", [str(example), str(public.FOLDER / "foodmart")])
     if example.suffix == ".py":
         runpy.run_path(str(example), run_name="__main__")
     else:

@@ -20,10 +20,10 @@ class Models:
         self._store = Store(engine)
 
     def all(self) -> list[Entry]:
-        return [entry for entry in self._store.entries(KIND).values() if self._is_ours(entry.name)]
+        return [entry for entry in self._store.entries(KIND) if self._is_ours(entry.name)]
 
     def find(self, name: str) -> Entry | None:
-        entry = self._store.entries(KIND).get(name.lower())
+        entry = next((e for e in self._store.entries(KIND) if e.name.lower() == name.lower()), None)
         return entry if entry and self._is_ours(name) else None
 
     def get(self, name: Name) -> Entry:
@@ -44,7 +44,7 @@ class Models:
     def save(self, entry: Entry, table: pa.Table) -> None:
         rows, target = self._engine.expose(table), self._table(entry.name)
         temporary = "TEMP" if self._store.is_read_only else ""
-        self._engine.query(
+        self._engine.write(
             f"CREATE OR REPLACE {temporary} TABLE {target} AS FROM {rows}; "
             f"COMMENT ON TABLE {target} IS {literal(_MARK)}"
         )
@@ -54,7 +54,7 @@ class Models:
         entry = self.get(name)
         if self._store.is_read_only and not self._engine.has_table(self._table(entry.name)):
             raise Error(f"{entry.name} is stored in a database that is open read-only.", name.span)
-        self._engine.query(f"DROP TABLE {self._table(entry.name)}")
+        self._engine.write(f"DROP TABLE {self._table(entry.name)}")
         self._store.remove(KIND, entry.name)
 
     def _table(self, name: str) -> str:

@@ -28,18 +28,17 @@ class Store:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        [(database, self.schema, self.is_read_only)] = engine.rows(
-            "SELECT database_name, current_schema(), readonly FROM duckdb_databases() "
-            "WHERE database_name = current_database()"
+        [(self.database, self.schema, self.is_read_only, has_home)] = engine.rows(
+            "SELECT database_name, current_schema(), readonly, database_name IN "
+            "(SELECT database_name FROM duckdb_schemas() WHERE schema_name = '_dmql') "
+            "FROM duckdb_databases() WHERE database_name = current_database()"
         )
-        self.database = database
-        self._home = f"{quote_name(database)}._dmql"
-        self._tables = [
-            table
-            for table in (f"{self._home}.definitions", f"temp.{_TEMPORARY}")
-            if engine.has_table(table)
-        ]
-        if engine.has_table(f"{self._home}.format"):
+        self._home = f"{quote_name(self.database)}._dmql"
+        places = [f"{self._home}.definitions"] * has_home + [
+            f"temp.{_TEMPORARY}"
+        ] * self.is_read_only
+        self._tables = [table for table in places if engine.has_table(table)]
+        if has_home and engine.has_table(f"{self._home}.format"):
             self._check_format()
 
     def _check_format(self) -> None:
@@ -51,36 +50,38 @@ class Store:
                 hint="Upgrade dmql. Nothing was changed, and SQL still reads every table.",
             )
 
-    def entries(self, kind: str) -> dict[str, Entry]:
-        """By lower-case name. A temporary entry hides a lasting one."""
-        return {
-            name.lower(): Entry(kind, name, statement, json.loads(details))
+    def entries(self, *kinds: str) -> list[Entry]:
+        """By name. A temporary entry hides a lasting one."""
+        found = {
+            (kind, name.lower()): Entry(kind, name, statement, json.loads(details))
             for table in self._tables
-            for name, statement, details in self._engine.rows(
-                f"SELECT name, statement, details FROM {table} WHERE {self._matching(kind)} "
-                "ORDER BY name"
+            for kind, name, statement, details in self._engine.rows(
+                f"SELECT kind, name, statement, details FROM {table} WHERE {self._matching(*kinds)}"
             )
         }
+        return [found[key] for key in sorted(found)]
 
     def put(self, entry: Entry) -> None:
         table = self._writable_table()
         self.remove(entry.kind, entry.name)
         row = (entry.kind, self.schema, entry.name, entry.statement, json.dumps(entry.details))
-        self._engine.query(f"INSERT INTO {table} VALUES ({', '.join(map(literal, row))})")
+        self._engine.write(f"INSERT INTO {table} VALUES ({', '.join(map(literal, row))})")
 
     def remove(self, kind: str, name: str) -> None:
-        self._engine.query(
+        self._engine.write(
             f"DELETE FROM {self._writable_table()} "
             f"WHERE {self._matching(kind)} AND lower(name) = lower({literal(name)})"
         )
 
-    def _matching(self, kind: str) -> str:
-        return f"kind = {literal(kind)} AND schema_name = {literal(self.schema)}"
+    def _matching(self, *kinds: str) -> str:
+        return (
+            f"kind IN ({', '.join(map(literal, kinds))}) AND schema_name = {literal(self.schema)}"
+        )
 
     def _writable_table(self) -> str:
         table = f"temp.{_TEMPORARY}" if self.is_read_only else f"{self._home}.definitions"
         if table not in self._tables:
-            self._engine.query(
+            self._engine.write(
                 f"CREATE TEMP TABLE {_TEMPORARY} {_COLUMNS}"
                 if self.is_read_only
                 else f"CREATE SCHEMA IF NOT EXISTS {self._home}; CREATE TABLE {table} {_COLUMNS}; "

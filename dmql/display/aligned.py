@@ -11,7 +11,9 @@ from duckdb.sqltypes import DuckDBPyType
 
 from dmql.display.cells import Column, cells_of
 from dmql.display.escape import markdown_cell, one_line
+from dmql.display.summaries import as_rules, crosstab
 
+_RESHAPED = {"crosstab": crosstab, "rules": as_rules}
 _GAP = "  "
 _PLAN_SCHEMAS = (["step", "engine", "detail"], ["explain_key", "explain_value"])
 _AMBIGUOUS_ITEM = r"""'(?i)^$|^null$|^\s|\s$|[][{},''"]|=>'"""
@@ -46,6 +48,8 @@ def text_table(table: pa.Table, display: str | None, max_rows: int | None) -> It
     if table.column_names in _PLAN_SCHEMAS:
         yield from _lines(_plan_columns(table))
         return
+    if display in _RESHAPED:
+        table = _RESHAPED[display](table)
     total = table.num_rows
     footer = f"{total:,} row{'' if total == 1 else 's'}"
     end = max_rows // 2 if max_rows and total > max_rows else 0

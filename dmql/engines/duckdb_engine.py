@@ -1,5 +1,6 @@
 """Runs SQL on DuckDB."""
 
+import hashlib
 import itertools
 import math
 import re
@@ -14,6 +15,7 @@ import pyarrow as pa
 
 from dmql.engines.sql_errors import SqlError
 from dmql.errors import InterruptError
+from dmql.language.quoting import path_of
 from dmql.sql import quote_name
 
 # DuckDB's row group. Larger batches are copied together, which takes three times as long.
@@ -28,6 +30,7 @@ _SAFER_TYPES = {
     "HUGEINT": "DECIMAL(38)",
     "UHUGEINT": "DECIMAL(38)",
 }
+CONSTANT_PREFIX = "_dmql_constant_"
 _scratch_numbers = itertools.count(1)
 
 
@@ -41,9 +44,20 @@ class Resources(NamedTuple):
     memory: float
 
 
+class Functions(NamedTuple):
+    aggregates: frozenset[str]
+    unstable: frozenset[str]
+    """Those that may give another result for the same arguments."""
+
+
 class Engine:
-    def __init__(self, database: duckdb.DuckDBPyConnection) -> None:
-        self.database = database
+    def __init__(self, database: duckdb.DuckDBPyConnection, *, is_borrowed: bool = True) -> None:
+        self.database, self.is_borrowed = database, is_borrowed
+        self.is_unchanged = False
+        """Within a transaction: whether nothing at all has run on the database since the last."""
+        self._last_transaction: int | None = None
+        self._tick = math.inf
+        self._tables: set[tuple[str, ...]] | None = None
         self.stop = threading.Event()
         self.steps: list[tuple[str, str]] | None = None
         """While this is a list, the data's queries are noted in it and return no rows."""
@@ -85,6 +99,7 @@ class Engine:
 
     def run(self, sql: str, parameters: Any = None) -> tuple[pa.Table, bool]:
         """Runs a user's statement. Returns its table, and whether that is more than a status."""
+        self._last_transaction = None
         with self._running():
             is_query = self.database.extract_statements(sql)[-1].type == duckdb.StatementType.SELECT
             table = _faithful(self.database.sql(sql, params=parameters)).to_arrow_table(_BATCH_ROWS)
@@ -93,7 +108,12 @@ class Engine:
     def query(self, sql: str) -> pa.Table:
         """Runs SQL that does not read the user's data, and so runs under EXPLAIN too."""
         with self._running():
-            return self.database.sql(sql).to_arrow_table(_BATCH_ROWS)
+            return _faithful(self.database.sql(sql)).to_arrow_table(_BATCH_ROWS)
+
+    def write(self, sql: str) -> None:
+        """Runs SQL of dmql's own that changes a table or a setting."""
+        self._last_transaction = self._tables = None
+        self.query(sql)
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         with self._running():
@@ -133,9 +153,28 @@ class Engine:
         return Resources(threads, float(size[1]) * 2 ** _UNITS[size[2]])
 
     @cached_property
-    def aggregate_names(self) -> frozenset[str]:
-        listing = "SELECT function_name FROM duckdb_functions() WHERE function_type = 'aggregate'"
-        return frozenset(name for (name,) in self.rows(listing))
+    def functions(self) -> Functions:
+        listing = self.rows(
+            "SELECT function_name, function_type = 'aggregate', stability = 'CONSISTENT' "
+            "OR internal AND stability IS NULL "
+            "AND NOT regexp_matches(coalesce(macro_definition, ''), 'now|current_|random|uuid') "
+            "FROM duckdb_functions()"
+        )
+        aggregates = frozenset(name for name, is_aggregate, _ in listing if is_aggregate)
+        return Functions(aggregates, frozenset(name for name, _, stable in listing if not stable))
+
+    def is_table(self, name: str) -> bool:
+        """Whether a name is that of a table, and no view, in the current or the temporary database."""
+        if self._tables is None:
+            listed = self.rows(
+                "SELECT lower(schema_name), lower(table_name), temporary OR "
+                "schema_name = current_schema() AND table_name NOT IN "
+                "(SELECT view_name FROM duckdb_views() WHERE temporary) "
+                "FROM duckdb_tables() WHERE temporary OR database_name = current_database()"
+            )
+            self._tables = {(schema, table) for schema, table, _ in listed}
+            self._tables |= {(table,) for _, table, is_bare in listed if is_bare}
+        return tuple(path_of(name) or ()) in self._tables
 
     def key_columns(self) -> set[tuple[str, str]]:
         """Each table and column, in lower case, that a constraint declares to be a key."""
@@ -147,14 +186,29 @@ class Engine:
         )
 
     def register(self, name: str, frame: object) -> None:
+        self._last_transaction = None
+        self._register(name, frame)
+
+    def _register(self, name: str, frame: object) -> None:
         with self._running():
             self.database.register(name, frame)
 
     def expose(self, table: pa.Table) -> str:
         """A name under which SQL can read a table, until the scratch space is left."""
         self._exposed.append(f"_dmql_{next(_scratch_numbers)}")
-        self.register(self._exposed[-1], table)
+        self._register(self._exposed[-1], table)
         return self._exposed[-1]
+
+    def expose_constant(self, table: pa.Table) -> str:
+        """Names a table after its rows, so that equal SQL always means the same thing."""
+        digest = hashlib.sha256()
+        for batch in table.combine_chunks().to_batches():
+            digest.update(batch.serialize())
+        name = f"{CONSTANT_PREFIX}{table.num_columns}_{digest.hexdigest()[:20]}"
+        if name not in self._exposed:
+            self._exposed.append(name)
+            self._register(name, table)
+        return name
 
     @contextmanager
     def scratch_space(self) -> Iterator[None]:
@@ -169,12 +223,21 @@ class Engine:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Joins the open transaction, or else opens one."""
+        last, self._last_transaction = self._last_transaction, None
+        self.is_unchanged, self._tables = False, None
         # Trying BEGIN would abort an open one. Outside one, each query gets a new number.
-        if self.rows("SELECT txid_current()") == self.rows("SELECT txid_current()"):
+        first, second = self._transaction_number(), self._transaction_number()
+        if first == second:
             yield
             return
         self.database.begin()
         try:
+            if not self.is_borrowed:
+                # Every transaction and commit, on any connection, moves the number on.
+                self._tick = min(self._tick, second - first)
+                self._last_transaction = number = self._transaction_number()
+                gaps = (first - (last or -math.inf), second - first, number - second)
+                self.is_unchanged = gaps == (self._tick, self._tick, 1)
             yield
             with self._running():
                 self.database.commit()
@@ -182,6 +245,9 @@ class Engine:
             with suppress(duckdb.Error):  # A commit that failed has rolled back already.
                 self.database.rollback()
             raise
+
+    def _transaction_number(self) -> int:
+        return int(self.rows("SELECT txid_current()")[0][0])
 
 
 def _faithful(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:

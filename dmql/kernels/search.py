@@ -196,13 +196,17 @@ def _find_children(
         both = intersect(stack.bits, bits, sibling["bits"], free, projection.shifts, words)
         if both < floor:
             continue
+        # An ancestor is in all of its descendant's baskets.
+        is_nested = both == count or both == sibling["count"]
+        if is_nested and len(goal.ancestors) and _are_related(goal, node["item"], item):
+            continue
         if both == count:
             if goal.kind != ALL:
                 _take(goal, stack.path, child, item)
                 continue
             brings_tag = goal.tags[item] & child["missing_tags"]
             is_neutral = not brings_tag and goal.thresholds[item] >= child["threshold"]
-            if is_neutral and child["optional"] < MOST_OPTIONAL:
+            if is_neutral and child["optional"] < MOST_OPTIONAL and not len(goal.ancestors):
                 stack.path[child["length"]] = ~item
                 child["length"] += 1
                 child["optional"] += 1
@@ -213,6 +217,16 @@ def _find_children(
         end += 1
         free += words
     child["end"], child["free_bits"] = end, free
+
+
+@inner
+def _are_related(goal: Goal, one: int, other: int) -> bool:
+    found = False
+    for at in range(goal.ancestor_starts[one], goal.ancestor_starts[one + 1]):
+        found |= goal.ancestors[at] == other
+    for at in range(goal.ancestor_starts[other], goal.ancestor_starts[other + 1]):
+        found |= goal.ancestors[at] == one
+    return found
 
 
 @inner

@@ -23,6 +23,8 @@ class Goal(NamedTuple):
     required_tags: int
     priorities: Array  # Trying tagged and lenient items first lets the rest be pruned.
     selective: bool  # Whether tags or thresholds differ between items.
+    ancestor_starts: Array
+    ancestors: Array  # No pattern holds an item with one of these.
 
 
 def _whole_numbers(*names: str) -> np.dtype[np.void]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dmql.errors import Error, Span
 from dmql.language import grammar
-from dmql.language.quoting import mask
+from dmql.language.quoting import mask, unquote
 
 _NAME = r'(?:\w+|"_*")'
 _BRACKET = re.compile(r"[()]")
@@ -38,7 +38,8 @@ def find_embedded(sql: Span) -> list[Embedded]:
     masked = mask(sql.text)
     found: list[Embedded] = []
     position = 0
-    while head := grammar.head_pattern("query").search(masked, position):
+    heads = re.compile(rf"\bUSE\s+HIERARCHY\b|{grammar.head_pattern('query').pattern}", re.I)
+    while head := heads.search(masked, position):
         position = head.end()
         levels = _open_levels(masked, head.start())
         if not _LEAD_IN.fullmatch(levels[-1][1]) or not head.start():
@@ -54,6 +55,15 @@ def find_embedded(sql: Span) -> list[Embedded]:
         clauses = (_with_clause(sql, start, outline, query) for start, outline in levels)
         found.append(Embedded(query, tuple(filter(None, clauses))))
     return found
+
+
+def cte_names(with_clause: str) -> list[str]:
+    """In lower case."""
+    masked = mask(with_clause)
+    [(_, outline)] = _open_levels(masked, len(masked))
+    keyword = _WITH.match(outline)
+    ctes = _CTE.finditer(outline, keyword.end() if keyword else 0)
+    return [unquote(with_clause[slice(*cte.span("name"))]).lower() for cte in ctes]
 
 
 def _open_levels(masked: str, position: int) -> list[tuple[int, str]]:

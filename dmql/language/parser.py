@@ -1,12 +1,15 @@
 """Parses DMQL statements into the syntax tree."""
 
+import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from lark import Token, Tree, UnexpectedCharacters, UnexpectedToken
 
 from dmql.errors import Error, Span
 from dmql.language import grammar, syntax_errors, tree
+from dmql.language.concepts import read_members
 from dmql.language.quoting import mask, unquote
 
 _SCALAR_KINDS: dict[str, Any] = {"AMOUNT": "number", "QUOTED": "quoted", "BARE_VALUE": "word"}
@@ -34,10 +37,11 @@ class _Clause(NamedTuple):
     field: str
     head: Span
     content: Any
+    text: str
 
 
 def _clause(field: str, content: Callable[..., Any] = lambda only: only) -> Callable[..., _Clause]:
-    return lambda _, __, head, *parts: _Clause(field, head.span, content(*parts))
+    return lambda _, span, head, *parts: _Clause(field, head.span, content(*parts), span.text)
 
 
 class _Word(NamedTuple):
@@ -59,7 +63,8 @@ def _whole_number(word: _Word) -> int:
 def _clauses(*clauses: _Clause | None) -> tree.Clauses:
     contents: dict[str, Any] = {}
     heads: dict[str, Span] = {}
-    for field, head, content in filter(None, clauses):
+    texts: dict[str, str] = {}
+    for field, head, content, text in filter(None, clauses):
         if field in heads and field != "options":
             is_sql = head.text.upper() == "SELECT"
             raise Error(
@@ -68,8 +73,17 @@ def _clauses(*clauses: _Clause | None) -> tree.Clauses:
                 "Put ; before plain SQL." if is_sql else "Merge the two, or remove one.",
             )
         contents[field] = contents[field] + content if field in heads else content
+        texts[field] = f"{texts[field]} {text}" if field in heads else text
         heads[field] = head
-    return tree.Clauses(**contents, heads=heads)
+    return tree.Clauses(**contents, heads=heads, texts=texts)
+
+
+def _own_kind(kind: str, span: Span, head: _Word, clauses: tuple[_Clause, ...]) -> tree.Mine:
+    return tree.Mine(span, head.span.text, (tree.Name(kind, head.span),), _clauses(*clauses))
+
+
+def _stored_kind(word: _Word) -> str:
+    return word.span.text.lower().replace("ies", "y").removesuffix("s")
 
 
 def _values(span: Span, *parts: Any) -> tree.Values:
@@ -95,8 +109,23 @@ class _Builder:
         offset = self._text.start
         return Span(self._text.script, offset + place.start_pos, offset + place.end_pos)
 
-    def mine(self, span: Span, kind: tuple[tree.Name, ...], *clauses: _Clause) -> tree.Mine:
-        return tree.Mine(span, kind, _clauses(*clauses))
+    def mine(
+        self, span: Span, head: _Word, kind: tuple[tree.Name, ...], *clauses: _Clause
+    ) -> tree.Mine:
+        return tree.Mine(span, head.span.through(kind[-1].span).text, kind, _clauses(*clauses))
+
+    def compute_cube(
+        self, span: Span, head: _Word, name: tree.Name | None, select: Any, *clauses: _Clause
+    ) -> tree.Mine:
+        """The name is the result's before AS SELECT, and otherwise the source's."""
+        if name and select:
+            clauses = (_Clause("name", select.span, name, f"AS {name.span.text}"), *clauses)
+        elif name:
+            clauses = (_Clause("source", head.span, name.span, f"FROM {name.span.text}"), *clauses)
+        return _own_kind("COMPUTE CUBE", span, head, clauses)
+
+    def generalize(self, span: Span, head: _Word, *clauses: _Clause) -> tree.Mine:
+        return _own_kind("GENERALIZE DATA", span, head, clauses)
 
     def apply(self, span: Span, model: tree.Name, *clauses: _Clause) -> tree.Apply:
         return tree.Apply(span, model, _clauses(*clauses))
@@ -110,13 +139,17 @@ class _Builder:
     def use_hierarchies(self, span: Span, *bindings: tree.HierarchyBinding) -> tree.UseHierarchies:
         return tree.UseHierarchies(span, bindings)
 
-    def drop_model(self, span: Span, if_exists: _Word | None, name: tree.Name) -> tree.DropModel:
-        return tree.DropModel(span, name, if_exists is not None)
+    def show(self, span: Span, kind: _Word) -> tree.Show:
+        return tree.Show(span, _stored_kind(kind))
+
+    def describe(self, span: Span, kind: _Word, name: tree.Name) -> tree.Describe:
+        return tree.Describe(span, _stored_kind(kind), name)
+
+    def drop(self, span: Span, kind: _Word, if_exists: _Word | None, name: tree.Name) -> tree.Drop:
+        return tree.Drop(span, _stored_kind(kind), name, if_exists is not None)
 
     explain = tree.Explain
     use_database = tree.UseDatabase
-    show_models = tree.ShowModels
-    describe_model = tree.DescribeModel
 
     name_clause = _clause("name")
     classes = _clause("classes", lambda *classes: classes)
@@ -125,6 +158,7 @@ class _Builder:
     source = _clause("source")
     where = _clause("where")
     group_by = _clause("group_by")
+    by = _clause("by")
     having = _clause("having")
     sequence_by = _clause("sequence_by")
     partition_by = _clause("partition_by")
@@ -147,14 +181,16 @@ class _Builder:
     def selection(self, _: Span, sql: Span, __: _Word, alias: tree.Name | None) -> tree.Selection:
         return tree.Selection(sql, alias)
 
-    def option(self, _: Span, name: _Word | None, value: Any, targets: Any) -> tree.Setting:
-        return tree.Setting(name and _name(name), _values(value.span, value), targets)
+    def option(self, span: Span, name: _Word | None, value: Any, targets: Any) -> tree.Setting:
+        return tree.Setting(span, name and _name(name), _values(value.span, value), targets)
 
     def labelled(self, span: Span, attribute: tree.Scalar, value: tree.Scalar) -> tree.Labelled:
         return tree.Labelled(attribute, value, span)
 
     def scalar(self, span: Span, word: _Word) -> tree.Scalar:
         text = span.text.split(None, 1)[1] if word.type == "TYPED_STRING" else span.text
+        if word.type == "LEVEL_NUMBER":
+            return tree.Scalar("word", "".join(text.split()), span)
         kind = _SCALAR_KINDS.get(word.type, "text")
         return tree.Scalar(kind, text.replace("$", "") if kind == "number" else unquote(text), span)
 
@@ -164,12 +200,78 @@ class _Builder:
     def name(self, _: Span, word: _Word) -> tree.Name:
         return _name(word)
 
+    def define_hierarchy(self, span: Span, *parts: Any) -> tree.DefineHierarchy:
+        name, attribute, tables, levels, where, synonyms = parts
+        columns, groups = (levels, ()) if isinstance(levels[0], tree.Selection) else ((), levels)
+        return tree.DefineHierarchy(span, name, attribute, tables, columns, groups, where, synonyms)
+
+    def insert_concepts(self, span: Span, *parts: Any) -> tree.EditHierarchy:
+        return tree.EditHierarchy(span, parts[-1], tree.Grouping(span, parts[:2]), is_insert=True)
+
+    def delete_concepts(self, span: Span, *parts: Any) -> tree.EditHierarchy:
+        return replace(self.insert_concepts(span, *parts), is_insert=False)
+
+    def grouping(self, span: Span, first: tree.Group, links: tuple[Any, ...]) -> tree.Grouping:
+        derivation, *higher, condition = links
+        return tree.Grouping(span, (first, *higher), derivation, condition)
+
+    def derivation(self, _: Span, *parts: Any) -> tree.Derivation:
+        operation, _, method, attribute, count, _ = parts
+        return tree.Derivation(_name(operation), _name(method), attribute, _whole_number(count))
+
+    def group(self, _: Span, *words: _Word | None) -> tree.Group:
+        *label, members = filter(None, words)
+        level = re.sub(r"[\s:_]", "", label[0].span.text).lower() if label else None
+        return tree.Group(level, read_members(members.span), members.span)
+
+    def column(self, _: Span, *parts: Any) -> tree.DimensionColumn:
+        name, _, alias, _, joined_on, columns = parts
+        return tree.DimensionColumn(name, alias, joined_on, columns or ())
+
+    def role(self, _: Span, *parts: Any) -> tree.Role:
+        return tree.Role(*parts[::2])
+
+    def share_dimension(self, span: Span, name: tree.Name, *parts: Any) -> tree.ShareDimension:
+        return tree.ShareDimension(span, name, *parts[1:])
+
+    def define_cube(self, span: Span, *parts: Any) -> tree.DefineCube:
+        name, roles, tables, where, measures = parts
+        return tree.DefineCube(span, name, roles, tables, where, measures or ())
+
+    def roll_up(self, span: Span, moves: tuple[tree.Move, ...] | None) -> tree.ChangeLevel:
+        return tree.ChangeLevel(span, moves or (), is_up=True)
+
+    def drill_down(self, span: Span, moves: tuple[tree.Move, ...] | None) -> tree.ChangeLevel:
+        return tree.ChangeLevel(span, moves or (), is_up=False)
+
+    def move(self, _: Span, target: Span, *levels: Any) -> tree.Move:
+        return tree.Move(target, levels[-1])
+
+    def remove(self, span: Span, *targets: Span) -> tree.Remove:
+        return tree.Remove(span, targets)
+
+    define_dimension = tree.DefineDimension
+    slice = tree.Slice
+    pivot = tree.Pivot
+    add = tree.Add
+
+    def _last(self, _: Span, *parts: Any) -> Any:
+        return parts[-1]
+
+    def _bracketed(self, _: Span, *parts: Any) -> tuple[Any, ...]:
+        return parts[1:-1]
+
+    def column_levels(self, _: Span, *parts: Any) -> tuple[tree.Selection, ...]:
+        return parts[1]
+
     def _sequence(self, _: Span, *parts: Any) -> tuple[Any, ...]:
         return parts
 
     def _fragment(self, span: Span, *_: Any) -> Span:
         return span
 
-    selections = expressions = predicates = _sequence
+    selections = expressions = predicates = groupings = links = moves = _sequence
+    columns = roles = _bracketed
+    base = filter = synonyms = _last
     sql = tables = path = _fragment
     values = targets = staticmethod(_values)

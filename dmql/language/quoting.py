@@ -2,6 +2,10 @@
 
 import re
 
+NAME = r'(?:[^\W\d][\w$]*#?|"_*")'
+"""Matches in masked text."""
+PATH = rf"{NAME}(?:\s*\.\s*{NAME})*"
+
 _STRAIGHT = r"(?<![\w$])E'(?:[^'\\]|\\.|'')*+(?:'|\Z)|'(?:[^']|'')*+(?:'|\Z)"
 _DOLLAR = r"(?<![\w$])\$(?P<tag>(?:[^\W\d]\w*)?)\$.*?(?:\$(?P=tag)\$|\Z)"
 _TYPOGRAPHIC = r"[“”„][^“”\"\n]*[”“\"]|(?<!\w)[‘’](?:[^’'\n]|’(?=\w))*[’']|``[^'\n]*''"
@@ -70,3 +74,11 @@ def unquote(quoted: str) -> str:
         escaped = quoted[2:-1].replace("''", "'").encode("latin-1", "backslashreplace")
         return escaped.decode("unicode_escape", "replace")
     return quoted
+
+
+def path_of(text: str) -> list[str] | None:
+    """The parts of a dotted name, in lower case, if the text is nothing else."""
+    masked = mask(text)
+    if not re.fullmatch(PATH, masked):
+        return None
+    return [unquote(text[slice(*part.span())]).lower() for part in re.finditer(NAME, masked)]

@@ -21,6 +21,11 @@ _DESCRIPTIONS = {
     "_COMMA": "a comma",
     "_IMPLIES": "=>",
     "_AND": "^",
+    "_BELOW": "<",
+    "_COLON": "a colon",
+    "_AS_BODY": "AS and a list or a grouping",
+    "CONCEPT": "a concept",
+    "SET_BEFORE_SIGN": "a concept",
 }
 _IMPLIED_BY = {
     "OPTION_NAME": {"AMOUNT"},
@@ -32,7 +37,13 @@ _FORMS = {
     "FIND": "FIND and a kind, such as ASSOCIATION RULES",
     "APPLY": "APPLY name TO source",
     "EVALUATE": "EVALUATE name ON source",
-    "DRILL": "DRILL THROUGH ROW n",
+    "DRILL": "DRILL DOWN ON attribute, or DRILL THROUGH ROW n",
+    "DEFINE": "DEFINE and then HIERARCHY, DIMENSION or CUBE",
+    "COMPUTE": "COMPUTE CUBE name BY attributes",
+    "GENERALIZE": "GENERALIZE DATA RELATED TO attributes FROM table",
+    "ROLL": "ROLL UP ON attribute",
+    "SLICE": "SLICE and a condition",
+    "DICE": "DICE and a condition",
 }
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _WORDS = re.compile(r"[^\W\d]\w*")
@@ -78,18 +89,18 @@ def unexpected(statement: Span, offset: int | None, terminals: Iterable[str]) ->
 def _describe(terminals: set[str]) -> str:
     if "GROUP_BY" in terminals:
         return "a clause such as FROM, GROUP BY or WITH"
-    if "_MINE" in terminals:
+    if "MINE" in terminals:
         return "the end of the statement"
     implied = {other for terminal in terminals for other in _IMPLIED_BY.get(terminal, ())}
     described = [text for name, text in _DESCRIPTIONS.items() if name in terminals - implied]
     described = described or sorted(map(grammar.spelling, terminals))
-    return " or ".join(described)
+    return " or ".join(dict.fromkeys(described))
 
 
 def _hint(rest: Span, terminals: set[str]) -> str | None:
     if "GROUP_BY" in terminals and (keyword := nearest_keyword(rest.text, "clause")):
         return f"Did you mean {keyword}?"
-    if "_MINE" in terminals and rest.text[0].isalpha():
+    if "MINE" in terminals and rest.text[0].isalpha():
         return "Put ; before plain SQL, and WITH before each option."
     return None
 
@@ -124,7 +135,7 @@ def neither_language(statement: Span, culprit: Span, sql_error: Error) -> Error:
     sql_error.span = culprit
     if first in _FORMS:
         return Error(f"This {first} statement is incomplete.", statement, f"Write {_FORMS[first]}.")
-    if head := grammar.head_pattern("statement").search(masked, 1):
+    if head := grammar.head_pattern("query").search(masked, 1):
         sql_error.hint = "Put ; between SQL and DMQL, or brackets around a mining subquery."
         sql_error.span = Span(
             statement.script, statement.start + head.start(), statement.start + head.end()

@@ -1,7 +1,7 @@
 """The syntax tree that both dialects parse to. A bare `Span` in it is a fragment of SQL."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from dmql.errors import Span
 
@@ -12,10 +12,18 @@ class Name:
     span: Span
 
 
+def text_of(part: Name | Span | None) -> str | None:
+    return part.text if part else None
+
+
 @dataclass(frozen=True)
 class Selection:
     expression: Span
     alias: Name | None = None
+
+    @property
+    def text(self) -> str:
+        return self.expression.through(self.alias.span if self.alias else self.expression).text
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,7 @@ class Values:
 
 @dataclass(frozen=True)
 class Setting:
+    span: Span
     name: Name | None
     value: Values
     targets: Values | None
@@ -76,6 +85,7 @@ class Clauses:
     source: Span | None = None
     where: Span | None = None
     group_by: tuple[Span, ...] = ()
+    by: tuple[Selection, ...] = ()
     having: Span | None = None
     sequence_by: tuple[Span, ...] = ()
     partition_by: tuple[Selection, ...] = ()
@@ -87,11 +97,16 @@ class Clauses:
     display: tuple[Name, ...] = ()
     heads: dict[str, Span] = field(default_factory=dict)
     """The keyword of each clause that is present, by field."""
+    texts: dict[str, str] = field(default_factory=dict)
+    """Each clause as it was written, by field."""
 
 
 @dataclass(frozen=True)
 class Mine:
+    """Also COMPUTE CUBE and GENERALIZE DATA, whose kinds are those words."""
+
     span: Span
+    head: str
     kind: tuple[Name, ...]
     clauses: Clauses
 
@@ -146,30 +161,177 @@ class UseHierarchies:
 
 
 @dataclass(frozen=True)
-class ShowModels:
+class Show:
     span: Span
+    kind: str
 
 
 @dataclass(frozen=True)
-class DescribeModel:
+class Describe:
     span: Span
+    kind: str
     name: Name
 
 
 @dataclass(frozen=True)
-class DropModel:
+class Drop:
     span: Span
+    kind: str
     name: Name
     if_exists: bool
 
 
+class Range(NamedTuple):
+    """Its bounds as written."""
+
+    low: str
+    high: str
+
+
+@dataclass(frozen=True)
+class Group:
+    """One side of a grouping, such as `level2: {18, ..., 44}`."""
+
+    level: str | None
+    members: tuple[str | Range, ...]
+    span: Span
+
+
+@dataclass(frozen=True)
+class Derivation:
+    operation: Name
+    method: Name
+    attribute: Name
+    count: int
+
+
+@dataclass(frozen=True)
+class Grouping:
+    span: Span
+    groups: tuple[Group, ...]
+    """Each lies under the next."""
+    derivation: Derivation | None = None
+    condition: Span | None = None
+
+
+@dataclass(frozen=True)
+class DefineHierarchy:
+    span: Span
+    name: Name | None
+    attribute: Name | None
+    tables: Span | None
+    columns: tuple[Selection, ...]
+    groupings: tuple[Grouping, ...]
+    where: Span | None
+    synonyms: Span | None
+
+
+@dataclass(frozen=True)
+class EditHierarchy:
+    span: Span
+    name: Name
+    grouping: Grouping
+    is_insert: bool
+
+
+@dataclass(frozen=True)
+class DimensionColumn:
+    """With columns of its own, it is a further table of a snowflake."""
+
+    name: Name
+    alias: Name | None
+    joined_on: Name | None
+    columns: tuple["DimensionColumn", ...]
+
+
+@dataclass(frozen=True)
+class DefineDimension:
+    span: Span
+    name: Name
+    tables: Span | None
+    where: Span | None
+    columns: tuple[DimensionColumn, ...]
+
+
+@dataclass(frozen=True)
+class ShareDimension:
+    span: Span
+    name: Name
+    original: Name
+    cube: Name | None
+
+
+@dataclass(frozen=True)
+class Role:
+    dimension: Name
+    alias: Name | None
+    joined_on: Name | None
+
+
+@dataclass(frozen=True)
+class DefineCube:
+    span: Span
+    name: Name
+    roles: tuple[Role, ...]
+    tables: Span | None
+    where: Span | None
+    measures: tuple[Selection, ...]
+
+
+Definition: TypeAlias = (
+    DefineHierarchy | EditHierarchy | DefineDimension | ShareDimension | DefineCube
+)
+
+
+@dataclass(frozen=True)
+class Move:
+    target: Span
+    level: Span | None
+
+
+@dataclass(frozen=True)
+class ChangeLevel:
+    span: Span
+    moves: tuple[Move, ...]
+    is_up: bool
+
+
+@dataclass(frozen=True)
+class Slice:
+    span: Span
+    conditions: tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Pivot:
+    span: Span
+    target: Span
+
+
+@dataclass(frozen=True)
+class Add:
+    span: Span
+    attributes: tuple[Selection, ...]
+
+
+@dataclass(frozen=True)
+class Remove:
+    span: Span
+    targets: tuple[Span, ...]
+
+
+Navigation: TypeAlias = ChangeLevel | Slice | Pivot | Add | Remove
+"""The statements that edit the last query."""
+
 Statement: TypeAlias = (
     Query
+    | Definition
+    | Navigation
     | Explain
     | DrillThrough
     | UseDatabase
     | UseHierarchies
-    | ShowModels
-    | DescribeModel
-    | DropModel
+    | Show
+    | Describe
+    | Drop
 )

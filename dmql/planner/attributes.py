@@ -8,15 +8,17 @@ from typing import Any
 
 from dmql.errors import Error, unknown
 from dmql.language import tree
-from dmql.planner.bins import FEW_VALUES, Bins, equal_frequency, is_numeric
+from dmql.planner.bins import FEW_VALUES, Bins, equal_frequency
+from dmql.planner.context import some
 from dmql.planner.encoding import encodable
+from dmql.planner.expression import Expression
+from dmql.planner.hierarchies.ladder import Level, Step, for_elements
 from dmql.planner.options import Settings
-from dmql.planner.source import Expression, Source
+from dmql.planner.source import Source
 from dmql.sql import literal
 
 MOST_ATTRIBUTES = 10_000
 
-_LIST = re.compile(r"(?P<element>.*)\[\d*\]", re.DOTALL)
 _KEY_NAME = re.compile(
     r"(?i:(^|[_ ])(id|key|code|sku|upc|ean|isbn|zip|zipcode|postcode|no|item))$"
     r"|[a-z](Id|ID|Key|Code)$|#$"
@@ -30,6 +32,8 @@ class Attribute:
     bins: Bins | None = None
     is_labelled: bool = False
     """Whether its items are text of the form `name=value`."""
+    is_across: bool = False
+    """Whether it is one of all the levels of a hierarchy."""
 
     @property
     def name(self) -> str:
@@ -37,16 +41,37 @@ class Attribute:
 
     @property
     def is_list(self) -> bool:
-        return _LIST.fullmatch(self.expression.type) is not None
+        """Whether a row may give several items."""
+        return bool(self.expression.element_type or self.expression.step)
+
+    @property
+    def base(self) -> Expression:
+        """What it is a level of, or else itself."""
+        return self.expression.step.ladder.attribute if self.expression.step else self.expression
+
+    @property
+    def level(self) -> Level:
+        assert self.expression.step
+        ladder, position = self.expression.step
+        return ladder.items(position or 0, across=self.is_across)
+
+    def typed(self, members: str) -> str:
+        """A list of a level's members, as items are typed."""
+        return f"CAST({members} AS VARCHAR[])" if self.is_labelled else members
 
     def values_sql(self) -> str:
         """A row's value or list of values. The names are added later, to each distinct one."""
         if self.bins:
             return self.bins.sql(self.expression)
         sql, sql_type = self.expression.sql, self.expression.type
-        if not (listed := _LIST.fullmatch(sql_type)):
+        if step := self.expression.step:
+            is_list = step.ladder.source.hierarchies.is_list(self.base)
+            return self.typed(
+                f"flatten({for_elements(self.level, self.base)})" if is_list else self.level.key
+            )
+        if self.expression.element_type is None:
             return self._value_sql(sql, sql_type)
-        element = self._value_sql("element", listed["element"])
+        element = self._value_sql("element", self.expression.element_type)
         is_ready = element == "element" and sql_type.endswith("[]")
         return sql if is_ready else f"list_transform({sql}, lambda element: {element})"
 
@@ -58,57 +83,117 @@ class Attribute:
 
     def items_sql(self) -> str:
         """A row's items, as a list."""
-        values = self.values_sql() if self.is_list else f"[{self.values_sql()}]"
+        return self.labelled(self.values_sql() if self.is_list else f"[{self.values_sql()}]")
+
+    def labelled(self, values: str) -> str:
         label = f"lambda value: {literal(self.name + '=')} || value"
         return f"list_transform({values}, {label})" if self.is_labelled else values
 
     def saved(self) -> dict[str, Any]:
         bins = self.bins and self.bins._asdict()
-        return {**self.expression.saved(), "bins": bins, "is_labelled": self.is_labelled}
+        return {
+            **self.expression.saved(),
+            "bins": bins,
+            "is_labelled": self.is_labelled,
+            "is_across": self.is_across,
+        }
 
     @staticmethod
     def restored(saved: dict[str, Any], expression: Expression) -> "Attribute":
         bins = saved["bins"] and Bins(**saved["bins"])
-        return Attribute(replace(expression, name=saved["name"]), bins, saved["is_labelled"])
+        return Attribute(
+            replace(expression, name=saved["name"]), bins, saved["is_labelled"], saved["is_across"]
+        )
+
+
+def listed_attributes(
+    selections: Iterable[tree.Selection], source: Source, *, across: bool = False
+) -> list[Expression]:
+    """With no selection, every column but the keys."""
+    listed = [e for s in selections for e in source.expressions(s, across=across)]
+    expressions = _named_apart(listed if selections else source.other_columns())
+    if not expressions:
+        raise Error("No column is left to mine.", source.span, "Name one after RELATED TO.")
+    if len(expressions) > MOST_ATTRIBUTES:
+        raise Error(f"A statement can mine at most {MOST_ATTRIBUTES:,} attributes.", source.span)
+    return expressions
 
 
 def choose_attributes(
-    selections: Iterable[tree.Selection], source: Source, settings: Settings
+    listed: list[Expression], source: Source, settings: Settings
 ) -> list[Attribute]:
-    """With no selection, every column but the keys."""
-    listed = [expression for s in selections for expression in source.expressions(s)]
-    expressions = _named_apart(listed if selections else source.other_columns())
-    if not expressions:
-        raise Error("No column is left to give items.", source.span, "Name one after RELATED TO.")
-    if len(expressions) > MOST_ATTRIBUTES:
-        raise Error(f"A statement can mine at most {MOST_ATTRIBUTES:,} attributes.", source.span)
+    """One for each level that is mined. The levels of one hierarchy stand together."""
+    expressions = [_placed(expression, source) for expression in listed]
     bins = _choose_bins(expressions, source, settings)
-    is_labelled = len(expressions) > 1 or bool(bins)
-    return [Attribute(e, bins.get(e.name), is_labelled) for e in expressions]
+    mixed = [e.step for e in expressions if e.step and e.step.position is None]
+    is_labelled = len(expressions) > 1 or bool(bins) or bool(mixed)
+    titles = Counter(title for s in mixed for title in set(map(s.ladder.title, s.ladder.chain)))
+    titles.update(e.name for e in expressions if not e.step or e.step.position is not None)
+    groups: dict[object, list[Attribute]] = {}
+    for expression in expressions:
+        step = expression.step
+        group = groups.setdefault(step.ladder if step else expression.name, [])
+        if step is None or step.position is not None:
+            group.append(Attribute(expression, bins.get(expression.name), is_labelled))
+            continue
+        for index in step.ladder.chain:
+            title = step.ladder.title(index)
+            name = (
+                f"{expression.name}_{title}"
+                if titles[title] > 1 and title != expression.name
+                else title
+            )
+            level = replace(expression, name=name, step=Step(step.ladder, index))
+            group.append(Attribute(level, None, is_labelled, is_across=True))
+    return [attribute for group in groups.values() for attribute in group]
+
+
+def _placed(expression: Expression, source: Source) -> Expression:
+    """USE HIERARCHY without AT mines all levels, and a cube's attributes are members."""
+    hierarchies = source.hierarchies
+    if expression.step or expression.is_pinned:
+        return expression
+    if hierarchies.is_used_for(expression):
+        return replace(expression, step=Step(hierarchies.required(expression), None))
+    for ladder in hierarchies.declared(expression, is_asked=False) if source.star else ():
+        if ladder.level(0).key != expression.sql:
+            return replace(expression, step=Step(ladder, 0))
+    return expression
 
 
 def _named_apart(expressions: list[Expression]) -> list[Expression]:
     """Drops repeats, and calls same-named columns of two tables as they were written."""
     distinct = list({(e.name.lower(), e.sql): e for e in expressions}.values())
     uses = Counter(expression.name.lower() for expression in distinct)
-    return [
-        replace(e, name=e.sql.strip("()").replace('"', "")) if uses[e.name.lower()] > 1 else e
-        for e in distinct
-    ]
+    return [replace(e, name=_full_name(e)) if uses[e.name.lower()] > 1 else e for e in distinct]
+
+
+def _full_name(expression: Expression) -> str:
+    if expression.step is None:
+        return expression.bare_sql.replace('"', "")
+    ladder, position = expression.step
+    attribute = ladder.attribute
+    if ladder.has_numbered_levels:
+        return f"{attribute.name}_{ladder.names[position]}" if position else attribute.name
+    return f"{_full_name(attribute).rpartition('.')[0] or attribute.name}.{expression.name}"
 
 
 def find_named(name: str, expressions: Iterable[Expression]) -> Expression | None:
     wanted = name.lower()
-    return next((e for e in expressions if wanted in (e.name.lower(), e.span.text.lower())), None)
+    return next((e for e in expressions if wanted in (e.name.lower(), e.text.lower())), None)
 
 
 def _choose_bins(
     expressions: list[Expression], source: Source, settings: Settings
 ) -> dict[str, Bins]:
     is_explicit = settings.given("bins") is not None
-    numbers = [e for e in expressions if is_numeric(e) and (is_explicit or len(expressions) > 1)]
+    numbers = [
+        e
+        for e in expressions
+        if e.is_numeric and not e.step and (is_explicit or len(expressions) > 1)
+    ]
     if len(expressions) > 1:
-        numbers = _without_keys(numbers, source)
+        numbers = without_keys(numbers, source)
     wanted = {e.name: (e, settings["bins"], is_explicit) for e in numbers}
     for targets, given in settings.targeted("bins"):
         for target in targets.elements:
@@ -116,7 +201,9 @@ def _choose_bins(
             expression = find_named(name, expressions)
             if expression is None:
                 raise unknown("attribute", name, (e.name for e in expressions), target.span)
-            if given.value is not None and not is_numeric(expression):
+            if expression.step:
+                continue
+            if given.value is not None and not expression.is_numeric:
                 raise Error(
                     f"Only numbers can be binned, and {name} is {expression.type}.", target.span
                 )
@@ -130,17 +217,21 @@ def _choose_bins(
             chosen[name] = bins
             assumed += [] if is_explicit else [name]
     if assumed:
-        names = ", ".join(assumed[:8]) + (f" and {len(assumed) - 8:,} more" if assumed[8:] else "")
         source.context.notices.append(
-            f"Cut {names} into ranges with about equal numbers of rows. "
+            f"Cut {some(assumed)} into ranges with about equal numbers of rows. "
             f"To mine the values themselves, add WITH bins = none FOR {assumed[0]}."
         )
     return chosen
 
 
-def _without_keys(numbers: list[Expression], source: Source) -> list[Expression]:
+def without_keys(numbers: list[Expression], source: Source) -> list[Expression]:
     if not numbers:
         return []
-    words = set(re.findall(r"\w+", source.tables.lower()))
+    words = set(re.findall(r"\w+", source.tables.text.lower()))
     declared = {column for table, column in source.context.engine.key_columns() if table in words}
+    declared |= (
+        {role.link.name.lower() for role in source.star.roles if role.snowflake}
+        if source.star
+        else set()
+    )
     return [e for e in numbers if not _KEY_NAME.search(e.name) and e.name.lower() not in declared]

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dmql.errors import Error
 from dmql.kernels import memory
@@ -14,8 +14,8 @@ from dmql.kernels.layout import Pairs
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import Attribute
-from dmql.planner.context import counted
 from dmql.planner.encoding import encodable, encode, encode_rows, group_rows, inverse, sort_codes
+from dmql.planner.levelled import LevelReader, Section, unnested
 from dmql.planner.source import Source
 from dmql.planner.vocabulary import Vocabulary
 
@@ -41,7 +41,11 @@ class BasketData:
 
     def __init__(self, source: Source, attributes: list[Attribute], inputs: dict[str, str]) -> None:
         """`inputs` are further columns to keep, as SQL by name."""
-        columns = _fetch(source, attributes, inputs)
+        self.view: dict[str, Any] = {}
+        readers = _readers(attributes)
+        columns = _fetch(source, [c for reader in readers for c in reader.columns], inputs)
+        if len(columns[0]) * len(attributes) > MOST_PAIRS:
+            raise _too_large(source)
         self.inputs = {name: columns.pop() for name in reversed(inputs)}
         split = len(source.partitions)
         grouping = [columns.pop(0) for _ in range(split + len(source.keys))]
@@ -58,7 +62,10 @@ class BasketData:
         if split:
             self._partition_of, values = encode_rows(grouping)
             self.partitions = sort_codes(self._partition_of, values)
-        self.vocabulary, items, rows = _encode_items(attributes, columns)
+        self.vocabulary, items, rows = _encode_items(attributes, readers, columns)
+        if len(items) > MOST_PAIRS:
+            raise _too_large(source)
+        self.size = basket_count
         self._pairs = Pairs(baskets if rows is None else baskets[rows], items, basket_count)
         self._rows = None if not inputs else np.arange(len(items)) if rows is None else rows
 
@@ -88,28 +95,47 @@ class BasketData:
         return partitions + (self._keys or [arrays.to_arrow(numbers)])
 
     def saved(self) -> dict[str, Any]:
-        return {"attributes": [attribute.saved() for attribute in self.vocabulary.attributes]}
+        return {
+            "attributes": [attribute.saved() for attribute in self.vocabulary.attributes],
+            "view": self.view,
+        }
 
 
-def _fetch(
-    source: Source, attributes: list[Attribute], inputs: dict[str, str]
-) -> list[pa.ChunkedArray]:
+class _PlainReader:
+    def __init__(self, attribute: Attribute) -> None:
+        self._is_list = attribute.is_list
+        self.columns = [attribute.values_sql()]
+
+    def sections(self, columns: list[pa.ChunkedArray]) -> Iterator[Section]:
+        column, rows = unnested(columns.pop()) if self._is_list else (columns.pop(), None)
+        codes, values = encode(column)
+        yield Section(values, codes, rows)
+
+    def ancestry(self, firsts: list[int]) -> Iterator[Array]:
+        yield from ()
+
+
+def _readers(attributes: list[Attribute]) -> list[_PlainReader | LevelReader]:
+    readers: list[_PlainReader | LevelReader] = []
+    for ladder, group in groupby(
+        attributes, lambda a: a.expression.step and a.expression.step.ladder
+    ):
+        own = list(group)
+        readers += [LevelReader(own)] if ladder else map(_PlainReader, own)
+    return readers
+
+
+def _fetch(source: Source, attributes: list[str], inputs: dict[str, str]) -> list[pa.ChunkedArray]:
     """The partition columns, the keys, the attributes and the inputs."""
     grouping = [encodable(e.sql, e.type) for e in source.partitions + source.keys]
-    selected = [*grouping, *(attribute.values_sql() for attribute in attributes), *inputs.values()]
+    selected = [*grouping, *attributes, *inputs.values()]
     table = source.context.read(source.select(selected))
     source.context.engine.note("Number the baskets and items.")
     total = len(table)
     for key in range(len(source.partitions), len(grouping)):
         if table.column(key).null_count:
             table = table.filter(table.column(key).is_valid())
-    if len(table) < total:
-        names = " or ".join(key.name for key in source.keys)
-        source.context.notices.append(
-            f"Left out {counted(total - len(table), 'row')} with a NULL {names}."
-        )
-    if len(table) * len(attributes) > MOST_PAIRS:
-        raise _too_large(source)
+    source.note_keyless(total - len(table))
     return list(table.columns)
 
 
@@ -119,33 +145,31 @@ def _too_large(source: Source) -> Error:
 
 
 def _encode_items(
-    attributes: list[Attribute], columns: list[pa.ChunkedArray]
+    attributes: list[Attribute],
+    readers: list[_PlainReader | LevelReader],
+    columns: list[pa.ChunkedArray],
 ) -> tuple[Vocabulary, Array, Array | None]:
     """Each pair's item, and its row unless each row gives one pair. Uses `columns` up."""
-    row_numbers = np.arange(
-        len(columns[0]) * (len(columns) > 1 or attributes[0].is_list), dtype=np.uint32
-    )
+    row_numbers = np.arange(len(columns[0]) * (len(attributes) > 1), dtype=np.uint32)
     values: list[pa.Array] = []
-    items, rows = [], []
-    for attribute in attributes:
-        column, own_rows = columns.pop(0), row_numbers
-        if attribute.is_list:
-            lengths = pc.list_value_length(column)
-            present = arrays.to_flags(lengths.is_valid())
-            own_rows = np.repeat(row_numbers[present], arrays.to_numpy(lengths.drop_null()))
-            column = pc.list_flatten(column)
-        codes, distinct = encode(column)
-        if len(attributes) > 1:
-            if column.null_count:
+    items, rows, ancestry, size = [], [], [np.zeros((0, 2), np.int64)], 0
+    for reader in readers:
+        firsts = []
+        for distinct, codes, own_rows in reader.sections([columns.pop(0) for _ in reader.columns]):
+            if len(attributes) == 1:
+                return Vocabulary.of(attributes, [distinct], ancestry[0]), codes, own_rows
+            own_rows = row_numbers if own_rows is None else own_rows
+            if codes.max(initial=0) == len(distinct):
                 own_rows, codes = own_rows[codes < len(distinct)], codes[codes < len(distinct)]
-            codes += sum(len(earlier) for earlier in values)
-        values.append(distinct)
-        items.append(codes)
-        rows.append(own_rows)
-    vocabulary = Vocabulary.of(attributes, values)
-    if len(attributes) > 1:
-        return vocabulary, memory.joined(items), memory.joined(rows)
-    return vocabulary, items[0], rows[0] if attributes[0].is_list else None
+            codes += size
+            firsts.append(size)
+            size += len(distinct)
+            values.append(distinct)
+            items.append(codes)
+            rows.append(own_rows)
+        ancestry += reader.ancestry(firsts)
+    vocabulary = Vocabulary.of(attributes, values, np.concatenate(ancestry))
+    return vocabulary, memory.joined(items), memory.joined(rows)
 
 
 def holding(source: Source, attributes: list[Attribute], items: str) -> str:

@@ -10,15 +10,14 @@ from dmql.errors import Error
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
+from dmql.planner.expression import Expression
 from dmql.planner.options import Option, parse_number, positive_whole
-from dmql.planner.source import Expression, Source
+from dmql.planner.source import Source
 from dmql.sql import literal
 
 DEFAULT_BINS = 5
 FEW_VALUES = 10
 MOST_BINS = 1000
-
-_NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL\(.*\)|FLOAT|DOUBLE")
 
 
 class Bins(NamedTuple):
@@ -66,10 +65,6 @@ BINS = Option(
 )
 
 
-def is_numeric(expression: Expression) -> bool:
-    return _NUMERIC.fullmatch(expression.type) is not None
-
-
 def equal_frequency(
     source: Source, number: Expression, count: int, fewest_values: int
 ) -> Bins | None:
@@ -81,7 +76,7 @@ def equal_frequency(
     )
     if len(distinct) < fewest_values:
         return None
-    starts = [0, *_cuts(arrays.to_numpy(distinct["count"]), count), len(distinct) - 1]
+    starts = [0, *even_cuts(arrays.to_numpy(distinct["count"]), count), len(distinct) - 1]
     bounds = [
         re.sub(r"(\.\d*?)0+$", r"\1", distinct["text"][at].as_py()).rstrip(".") for at in starts
     ]
@@ -90,7 +85,7 @@ def equal_frequency(
     return Bins(bounds[1:-1], labels)
 
 
-def _cuts(counts: Array, bins: int) -> list[int]:
+def even_cuts(counts: Array, bins: int) -> list[int]:
     """The first value of each later bin: where the rows below come nearest to an even share."""
     below = np.cumsum(counts)[:-1] * bins
     if not len(below):

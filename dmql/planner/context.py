@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 
+from dmql.catalog.definitions import Definitions
 from dmql.engines.duckdb_engine import Column, Engine
 from dmql.errors import Span
+from dmql.language.embedded import cte_names
+from dmql.language.tree import HierarchyBinding
 
 
 @dataclass(frozen=True)
@@ -14,16 +18,27 @@ class Context:
     engine: Engine
     notices: list[str]
     run_subquery: Callable[[Span, "Context"], pa.Table]
+    definitions: Definitions
+    kept: dict[str, Any]
+    """What earlier statements computed. It is emptied whenever the data may have changed."""
     with_clauses: tuple[str, ...] = ()
     """Those of the enclosing queries, from the outermost in."""
+    bindings: tuple[HierarchyBinding, ...] = ()
+    """What USE HIERARCHY has chosen."""
+    is_defining: bool = False
+    """Whether the SQL is a definition's own, to which no other definition applies."""
+
+    def is_cte(self, name: str) -> bool:
+        heads = (head for clause in self.with_clauses for head in cte_names(clause))
+        return name.lower() in heads
 
     def read(self, sql: str) -> pa.Table:
-        return self.engine.read(self._scoped(sql))
+        return self.engine.read(self.scoped(sql))
 
     def columns(self, sql: str) -> list[Column]:
-        return self.engine.columns(self._scoped(sql))
+        return self.engine.columns(self.scoped(sql))
 
-    def _scoped(self, sql: str) -> str:
+    def scoped(self, sql: str) -> str:
         # Nesting lets an inner CTE hide an outer one of the same name.
         for depth, clause in enumerate(reversed(self.with_clauses)):
             sql = f"{clause}\nSELECT * FROM (\n{sql}\n)" if depth else f"{clause}\n{sql}"
@@ -32,3 +47,8 @@ class Context:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: list[str], most: int = 8) -> str:
+    more = f" and {len(names) - most:,} more" if names[most:] else ""
+    return ", ".join(names[:most]) + more

@@ -1,7 +1,7 @@
 """Rewrites the SQL inside a DMQL statement from the books' spellings to DuckDB's."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from dmql.errors import Span
@@ -39,9 +39,10 @@ class Fragment:
         self.own_text = without_subqueries(self._masked)
         """Masked, and with subqueries blank: those are plain SQL, with columns of their own."""
 
-    def sql(self, columns: Container[str] | None) -> str:
+    def sql(self, columns: Container[str] | None, others: Iterable[Edit] = ()) -> str:
         """`columns` are in lower case. With None, what could be a name or text becomes NULL."""
-        edits = list(self._edits)
+        others = list(others)
+        edits = others + self._edits
         texts = set()
         for quoted in self.ambiguous():
             word = unquote(self._text(quoted))
@@ -51,7 +52,8 @@ class Fragment:
         for found in _IN_TEXT.finditer(self._masked):
             if found["text"][0] == "'" or found.start("text") in texts:
                 start, end = (self.span.start + offset for offset in found.span("text"))
-                edits += [Edit(start, start, " ("), Edit(end, end, ")")]  # Not a substring test.
+                if not any(other.start <= start < other.end for other in others):
+                    edits += [Edit(start, start, " ("), Edit(end, end, ")")]  # No substring test.
         return edited(self.span, edits)
 
     def ambiguous(self) -> Iterator[re.Match[str]]:

@@ -2,18 +2,19 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from dmql.errors import Error, Span
 from dmql.language import tree
-from dmql.language.quoting import mask
+from dmql.language.quoting import NAME, mask, unquote
+from dmql.planner.expression import Expression
 from dmql.planner.fragments import without_subqueries
-from dmql.planner.source import Expression, Source
+from dmql.planner.references import AggregateCall, aggregate_calls, with_columns
+from dmql.planner.source import Source
 from dmql.planner.subqueries import Edit, edited
 
 _COUNT = re.compile(r"count(?P<all>\s*\(\s*\*\s*\))?\s*(?P<percent>%)?", re.IGNORECASE)
-_CALL = re.compile(r"(\w+)\s*\(")
-_WINDOW = re.compile(r"\)\s*OVER\b", re.IGNORECASE)
+_BARE_NAME = re.compile(rf"""(?<![\w."#]){NAME}(?![\w$#]|\s*[.(])""")
+_LONGEST_MEASURE = 100_000
 
 
 def is_count(selection: tree.Selection, source: Source) -> bool:
@@ -24,35 +25,50 @@ def is_count(selection: tree.Selection, source: Source) -> bool:
     return bool(found["percent"]) or not source.has_column("count")
 
 
-def is_aggregate(fragment: Span, source: Source) -> bool:
-    text = without_subqueries(mask(fragment.text))
-    calls = {name.lower() for name in _CALL.findall(text)}
-    return bool(
-        calls and not _WINDOW.search(text) and calls & source.context.engine.aggregate_names
-    )
+def calls_in(fragment: Span, source: Source) -> list[AggregateCall]:
+    if "(" not in fragment.text:  # Spares loading the list of functions.
+        return []
+    return aggregate_calls(fragment, source.context.engine.functions.aggregates)
 
 
-class Reference(NamedTuple):
-    start: int
-    end: int
+def is_aggregate(fragment: Span, source: Source, *, columns_first: bool = False) -> bool:
+    """With `columns_first`, a name that is both a column and a cube's measure is the column."""
+    if columns_first and source.has_column(unquote(fragment.text)):
+        return False
+    return bool(calls_in(with_measures(fragment, source), source))
 
 
-def column_references(sql: str, span: Span) -> list[Reference]:
-    """Where an expression names columns, with their tables, outside its subqueries."""
-    import sqlglot
-    from sqlglot import exp
-
-    try:
-        parsed = sqlglot.parse_one(sql, read="duckdb")
-    except sqlglot.errors.SqlglotError:
+def with_measures(
+    fragment: Span, source: Source, named: dict[str, str] | None = None, seen: tuple[str, ...] = ()
+) -> Span:
+    """The fragment with the names of a cube's measures, and of any others, written out."""
+    measures = {**(source.star.cube.measures if source.star else {}), **(named or {})}
+    measures = {name.lower(): text for name, text in measures.items() if name.lower() not in seen}
+    if not measures:
+        return fragment
+    calls = [(call.span.start, (call.over or call.span).end) for call in calls_in(fragment, source)]
+    edits = []
+    for found in _BARE_NAME.finditer(without_subqueries(mask(fragment.text))):
+        place = fragment.part(*found.span())
+        name = unquote(place.text).lower()
+        if name in measures and not any(start <= place.start < end for start, end in calls):
+            meaning = with_measures(Span.of(measures[name]), source, named, (*seen, name)).text
+            edits.append(Edit(place.start, place.end, f"({meaning})"))
+    if sum(len(edit.text) for edit in edits) > _LONGEST_MEASURE:
         raise Error(
-            "dmql cannot tell which columns this reads.", span, "Compute it in FROM."
-        ) from None
-    return sorted(
-        Reference(column.parts[0].meta["start"], column.parts[-1].meta["end"] + 1)
-        for column in parsed.find_all(exp.Column)
-        if not column.find_ancestor(exp.Select) and not column.is_star
-    )
+            f"Written out, this measure is over {_LONGEST_MEASURE:,} characters long.", fragment
+        )
+    return Span.of(edited(fragment, edits)) if edits else fragment
+
+
+def bind_aggregate(selection: tree.Selection, source: Source) -> Expression:
+    span = selection.expression
+    name = selection.alias or tree.Name(" ".join(unquote_name(span.text).split()), span)
+    return source.expression(tree.Selection(with_measures(span, source), name), in_aggregate=True)
+
+
+def unquote_name(text: str) -> str:
+    return unquote(text) if re.fullmatch(NAME, mask(text)) else text
 
 
 @dataclass(frozen=True)
@@ -66,11 +82,9 @@ class Aggregates:
 
 def detach(measures: list[Expression]) -> Aggregates:
     names: dict[str, str] = {}
-    detached = []
-    for measure in measures:
-        edits = [
-            Edit(start, end, names.setdefault(measure.sql[start:end], f"input_{len(names)}"))
-            for start, end in column_references(measure.sql, measure.span)
-        ]
-        detached.append(replace(measure, sql=edited(Span(measure.sql, 0, len(measure.sql)), edits)))
+
+    def copied(column: str) -> str:
+        return names.setdefault(column, f"input_{len(names)}")
+
+    detached = [replace(m, sql=with_columns(m.sql, m.span, copied)) for m in measures]
     return Aggregates({name: sql for sql, name in names.items()}, detached)

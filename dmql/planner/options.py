@@ -120,3 +120,10 @@ def positive_whole(name: str, value: tree.Values) -> int:
 
 def listed(_: str, value: tree.Values) -> tree.Values:
     return value
+
+
+def boolean(name: str, value: tree.Values) -> bool:
+    match value.elements:
+        case [tree.Scalar(text=text)] if text.lower() in ("true", "false"):
+            return text.lower() == "true"
+    raise Error(f"{name} is true or false, not {value.span.text}.", value.span)

@@ -87,6 +87,8 @@ def _ordering(term: Span, rows: str, names: list[str], context: Context) -> str:
         position[1]
     ) <= len(names):
         sql = quote_name(names[int(position[1]) - 1]) + position[2]
+    if "count" in names:
+        sql = re.sub(r"(?i)\bcount\s*\(\s*\*\s*\)", '"count"', sql)
     for name in names:  # Such as sum(revenue), which here is a column.
         if "(" in name:
             sql = re.sub(rf'(?i)(?<!"){re.escape(name)}', lambda found: quote_name(found[0]), sql)

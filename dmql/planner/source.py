@@ -1,42 +1,32 @@
 """The rows that a statement mines: its FROM, WHERE, GROUP BY, HAVING and PARTITION BY."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from dmql.engines.duckdb_engine import Column
 from dmql.engines.sql_errors import SqlError
 from dmql.errors import Error, Span, UnknownNameError, unknown
 from dmql.language import tree
-from dmql.language.quoting import mask, unquote
+from dmql.language.quoting import NAME, mask, path_of, unquote
 from dmql.language.syntax_errors import misspelt_clause
-from dmql.planner.context import Context
+from dmql.planner.context import Context, counted
+from dmql.planner.defined import still_fitting
+from dmql.planner.expression import AT, Expression, is_operand
 from dmql.planner.fragments import Fragment
+from dmql.planner.hierarchies.conditions import concept_edits
+from dmql.planner.hierarchies.finder import Hierarchies
+from dmql.planner.references import with_columns
+from dmql.planner.star import Star, open_tables
 from dmql.sql import quote_name
 
-_NAME = r'(?:[^\W\d][\w$]*#?|"_*")'
-_COLUMN = re.compile(rf"{_NAME}(?:\s*\.\s*{_NAME})*")
 _STAR = re.compile(
-    rf"(?:(?P<table>{_NAME})\s*\.\s*)?\*(?:\s*EXCLUDE\b(?P<excluded>.*))?", re.I | re.S
+    rf"(?:(?P<table>{NAME})\s*\.\s*)?\*(?:\s*EXCLUDE\b(?P<excluded>.*))?", re.I | re.S
 )
 _CONSTANT = re.compile(r"'_*'|\d+")
 _MISSING = re.compile(r"Referenced (?:column|table)|does not have a column")
-
-
-@dataclass(frozen=True)
-class Expression:
-    """SQL over the source's rows, which DuckDB has accepted."""
-
-    sql: str
-    name: str
-    type: str
-    span: Span
-
-    def saved(self) -> dict[str, str]:
-        return {"sql": self.sql, "name": self.name}
 
 
 class Source:
@@ -50,25 +40,33 @@ class Source:
         """With a stored result's details, rows are grouped and partitioned as its own were."""
         if clauses.source is None:
             raise Error("This statement needs a FROM clause.", statement, "Add FROM and a table.")
-        self.context = context
+        # USE HIERARCHY is for this statement, and not for those nested in it.
+        self.context = replace(context, bindings=())
         self.span = clauses.source
-        self.columns: list[Column] = []
-        self._bind_tables(Fragment(clauses.source, context))
-        self._conditions = [self.condition(clauses.where)] if clauses.where else []
+        self.tables = open_tables(clauses.source, self.context)
+        self.star = self.tables if isinstance(self.tables, Star) else None
+        self.columns = self.tables.columns
+        self._names = {column.name.lower() for column in self.columns}
+        self.hierarchies = Hierarchies(self)
+        self.hierarchies.use(context.bindings)
+        self.conditions = [self.condition(clauses.where)] if clauses.where else []
+        if self.star and self.star.cube.where:
+            with still_fitting(self.star.cube, self.span):
+                self.conditions.append(self.condition(Span.of(self.star.cube.where)))
         self.keys = [self.expression(tree.Selection(key)) for key in clauses.group_by]
         self.partitions = [self.expression(selection) for selection in clauses.partition_by]
         if model:
             self.partitions = list(map(self.require, model["partitions"]))
             self.keys = self.keys or self._keys_like(model["keys"])
-        self._having = clauses.having and self._group_condition(clauses.having)
+        if clauses.having:
+            self.conditions.append(self.group_condition(clauses.having, or_keyless=True))
 
-    def _bind_tables(self, tables: Fragment) -> None:
-        tables.read_files(self.context)
-        self.tables = tables.sql(None)
-        self.columns = self._bind(f"SELECT * FROM {self.tables}", tables.span)
-        self._by_name = {column.name.lower(): column for column in self.columns}
-        self._repeats = Counter(column.name.lower() for column in self.columns)
-        self.tables = tables.sql(self._by_name)
+    @staticmethod
+    def of(tables: Span | str, where: Span | str | None, context: Context) -> "Source":
+        """The rows that a definition names."""
+        place = Span.of(tables) if isinstance(tables, str) else tables
+        test = Span.of(where) if isinstance(where, str) else where
+        return Source(place, tree.Clauses(source=place, where=test), context)
 
     def _keys_like(self, saved: list[dict[str, Any]]) -> list[Expression]:
         keys = list(filter(None, map(self.restore, saved)))
@@ -78,114 +76,164 @@ class Source:
             raise Error(message, self.span, "Add GROUP BY and the column that tells baskets apart.")
         return keys if len(keys) == len(saved) else []
 
-    def has_column(self, name: str) -> bool:
-        return name.lower() in self._by_name
+    def note_keyless(self, count: int) -> None:
+        if count:
+            names = " or ".join(key.name for key in self.keys)
+            self.context.notices.append(f"Left out {counted(count, 'row')} with a NULL {names}.")
 
-    def translate(self, fragment: Span) -> str:
-        return Fragment(fragment, self.context).sql(self._by_name)
+    def has_column(self, name: str) -> bool:
+        return name.lower() in self._names
+
+    def translate(self, fragment: Span, *, in_aggregate: bool = False) -> str:
+        """A fragment of a statement as DuckDB's SQL."""
+        own = Fragment(fragment, self.context)
+        sql = own.sql(self._names, () if self.context.is_defining else concept_edits(own, self))
+        return self.tables.resolve(sql, fragment, in_aggregate=in_aggregate)
 
     def condition(self, fragment: Span) -> str:
-        sql = self.translate(fragment)
-        self._bind(f"SELECT 1 FROM {self.tables} WHERE ({sql})", fragment)
-        return sql
+        return self._accepted("SELECT 1 FROM {tables} WHERE ({sql})", fragment)[0]
 
-    def _group_condition(self, fragment: Span) -> str:
+    def group_condition(self, fragment: Span, *, or_keyless: bool = False) -> str:
+        """The condition on a row that its group passes a test."""
         if not self.keys:
-            hint = "Add GROUP BY, or filter rows with WHERE."
-            raise Error("HAVING keeps whole groups, and there are none.", fragment, hint)
-        sql = self.translate(fragment)
-        self._bind(
-            f"SELECT 1 FROM {self.tables} GROUP BY {self._grouping()} HAVING ({sql})", fragment
-        )
-        return sql
+            hint = "Add GROUP BY and the key of the groups, or else test single rows."
+            raise Error("This condition is about whole groups, and there are none.", fragment, hint)
+        grouping = self._grouping().replace("{", "{{").replace("}", "}}")
+        query = f"SELECT 1 FROM {{tables}} GROUP BY {grouping} HAVING ({{sql}})"
+        having = self._accepted(query, fragment, in_aggregate=True)[0]
+        return self.in_groups(having, or_keyless=or_keyless)
 
-    def expression(self, selection: tree.Selection) -> Expression:
+    def _accepted(
+        self, query: str, fragment: Span, *, in_aggregate: bool = False
+    ) -> tuple[str, list[Column]]:
+        """A fragment's SQL once a query with it binds. An unknown name may be that of a level."""
+        sql = self.translate(fragment, in_aggregate=in_aggregate)
+        while True:
+            tables = self.tables.clause(query + sql, to_run=False)
+            try:
+                return sql, self._bind(query.format(sql=sql, tables=tables), fragment)
+            except UnknownNameError as error:
+                level = self.hierarchies.by_name(error.name, error.span or fragment)
+                respelled = level and _with_column(sql, fragment, error.name, level.sql)
+                if respelled in (None, sql):
+                    raise
+                sql = respelled or sql
+
+    def expression(
+        self, selection: tree.Selection, *, in_aggregate: bool = False, across: bool = False
+    ) -> Expression:
+        """`across` allows AT ALL LEVELS."""
         span = selection.expression
         masked = mask(span.text)
         if _CONSTANT.fullmatch(masked):
             hint = 'Write a column by its name, in "double quotes" if it needs any.'
             raise Error(f"{span.text} is a constant, not a column.", span, hint)
-        name = unquote(span.text).lower() if re.fullmatch(_NAME, masked) else ""
-        if self._repeats[name] == 1:
-            column = self._by_name[name]
-            bound = Expression(quote_name(column.name), column.name, column.type, span)
+        if (at := AT.fullmatch(masked)) and is_operand(at["attribute"]):
+            attribute, level = (span.part(*at.span(group)) for group in ("attribute", "level"))
+            bound = self.hierarchies.at(attribute, level, across=across)
         else:
-            bound = self.bind(self.translate(span), span)
-            if not _COLUMN.fullmatch(masked):
-                bound = replace(bound, name=" ".join(span.text.split()))
-        return replace(bound, name=selection.alias.text) if selection.alias else bound
+            bound = self._plain_expression(span, in_aggregate)
+        alias = tree.text_of(selection.alias)
+        return replace(bound, name=alias or bound.name, span=span, text=span.text, alias=alias)
+
+    def _plain_expression(self, span: Span, in_aggregate: bool) -> Expression:
+        path = path_of(span.text)
+        if path and len(path) == 1:
+            found = self.tables.lone_column(path[0], span)
+            if found := found or (
+                None if self.has_column(path[0]) else self.hierarchies.by_name(path[0], span)
+            ):
+                return found
+        query = "SELECT ({sql}) FROM {tables}"
+        bound = self._single(*self._accepted(query, span, in_aggregate=in_aggregate), span)
+        if path is None:
+            return replace(bound, name=" ".join(span.text.split()))
+        return (self.star and self.star.find_column(path, span)) or bound
 
     def bind(self, sql: str, span: Span) -> Expression:
-        columns = self._bind(f"SELECT ({sql}) FROM {self.tables}", span)
+        return self._single(sql, self.types([sql], span), span)
+
+    def types(self, expressions: list[str], span: Span) -> list[Column]:
+        listed = ", ".join(f"({sql})" for sql in expressions)
+        return self._bind(f"SELECT {listed} FROM {self.tables.clause(listed, to_run=False)}", span)
+
+    @staticmethod
+    def _single(sql: str, columns: list[Column], span: Span) -> Expression:
         if len(columns) != 1:
             raise Error("This stands for several columns, where one is needed.", span)
-        return Expression(f"({sql})", *columns[0], span)
+        return Expression(f"({sql})", *columns[0], span, sql)
 
     def restore(self, saved: dict[str, Any]) -> Expression | None:
         """What a saved expression means over this source, if anything."""
+        if "attribute" in saved:
+            attribute = self.restore(saved["attribute"])
+            return attribute and self.hierarchies.restore(saved, attribute)
         for sql in (saved["sql"], quote_name(saved["name"])):
             with suppress(SqlError, UnknownNameError):
-                return replace(self.bind(sql, self.span), name=saved["name"])
+                bound = self.bind(self.tables.resolve(sql, self.span), self.span)
+                return replace(bound, name=saved["name"])
         return None
 
     def require(self, saved: dict[str, Any]) -> Expression:
         if expression := self.restore(saved):
             return expression
-        message = f"The result was mined with {saved['name']}, which this source lacks."
+        name = saved.get("attribute", saved)["name"]
+        message = f"The result was mined with {name}, which this source lacks."
         raise Error(
             message, self.span, "Rename a column in a subquery, or name it after RELATED TO."
         )
 
-    def expressions(self, selection: tree.Selection) -> list[Expression]:
+    def expressions(self, selection: tree.Selection, *, across: bool = False) -> list[Expression]:
         """Also takes a star, which leaves out the key and partition columns."""
         span = selection.expression
         star = _STAR.fullmatch(mask(span.text))
         if star is None:
-            return [self.expression(selection)]
-        table = span.text[slice(*star.span("table"))] + "." if star["table"] else ""
-        columns = self._bind(f"SELECT {self.translate(span)} FROM {self.tables}", span)
-        return self._starred(span, columns, table)
+            return [self.expression(selection, across=across)]
+        table = star["table"] and span.part(*star.span("table")).text
+        if self.star:
+            excluded = span.part(*star.span("excluded")).text if star["excluded"] else ""
+            return self._others(self.star.attributes(span, table and unquote(table), excluded))
+        columns = self._bind(f"SELECT {self.translate(span)} FROM {self.tables.text}", span)
+        return self.tables.starred(span, self._others(columns), f"{table}." if table else "")
 
     def other_columns(self) -> list[Expression]:
-        return self._starred(self.span, self.columns, "")
+        if self.star:
+            return self._others(self.star.attributes(self.span, None, ""))
+        return self.tables.starred(self.span, self._others(self.columns), "")
 
-    def _starred(self, span: Span, columns: list[Column], table: str) -> list[Expression]:
+    def _others(self, columns: list[Any]) -> list[Any]:
         taken = {expression.name.lower() for expression in self.keys + self.partitions}
-        columns = [column for column in columns if column.name.lower() not in taken]
-        for column in columns:
-            if not table and self._repeats[column.name.lower()] > 1:
-                raise Error(
-                    f"* is ambiguous, as several of the tables have a column {column.name}.",
-                    span,
-                    f"Write * EXCLUDE ({column.name}), or name the table as in t.*.",
-                )
-        return [Expression(table + quote_name(c.name), c.name, c.type, span) for c in columns]
+        return [column for column in columns if column.name.lower() not in taken]
 
     def select(self, expressions: Iterable[str], *conditions: str) -> str:
         """The query for expressions over the rows that the statement keeps."""
-        kept = [self.in_groups(self._having, or_keyless=True)] if self._having else []
-        return self._select(", ".join(expressions), *kept, *conditions)
+        columns, where = ", ".join(expressions), self.where(*conditions)
+        return f"SELECT {columns}\nFROM {self.tables.clause(columns + where, to_run=True)}{where}"
+
+    def where(self, *conditions: str) -> str:
+        tests = " AND ".join(f"({test})" for test in (*self.conditions, *conditions))
+        return f"\nWHERE {tests}" if tests else ""
 
     def in_groups(self, having: str, *conditions: str, or_keyless: bool = False) -> str:
         """The condition that a row's group, cut down by `conditions`, passes a test."""
         terms = [expression.sql for expression in self.partitions + self.keys]
-        named = ", ".join(f"{term} AS _dmql_{index}" for index, term in enumerate(terms))
-        rows = self._select(named, *conditions)
-        groups = f"{rows}\nGROUP BY {self._grouping()} HAVING ({having})"
+        named = ", ".join(f"{term} AS _dmql_key_{index}" for index, term in enumerate(terms))
+        rows = self.select([named, f"({having}) AS _dmql_passes"], *conditions)
+        groups = f"{rows}\nGROUP BY {', '.join(str(n + 1) for n in range(len(terms)))}"
         equals = ["IS NOT DISTINCT FROM"] * len(self.partitions) + ["="] * len(self.keys)
-        same = " AND ".join(f"_dmql_{i} {equals[i]} {term}" for i, term in enumerate(terms))
+        same = " AND ".join(f"_dmql_key_{i} {equals[i]} {term}" for i, term in enumerate(terms))
         keyless = [f"{key.sql} IS NULL" for key in self.keys] if or_keyless else []
-        return " OR ".join([f"EXISTS (FROM ({groups}) WHERE {same})", *keyless])
+        return " OR ".join([f"EXISTS (FROM ({groups}) WHERE _dmql_passes AND {same})", *keyless])
 
-    def order_by_keys(self) -> str:
-        return f"\nORDER BY {self._grouping()}" if self.keys else ""
+    def rows(self, *conditions: str) -> str:
+        """The query for whole rows, with those of a group together."""
+        keys = [expression.sql for expression in self.partitions + self.keys] * bool(self.keys)
+        where = self.where(*conditions) + (f"\nORDER BY {', '.join(keys)}" if keys else "")
+        tables = self.tables.clause(where, to_run=True)
+        return f"SELECT {self.tables.every_column()}\nFROM {tables}{where}"
 
     def _grouping(self) -> str:
         return ", ".join(expression.sql for expression in self.partitions + self.keys)
-
-    def _select(self, columns: str, *conditions: str) -> str:
-        tests = " AND ".join(f"({test})" for test in (*self._conditions, *conditions))
-        return f"SELECT {columns}\nFROM {self.tables}" + (f"\nWHERE {tests}" if tests else "")
 
     def _bind(self, sql: str, span: Span) -> list[Column]:
         try:
@@ -194,7 +242,11 @@ class Source:
             error.span = error.locate(span)
             if error.is_syntax:
                 raise misspelt_clause(span) or error from None
-            if self.columns and error.culprit and _MISSING.search(error.message):
+            if error.culprit and _MISSING.search(error.message):
                 names = (column.name for column in self.columns)
-                raise unknown("column", error.culprit, names, error.span) from None
+                raise unknown("column", error.culprit, dict.fromkeys(names), error.span) from None
             raise
+
+
+def _with_column(sql: str, span: Span, name: str, meaning: str) -> str:
+    return with_columns(sql, span, lambda c: meaning if path_of(c) == [name.lower()] else None)

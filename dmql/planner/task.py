@@ -9,6 +9,7 @@ import pyarrow as pa
 from dmql.catalog.store import Entry
 from dmql.language import tree
 from dmql.planner.context import Context
+from dmql.planner.expression import Expression
 from dmql.planner.options import Option, Settings
 from dmql.planner.source import Source
 
@@ -57,6 +58,8 @@ class Data(Protocol):
     """A source in the shape that a task works on, such as baskets."""
 
     unit: str
+    size: int
+    """How many of those units it has."""
     partitions: list[pa.Array]
 
     def parts(self) -> Iterable[Sized]: ...
@@ -91,8 +94,10 @@ class Task:
     options: tuple[Option, ...]
     main_threshold: str
     miner: Callable[[Request], Miner]
-    rows_behind: Callable[[Source, dict[str, Any], str], str]
+    rows_behind: Callable[[Source, dict[str, Any], pa.Table], str]
     """The condition on source rows, from saved details and a table of one result row."""
+    is_statement: bool = False
+    """Whether its name stands by itself, and not after MINE."""
     modifiers: tuple[str, ...] = ()
     clauses: frozenset[str] = frozenset()
     """The clauses it takes besides the common ones."""
@@ -100,3 +105,19 @@ class Task:
     """Its name under `dmql.install`."""
     apply: Use | None = None
     evaluate: Use | None = None
+
+    @property
+    def title(self) -> str:
+        return self.names[0] if self.is_statement else f"MINE {self.names[0]}"
+
+
+def view_of(
+    clause: str, shown: Iterable[Expression], measures: list[str], labels: list[str]
+) -> dict[str, Any]:
+    """What navigation edits, for `Data.saved` to return as `view`.
+
+    `shown` follow the clause, `measures` follow ANALYZE, and `labels` are the result's columns
+    that tell its rows apart.
+    """
+    attributes = [[expression.text, expression.alias] for expression in shown]
+    return {"clause": clause, "shown": attributes, "measures": measures, "labels": labels}

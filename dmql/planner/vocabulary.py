@@ -1,6 +1,8 @@
 """The items that baskets hold: how statements name them, and how results spell them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +13,12 @@ from dmql.kernels.text import PADDING, spell
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.attributes import Attribute, find_named
+from dmql.planner.attributes import Attribute
 
 _MOST_SUGGESTED = 20_000
+
+Under: TypeAlias = Callable[[str], pa.Array | None]
+"""The items that lie under a concept."""
 
 
 @dataclass(frozen=True)
@@ -25,61 +30,90 @@ class Vocabulary:
     """The first code of each attribute, and then the number of items."""
     values: list[pa.Array]
     items: pa.Array
+    ancestry: Array
+    """Rows of two codes: an item, and an ancestor of it."""
 
     @staticmethod
-    def of(attributes: list[Attribute], values: list[pa.Array]) -> "Vocabulary":
+    def of(attributes: list[Attribute], values: list[pa.Array], ancestry: Array) -> "Vocabulary":
         starts = np.cumsum([0, *map(len, values)]).tolist()
         if not attributes[0].is_labelled:
-            return Vocabulary(attributes, starts, values, values[0])
+            return Vocabulary(attributes, starts, values, values[0], ancestry)
         values = [column.cast(pa.string()) for column in values]
         names = arrays.strings([attribute.name for attribute in attributes] + ["="])
         labels = [
             pc.binary_join_element_wise(names[index], column, names[-1])
             for index, column in enumerate(values)
         ]
-        return Vocabulary(attributes, starts, values, pa.concat_arrays(labels))
+        return Vocabulary(attributes, starts, values, pa.concat_arrays(labels), ancestry)
 
     def __len__(self) -> int:
         return len(self.items)
 
-    def find_attribute(self, name: str) -> int | None:
-        expressions = [attribute.expression for attribute in self.attributes]
-        found = find_named(name, expressions)
-        return None if found is None else expressions.index(found)
-
-    def attribute(self, name: tree.Name | tree.Scalar) -> int:
-        index = self.find_attribute(name.text)
-        if index is None:
-            error = unknown("attribute", name.text, (a.name for a in self.attributes), name.span)
-            if isinstance(name, tree.Scalar) and not nearest(
-                name.text, (a.name for a in self.attributes)
+    def find_attributes(self, name: str, *, levels_first: bool = False) -> list[int]:
+        """An attribute that is mined at several levels stands for them all, unless `levels_first`."""
+        wanted = name.lower().replace('"', "")
+        own, bases = [], []
+        for index, attribute in enumerate(self.attributes):
+            expression, step = attribute.expression, attribute.expression.step
+            is_level = bool(step and step.ladder.find(name) == step.position)
+            if wanted == expression.name.lower() or is_level:
+                own.append(index)
+            if wanted in (
+                t.lower().replace('"', "") for t in (attribute.base.name, attribute.base.text)
             ):
-                error.hint = f"Write an item in quotes, as '{name.text}'."
-            raise error
-        return index
+                bases.append(index)
+        return (own or bases) if levels_first else (bases or own)
 
-    def of_attribute(self, index: int) -> Array:
+    def named_attributes(
+        self, name: tree.Name | tree.Scalar, *, levels_first: bool = False
+    ) -> list[int]:
+        if found := self.find_attributes(name.text, levels_first=levels_first):
+            return found
+        known = dict.fromkeys(attribute.name for attribute in self.attributes)
+        error = unknown("attribute", name.text, known, name.span)
+        if isinstance(name, tree.Scalar) and not nearest(name.text, known):
+            error.hint = f"Write an item in quotes, as '{name.text}'."
+        raise error
+
+    def of_attributes(self, indexes: list[int]) -> Array:
         flags = np.zeros(len(self), np.bool_)
-        flags[self.starts[index] : self.starts[index + 1]] = True
+        for index in indexes:
+            flags[self.starts[index] : self.starts[index + 1]] = True
         return flags
 
-    def select(self, references: tree.Values, notices: list[str]) -> Array:
-        """Flags the items that a list of items and attributes names."""
+    def select(
+        self, references: tree.Values, notices: list[str], under: Under | None = None
+    ) -> Array:
+        """Flags the items that a list of items, attributes and levels names.
+
+        With `under`, a concept stands for all that lies under it.
+        """
         flags = np.zeros(len(self), np.bool_)
-        texts = []
+        exact, texts = [], []
         for reference in references.elements:
             if isinstance(reference, tree.Labelled):
-                attribute = self.attributes[self.attribute(reference.attribute)]
-                texts.append(f"{attribute.name}=" * attribute.is_labelled + reference.value.text)
+                attribute = self.attributes[
+                    self.named_attributes(reference.attribute, levels_first=True)[0]
+                ]
+                exact.append(f"{attribute.name}=" * attribute.is_labelled + reference.value.text)
             elif reference.kind == "word" or (
-                reference.kind == "quoted" and self.find_attribute(reference.text) is not None
+                reference.kind == "quoted" and self.find_attributes(reference.text)
             ):
-                flags |= self.of_attribute(self.attribute(reference))
+                flags |= self.of_attributes(
+                    self.named_attributes(reference, levels_first=not under)
+                )
             else:
                 texts.append(reference.text)
-        return flags | self.named(texts, notices) if texts else flags
+        if exact:
+            flags |= self.named(exact, notices)
+        if texts:
+            named = self.named(texts, notices, under)
+            if under:
+                named[self.ancestry[named[self.ancestry[:, 1]], 0]] = True
+            flags |= named
+        return flags
 
-    def named(self, texts: list[str], notices: list[str]) -> Array:
+    def named(self, texts: list[str], notices: list[str], under: Under | None = None) -> Array:
         """Flags the items written so, in full or by their value alone."""
         wanted = [self._as_item(text) for text in texts]
         listed = pa.concat_arrays(wanted)
@@ -88,8 +122,17 @@ class Vocabulary:
             spellings.append(pa.concat_arrays(self.values))
         flags = sum(arrays.to_numpy(pc.is_in(items, listed), np.uint8) for items in spellings)
         found = arrays.to_numpy(pc.is_in(listed, pa.concat_arrays(spellings)), np.uint8)
-        if len(self) and not found.all():
-            notices.append(self._absence([texts[index] for index in np.flatnonzero(found == 0)]))
+        absent = []
+        for text in (texts[index] for index in np.flatnonzero(found == 0)):
+            members = under(text) if under else None
+            if members is None or not len(members):
+                absent.append(text)
+            else:
+                flags = flags + arrays.to_numpy(
+                    pc.is_in(self.items, members.cast(self.items.type)), np.uint8
+                )
+        if len(self) and absent:
+            notices.append(self._absence(absent))
         return np.asarray(flags) > 0
 
     def _as_item(self, text: str) -> pa.Array:

@@ -22,7 +22,7 @@ def use_database(name: Name, engine: Engine) -> None:
         raise unknown(
             "database, schema or database file", name.text, (p for p, _ in places), name.span
         )
-    engine.query(f"USE {'.'.join(map(quote_name, path))}")
+    engine.write(f"USE {'.'.join(map(quote_name, path))}")
 
 
 def _attach(name: str, engine: Engine) -> list[str] | None:
@@ -30,6 +30,6 @@ def _attach(name: str, engine: Engine) -> list[str] | None:
     nearby = {file.name.lower(): file for file in wanted.parent.glob("*") if file.is_file()}
     for extension in _EXTENSIONS:
         if file := nearby.get(f"{wanted.name}{extension}".lower()):
-            engine.query(f"ATTACH IF NOT EXISTS {literal(str(file))} AS {quote_name(file.stem)}")
+            engine.write(f"ATTACH IF NOT EXISTS {literal(str(file))} AS {quote_name(file.stem)}")
             return [file.stem]
     return None

@@ -1,15 +1,18 @@
 """Hands each DMQL statement to the code that carries it out, and remembers what later ones need."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from dmql.catalog.definitions import Definitions, Hierarchy
 from dmql.engines.duckdb_engine import Engine
 from dmql.engines.sql_errors import pointing_at
-from dmql.errors import Error, InterruptError, Span, unknown
+from dmql.errors import Error, InterruptError, Span
 from dmql.kernels import workers
 from dmql.language import tree
 from dmql.language.parser import parse
@@ -18,18 +21,31 @@ from dmql.planner.arrays import strings, table_of, to_arrow
 from dmql.planner.context import Context
 from dmql.planner.subqueries import edited, run_subqueries
 from dmql.result import Result
-from dmql.statements import stored
+from dmql.statements import cubes, hierarchies, listings, stored
 from dmql.statements.databases import use_database
 from dmql.statements.drill_through import drill_through
-from dmql.statements.mining import Mined, display_kind, mine
+from dmql.statements.mining import Mined, display_kind, mine, parse_mine
+from dmql.statements.views import navigate
 
 _EXPLAIN = re.compile(r"EXPLAIN\s+(?!ANALY[SZ]E\b)", re.IGNORECASE)
+_CATALOG_STATEMENTS: dict[type, Callable[[Any, Context], pa.Table | None]] = {
+    tree.Show: listings.show,
+    tree.Describe: listings.describe,
+    tree.Drop: listings.drop,
+    tree.DefineHierarchy: hierarchies.define_hierarchy,
+    tree.EditHierarchy: hierarchies.edit_hierarchy,
+    tree.DefineDimension: cubes.define_dimension,
+    tree.ShareDimension: cubes.share_dimension,
+    tree.DefineCube: cubes.define_cube,
+}
 
 
 class Dispatcher:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._last: Mined | None = None
+        self._bindings: tuple[tree.HierarchyBinding, ...] = ()
+        self._kept: dict[str, Any] = {}
 
     def run(self, statement: tree.Statement) -> Result:
         if isinstance(statement, tree.UseDatabase):
@@ -41,11 +57,14 @@ class Dispatcher:
         if table is None:
             return Result.nothing(context.notices)
         display = display_kind(statement.clauses) if isinstance(statement, tree.Query) else None
+        if isinstance(statement, tree.Navigation) and self._last and not self._last.pivot:
+            display = display_kind(parse_mine(self._last.entry.statement).clauses)
         return Result(table, context.notices, display=display)
 
     def run_sql(self, sql: Span) -> Result:
         """Runs SQL that has mining statements in it."""
         with self._running(sql) as context:
+            context = self._with_bindings(context)
             if explain := _EXPLAIN.match(mask(sql.text)):
                 query = Span(sql.script, sql.start + explain.end(), sql.end)
                 with self._explaining(context) as steps:
@@ -55,9 +74,14 @@ class Dispatcher:
         return Result(table, context.notices, has_rows)
 
     def _table_of(self, statement: tree.Statement, context: Context) -> pa.Table | None:
+        if isinstance(statement, tree.Query | tree.Explain):
+            context = self._with_bindings(context)
         match statement:
             case tree.Mine():
                 self._last = mine(statement, context)
+                return self._last.table
+            case tree.ChangeLevel() | tree.Slice() | tree.Pivot() | tree.Add() | tree.Remove():
+                self._last = navigate(statement, self._last, context)
                 return self._last.table
             case tree.Apply() | tree.Evaluate():
                 return stored.use_model(statement, context)
@@ -68,15 +92,16 @@ class Dispatcher:
             case tree.DrillThrough():
                 return drill_through(statement, self._last, context)
             case tree.UseHierarchies():
-                name = statement.bindings[0].hierarchy
-                raise unknown("hierarchy", name.text, (), name.span)
-            case tree.ShowModels():
-                return stored.show_models(context)
-            case tree.DescribeModel():
-                return stored.describe_model(statement, context)
-            case tree.DropModel():
-                stored.drop_model(statement, context)
-        return None
+                for binding in statement.bindings:
+                    context.definitions.get(Hierarchy, binding.hierarchy)
+                self._bindings += statement.bindings
+                return None
+        return _CATALOG_STATEMENTS[type(statement)](statement, context)
+
+    def _with_bindings(self, context: Context) -> Context:
+        """USE HIERARCHY holds for one statement."""
+        bindings, self._bindings = self._bindings, ()
+        return replace(context, bindings=bindings)
 
     @contextmanager
     def _running(self, text: Span) -> Iterator[Context]:
@@ -88,7 +113,9 @@ class Dispatcher:
                 engine.scratch_space(),
                 workers.working(engine.resources().threads, engine.stop),
             ):
-                yield Context(engine, [], _run_subquery)
+                if not engine.is_unchanged:
+                    self._kept.clear()
+                yield Context(engine, [], _run_subquery, Definitions(engine), self._kept)
         except workers.StoppedError:
             raise InterruptError from None
         except MemoryError:
@@ -114,9 +141,13 @@ def _run_query(query: tree.Query, context: Context) -> pa.Table:
 
 def _run_subquery(text: Span, context: Context) -> pa.Table:
     query, *others = parse(text)
+    while isinstance(query, tree.UseHierarchies) and others:
+        context = replace(context, bindings=context.bindings + query.bindings)
+        query, *others = others
     if others:
         raise Error("A subquery is one statement, and another starts here.", others[0].span)
-    assert isinstance(query, tree.Query)
+    if not isinstance(query, tree.Query):
+        raise Error("This statement gives no rows, so it cannot be a subquery.", query.span)
     return _run_query(query, context)
 
 

@@ -1,19 +1,14 @@
 """DRILL THROUGH: the source rows behind one row of a result."""
 
-from dataclasses import replace
-
 import pyarrow as pa
 
 from dmql.catalog.models import Models
-from dmql.errors import Error, Span
+from dmql.errors import Error
 from dmql.language import tree
-from dmql.language.parser import parse
 from dmql.planner.context import Context, counted
 from dmql.planner.results import named_apart
-from dmql.planner.source import Source
 from dmql.sql import quote_name
-from dmql.statements.mining import Mined
-from dmql.statements.stored import task_of
+from dmql.statements.mining import Mined, reopen, task_of
 
 
 def drill_through(statement: tree.DrillThrough, last: Mined | None, context: Context) -> pa.Table:
@@ -32,22 +27,17 @@ def drill_through(statement: tree.DrillThrough, last: Mined | None, context: Con
         hint = "Run a MINE statement first, or name a stored result before ROW."
         raise Error("There is no result to drill through.", statement.span, hint)
 
-    [mined] = parse(Span(entry.statement, 0, len(entry.statement)))
-    assert isinstance(mined, tree.Mine)
-    source = Source(
-        mined.span,
-        mined.clauses,
-        replace(context, with_clauses=tuple(entry.details["with_clauses"])),
-    )
+    _, source, _ = reopen(entry, context)
     values = engine.expose(row)
     conditions = [
         f"{partition.sql} IS NOT DISTINCT FROM (SELECT {quote_name(name)} FROM {values})"
         for partition, name in zip(
             source.partitions, entry.details["partition_columns"], strict=True
         )
+        if name in row.column_names
     ]
-    conditions.append(task_of(entry).rows_behind(source, entry.details, values))
-    table = source.context.read(source.select(["*"], *conditions) + source.order_by_keys())
+    conditions.append(task_of(entry).rows_behind(source, entry.details, row))
+    table = source.context.read(source.rows(*conditions))
     return table.rename_columns(named_apart(table.column_names, ()))
 
 

@@ -1,21 +1,26 @@
 """MINE: runs a task on each partition, and stores the result if it has a name."""
 
 import json
+import re
 from collections.abc import Container
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from dmql.catalog import models
+from dmql.catalog.definitions import Cube
 from dmql.catalog.store import Entry
-from dmql.errors import Error, unknown
+from dmql.errors import Error, Span, unknown
 from dmql.language import tree
+from dmql.language.parser import parse
+from dmql.language.syntax_errors import misspelt_clause
 from dmql.planner.context import Context, counted
 from dmql.planner.options import Settings
 from dmql.planner.results import arrange
 from dmql.planner.source import Source
-from dmql.planner.task import COMMON_CLAUSES, Outcome, Request
-from dmql.tasks import find_task
+from dmql.planner.task import COMMON_CLAUSES, Outcome, Request, Task
+from dmql.tasks import all_tasks, find_task
 
 _DISPLAYS = ("table", "rules", "tree", "crosstab", "chart")
 _NAMED_PARTITIONS = 3
@@ -24,6 +29,41 @@ _NAMED_PARTITIONS = 3
 class Mined(NamedTuple):
     table: pa.Table
     entry: Entry
+    pivot: str | None = None
+    """The label whose members PIVOT ON has made columns, in lower case."""
+
+
+def parse_mine(text: str) -> tree.Mine:
+    [statement] = parse(Span.of(text))
+    assert isinstance(statement, tree.Mine)
+    return statement
+
+
+def reopen(entry: Entry, context: Context) -> tuple[tree.Mine, Source, Context]:
+    """An earlier statement, its source as that is now, and the context that it ran in."""
+    statement = parse_mine(entry.statement)
+    bindings = tuple(
+        tree.HierarchyBinding(tree.Name(name, Span.of(name)), Span.of(attribute))
+        for name, attribute in entry.details["bindings"]
+    )
+    context = replace(context, with_clauses=tuple(entry.details["with_clauses"]), bindings=bindings)
+    return statement, _source(statement, task_of(entry), context), context
+
+
+def task_of(model: Entry) -> Task:
+    if task := all_tasks().get(model.details["task"]):
+        return task
+    raise Error(f"{model.name} was stored by a newer dmql.", hint="Upgrade dmql to use it.")
+
+
+def _source(statement: tree.Mine, task: Task, context: Context) -> Source:
+    """A task that takes HAVING as a clause of its own applies it to its result."""
+    clauses = statement.clauses
+    return Source(
+        statement.span,
+        replace(clauses, having=None) if "having" in task.clauses else clauses,
+        context,
+    )
 
 
 def check_clauses(clauses: tree.Clauses, allowed: Container[str], statement: str) -> None:
@@ -32,7 +72,13 @@ def check_clauses(clauses: tree.Clauses, allowed: Container[str], statement: str
             hint = "Apriori, FP-growth and Eclat all give this same answer. Remove the clause."
             raise Error(f"{statement} has no methods to choose from.", head, hint)
         if field not in allowed and field not in COMMON_CLAUSES:
-            raise Error(f"{statement} takes no {' '.join(head.text.upper().split())} clause.", head)
+            before = re.search(r"\w+\s+\w+\s+\Z", head.script[max(0, head.start - 60) : head.start])
+            slip = before and misspelt_clause(
+                Span(head.script, head.start - len(before[0]), head.end)
+            )
+            raise slip or Error(
+                f"{statement} takes no {' '.join(head.text.upper().split())} clause.", head
+            )
     display_kind(clauses)
 
 
@@ -50,17 +96,17 @@ def display_kind(clauses: tree.Clauses) -> str | None:
 def mine(statement: tree.Mine, context: Context) -> Mined:
     clauses = statement.clauses
     task, modifiers = find_task(statement.kind, statement.span)
-    check_clauses(clauses, task.clauses | {"name", "partition_by"}, f"MINE {task.names[0]}")
+    check_clauses(clauses, task.clauses | {"name", "partition_by"}, task.title)
     settings = Settings(task.options, clauses.options, task.main_threshold)
     if clauses.name:
         models.Models(context.engine).check_free(clauses.name)
-    source = Source(statement.span, clauses, context)
+        if context.definitions.find(Cube, clauses.name.text):
+            message = f"{clauses.name.text} is a cube, which would hide a result of that name."
+            raise Error(message, clauses.name.span, "Choose another name.")
+    source = _source(statement, task, context)
     miner = task.miner(Request(statement, source, settings, modifiers))
 
-    outcomes, size = [], 0
-    for part in miner.data.parts():
-        outcomes.append(miner.mine(part))
-        size += len(part)
+    outcomes = [miner.mine(part) for part in miner.data.parts()]
     names = [expression.name for expression in source.partitions]
     table = arrange([o.table for o in outcomes], names, miner.data.partitions, clauses, context)
     context.notices.extend(_notices(outcomes, names, miner.data.partitions))
@@ -69,17 +115,20 @@ def mine(statement: tree.Mine, context: Context) -> Mined:
     metadata = {
         "statement": statement.span.text,
         "thresholds": json.dumps(thresholds if names else thresholds[0]),
-        miner.data.unit: str(size),
+        miner.data.unit: str(miner.data.size),
     }
     details: dict[str, Any] = {
         "task": task.names[0],
         "metadata": metadata,
         "with_clauses": context.with_clauses,
+        "bindings": [[b.hierarchy.text, b.attribute.text] for b in context.bindings],
         "keys": [key.saved() for key in source.keys],
         "partitions": [partition.saved() for partition in source.partitions],
         "partition_columns": table.column_names[: len(names)],
         **miner.data.saved(),
     }
+    labels = details["partition_columns"] + details["view"]["labels"]
+    details["view"]["values"] = [name for name in table.column_names if name not in labels]
     entry = Entry(
         models.KIND, clauses.name.text if clauses.name else "", statement.span.text, details
     )
@@ -87,9 +136,8 @@ def mine(statement: tree.Mine, context: Context) -> Mined:
         context.engine.note(f"Store the result as {entry.name}.")
         if not context.engine.is_explaining:
             models.Models(context.engine).save(entry, table)
-    return Mined(
-        table.replace_schema_metadata({f"dmql.{k}": v for k, v in metadata.items()}), entry
-    )
+    described = {f"dmql.{k}": v for k, v in metadata.items()} | {"dmql.labels": json.dumps(labels)}
+    return Mined(table.replace_schema_metadata(described), entry)
 
 
 def _notices(outcomes: list[Outcome], names: list[str], values: list[pa.Array]) -> list[str]:

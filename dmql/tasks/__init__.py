@@ -35,7 +35,11 @@ def find_task(words: tuple[tree.Name, ...], statement: Span) -> tuple[Task, froz
     for length in range(len(words), 0, -1):
         typed = " ".join(word.text for word in words[:length]).upper()
         typed = typed.replace("-", "").replace("NON ", "NON").replace("FREQUENT ", "")
-        found = spellings.get(typed) or spellings.get(typed + "S")
+        found = (
+            spellings.get(typed)
+            or spellings.get(typed + "S")
+            or spellings.get(typed.removesuffix("S"))
+        )
         if found and length == len(words):
             return found
         if found:
@@ -49,6 +53,8 @@ def find_task(words: tuple[tree.Name, ...], statement: Span) -> tuple[Task, froz
     raise unknown(
         "kind of mining",
         kind.text,
-        spellings if nearest(kind.text, spellings) else all_tasks(),
+        spellings
+        if nearest(kind.text, spellings)
+        else (n for n, t in all_tasks().items() if not t.is_statement),
         kind,
     )

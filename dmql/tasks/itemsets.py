@@ -36,6 +36,7 @@ class Itemsets(NamedTuple):
 
 class ItemsetMiner(PatternMiner[Itemsets]):
     noun = "itemsets"
+    labels = ("items",)
     ways_out = "mine CLOSED or MAXIMAL ITEMSETS, take the best with LIMIT"
 
     def __init__(self, request: Request) -> None:

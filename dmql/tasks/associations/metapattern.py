@@ -33,7 +33,9 @@ class Template:
             for side, predicates in enumerate((pattern.antecedent, pattern.consequent))
             for predicate in predicates
         ]
-        self._attributes = np.repeat(np.arange(len(vocabulary.values)), np.diff(vocabulary.starts))
+        # The levels of one attribute are one predicate.
+        bases = np.unique([a.base.sql for a in vocabulary.attributes], return_inverse=True)[1]
+        self._attributes = np.repeat(bases, np.diff(vocabulary.starts))
         self._values = np.zeros(len(vocabulary), np.uint32)
         variables = [slot.value_variable for slot in self._slots if slot.value_variable]
         if len(set(variables)) < len(variables):
@@ -90,11 +92,11 @@ def _slot(
     side: int, predicate: tree.Predicate, vocabulary: Vocabulary, notices: list[str]
 ) -> _Slot:
     name, argument = predicate.name, predicate.argument
-    is_attribute = len(name.text) > 1 and vocabulary.find_attribute(name.text) is not None
+    is_attribute = len(name.text) > 1 and bool(vocabulary.find_attributes(name.text))
     is_variable = name.span.text.isupper() and name.span.text.isidentifier() and not is_attribute
     allowed = np.ones(len(vocabulary), np.bool_)
     if not is_variable:
-        allowed = vocabulary.of_attribute(vocabulary.attribute(name))
+        allowed = vocabulary.of_attributes(vocabulary.named_attributes(name))
     if argument.kind != "word":
         allowed &= vocabulary.named([argument.text], notices)
     return _Slot(

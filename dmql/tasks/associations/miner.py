@@ -68,6 +68,7 @@ class Rules(NamedTuple):
 
 class RuleMiner(PatternMiner[Rules]):
     noun = "rules, or itemsets to make them from"
+    labels = _SIDES
     ways_out = "raise the confidence, fix a side with consequent = (...)"
 
     def __init__(self, request: Request) -> None:

@@ -52,12 +52,21 @@ class _Recommender:
     def _attributes(self, request: Request, model: Entry) -> list[Attribute]:
         saved, source = model.details["attributes"], request.source
         if renamed := request.clauses.attributes:
-            if len(renamed) != len(saved):
-                names = ", ".join(attribute["name"] for attribute in saved)
-                raise Error(
-                    f"{model.name} needs one column for each of {names}.", renamed[0].expression
+            bases = [attribute.get("attribute", attribute)["name"] for attribute in saved]
+            names = list(dict.fromkeys(bases))
+            if len(renamed) != len(names):
+                message = f"{model.name} needs one column for each of {', '.join(names)}."
+                raise Error(message, renamed[0].expression)
+            columns = dict(zip(names, map(source.expression, renamed), strict=True))
+            return [
+                Attribute.restored(
+                    own,
+                    source.hierarchies.restore(own, columns[base])
+                    if "attribute" in own
+                    else columns[base],
                 )
-            return list(map(Attribute.restored, saved, map(source.expression, renamed)))
+                for own, base in zip(saved, bases, strict=True)
+            ]
         # A source may lack an attribute that the rules only predict.
         tested = pc.unique(pc.list_flatten(self.rules.column(0)))
         needed = [

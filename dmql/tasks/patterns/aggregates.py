@@ -9,7 +9,7 @@ from dmql.kernels.matching import find_holders
 from dmql.planner.arrays import Array, table_of, to_arrow
 from dmql.planner.baskets import BasketData, Baskets
 from dmql.planner.context import Context
-from dmql.planner.source import Expression
+from dmql.planner.expression import Expression
 from dmql.tasks.patterns.search import Found
 
 _MATCHES_PER_QUERY = 1 << 23

@@ -3,7 +3,9 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sized
+from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -15,14 +17,17 @@ from dmql.kernels.search_state import ALL, MAXIMAL
 from dmql.kernels.workers import parallel_map, slices
 from dmql.language import tree
 from dmql.planner.arrays import Array
-from dmql.planner.attributes import Attribute, choose_attributes
+from dmql.planner.attributes import Attribute, choose_attributes, listed_attributes
 from dmql.planner.baskets import BasketData, Baskets, holding
 from dmql.planner.context import counted
-from dmql.planner.measures import detach, is_aggregate, is_count
+from dmql.planner.expression import Expression
+from dmql.planner.hierarchies.ladder import ALL_LEVELS
+from dmql.planner.levelled import items_under
+from dmql.planner.measures import bind_aggregate, detach, is_aggregate, is_count
 from dmql.planner.options import show_share
 from dmql.planner.results import named_apart
 from dmql.planner.source import Source
-from dmql.planner.task import Outcome, Request
+from dmql.planner.task import Outcome, Request, view_of
 from dmql.planner.vocabulary import Speller
 from dmql.tasks.patterns.aggregates import aggregate
 from dmql.tasks.patterns.descent import AUTOMATIC_ROWS, automatic_count
@@ -52,6 +57,8 @@ class PatternMiner(ABC, Generic[Rows]):
     noun: str
     kind = ALL
     ways_out: str
+    labels: tuple[str, ...]
+    """The result's columns that hold items."""
 
     def __init__(self, request: Request) -> None:
         self.request, self.settings = request, request.settings
@@ -59,13 +66,18 @@ class PatternMiner(ABC, Generic[Rows]):
         source = request.source
         related = [s for s in request.clauses.attributes if not is_count(s, source)]
         analyzed = [s for s in request.clauses.analyze if not is_count(s, source)]
-        measured = [s for s in related + analyzed if is_aggregate(s.expression, source)]
+        measured = [s for s in related if is_aggregate(s.expression, source, columns_first=True)]
+        listed = listed_attributes([s for s in related if s not in measured], source, across=True)
+        kept = [s.text for s in measured + analyzed]
+        measured += [s for s in analyzed if is_aggregate(s.expression, source)]
         self.choose_measures([s for s in analyzed if s not in measured])
-        self._aggregates = detach([source.expression(selection) for selection in measured])
-        attributes = choose_attributes(
-            [s for s in related if s not in measured], source, self.settings
-        )
+        self._aggregates = detach([bind_aggregate(selection, source) for selection in measured])
+        attributes = choose_attributes(listed, source, self.settings)
         self.data = BasketData(source, attributes, self._aggregates.inputs)
+        self.data.view = view_of(
+            "RELATED TO", _as_mined(listed, attributes), kept, list(self.labels)
+        )
+        self.data.view["binned"] = [attribute.name for attribute in attributes if attribute.bins]
         self.constraints = self.constrain()
         self._own_thresholds = [
             (name, self.data.vocabulary.select(targets, request.context.notices), given.value)
@@ -105,8 +117,9 @@ class PatternMiner(ABC, Generic[Rows]):
         return {}
 
     def flags(self, option: str) -> Array | None:
-        references = self.settings[option]
-        return references and self.data.vocabulary.select(references, self.request.context.notices)
+        references, vocabulary = self.settings[option], self.data.vocabulary
+        under = partial(items_under, attributes=vocabulary.attributes, source=self.request.source)
+        return references and vocabulary.select(references, self.request.context.notices, under)
 
     def constrain(self) -> Constraints:
         excluded, containing = self.flags("excluding"), self.flags("containing")
@@ -116,6 +129,7 @@ class PatternMiner(ABC, Generic[Rows]):
             max_length=self.settings["max_length"],
             allowed=np.ones(len(self.data.vocabulary), np.bool_) if excluded is None else ~excluded,
             required=() if containing is None else (containing,),
+            ancestry=self.data.vocabulary.ancestry,
         )
 
     def _check_lengths(self) -> None:
@@ -240,6 +254,17 @@ class PatternMiner(ABC, Generic[Rows]):
 _ADD_COUNT = "Add WITH count THRESHOLD 2 to leave out patterns seen once."
 
 
+def _as_mined(listed: list[Expression], attributes: list[Attribute]) -> list[Expression]:
+    """Spells out the levels that USE HIERARCHY has implied."""
+    across = {attribute.base.bare_sql for attribute in attributes if attribute.is_across}
+    return [
+        replace(e, text=f"{e.text} AT {ALL_LEVELS}")
+        if e.bare_sql in across and not e.is_pinned
+        else e
+        for e in listed
+    ]
+
+
 def _as_count(support: Fraction, baskets: Sized) -> int:
     return max(1, math.ceil(support * len(baskets)))
 
@@ -261,13 +286,15 @@ def build_table(
     )
 
 
-def baskets_behind(*columns: str) -> Callable[[Source, dict[str, Any], str], str]:
+def baskets_behind(*columns: str) -> Callable[[Source, dict[str, Any], pa.Table], str]:
     """DRILL THROUGH for results whose items stand in these columns."""
 
-    def condition(source: Source, details: dict[str, Any], row: str) -> str:
+    def condition(source: Source, details: dict[str, Any], row: pa.Table) -> str:
         attributes = [
             Attribute.restored(saved, source.require(saved)) for saved in details["attributes"]
         ]
-        return holding(source, attributes, f"(SELECT list_concat({', '.join(columns)}) FROM {row})")
+        shown = [name for name in columns if name in row.column_names]
+        items = f"(SELECT list_concat({', '.join(shown)}) FROM {source.context.engine.expose(row)})"
+        return holding(source, attributes, items) if shown else "true"
 
     return condition

@@ -1,6 +1,6 @@
 """Mines one partition's itemsets at any count, for as many counts as it takes to choose one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.kernels.codes import histogram
+from dmql.kernels.condense import without_supersets
 from dmql.kernels.families import write_out
 from dmql.kernels.itemsets import mine_itemsets
 from dmql.kernels.layout import Layout, Pairs, lay_out
 from dmql.kernels.patterns import Allowance, Patterns, no_patterns
-from dmql.kernels.search_state import Goal
+from dmql.kernels.search_state import ALL, CLOSED, Goal
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.options import UNLIMITED
@@ -28,6 +29,8 @@ class Constraints:
     allowed: Array
     required: tuple[Array, ...]
     """A pattern needs an item from each."""
+    ancestry: Array
+    """Rows of an item and an ancestor, which no pattern may hold together."""
     shorter_first: bool = False
 
 
@@ -53,6 +56,8 @@ class _Prepared(NamedTuple):
     names: Array  # Each rank's place in ascending order.
     codes: Array
     items: pa.Array
+    ancestor_starts: Array
+    ancestors: Array
 
 
 class Search:
@@ -71,7 +76,27 @@ class Search:
         self._prepared: _Prepared | None = None
 
     def run(self, count: int, allowance: Allowance, max_length: int = UNLIMITED) -> Found:
-        wanted = self._constraints
+        wanted = replace(
+            self._constraints, max_length=min(self._constraints.max_length, max_length)
+        )
+        if wanted.kind == ALL or not len(wanted.ancestry):
+            return self._run(count, allowance, wanted)
+        everything = replace(
+            wanted, kind=ALL, min_length=1, max_length=wanted.max_length + 1, required=()
+        )
+        found = self._run(count, allowance, everything)
+        if not (patterns := found.patterns).size:
+            return found
+        kept = without_supersets(patterns, len(found.items), of_equal_count=wanted.kind == CLOSED)
+        lengths = np.diff(patterns.offsets)
+        kept &= (lengths >= wanted.min_length) & (lengths <= wanted.max_length)
+        for flags in wanted.required:
+            kept &= np.logical_or.reduceat(
+                flags[found.codes][patterns.items], patterns.offsets[:-1]
+            )
+        return found._replace(patterns=patterns.take(np.flatnonzero(kept).astype(np.uint32)))
+
+    def _run(self, count: int, allowance: Allowance, wanted: Constraints) -> Found:
         thresholds = np.full(len(self._items), min(count, UNLIMITED), np.int64)
         if self._own_counts is not None:
             thresholds = np.where(self._own_counts > 0, self._own_counts, thresholds)
@@ -87,13 +112,15 @@ class Search:
         goal = Goal(
             kind=wanted.kind,
             min_length=min(wanted.min_length, UNLIMITED),
-            max_length=min(wanted.max_length, max_length),
+            max_length=min(wanted.max_length, UNLIMITED),
             thresholds=thresholds,
             floor=floor,
             tags=tags,
             required_tags=(1 << len(wanted.required)) - 1,
             priorities=(tags == 0) * 2**62 + ((thresholds - floor).clip(max=2**29) << 32),
             selective=is_selective,
+            ancestor_starts=prepared.ancestor_starts,
+            ancestors=prepared.ancestors,
         )
         counts = self.counts[prepared.ranked]
         patterns = write_out(
@@ -118,7 +145,20 @@ class Search:
             ranks = np.full(len(self._items) + 1, len(ranked), np.uint32)
             ranks[ranked] = np.arange(len(ranked))
             layout = lay_out(self.pairs, ranks, self.counts[ranked])
+            related = ranks[self._constraints.ancestry].astype(np.int64)
+            related = related[related.max(axis=1, initial=0) < len(ranked)]
+            related = related[np.argsort(related[:, 0], kind="stable")]
+            starts = np.searchsorted(related[:, 0], np.arange(len(ranked) + 1))
             # Lower floors change nothing until they reach the next item.
             floor = int(self.counts.max(where=self.counts < floor, initial=0)) + 1
-            self._prepared = _Prepared(floor, layout, ranked, names, codes, items.take(ascending))
+            self._prepared = _Prepared(
+                floor,
+                layout,
+                ranked,
+                names,
+                codes,
+                items.take(ascending),
+                starts,
+                related[:, 1].copy(),
+            )
         return self._prepared

@@ -1,0 +1,244 @@
+"""A hierarchy of columns, from fine to coarse. A member is its whole path."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from dmql.catalog.definitions import Hierarchy
+from dmql.errors import Error
+from dmql.planner.defined import still_fitting
+from dmql.planner.expression import Expression, words_of
+from dmql.planner.hierarchies.declared import DeclaredLadder, bind_texts
+from dmql.planner.hierarchies.ladder import ALL, OTHER, Level, is_among
+from dmql.planner.tables import Origin, Scope
+from dmql.sql import literal
+
+if TYPE_CHECKING:
+    from dmql.planner.source import Source
+
+
+def holds(scope: Scope, level: dict[str, Any]) -> bool:
+    """Whether a level's column is read from the very table that it was declared on."""
+    return not level["table_names"] or not scope.names.isdisjoint(level["table_names"])
+
+
+class ColumnLadder(DeclaredLadder):
+    """Reads the higher levels from the source where it has them, and else looks them up."""
+
+    def __init__(
+        self,
+        hierarchy: Hierarchy,
+        attribute: Expression,
+        source: "Source",
+        origin: Origin | None,
+        start: int,
+    ) -> None:
+        """The attribute stands at level `start` of the hierarchy."""
+        super().__init__(hierarchy, attribute, source)
+        self._origin, self._start = origin, start
+        self._levels = hierarchy.levels[start:]
+        self.names = [level["name"] for level in self._levels]
+        self._namesakes_by_level: dict[int, pa.Table] = {}
+        self._lookups: dict[tuple[int, bool], pa.Table] = {}
+        self._is_own = bool(origin and origin.column == self._levels[0]["column"])
+
+    def _in_source(self, level: dict[str, Any], *, by_name: bool = False) -> Expression | None:
+        if self._origin is None or not level["column"]:
+            return None
+        own, column = self._origin.scope, level["column"]
+        spellings = [*(f"{table}.{column}" for table in level["table_names"]), column]
+        is_repeated = sum(other["column"] == column for other in self.hierarchy.levels) > 1
+        if by_name or holds(own, level):
+            scopes = [own]
+        else:
+            scopes = [s for s in self.source.tables.scopes if holds(s, level)] * (
+                not self.source.star
+            )
+        if len(scopes) != 1 or (is_repeated and (by_name or scopes[0].table is None)):
+            return None
+        return next((scopes[0].columns[s] for s in spellings if s in scopes[0].columns), None)
+
+    @cached_property
+    def _path(self) -> list[Expression] | None:
+        """The source's own column for each level."""
+        if not self._is_own or not self._origin:
+            return None
+        by_name = not holds(self._origin.scope, self._levels[0])
+        columns = [self._in_source(level, by_name=by_name) for level in self._levels[1:]]
+        if None in columns:
+            if self.hierarchy.tables is None:
+                missing = self.names[1 + columns.index(None)]
+                message = f"The hierarchy {self.name} needs a column {missing}."
+                raise Error(message, self.attribute.span)
+            return None
+        # Same-named columns of another table are trusted only where a look-up cannot tell.
+        return (
+            None if by_name and not self._namesakes(0) else [self.attribute, *filter(None, columns)]
+        )
+
+    @cached_property
+    def _base(self) -> tuple["Source", list[Expression]]:
+        texts = [level["text"] for level in self.hierarchy.levels]
+        if self.hierarchy.tables:
+            return self._read_base(lambda base: bind_texts(base, texts))
+        assert self._origin
+        with still_fitting(self.hierarchy, self.attribute.span):
+            base = self.source.of(self._origin.scope.sql, None, self.source.context)
+            return base, bind_texts(base, texts)
+
+    def _members(self, index: int, *keys: str) -> str:
+        """The query for the paths from a level up, as l0, l1, ... and any keys before them."""
+        base, columns = self._base
+        path = columns[self._start + index :]
+        selected = [f"{key} AS k{n}" for n, key in enumerate(keys)]
+        selected += [f"{column.sql} AS l{n}" for n, column in enumerate(path)]
+        return f"(SELECT DISTINCT * FROM ({base.select(selected)}))"
+
+    def _query(self, sql: str) -> pa.Table:
+        return self._engine.query(self._base[0].context.scoped(sql))
+
+    def _label(self, index: int) -> str:
+        """Over distinct paths: a member's name, and each level above that tells namesakes apart."""
+        parts = ["l0::VARCHAR"]
+        for n in range(1, len(self.names) - index):
+            same = ", ".join(f"l{lower}" for lower in range(n))
+            splits = f"count(DISTINCT [l{n}]) OVER (PARTITION BY {same}) > 1"
+            parts.append(f"if({splits}, ', ' || coalesce(l{n}::VARCHAR, 'NULL'), '')")
+        return " || ".join(parts)
+
+    def _namesakes(self, index: int) -> pa.Table:
+        """The paths whose names are not unique, each with its label."""
+        known = self._namesakes_by_level
+        if index not in known:
+            shared = "QUALIFY l0 IS NOT NULL AND count(*) OVER (PARTITION BY l0) > 1"
+            known[index] = self._query(
+                f"SELECT *, {self._label(index)} FROM (FROM {self._members(index)} {shared}) "
+                "ORDER BY ALL"
+            )
+        return known[index]
+
+    @cached_property
+    def _keys(self) -> list[tuple[Expression, Expression]]:
+        """What a look-up compares, in the source and in the hierarchy's tables."""
+        base, columns = self._base
+        keys = [(self.attribute, columns[self._start])]
+        is_own = self._is_own and self._origin and holds(self._origin.scope, self._levels[0])
+        if self._origin and is_own and self._namesakes(0):
+            # The leaf's other columns, such as its parent's key, tell namesakes apart.
+            [(scope, leaf), *_] = base.tables.origins(keys[0][1].sql)
+            own = self._origin.scope.columns
+            shared = words_of(self.hierarchy.statement) & own.keys() & scope.columns.keys()
+            keys += [(own[name], scope.columns[name]) for name in sorted(shared - {leaf})]
+        return keys
+
+    @property
+    def _inputs(self) -> tuple[Expression, ...]:
+        return tuple(self._path or (own for own, _ in self._keys))
+
+    def _comparable(self, *inputs: str) -> tuple[list[str], list[str]]:
+        """The keys of both sides, the first as text where their types cannot be compared."""
+        own, leaf = self._keys[0]
+        theirs = [column.sql for _, column in self._keys]
+        is_alike = own.type == leaf.type or (own.is_numeric and leaf.is_numeric)
+        if is_alike and not self.hierarchy.synonyms and not own.type.startswith("ENUM"):
+            return list(inputs), theirs
+        return [self._as_text(inputs[0]), *inputs[1:]], [f"{theirs[0]}::VARCHAR", *theirs[1:]]
+
+    def _lookup(self, index: int, alone: bool, *inputs: str) -> str:
+        keys, theirs = self._comparable(*inputs)
+        known = self._lookups
+        if (index, alone) not in known:
+            path = [f"l{n}" for n in range(len(self.names) - index)]
+            member, join = "l0", ""
+            if alone and (namesakes := self._namesakes(index)):
+                table = self._engine.expose_constant(namesakes)
+                same = " AND ".join(f"{name} IS NOT DISTINCT FROM n{name}" for name in path)
+                names = ", ".join(f"n{name}" for name in path)
+                member = "coalesce(label, l0::VARCHAR)"
+                join = f"LEFT JOIN {table} AS n({names}, label) ON {same}"
+            listed = ", ".join(f"k{n}" for n in range(len(keys)))
+            known[index, alone] = self._query(
+                f"SELECT DISTINCT {listed}, {member} FROM {self._members(index, *theirs)} {join} "
+                "WHERE k0 IS NOT NULL ORDER BY ALL"
+            )
+        return self._member(known[index, alone], index, keys, as_list=False)
+
+    def level(self, index: int, *, alone: bool = True) -> Level:
+        if self._path is None:
+            if index:
+                return Level(self._inputs, lambda *inputs: self._lookup(index, alone, *inputs))
+            if len(self._keys) == 1 or not alone:
+                return Level((self.attribute,))
+            return Level(self._inputs, lambda *inputs: self._lookup(0, alone, *inputs))
+        path = tuple(self._path[index:])
+        if not alone or len(path) == 1 or not self._namesakes(index):
+            return Level(path[:1])
+
+        def label(*inputs: str) -> str:
+            names = [f"_dmql_l{n}" for n in range(len(inputs))]
+            pairs = zip(names, inputs, strict=True)
+            same = " AND ".join(f"{name} IS NOT DISTINCT FROM {own}" for name, own in pairs)
+            table = self._engine.expose_constant(self._namesakes(index))
+            rows = f"{table} AS _dmql_n({', '.join(names)}, _dmql_label) WHERE {same}"
+            return f"coalesce((SELECT _dmql_label FROM {rows}), CAST({inputs[0]} AS VARCHAR))"
+
+        return Level(path, label)
+
+    def _lacks(self, *inputs: str) -> str | None:
+        if self._path:
+            return None
+        [key, *_], [leaf, *_] = self._comparable(*inputs)
+        leaves = self._query(
+            f"SELECT DISTINCT k0 FROM {self._members(0, leaf)} WHERE k0 IS NOT NULL ORDER BY 1"
+        )
+        return f"{key} NOT IN (FROM {self._engine.expose_constant(leaves)})"
+
+    def finer(self) -> list[Expression]:
+        by_name = not (self._origin and holds(self._origin.scope, self._levels[0]))
+        lower = reversed(self.hierarchy.levels[: self._start])
+        return list(filter(None, (self._in_source(level, by_name=by_name) for level in lower)))
+
+    def _heights(self, concept: str) -> list[tuple[int, bool]]:
+        """Each level that has the concept, and whether as a label that tells namesakes apart."""
+        tests = (f"bool_or(l{n}::VARCHAR = {literal(concept)})" for n in range(len(self.names)))
+        found = self._query(f"SELECT {', '.join(tests)} FROM {self._members(0)}").columns
+        heights = [(index, False) for index, has in enumerate(found) if has[0].as_py()]
+        for index in range(len(self.names) - 1 if ", " in concept else 0):
+            if concept in self._namesakes(index).column(-1).to_pylist():
+                heights.append((index, True))
+        return sorted(heights)
+
+    def heights(self, concept: str) -> list[int]:
+        # A namesake's label is no value of the column, so it counts as a higher concept.
+        return [index or int(alone) for index, alone in self._heights(self._canonical(concept))]
+
+    def covered_by(self, concept: str, value: str) -> str:
+        concept = self._canonical(concept)
+        heights = self._heights(concept)
+        if not heights and concept == ALL:
+            return f"{value} IS NOT NULL"
+        if not heights and concept == OTHER and len(self.names) > 1:
+            heights = [(1, False)]
+        tests = [f"{self._as_text(value)} = {literal(concept)}"]
+        for index, alone in heights:
+            if index or alone:
+                level = self.level(index, alone=alone)
+                inputs = (value if c is self.attribute else c.sql for c in level.inputs)
+                member = f"CAST({level.key_of(*inputs)} AS VARCHAR)"
+                tests.append(f"{member} IS NOT DISTINCT FROM {literal(concept)}")
+        return " OR ".join(tests)
+
+    def relatives(self, concept: str, value: str, *, are_siblings: bool) -> str:
+        concept = self._canonical(concept)
+        base, columns = self._base
+        paths = self._query(
+            f"SELECT DISTINCT * FROM ({base.select(f'{c.sql}::VARCHAR' for c in columns)})"
+        )
+        rows = list(zip(*(column.to_pylist() for column in paths.columns), strict=True))
+        places = {row[row.index(concept) :] for row in rows if concept in row}
+        if are_siblings:
+            found = {r[-len(p)] for p in places for r in rows if r[len(r) - len(p) + 1 :] == p[1:]}
+        else:
+            found = {name for place in places for name in place}
+        return is_among(self._as_text(value), (found | {concept}) - {None})

@@ -1,0 +1,75 @@
+"""Refuses an aggregate over rows that a join repeats, as an order's freight is by its lines."""
+
+from typing import NoReturn
+
+from dmql.errors import Error, Span
+from dmql.planner.references import column_references
+from dmql.planner.source import Source
+from dmql.planner.star import Star
+from dmql.planner.tables import Scope, Tables
+from dmql.sql import quote_name
+
+_MOST_BITS = 2**31
+
+
+def check_repeats(source: Source, call: str, span: Span) -> None:
+    star = source.star
+    if source.context.engine.is_explaining or (not star and len(source.tables.scopes) < 2):
+        return
+    columns = [call[start:end] for start, end in column_references(call, span)]
+    if not star:
+        _check_tables(source, source.tables, columns, source.where(), span)
+    elif facts := list(filter(None, map(star.fact_sql, columns))):
+        if len(star.facts.scopes) > 1:
+            _check_tables(source, star.facts, facts, _fact_filter(star), span)
+    else:
+        _check_dimensions(source, star, call, span)
+
+
+def _fact_filter(star: Star) -> str:
+    return f" WHERE {star.fact_condition}" if star.fact_condition else ""
+
+
+def _check_dimensions(source: Source, star: Star, call: str, span: Span) -> None:
+    roles = [role for role in star.roles if role.named_in(call)]
+    if roles:
+        links = ", ".join(role.link.sql for role in roles)
+        joined = [f"{role.link.sql} IS NOT NULL" for role in roles]
+        rows = f"{source.select([links], *joined)} GROUP BY ALL HAVING count(*) > 1 LIMIT 1"
+        if source.context.read(rows):
+            _refuse(span, roles[0].name)
+
+
+def _check_tables(
+    source: Source, tables: Tables, columns: list[str], where: str, span: Span
+) -> None:
+    origins = [tables.origins(column) for column in columns]
+    # A column that is joined with USING belongs to either table, so it proves nothing.
+    scopes = [s for s in tables.scopes if any(len(o) == 1 and o[0].scope is s for o in origins)]
+    if scopes and _are_repeated(source, tables, scopes, where):
+        _refuse(span, " and ".join(scope.alias for scope in scopes))
+
+
+def _are_repeated(source: Source, tables: Tables, scopes: list[Scope], where: str) -> bool:
+    engine, [first, *others] = source.context.engine, scopes
+    if not others and first.table and engine.is_table(first.table) and "rowid" not in first.columns:
+        row = f"{quote_name(first.alias)}.rowid"
+        [(last,)] = engine.rows(f"SELECT max(rowid) FROM {first.table}")
+        if last is not None and last < _MOST_BITS:
+            distinct = f"bit_count(bitstring_agg({row}, 0, {last}))"
+            query = f"SELECT count({row}) > {distinct} FROM {tables.text}{where}"
+            return bool(source.context.read(query)[0][0].as_py())
+    rows = [f"{quote_name(scope.alias)}._dmql_row" for scope in scopes]
+    groups = f"GROUP BY {', '.join(rows)} HAVING count({' + '.join(rows)}) > 1"
+    return bool(
+        source.context.read(f"SELECT 1 FROM {tables.numbered(scopes)}{where} {groups} LIMIT 1")
+    )
+
+
+def _refuse(span: Span, table: str) -> NoReturn:
+    raise Error(
+        f"The join repeats rows of {table}, so {span.text} would count them several times.",
+        span,
+        f"Summarize {table} by itself. If each joined row should count, multiply by a column of "
+        "the finer table, or put the join in a subquery or a view.",
+    )

@@ -1,0 +1,17 @@
+"""COMPUTE CUBE."""
+
+from dmql.planner.summaries.summary import TOTALS, rows_behind
+from dmql.planner.task import Task
+from dmql.tasks.cube.compute import OPTIONS, compute_cube
+
+TASK = Task(
+    names=("COMPUTE CUBE",),
+    is_statement=True,
+    summary="Measures for each combination of the members of some levels.",
+    columns=("the levels", "the measures", TOTALS),
+    options=OPTIONS,
+    main_threshold="count",
+    clauses=frozenset({"analyze", "by", "having"}),
+    miner=compute_cube,
+    rows_behind=rows_behind,
+)

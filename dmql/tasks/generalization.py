@@ -1,0 +1,17 @@
+"""GENERALIZE DATA."""
+
+from dmql.planner.task import Task
+from dmql.tasks.induction.induction import rows_behind
+from dmql.tasks.induction.relation import OPTIONS, Relation
+
+TASK = Task(
+    names=("GENERALIZE DATA",),
+    is_statement=True,
+    summary="Rows with their attributes lifted to few values each, and equal rows merged.",
+    columns=("the attributes", "count", "the measures"),
+    options=OPTIONS,
+    main_threshold="attribute",
+    clauses=frozenset({"analyze", "classes"}),
+    miner=lambda request: Relation(request, weights=()).summary(),
+    rows_behind=rows_behind,
+)

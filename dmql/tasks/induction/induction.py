@@ -1,0 +1,192 @@
+"""The steps that every statement of attribute-oriented induction takes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.errors import Error, Span
+from dmql.language import tree
+from dmql.planner import arrays
+from dmql.planner.attributes import listed_attributes
+from dmql.planner.context import counted
+from dmql.planner.encoding import encode_rows, group_rows, sort_codes
+from dmql.planner.expression import Expression, words_of
+from dmql.planner.hierarchies.ladder import Level
+from dmql.planner.measures import is_aggregate, is_count
+from dmql.planner.source import Source
+from dmql.planner.summaries.calls import Call, Calls
+from dmql.planner.summaries.cuboids import Cuboids
+from dmql.planner.summaries.summary import plain_columns
+from dmql.planner.summaries.summary import rows_behind as cell_rows
+from dmql.planner.task import Request
+from dmql.sql import literal
+from dmql.tasks.induction.classes import Class, listed_classes
+from dmql.tasks.induction.climbing import Climb
+from dmql.tasks.induction.relevance import Relevance, relevance
+
+CLASS = "class"
+
+
+class Induction:
+    def __init__(self, request: Request, *, compares: bool) -> None:
+        """One that `compares` needs two classes or more."""
+        self.request, self.source = request, request.source
+        clauses, source = request.clauses, request.source
+        related = [s for s in clauses.attributes if not self._is_measure(s, columns_first=True)]
+        self.measured = [s for s in clauses.attributes if s not in related]
+        self.measured += [s for s in clauses.analyze if self._is_measure(s, columns_first=False)]
+        self.class_column = self._class_column(
+            [s for s in clauses.analyze if s not in self.measured], compares
+        )
+        self.classes = listed_classes(clauses, source, with_rest=compares) or [Class("", "true")]
+        self.climb = Climb(self._attributes(related), source, request.settings)
+        self.calls = Calls(source)
+        self.count = "call_0"
+        """The column that counts a cell's rows, or with GROUP BY its groups."""
+        self._keyed = [f"{key.sql} IS NOT NULL" for key in source.keys]
+        if source.keys:
+            keys = ", ".join(key.sql for key in source.keys)
+            self.count = self.calls.add(Call(f"count(DISTINCT ({keys}))", "BIGINT", "count"))
+            self._note_keyless()
+        self.leading = [
+            Level((e,)) for e in (*source.partitions, *filter(None, [self.class_column]))
+        ]
+        """The levels before the attributes'."""
+
+    def _is_measure(self, selection: tree.Selection, *, columns_first: bool) -> bool:
+        span, source = selection.expression, self.source
+        if span.text.endswith("%"):
+            return True
+        return is_count(selection, source) or is_aggregate(
+            span, source, columns_first=columns_first
+        )
+
+    def _class_column(self, others: list[tree.Selection], compares: bool) -> Expression | None:
+        clauses, statement = self.request.clauses, self.request.statement.span
+        takes_column = compares and not clauses.classes
+        if surplus := others[takes_column:]:
+            name = self.source.expression(surplus[0]).name
+            hint = f"Write an aggregate such as sum({name}), or move it to RELATED TO."
+            raise Error(f"{name} is not a measure.", surplus[0].expression, hint)
+        if takes_column and not others:
+            hint = "Add ANALYZE and the class's column, or FOR a WHERE ... VERSUS b WHERE ..."
+            raise Error("This statement needs classes to compare.", statement, hint)
+        return self.source.expression(others[0]) if others else None
+
+    def _attributes(self, related: list[tree.Selection]) -> list[Expression]:
+        """A star leaves out what defines the classes."""
+        expressions = listed_attributes(related, self.source)
+        written = {
+            s.expression
+            for s in related
+            if not s.expression.text.rstrip().endswith("*")
+            and "exclude" not in words_of(s.expression.text)
+        }
+        class_name = self.class_column and self.class_column.own_name.lower()
+        return [e for e in expressions if e.span in written or e.name.lower() != class_name]
+
+    def _note_keyless(self) -> None:
+        keyless = f"NOT ({' AND '.join(self._keyed)})"
+        counts = self.source.context.read(self.source.select(["count(*)"], keyless))
+        self.source.note_keyless(sum(counts[0].to_pylist()))
+
+    def conditions(self, own: Class) -> list[str]:
+        column = self.class_column
+        tests = [own.condition] * (own.condition != "true") + self._keyed
+        return tests + ([f"{column.sql} IS NOT NULL"] if column else [])
+
+    def generalize(self, *, on_all_classes: bool = False) -> None:
+        """Fits the attributes to the first class. Call it once the measures are known."""
+        source = self.source
+        self.cuboids = [Cuboids(source, self.calls, *self.conditions(own)) for own in self.classes]
+        target = self.classes[0]
+        if on_all_classes and self.classes[1:]:
+            target = Class("", " OR ".join(f"({own.condition})" for own in self.classes))
+        is_shared = self.calls.are_mergeable and target is self.classes[0]
+        self._counting = (
+            self.cuboids[0]
+            if is_shared
+            else Cuboids(source, Calls(source), *self.conditions(target))
+        )
+        keys = [level.key for level in self.leading] + self.climb.first_look(
+            *self.conditions(target)
+        )
+        self._counting.scan(keys)
+        for cuboids in self.cuboids[is_shared:] if self.calls.are_mergeable else ():
+            cuboids.scan(keys)
+        self._check_classes()
+        self.climb.fit(self._counting)
+        source.context.engine.note("Lift each attribute that has too many values, and count again.")
+
+    def shrink(self, most_rows: int) -> None:
+        self.climb.shrink(self._counting, most_rows)
+
+    def _check_classes(self) -> None:
+        if self.source.context.engine.is_explaining:
+            return
+        self.sizes = [cuboids.row_count() for cuboids in self.cuboids]
+        if column := self.class_column:
+            unlabelled = self.source.context.read(
+                self.source.select(["count(*)"], f"{column.sql} IS NULL")
+            )
+            if count := unlabelled[0][0].as_py():
+                self.source.context.notices.append(
+                    f"Left out {counted(count, 'row')} with a NULL {column.name}."
+                )
+        for own, written, size in zip(
+            self.classes, self.request.clauses.classes, self.sizes, strict=False
+        ):
+            if not size and self.classes[1:]:
+                raise Error(f"The class {own.name} has no rows.", written.condition)
+
+    @property
+    def size(self) -> int:
+        return sum(getattr(self, "sizes", ()))
+
+    def cells(self, levels: Sequence[Level]) -> str:
+        """All classes' cells: `place` and `class`, then the leading keys and these, and the calls."""
+        queries = []
+        for place, (own, cuboids) in enumerate(zip(self.classes, self.cuboids, strict=True)):
+            name = f"key_{len(self.leading) - 1}" if self.class_column else literal(own.name)
+            cells = cuboids.query([*self.leading, *levels])
+            queries.append(
+                f"SELECT {place} AS place, {name} AS class, * FROM (\n{cells}\n) WHERE call_0 > 0"
+            )
+        return "\nUNION ALL\n".join(queries)
+
+    def relevances(self, level: Level, split: int) -> tuple[list[pa.Array], list[Relevance]]:
+        """For each partition by the first `split` keys, in ascending order, with their values."""
+        keys = "".join(f", key_{index}" for index in range(split))
+        value = f"dense_rank() OVER (ORDER BY key_{len(self.leading)})"
+        table = self.source.context.read(
+            f"SELECT {value}, dense_rank() OVER (ORDER BY class), sum({self.count})::DOUBLE{keys}\n"
+            f"FROM (\n{self.cells([level])}\n) GROUP BY key_{len(self.leading)}, class{keys} ORDER BY 1, 2"
+        )
+        values, classes = map(arrays.to_numpy, table.columns[:2])
+        counts = arrays.to_numpy(table.column(2), np.float64)
+        groups = [np.arange(len(table))] * bool(table)
+        partitions: list[pa.Array] = []
+        if split:
+            codes, partitions = encode_rows(plain_columns(table).columns[3:])
+            partitions = sort_codes(codes, partitions)
+            groups = group_rows(codes, len(partitions[0]))
+        return partitions, [relevance(values[rows], classes[rows], counts[rows]) for rows in groups]
+
+    def saved_classes(self) -> dict[str, Any]:
+        return {"class_column": self.class_column and {**self.class_column.saved()}}
+
+
+def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
+    """The rows of a generalized row, in its class."""
+    from dmql.language.parser import parse
+
+    tests = [cell_rows(source, details, row), *(f"{key.sql} IS NOT NULL" for key in source.keys)]
+    [statement] = parse(Span.of(details["metadata"]["statement"]))
+    assert isinstance(statement, tree.Mine)
+    classes = listed_classes(statement.clauses, source, with_rest=details["compares"])
+    if details["compares"] and CLASS in row.column_names:
+        classes = [own for own in classes if own.name == row[CLASS][0].as_py()]
+    tests += [" OR ".join(f"({own.condition})" for own in classes)] if classes else []
+    return " AND ".join(f"({test})" for test in tests)

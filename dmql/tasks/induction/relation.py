@@ -1,0 +1,157 @@
+"""The generalized relation, with the weights of its rows."""
+
+from fractions import Fraction
+from typing import Any
+
+from dmql.errors import Error
+from dmql.language import tree
+from dmql.planner.options import Option, number, positive_whole, share
+from dmql.planner.results import named_apart
+from dmql.planner.summaries.calls import Measure
+from dmql.planner.summaries.summary import Summary, note_strays, saved_column
+from dmql.planner.task import Request, view_of
+from dmql.sql import quote_name
+from dmql.tasks.induction.climbing import ATTRIBUTE
+from dmql.tasks.induction.induction import CLASS, Induction
+
+RELEVANCE = Option("relevance", number, "The gain, in bits, that an attribute must have to stay.")
+OPTIONS = (
+    ATTRIBUTE,
+    Option(
+        "relation", positive_whole, "The most rows that the relation keeps, in the first class."
+    ),
+    Option("noise", share, "The share of its class that a row must have."),
+    Option("t_weight", share, "The same as `noise`."),
+    Option("count", positive_whole, "The count that a row must have."),
+)
+D_WEIGHT = Option("d_weight", share, "The share of a row's count that its class must have.")
+
+
+class Relation:
+    def __init__(self, request: Request, weights: tuple[str, ...]) -> None:
+        self._request, self._settings, self._weights = request, request.settings, weights
+        self._compares = "d_weight" in weights
+        clauses = request.clauses
+        if clauses.classes[1:] and not self._compares:
+            raise Error(
+                "This statement describes one class.",
+                clauses.classes[1].name.span,
+                "Write MINE COMPARISON.",
+            )
+        self._is_selective = "relevance" in request.settings
+        if self._is_selective and not self._compares and not clauses.classes:
+            hint = "Name the class with FOR name WHERE ..., which is then set against the rest."
+            raise Error("Relevance is judged between classes.", request.statement.span, hint)
+        self._induction = Induction(request, compares=self._compares or self._is_selective)
+        split = len(request.source.partitions)
+        self._partitions = [f"key_{index}" for index in range(split)]
+        self._in_class = f"OVER (PARTITION BY {', '.join([*self._partitions, CLASS])})"
+        self._measures = list(filter(None, map(self._measure, self._induction.measured)))
+
+    def _measure(self, selection: tree.Selection) -> Measure | None:
+        """None for the count and its share, where the result has them anyway."""
+        span, induction = selection.expression, self._induction
+        is_share = span.text.endswith("%")
+        whole = (
+            tree.Selection(span.part(0, len(span.text[:-1].rstrip()))) if is_share else selection
+        )
+        measure = induction.calls.measure(whole)
+        if measure.sql == "call_0":
+            if not selection.alias and (self._weights or not is_share):
+                return None
+            measure = measure._replace(sql=induction.count)
+        if not is_share:
+            return measure
+        name = selection.alias.text if selection.alias else f"{measure.name}%"
+        return Measure(
+            name, f"({measure.sql}) / sum({measure.sql}) {self._in_class}", selection.text
+        )
+
+    def summary(self) -> Summary:
+        induction, source, settings = self._induction, self._request.source, self._settings
+        climb = induction.climb
+        induction.generalize()
+        for climber in list(climb.climbers) if self._is_selective else ():
+            _, found = induction.relevances(climber.level, 0)
+            if found and found[0].gain < float(settings["relevance"]) - 1e-12:
+                climb.remove(climber, f"the gain is under {settings.describe('relevance')}")
+        if settings["relation"]:
+            induction.shrink(settings["relation"])
+        source.context.notices.extend(climb.notices())
+
+        own = [CLASS] * self._compares
+        reserved = [*own, "count", *self._weights]
+        measures = named_apart((measure.name for measure in self._measures), reserved)
+        names = named_apart((climber.name for climber in climb.climbers), reserved + measures)
+        table = source.context.read(self._query(names, measures))
+        columns = []
+        for name, climber in zip(names, climb.climbers, strict=True):
+            note_strays(climber.ladder if climber.position else None, table[name])
+            columns.append(saved_column(name, climber.shown()))
+        columns += [
+            saved_column(CLASS, column) for column in filter(None, [induction.class_column])
+        ]
+        kept = [measure.text for measure in self._measures]
+        kept += [column.selection for column in filter(None, [induction.class_column])]
+        details = {
+            "columns": columns,
+            "compares": self._compares,
+            "view": view_of("RELATED TO", [c.shown() for c in climb.climbers], kept, own + names),
+        }
+        given = [
+            o.name
+            for o in (*OPTIONS, D_WEIGHT, RELEVANCE)
+            if o.name in settings and settings.given(o.name)
+        ]
+        thresholds: dict[str, Any] = {"attribute": settings["attribute"]}
+        thresholds |= {
+            n: float(settings[n]) if isinstance(settings[n], Fraction) else settings[n]
+            for n in given
+        }
+        bounds = [
+            settings.describe(n) for n in given if n not in ("attribute", "relation", "relevance")
+        ]
+        return Summary(
+            table,
+            source,
+            induction.size,
+            details,
+            thresholds,
+            f"No row reaches {' and '.join(bounds)}.",
+        )
+
+    def _query(self, names: list[str], measures: list[str]) -> str:
+        induction, settings = self._induction, self._settings
+        levels = [climber.level for climber in induction.climb.climbers]
+        keys = [f"key_{len(induction.leading) + index}" for index in range(len(levels))]
+        count = induction.count
+        totals = {
+            "t_weight": f"sum({count}) {self._in_class}",
+            "d_weight": f"sum({count}) OVER (PARTITION BY {', '.join(self._partitions + keys) or 'NULL'})",
+        }
+        columns = [*self._partitions, *[CLASS] * self._compares]
+        columns += [
+            f"{level.label_of(key)} AS {quote_name(name)}"
+            for level, key, name in zip(levels, keys, names, strict=True)
+        ]
+        columns.append(f"{count} AS count")
+        columns += [
+            f"{m.sql} AS {quote_name(name)}"
+            for m, name in zip(self._measures, measures, strict=True)
+        ]
+        columns += [f"{count} / {totals[weight]} AS {weight}" for weight in self._weights]
+        tests = [f"{count} >= {settings['count'] or 1}"] + ["place = 0"] * (not self._compares)
+        for option, weight in (
+            ("noise", "t_weight"),
+            ("t_weight", "t_weight"),
+            ("d_weight", "d_weight"),
+        ):
+            if option in settings:
+                above, below = settings[option].limit_denominator(10**18).as_integer_ratio()
+                tests.append(f"{count}::HUGEINT * {below} >= {totals[weight]} * {above}")
+        order = ", ".join(f"cells.{term}" for term in ["place", CLASS, f"{count} DESC", *keys])
+        # The weights are of all rows, so the tests come after the windows.
+        return (
+            f"SELECT {', '.join(columns)}\nFROM (\n{induction.cells(levels)}\n) AS cells\n"
+            f"QUALIFY {totals['t_weight']} > 0 AND {' AND '.join(tests)}\nORDER BY {order}"
+        )
