@@ -224,7 +224,7 @@ class Engine:
     def transaction(self) -> Iterator[None]:
         """Joins the open transaction, or else opens one."""
         last, self._last_transaction = self._last_transaction, None
-        self.is_unchanged, self._tables = False, None
+        self.is_unchanged, tables, self._tables = False, self._tables, None
         # Trying BEGIN would abort an open one. Outside one, each query gets a new number.
         first, second = self._transaction_number(), self._transaction_number()
         if first == second:
@@ -238,6 +238,7 @@ class Engine:
                 self._last_transaction = number = self._transaction_number()
                 gaps = (first - (last or -math.inf), second - first, number - second)
                 self.is_unchanged = gaps == (self._tick, self._tick, 1)
+                self._tables = tables if self.is_unchanged else None
             yield
             with self._running():
                 self.database.commit()

@@ -1,7 +1,8 @@
 """A dimension, bound to its tables: a snowflake flattened into one table of attributes."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from dmql.catalog.definitions import Cube, Dimension
@@ -11,12 +12,12 @@ from dmql.language.tree import Name
 from dmql.planner.context import Context
 from dmql.planner.defined import filtered, plain
 from dmql.planner.expression import Expression, words_of
-from dmql.planner.tables import Scope, Tables
+from dmql.planner.tables import Scope, Tables, is_steady
 from dmql.sql import quote_name
 
 
 @dataclass
-class _Table:
+class DimensionTable:
     name: str
     sql: str
     alias: str
@@ -25,9 +26,9 @@ class _Table:
     """The column of its parent that its key joins."""
     attributes: dict[str, str] = field(default_factory=dict)
     """Its own, as SQL by name."""
-    children: list["_Table"] = field(default_factory=list)
+    children: list["DimensionTable"] = field(default_factory=list)
 
-    def walk(self, wanted: Container[str]) -> list["_Table"]:
+    def walk(self, wanted: Container[str]) -> list["DimensionTable"]:
         """Itself, and the tables under it that lead to a wanted attribute."""
         branches = (child.walk(wanted) for child in self.children)
         needed = (b for b in branches if any(a in wanted for t in b for a in t.attributes))
@@ -58,8 +59,7 @@ class Snowflake:
         self.definition, self.name, self._place = definition, name, place
         self._context = plain(context)
         self._names = {definition.name.lower()}
-        self._checked: set[str] = set()
-        self._table_count = 0
+        self._tables: list[Tables] = []
         self.attributes: list[Expression] = []
         """From fine to coarse, as they were listed. The first is the key."""
         self._columns: dict[str, Expression] = {}
@@ -75,10 +75,10 @@ class Snowflake:
 
     def _bind(
         self, text: str, where: str | None, listed: list[dict[str, Any]], link: str | None
-    ) -> _Table:
+    ) -> DimensionTable:
         tables = Tables(Span.of(text), self._context)
         self._names |= words_of(text)
-        self._table_count += 1
+        self._tables.append(tables)
         name = text.strip('"') if len(text) < 80 else self.definition.name
         by_name = {column.name.lower(): column for column in tables.columns}
 
@@ -87,8 +87,10 @@ class Snowflake:
                 raise unknown(f"column of {name}", wanted, by_name, self._place)
             return by_name[wanted.lower()]
 
-        alias = f"t{self._table_count}"
-        table = _Table(name, filtered(tables, where), alias, column(listed[0]["name"]), link)
+        alias = f"t{len(self._tables)}"
+        table = DimensionTable(
+            name, filtered(tables, where), alias, column(listed[0]["name"]), link
+        )
         for entry in listed:
             if nested := entry["columns"]:
                 own = column(entry["joined_on"] or nested[0]["name"])
@@ -98,7 +100,7 @@ class Snowflake:
                 self._add(table, column(entry["name"]), entry["alias"])
         return table
 
-    def _add(self, table: _Table, column: Column, alias: str | None) -> None:
+    def _add(self, table: DimensionTable, column: Column, alias: str | None) -> None:
         name, is_link = alias or column.name, table.link and column == table.key
         if name.lower() in self._columns:
             if is_link:
@@ -131,14 +133,18 @@ class Snowflake:
         )
         return f"(SELECT {columns} FROM {root.sql} AS {root.alias}{joins})"
 
-    def repeated_keys(self, wanted: Container[str]) -> Iterable[tuple[str, str]]:
-        """For each table to be joined and not yet checked: a query for a repeat, and its name."""
-        for table in self._root.walk(wanted):
-            if table.alias not in self._checked:
-                self._checked.add(table.alias)
-                key = quote_name(table.key.name)
-                yield (
-                    f"SELECT min({key})::VARCHAR FROM (SELECT {key} FROM {table.sql} "
-                    "GROUP BY ALL HAVING count(*) > 1)",
-                    f"{table.name}.{table.key.name}",
-                )
+    def with_missing(self, wanted: Container[str], condition: str) -> str:
+        """Some members and a row of NULLs, as facts without a member have, under the role's name."""
+        alias = quote_name(self.name)
+        members = f"FROM {self.sql(wanted)} AS {alias} WHERE {condition}"
+        return f"({members} UNION ALL BY NAME SELECT NULL AS _dmql_missing) AS {alias}"
+
+    def keys(self, wanted: Container[str]) -> list[tuple[DimensionTable, str]]:
+        """Each table that is joined for these attributes, and its key as SQL."""
+        return [(table, quote_name(table.key.name)) for table in self._root.walk(wanted)]
+
+    @cached_property
+    def is_stored(self) -> bool:
+        """Whether only a write to this database can change it."""
+        where = self.definition.where or ""
+        return is_steady(where, self._context.engine) and all(t.is_stored("") for t in self._tables)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from dmql.engines.duckdb_engine import Column
+from dmql.engines.duckdb_engine import CONSTANT_PREFIX, Column, Engine
 from dmql.engines.sql_errors import SqlError
 from dmql.errors import Error, Span
-from dmql.language.quoting import NAME, PATH, path_of, unquote
+from dmql.language.quoting import NAME, PATH, mask, path_of, unquote
 from dmql.language.syntax_errors import misspelt_clause
 from dmql.planner.context import Context
 from dmql.planner.expression import Expression, outline, words_of
@@ -23,6 +23,10 @@ _TABLE = re.compile(
     rf"(?:\A|,|\bJOIN\b)\s*(?:LATERAL\s+)?(?P<table>(?P<path>{PATH})(?![\w$]|\s*[.(])|\w*\s*\(\s*\)|'_*')"
     rf"(?:\s*(?:AS\s+)?(?!(?:{_JOIN_WORDS}|JOIN|ON|USING|TABLESAMPLE)\b)(?P<alias>{NAME})"
     r"(?:\s*\(\s*\))?)?",
+    re.IGNORECASE,
+)
+_UNSTEADY = re.compile(
+    rf"(?<!DISTINCT )\bFROM\s+(?!{CONSTANT_PREFIX}|unnest\()|SAMPLE\b|\b(current_|localtime)",
     re.IGNORECASE,
 )
 
@@ -143,6 +147,15 @@ class Tables:
             if column in scope.columns and table[-1:] in ([], [scope.alias])
         ]
 
+    def is_stored(self, query: str) -> bool:
+        """Whether only a write to this database can change the rows that a query reads."""
+        engine = self.context.engine
+        if path_of(self.text):
+            return engine.is_table(self.text)
+        listed = len(re.findall(r",|\bJOIN\b", outline(self.text), re.IGNORECASE)) + 1
+        stored = [scope for scope in self.scopes if scope.table and engine.is_table(scope.table)]
+        return len(stored) == listed and is_steady(self.text, engine)
+
     def numbered(self, scopes: list[Scope]) -> str:
         """The tables, with a column _dmql_row that numbers the rows of each of these."""
         text = self.text
@@ -152,3 +165,12 @@ class Tables:
                 alias = f" AS {quote_name(scope.alias)}" if scope.sql == text[place] else ""
                 text = text[: place.start] + rows + alias + text[place.stop :]
         return text
+
+
+def is_steady(sql: str, engine: Engine) -> bool:
+    """Whether SQL gives the same again over the same rows: no clock, no chance, no other table."""
+    masked = mask(sql)
+    if _UNSTEADY.search(masked):
+        return False
+    called = {name.lower() for name in re.findall(r"(\w+)\s*\(", masked)} - {"unnest"}
+    return not called or called.isdisjoint(engine.functions.unstable)

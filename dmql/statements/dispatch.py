@@ -115,7 +115,8 @@ class Dispatcher:
             ):
                 if not engine.is_unchanged:
                     self._kept.clear()
-                yield Context(engine, [], _run_subquery, Definitions(engine), self._kept)
+                definitions = self._kept.setdefault("definitions", Definitions(engine))
+                yield Context(engine, [], _run_subquery, definitions, self._kept)
         except workers.StoppedError:
             raise InterruptError from None
         except MemoryError:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from dmql.planner.expression import Expression
 from dmql.planner.hierarchies.ladder import Ladder, Step
+from dmql.planner.joins import Role
 from dmql.planner.source import Source
-from dmql.planner.star import Role
 from dmql.sql import quote_name
 
 

@@ -161,7 +161,7 @@ class Bench:
             runs = [
                 timed(lambda miner=miner: miner(expanded, "s", supp=-count))
                 for miner in (fim.eclat, fim.fpgrowth)
-            ]  # noqa: B023
+            ]
             assert sorted(result["count"].to_pylist()) == self._without_ancestors(runs[0][1])
             theirs = min(seconds for seconds, _ in runs)
             yield (

@@ -64,13 +64,17 @@ class Call:
             return [f"sum{self.arguments}", f"count{self.arguments}"]
         return [self.sql] if self.function in _MERGED_BY else []
 
-    def merged(self, parts: list[str]) -> str:
+    def total(self, parts: list[str], *, is_whole: bool) -> str:
+        """Its value from columns of its parts: in one row if that `is_whole`, or else in many."""
         if len(parts) == 2:
-            return f"sum({parts[0]})::DOUBLE / nullif(sum({parts[1]}), 0)"
-        typed = (
-            parts[0] if self.function.startswith(("count", "sum")) else f"{parts[0]}::{self.type}"
+            total, count = parts if is_whole else (f"sum({part})" for part in parts)
+            return f"{total}::DOUBLE / nullif({count}, 0)"
+        [part] = parts
+        if self.function not in ("count", "count_if", "sum"):
+            part = f"{part}::{self.type}"  # An enum's order.
+        return (
+            f"CAST({part if is_whole else _MERGED_BY[self.function].format(part)} AS {self.type})"
         )
-        return f"CAST({_MERGED_BY[self.function].format(typed)} AS {self.type})"
 
 
 class Measure(NamedTuple):

@@ -2,7 +2,7 @@
 
 from typing import NoReturn
 
-from dmql.errors import Error, Span
+from dmql.errors import Error, Span, UnknownNameError
 from dmql.planner.references import column_references
 from dmql.planner.source import Source
 from dmql.planner.star import Star
@@ -27,7 +27,13 @@ def check_repeats(source: Source, call: str, span: Span) -> None:
 
 
 def _fact_filter(star: Star) -> str:
-    return f" WHERE {star.fact_condition}" if star.fact_condition else ""
+    """The cube's WHERE, which may hold its tables' join, if it is about those tables alone."""
+    if star.cube.where is None:
+        return ""
+    try:
+        return Source.of(star.facts.span, star.cube.where, star.facts.context).where()
+    except UnknownNameError:
+        return ""
 
 
 def _check_dimensions(source: Source, star: Star, call: str, span: Span) -> None:

@@ -4,7 +4,7 @@ import math
 
 from dmql.errors import Error, Span
 from dmql.language import tree
-from dmql.planner.expression import Expression
+from dmql.planner.expression import Expression, words_of
 from dmql.planner.hierarchies.ladder import Level
 from dmql.planner.measures import is_aggregate, is_count
 from dmql.planner.options import Option, boolean, positive_whole, share
@@ -15,8 +15,9 @@ from dmql.planner.summaries.summary import TOTALS, Summary, note_strays, saved_c
 from dmql.planner.task import Request, view_of
 from dmql.sql import literal, quote_name
 from dmql.tasks.cube.axes import Axis, axes_of, finest_levels
+from dmql.tasks.cube.bounds import bounds_of
 from dmql.tasks.cube.iceberg import iceberg
-from dmql.tasks.cube.lattice import Lattice, pruning_tests
+from dmql.tasks.cube.lattice import Lattice
 
 OPTIONS = (
     Option("totals", boolean, "Whether to add every subtotal. Without `BY`, it is true."),
@@ -135,7 +136,8 @@ class _Cube:
         return tests + [f"call_0 >= {least}"] * bool(least)
 
     def summary(self) -> Summary:
-        table = self._source.context.read(self._presented(self._cells()))
+        cells, size = self._cells()
+        table = self._source.context.read(self._presented(cells))
         for axis, column in zip(self._axes, table.columns, strict=False):
             if axis.expression.step and axis.expression.step.position:
                 note_strays(axis.expression.step.ladder, column)
@@ -148,30 +150,26 @@ class _Cube:
             "view": view_of("CUBE BY" if self._has_totals else "BY", self._named, measures, labels),
         }
         why_empty = "No cell passes HAVING and the thresholds."
-        return Summary(
-            table, self._source, self._cuboids.row_count(), details, self._thresholds, why_empty
-        )
+        return Summary(table, self._source, size, details, self._thresholds, why_empty)
 
-    def _cells(self) -> str:
-        levels = [axis.level for axis in self._axes]
-        if not self._has_totals:
-            return self._cuboids.query(levels)
-        keys = [level.key for level in levels]
-        parents = [frozenset(map(keys.index, axis.parents)) for axis in self._axes]
-        lattice = Lattice(parents, self._always, self._request.statement.span)
-        tests = [
-            t for having in self._having for t in pruning_tests(having, self._calls, self._source)
-        ]
-        has_shares = any(" OVER " in measure.sql.upper() for measure in self._measures)
-        if not tests or has_shares or not levels:
-            return self._cuboids.query(levels, list(map(sorted, lattice.all())))
-        return iceberg(
-            self._cuboids,
-            levels,
-            lattice,
-            " AND ".join(f"({t})" for t in tests),
-            self._source.context,
-        )
+    def _cells(self) -> tuple[str, int]:
+        """Their query, and the number of facts."""
+        levels, sets = [axis.level for axis in self._axes], None
+        if self._has_totals:
+            keys = [level.key for level in levels]
+            parents = [frozenset(map(keys.index, axis.parents)) for axis in self._axes]
+            lattice = Lattice(parents, self._always, self._request.statement.span)
+            # A window needs the cells that fail as well.
+            tests = self._having * (bool(levels) and not self._is_windowed)
+            if bounds := [bound for test in tests for bound in bounds_of(test, self._calls)]:
+                return iceberg(levels, lattice, bounds, self._calls)
+            sets = list(lattice.all())
+        return self._cuboids.query(levels, sets), self._cuboids.row_count()
+
+    @property
+    def _is_windowed(self) -> bool:
+        formulas = [measure.sql for measure in self._measures] + self._having
+        return any("over" in words_of(sql) for sql in formulas)
 
     def _presented(self, cells: str) -> str:
         """Members ascend, and each subtotal follows what it sums."""
@@ -190,8 +188,8 @@ class _Cube:
             order = [f"cells.rolled_{index}, {key}" for index, key in enumerate(order)]
         query = f"SELECT {', '.join(columns)}\nFROM (\n{cells}\n) AS cells"
         if self._having:
-            is_windowed = any(" OVER " in sql.upper() for sql in columns + self._having)
-            query += f"\n{'QUALIFY' if is_windowed else 'WHERE'} {' AND '.join(f'({t})' for t in self._having)}"
+            tests = " AND ".join(f"({test})" for test in self._having)
+            query += f"\n{'QUALIFY' if self._is_windowed else 'WHERE'} {tests}"
         return query + (
             f"\nORDER BY {', '.join(f'{term} NULLS LAST' for term in order)}" if order else ""
         )
