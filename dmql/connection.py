@@ -153,6 +153,7 @@ def connect(
     settings = {
         "python_enable_replacements": False,  # Or dmql's own variables could be read as tables.
         "enable_progress_bar": False,  # It is drawn on standard output, among the results.
+        "perfect_ht_threshold": 17,  # Cuboids of up to 131,072 cells are added up in an array.
         "threads": threads,
         "memory_limit": f"{memory_limit}B" if isinstance(memory_limit, int) else memory_limit,
     }

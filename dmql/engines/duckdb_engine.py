@@ -57,6 +57,7 @@ class Engine:
         """Within a transaction: whether nothing at all has run on the database since the last."""
         self._last_transaction: int | None = None
         self._tick = math.inf
+        self._bound: dict[str, list[Column]] = {}
         self._tables: set[tuple[str, ...]] | None = None
         self.stop = threading.Event()
         self.steps: list[tuple[str, str]] | None = None
@@ -99,7 +100,7 @@ class Engine:
 
     def run(self, sql: str, parameters: Any = None) -> tuple[pa.Table, bool]:
         """Runs a user's statement. Returns its table, and whether that is more than a status."""
-        self._last_transaction = None
+        self._forget()
         with self._running():
             is_query = self.database.extract_statements(sql)[-1].type == duckdb.StatementType.SELECT
             table = _faithful(self.database.sql(sql, params=parameters)).to_arrow_table(_BATCH_ROWS)
@@ -112,8 +113,12 @@ class Engine:
 
     def write(self, sql: str) -> None:
         """Runs SQL of dmql's own that changes a table or a setting."""
-        self._last_transaction = self._tables = None
+        self._forget()
         self.query(sql)
+
+    def _forget(self) -> None:
+        self._last_transaction = self._tables = None
+        self._bound.clear()
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         with self._running():
@@ -132,12 +137,15 @@ class Engine:
 
     def columns(self, sql: str) -> list[Column]:
         """Binds a query without running it."""
-        with self._running():
-            self.database.extract_statements(sql)  # Here a syntax error aborts no transaction.
-            relation = self.database.sql(sql)
-            return list(map(Column, relation.columns, map(str, relation.types)))
+        if sql not in self._bound:
+            with self._running():
+                self.database.extract_statements(sql)  # Here a syntax error aborts no transaction.
+                relation = self.database.sql(sql)
+                self._bound[sql] = list(map(Column, relation.columns, map(str, relation.types)))
+        return self._bound[sql]
 
     def has_table(self, name: str) -> bool:
+        self._bound.pop(f"FROM {name}", None)  # It is also asked outside transactions.
         try:
             return bool(self.columns(f"FROM {name}"))
         except SqlError:
@@ -186,7 +194,7 @@ class Engine:
         )
 
     def register(self, name: str, frame: object) -> None:
-        self._last_transaction = None
+        self._forget()
         self._register(name, frame)
 
     def _register(self, name: str, frame: object) -> None:
@@ -223,8 +231,8 @@ class Engine:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Joins the open transaction, or else opens one."""
-        last, self._last_transaction = self._last_transaction, None
-        self.is_unchanged, tables, self._tables = False, self._tables, None
+        last, tables, self.is_unchanged = self._last_transaction, self._tables, False
+        self._forget()
         # Trying BEGIN would abort an open one. Outside one, each query gets a new number.
         first, second = self._transaction_number(), self._transaction_number()
         if first == second:

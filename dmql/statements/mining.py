@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Container
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -33,6 +34,7 @@ class Mined(NamedTuple):
     """The label whose members PIVOT ON has made columns, in lower case."""
 
 
+@lru_cache(maxsize=4)  # Each step of navigation reads the last one's statement.
 def parse_mine(text: str) -> tree.Mine:
     [statement] = parse(Span.of(text))
     assert isinstance(statement, tree.Mine)

@@ -6,8 +6,9 @@ answers are compared. The exit status is 1 if a target is missed.
 
 import argparse
 import sys
+from functools import partial
 
-import pyarrow as pa
+import pyarrow.compute as pc
 
 import dmql
 from tests.benchmarks import datasets
@@ -117,7 +118,7 @@ class Bench:
             use = "USE HIERARCHY place FOR city" * ("city" in columns)
             ours, result = self.best(f"{use} MINE CHARACTERISTICS RELATED TO {columns} FROM flat")
             assert result.num_columns == expected.num_columns + 1
-            assert pa.compute.sum(result["count"]) == pa.compute.sum(expected["count"])
+            assert pc.sum(result["count"]) == pc.sum(expected["count"])
             yield f"Characteristics of {columns}", ours, theirs, ours / theirs, "at most", 3
 
     def icebergs(self, rows):
@@ -158,10 +159,8 @@ class Bench:
                 "SELECT flatten(list([item * 3, kind::INT * 3 + 1, family::INT * 3 + 2])) "
                 "FROM baskets JOIN items USING (item) GROUP BY basket"
             )[0].to_pylist()
-            runs = [
-                timed(lambda miner=miner: miner(expanded, "s", supp=-count))
-                for miner in (fim.eclat, fim.fpgrowth)
-            ]
+            miners = (partial(miner, supp=-count) for miner in (fim.eclat, fim.fpgrowth))
+            runs = [timed(miner, expanded) for miner in miners]
             assert sorted(result["count"].to_pylist()) == self._without_ancestors(runs[0][1])
             theirs = min(seconds for seconds, _ in runs)
             yield (

@@ -66,12 +66,10 @@ class Restatement:
         members = role.snowflake.with_missing(
             role.named_in(mentions), f"{role.snowflake.key.sql} NOTNULL"
         )
-        value = exactly(sql, sql_type)
-        is_single = (
-            f"min({value}) IS NOT DISTINCT FROM max({value}) AND count({sql}) IN (0, count(*))"
-        )
+        rows = f"SELECT DISTINCT {listed}, {exactly(sql, sql_type)} AS _dmql_value FROM {members}"
         pairs = engine.query(
-            f"SELECT {listed}, min({value}), {is_single} FROM {members} GROUP BY ALL"
+            f"SELECT * EXCLUDE (_dmql_value), any_value(_dmql_value), count(*) = 1 "
+            f"FROM ({rows}) GROUP BY ALL"
         )
         if pairs.column(-1).combine_chunks().false_count:
             return None
