@@ -234,19 +234,23 @@ class Engine:
         last, tables, self.is_unchanged = self._last_transaction, self._tables, False
         self._forget()
         # Trying BEGIN would abort an open one. Outside one, each query gets a new number.
-        first, second = self._transaction_number(), self._transaction_number()
-        if first == second:
+        [(first, connections)] = self.rows(
+            "SELECT txid_current(), * FROM duckdb_connection_count()"
+        )
+        if first == (second := self._transaction_number()):
             yield
             return
         self.database.begin()
         try:
-            if not self.is_borrowed:
-                # Every transaction and commit, on any connection, moves the number on.
+            # Any transaction moves the number on as it begins, but not as it commits. So a write
+            # shows only if no other connection could have had one open.
+            if not self.is_borrowed and connections == 1:
                 self._tick = min(self._tick, second - first)
-                self._last_transaction = number = self._transaction_number()
-                gaps = (first - (last or -math.inf), second - first, number - second)
-                self.is_unchanged = gaps == (self._tick, self._tick, 1)
-                self._tables = tables if self.is_unchanged else None
+                number = self._transaction_number()
+                if (second - first, number - second) == (self._tick, 1):
+                    self._last_transaction = number
+                    self.is_unchanged = last == first - self._tick
+                    self._tables = tables if self.is_unchanged else None
             yield
             with self._running():
                 self.database.commit()

@@ -36,15 +36,23 @@ class Histogram(NamedTuple):
     counts: Array
 
 
+def extremes(source: "Source", values: str, *, finite: bool) -> list[float]:
+    """The least and the greatest of a query's one column, if it has any number."""
+    query = f"SELECT min(value)::DOUBLE, max(value)::DOUBLE FROM ({values}) AS t(value)"
+    # Without a filter, a table's statistics can answer.
+    for where in ("", f" WHERE {'isfinite' if finite else 'NOT isnan'}(value)"):
+        [ends] = source.context.engine.rows(source.context.scoped(query + where))
+        if None in ends or np.isfinite(ends).all():
+            break
+    return [] if None in ends else list(ends)
+
+
 def histogram(source: "Source", values: str) -> Histogram:
-    """Of a query's one column. Far cheaper than sorting, and as fine where the rows crowd."""
+    """Of a query's finite numbers. Far cheaper than sorting, and as fine where the rows crowd."""
     rows = f"(SELECT value::DOUBLE AS value FROM ({values}) AS t(value))"
     engine, scoped = source.context.engine, source.context.scoped
-    [(low, high)] = engine.rows(scoped(f"SELECT min(value), max(value) FROM {rows}"))
-    if low is not None and not np.isfinite([low, high]).all():
-        finite = f"SELECT min(value), max(value) FROM {rows} WHERE isfinite(value)"
-        [(low, high)] = engine.rows(scoped(finite))
-    found = np.array([[low, high, 1]] * (low is not None), np.float64).reshape(-1, 3)
+    ends = extremes(source, values, finite=True)
+    found = np.array([[*ends, 1]] if ends else [], np.float64).reshape(-1, 3)
     for zoom in range(_MOST_ZOOMS):
         crowds = found[:, 2] * (found[:, 0] < found[:, 1])
         if not len(found) or (zoom and crowds.max() <= _LARGEST_BUCKET * found[:, 2].sum()):
@@ -80,6 +88,8 @@ def roundest(above: Decimal, up_to: Decimal, near: Decimal) -> Decimal:
 
 
 def shown(number: Decimal) -> str:
+    if number.is_infinite():
+        return str(float(number))
     return format(number.normalize(), "f" if -7 < number.adjusted() < 21 else "e")
 
 
@@ -128,26 +138,28 @@ class NumberLadder(Ladder):
     @cached_property
     def _bounds(self) -> list[list[str]]:
         """By depth, the least value, the edges and the greatest value."""
-        buckets, sql_type = self._histogram(), self.attribute.type
-        if not len(buckets.counts):
-            return [["-inf", "inf"]] * DEPTH
-        low, high = (shown(exact(end, sql_type)) for end in (buckets.lows[0], buckets.highs[-1]))
+        values, sql_type = self._values(), self.attribute.type
+        buckets = histogram(self.source, values)
+        ends = [*buckets.lows[:1], *buckets.highs[-1:]]
+        if sql_type in ("FLOAT", "DOUBLE"):
+            ends = extremes(self.source, values, finite=False)
+        low, high = (shown(exact(end, sql_type)) for end in ends or (-np.inf, np.inf))
         added = _halves(buckets, sql_type, DEPTH)
         edges = (
             sorted({edge for new in added[: depth + 1] for edge in new}) for depth in range(DEPTH)
         )
         return [[low, *map(shown, inner), high] for inner in edges]
 
-    def _histogram(self) -> Histogram:
-        """Of the whole column, so that a slice keeps the ranges."""
+    def _values(self) -> str:
+        """The whole column, so that a slice keeps the ranges."""
         for scope, column in self.source.tables.origins(self.attribute.sql)[:1]:
             values = f"SELECT {scope.columns[column].sql} FROM {scope.sql}"
             try:
                 self.source.context.columns(values)
             except SqlError:  # It is lateral, and so cannot stand alone.
                 break
-            return histogram(self.source, values)
-        return histogram(self.source, self.source.select([self.attribute.sql]))
+            return values
+        return self.source.select([self.attribute.sql])
 
     def level(self, index: int, *, alone: bool = True) -> Level:
         if not index:
