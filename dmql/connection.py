@@ -1,6 +1,7 @@
 """The Python API."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -48,6 +49,8 @@ class Connection:
         """Like `execute`, but runs one statement at a time and yields what each gives."""
         if not isinstance(text, str):
             raise Error(f"A statement is text, not {type(text).__name__}.")
+        if broken := re.search("[\ud800-\udfff]", text):
+            raise Error(f"The text holds {broken[0]!a}, which is half of a character.")
         self._begin_call()
         statements = self._session.run(text, params)
         while result := self._interruptibly(lambda: next(statements, None)):
@@ -56,6 +59,8 @@ class Connection:
 
     def register(self, name: str, data: object) -> None:
         """Makes an Arrow, pandas or Polars frame, or the data file at a path, readable by name."""
+        if not isinstance(name, str):
+            raise Error(f"A table's name is text, not {type(name).__name__}.")
         self._begin_call()
         if isinstance(data, str | os.PathLike):
             self._interruptibly(lambda: self._load_file(name, os.fspath(data)))

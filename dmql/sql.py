@@ -14,6 +14,11 @@ def quote_name(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def ascending(sql: str) -> str:
+    """Spelled out, since a connection's settings can change the default order."""
+    return f"{sql} ASC NULLS LAST"
+
+
 def literal(value: object) -> str:
     """A Python value as a SQL expression of the matching type."""
     match value:

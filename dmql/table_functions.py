@@ -13,6 +13,7 @@ import duckdb
 import pyarrow as pa
 
 from dmql.connection import connect
+from dmql.engines.sql_errors import SqlError
 from dmql.errors import Error
 from dmql.sql import quote_name
 
@@ -29,10 +30,13 @@ def install(database: duckdb.DuckDBPyConnection) -> None:
 
     if not isinstance(database, duckdb.DuckDBPyConnection):
         raise Error(f"install takes a DuckDB connection, not a {type(database).__name__}.")
-    for task in all_tasks().values():
-        if task.table_function:
-            _install_scalar(database, task)
-            database.sql(_macro(task))
+    try:
+        for task in all_tasks().values():
+            if task.table_function:
+                _install_scalar(database, task)
+                database.sql(_macro(task))
+    except duckdb.Error as error:
+        raise SqlError(str(error)) from None
 
 
 def _install_scalar(database: duckdb.DuckDBPyConnection, task: "Task") -> None:

@@ -101,6 +101,32 @@ def test_a_borrowed_connection_shares_its_transaction_and_stays_open():
     assert database.sql("SELECT current_setting('threads')").fetchall() == [(1,)]
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "default_order = 'desc'; SET default_null_order = 'nulls_first'",
+        "arrow_lossless_conversion = true; SET arrow_large_buffer_size = true",
+        "arrow_output_version = '1.5'; SET produce_arrow_string_view = true",
+        "arrow_output_version = '1.5'; SET arrow_output_list_view = true",
+        "preserve_insertion_order = false",
+    ],
+)
+def test_settings_do_not_change_results(settings):
+    script = f"""{CREATE};
+        {MINE} ANALYZE sum(basket) WITH count 1
+        MINE ITEMSETS RELATED TO basket * 1 AS n, item = 'a' FROM t WITH count 1, bins 2
+        MINE ASSOCIATIONS AS r RELATED TO item FROM t GROUP BY basket WITH count 1
+        APPLY r TO t  DRILL THROUGH r ROW 1
+        COMPUTE CUBE t CUBE BY nullif(item, 'b'), basket AT level1
+        MINE CHARACTERISTICS RELATED TO item, basket FROM t"""
+    outcomes = []
+    for lead in ("SELECT 1", f"SET {settings}"):
+        with dmql.connect() as con:
+            con.execute(lead)
+            outcomes.append([result.table.to_pylist() for result in con.results(script)])
+    assert outcomes[0] == outcomes[1]
+
+
 def test_a_stored_result_outlives_the_connection_and_a_failed_replacement(tmp_path):
     file = tmp_path / "shop.duckdb"
     with dmql.connect(file) as con:

@@ -16,7 +16,8 @@ DEFINITIONS = """
     DEFINE DIMENSION item AS (item_id, brand, kind(kind_id, category, family))
     DEFINE DIMENSION day AS (day_id, month, year)
     DEFINE CUBE facts [item, day, channel]: revenue = sum(amount)"""
-JOINED = "facts LEFT JOIN item USING (item_id) LEFT JOIN kind USING (kind_id) LEFT JOIN day USING (day_id)"
+JOINED = """facts LEFT JOIN item USING (item_id) LEFT JOIN kind USING (kind_id)
+    LEFT JOIN day USING (day_id)"""
 LEVELS = ["item_id", "brand", "category", "family", "month", "year", "channel"]
 ADDITIVE = ["count(*)", "sum(amount)", "avg(amount)", "count(amount)", "sum(amount) / sum(units)"]
 MEASURES = [*ADDITIVE, "min(brand)", "max(amount)", "median(amount)", "count(DISTINCT units)"]
@@ -125,7 +126,8 @@ def test_subtotals_and_icebergs(cube, script, levels, measures, having):
                 members = [row[kept.index(level)] if level in kept else None for level in levels]
                 expected.append([*members, *row[size:], [lv for lv in levels if lv not in kept]])
     result = con.execute(
-        f"COMPUTE CUBE facts CUBE BY {', '.join(levels)} ANALYZE {', '.join(measures)} HAVING {having}"
+        f"COMPUTE CUBE facts CUBE BY {', '.join(levels)} "
+        f"ANALYZE {', '.join(measures)} HAVING {having}"
     )
     assert_same_cells(result, expected)
 

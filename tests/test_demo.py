@@ -133,5 +133,5 @@ def test_every_step_of_the_tour_has_a_comment_and_a_short_result():
         demo.load(con)
         for statement in demo.tour():
             assert statement.startswith("-- ")
-            [result] = con.results(statement)
+            [result] = (result for result in con.results(statement) if result.has_rows)
             assert 0 < result.table.num_rows <= 15, statement

@@ -115,7 +115,8 @@ def test_foodmart_totals(con):
     [row] = con.execute("""
         DEFINE DIMENSION time FROM time_by_day AS (time_id, the_year)
         DEFINE DIMENSION product AS (product_id, product_class(product_class_id, product_family))
-        DEFINE CUBE sales [time, product]: sum(unit_sales), sum(store_sales), count(DISTINCT customer_id)
+        DEFINE CUBE sales [time, product]:
+            sum(unit_sales), sum(store_sales), count(DISTINCT customer_id)
         COMPUTE CUBE sales BY the_year, product_family ROLL UP ON product""").to_pylist()
     assert list(row.values()) == [1997, 266_773, pytest.approx(565_238.13), 5_581]
 

@@ -42,13 +42,21 @@ class Models:
             )
 
     def save(self, entry: Entry, table: pa.Table) -> None:
-        rows, target = self._engine.expose(table), self._table(entry.name)
+        rows, target = self._rows_in_order(table), self._table(entry.name)
         temporary = "TEMP" if self._store.is_read_only else ""
         self._engine.write(
             f"CREATE OR REPLACE {temporary} TABLE {target} AS FROM {rows}; "
             f"COMMENT ON TABLE {target} IS {literal(_MARK)}"
         )
         self._store.put(entry)
+
+    def _rows_in_order(self, table: pa.Table) -> str:
+        """DRILL THROUGH finds a row by its place, which a connection can be set not to keep."""
+        if self._engine.rows("SELECT current_setting('preserve_insertion_order')") == [(True,)]:
+            return self._engine.expose(table)
+        rows = self._engine.expose(table)
+        numbers = f"(SELECT range AS _dmql_row FROM range({len(table)}))"
+        return f"(SELECT {rows}.* FROM {rows} POSITIONAL JOIN {numbers} ORDER BY _dmql_row ASC)"
 
     def drop(self, name: Name) -> None:
         entry = self.get(name)

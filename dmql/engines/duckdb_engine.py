@@ -13,23 +13,15 @@ from typing import Any, NamedTuple
 import duckdb
 import pyarrow as pa
 
+from dmql.engines.arrow_types import faithful, in_plain_layouts
 from dmql.engines.sql_errors import SqlError
 from dmql.errors import InterruptError
 from dmql.language.quoting import path_of
-from dmql.sql import quote_name
 
 # DuckDB's row group. Larger batches are copied together, which takes three times as long.
 _BATCH_ROWS = 122_880
 _UNITS = {"bytes": 0, "KiB": 10, "MiB": 20, "GiB": 30, "TiB": 40, "PiB": 50}
 _STATUS_COLUMNS = (["Count"], ["Success"])
-# Arrow would silently drop a time's zone, garble bits and wrap the largest numbers around.
-_SAFER_TYPES = {
-    "TIME WITH TIME ZONE": "VARCHAR",
-    "BIT": "VARCHAR",
-    "BIGNUM": "VARCHAR",
-    "HUGEINT": "DECIMAL(38)",
-    "UHUGEINT": "DECIMAL(38)",
-}
 CONSTANT_PREFIX = "_dmql_constant_"
 _scratch_numbers = itertools.count(1)
 
@@ -39,9 +31,11 @@ class Column(NamedTuple):
     type: str
 
 
-class Resources(NamedTuple):
+class Settings(NamedTuple):
     threads: int
     memory: float
+    place: str
+    """The current database and schema."""
 
 
 class Functions(NamedTuple):
@@ -103,13 +97,13 @@ class Engine:
         self._forget()
         with self._running():
             is_query = self.database.extract_statements(sql)[-1].type == duckdb.StatementType.SELECT
-            table = _faithful(self.database.sql(sql, params=parameters)).to_arrow_table(_BATCH_ROWS)
+            table = faithful(self.database.sql(sql, params=parameters)).to_arrow_table(_BATCH_ROWS)
         return table, is_query or table.column_names not in _STATUS_COLUMNS
 
     def query(self, sql: str) -> pa.Table:
         """Runs SQL that does not read the user's data, and so runs under EXPLAIN too."""
         with self._running():
-            return _faithful(self.database.sql(sql)).to_arrow_table(_BATCH_ROWS)
+            return in_plain_layouts(faithful(self.database.sql(sql)).to_arrow_table(_BATCH_ROWS))
 
     def write(self, sql: str) -> None:
         """Runs SQL of dmql's own that changes a table or a setting."""
@@ -151,14 +145,15 @@ class Engine:
         except SqlError:
             return False
 
-    def resources(self) -> Resources:
-        [(threads, memory)] = self.rows(
-            "SELECT current_setting('threads'), current_setting('memory_limit')"
+    def settings(self) -> Settings:
+        [(threads, memory, place)] = self.rows(
+            "SELECT current_setting('threads'), current_setting('memory_limit'), "
+            "current_database() || '.' || current_schema()"
         )
         size = re.fullmatch(r"([\d.]+) ?(\w+)", memory)
         if size is None or size[2] not in _UNITS:
-            return Resources(threads, math.inf)
-        return Resources(threads, float(size[1]) * 2 ** _UNITS[size[2]])
+            return Settings(threads, math.inf, place)
+        return Settings(threads, float(size[1]) * 2 ** _UNITS[size[2]], place)
 
     @cached_property
     def functions(self) -> Functions:
@@ -172,7 +167,7 @@ class Engine:
         return Functions(aggregates, frozenset(name for name, _, stable in listing if not stable))
 
     def is_table(self, name: str) -> bool:
-        """Whether a name is that of a table, and no view, in the current or the temporary database."""
+        """Whether a name means a table, and no view, of the current or the temporary database."""
         if self._tables is None:
             listed = self.rows(
                 "SELECT lower(schema_name), lower(table_name), temporary OR "
@@ -261,14 +256,3 @@ class Engine:
 
     def _transaction_number(self) -> int:
         return int(self.rows("SELECT txid_current()")[0][0])
-
-
-def _faithful(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
-    casts = [_SAFER_TYPES.get(str(column_type)) for column_type in relation.types]
-    if not any(casts):
-        return relation
-    columns = (
-        f"#{number}{f'::{cast}' if cast else ''} AS {quote_name(name)}"
-        for number, (name, cast) in enumerate(zip(relation.columns, casts, strict=True), 1)
-    )
-    return relation.project(", ".join(columns))

@@ -11,7 +11,8 @@ _NAME = r'(?:\w+|"_*")'
 _BRACKET = re.compile(r"[()]")
 # What can stand before a query, with the contents of brackets blanked.
 _LEAD_IN = re.compile(
-    r"\s*(?:EXPLAIN\s+)?(?:CREATE\b.*\bAS|PREPARE\b.*\bAS|INSERT\b.*\bINTO\b.+|WITH\b.*\))?\s*",
+    r"\s*(?:EXPLAIN\s+)?(?:(?:CREATE|PREPARE)\b.*\bAS\s*)?(?:WITH\b.*\)\s*)?"
+    r"(?:INSERT\b.*\bINTO\b.+)?\s*",
     re.IGNORECASE | re.DOTALL,
 )
 _WITH = re.compile(r"\bWITH\s+(?P<recursive>RECURSIVE\s+)?", re.IGNORECASE)

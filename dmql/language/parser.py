@@ -10,8 +10,14 @@ from lark import Token, Tree, UnexpectedCharacters, UnexpectedToken
 from dmql.errors import Error, Span
 from dmql.language import grammar, syntax_errors, tree
 from dmql.language.concepts import read_members
-from dmql.language.quoting import mask, unquote
+from dmql.language.quoting import NAME, mask, unquote
 
+# After a call, as in `count(*) n`. The exceptions end an expression.
+_BARE_ALIAS = re.compile(
+    r"\)\s*(?!(?:END|ISNULL|NOTNULL|(?:YEAR|MONTH|WEEK|DAY|HOUR|MINUTE|SECOND)S?)\Z)"
+    rf"(?P<name>{NAME})\Z",
+    re.IGNORECASE,
+)
 _SCALAR_KINDS: dict[str, Any] = {"AMOUNT": "number", "QUOTED": "quoted", "BARE_VALUE": "word"}
 
 
@@ -115,13 +121,14 @@ class _Builder:
         return tree.Mine(span, head.span.through(kind[-1].span).text, kind, _clauses(*clauses))
 
     def compute_cube(
-        self, span: Span, head: _Word, name: tree.Name | None, select: Any, *clauses: _Clause
+        self, span: Span, head: _Word, path: Span | None, select: Any, *clauses: _Clause
     ) -> tree.Mine:
         """The name is the result's before AS SELECT, and otherwise the source's."""
-        if name and select:
-            clauses = (_Clause("name", select.span, name, f"AS {name.span.text}"), *clauses)
-        elif name:
-            clauses = (_Clause("source", head.span, name.span, f"FROM {name.span.text}"), *clauses)
+        if path and select:
+            name = tree.Name(unquote(path.text), path)
+            clauses = (_Clause("name", select.span, name, f"AS {path.text}"), *clauses)
+        elif path:
+            clauses = (_Clause("source", head.span, path, f"FROM {path.text}"), *clauses)
         return _own_kind("COMPUTE CUBE", span, head, clauses)
 
     def generalize(self, span: Span, head: _Word, *clauses: _Clause) -> tree.Mine:
@@ -179,6 +186,11 @@ class _Builder:
         return tree.ClassCondition(name, condition)
 
     def selection(self, _: Span, sql: Span, __: _Word, alias: tree.Name | None) -> tree.Selection:
+        if alias is None and (bare := _BARE_ALIAS.search(mask(sql.text))):
+            name = sql.part(*bare.span("name"))
+            return tree.Selection(
+                sql.part(0, bare.start() + 1), tree.Name(unquote(name.text), name)
+            )
         return tree.Selection(sql, alias)
 
     def option(self, span: Span, name: _Word | None, value: Any, targets: Any) -> tree.Setting:

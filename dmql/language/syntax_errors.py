@@ -117,6 +117,9 @@ def nearest_keyword(text: str, rule: str) -> str | None:
 
 def misspelt_clause(fragment: Span) -> Error | None:
     """A mistyped keyword is captured as SQL. Looks for one in a fragment that is not valid."""
+    if webml := re.search(r"\b(COVERED\s+BY|COVERS|CLOSE\s+TO)\s*['\"]", mask(fragment.text), re.I):
+        hint = "Write it after a column, in the statement's own WHERE."
+        return Error(f"{webml[1]} cannot stand here.", fragment.part(*webml.span(1)), hint)
     for word in list(_WORDS.finditer(mask(fragment.text)))[1:]:
         start = fragment.start + word.start()
         keyword = nearest_keyword(fragment.script[start : fragment.end], "clause")

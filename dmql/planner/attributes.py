@@ -13,6 +13,7 @@ from dmql.planner.context import some
 from dmql.planner.encoding import encodable
 from dmql.planner.expression import Expression
 from dmql.planner.hierarchies.ladder import Level, Step, for_elements
+from dmql.planner.hierarchies.naming import as_member
 from dmql.planner.options import Settings
 from dmql.planner.source import Source
 from dmql.sql import literal
@@ -45,11 +46,6 @@ class Attribute:
         return bool(self.expression.element_type or self.expression.step)
 
     @property
-    def base(self) -> Expression:
-        """What it is a level of, or else itself."""
-        return self.expression.step.ladder.attribute if self.expression.step else self.expression
-
-    @property
     def level(self) -> Level:
         assert self.expression.step
         ladder, position = self.expression.step
@@ -65,10 +61,10 @@ class Attribute:
             return self.bins.sql(self.expression)
         sql, sql_type = self.expression.sql, self.expression.type
         if step := self.expression.step:
-            is_list = step.ladder.source.hierarchies.is_list(self.base)
-            return self.typed(
-                f"flatten({for_elements(self.level, self.base)})" if is_list else self.level.key
-            )
+            members = self.level.key
+            if step.ladder.is_of_list:
+                members = f"flatten({for_elements(self.level, step.ladder.attribute)})"
+            return self.typed(members)
         if self.expression.element_type is None:
             return self._value_sql(sql, sql_type)
         element = self._value_sql("element", self.expression.element_type)
@@ -96,14 +92,42 @@ class Attribute:
             "bins": bins,
             "is_labelled": self.is_labelled,
             "is_across": self.is_across,
+            "type": self.expression.element.type,
         }
 
     @staticmethod
     def restored(saved: dict[str, Any], expression: Expression) -> "Attribute":
         bins = saved["bins"] and Bins(**saved["bins"])
+        if bins and not expression.is_numeric:
+            message = (
+                f"{saved['name']} was mined as ranges of numbers, and is {expression.type} here."
+            )
+            raise Error(message, expression.span)
+        expression = expression if bins or expression.step else _typed_as(expression, saved["type"])
         return Attribute(
             replace(expression, name=saved["name"]), bins, saved["is_labelled"], saved["is_across"]
         )
+
+
+def _typed_as(expression: Expression, sql_type: str) -> Expression:
+    """Equal numbers are one item, whatever their types. One that the type cannot hold is none."""
+    element = expression.element
+    if (
+        element.type == sql_type
+        or not element.is_numeric
+        or not replace(element, type=sql_type).is_numeric
+    ):
+        return expression
+    value = "number" if expression.element_type else expression.sql
+    typed = f"TRY_CAST({value} AS {sql_type})"
+    cast = f"CASE WHEN {typed} = {value} THEN {typed} END"
+    if expression.element_type:
+        return replace(
+            expression,
+            sql=f"list_transform({expression.sql}, lambda number: {cast})",
+            type=f"{sql_type}[]",
+        )
+    return replace(expression, sql=f"({cast})", type=sql_type)
 
 
 def listed_attributes(
@@ -155,10 +179,7 @@ def _placed(expression: Expression, source: Source) -> Expression:
         return expression
     if hierarchies.is_used_for(expression):
         return replace(expression, step=Step(hierarchies.required(expression), None))
-    for ladder in hierarchies.declared(expression, is_asked=False) if source.star else ():
-        if ladder.level(0).key != expression.sql:
-            return replace(expression, step=Step(ladder, 0))
-    return expression
+    return as_member(expression, source) if source.star else expression
 
 
 def _named_apart(expressions: list[Expression]) -> list[Expression]:

@@ -69,10 +69,10 @@ def equal_frequency(
     source: Source, number: Expression, count: int, fewest_values: int
 ) -> Bins | None:
     """Ranges that hold about as many rows each. None is empty, and equal values stay together."""
-    values = source.select([f"{number.sql} AS value"], f"NOT isnan({number.sql})")
+    values = source.select([f"{number.sql} AS value"])
     distinct = source.context.read(
         f"SELECT value::VARCHAR AS text, count(*) AS count FROM (\n{values}\n)\n"
-        "GROUP BY value ORDER BY value"
+        "WHERE NOT isnan(value) GROUP BY value ORDER BY value ASC"
     )
     if len(distinct) < fewest_values:
         return None

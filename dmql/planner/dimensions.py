@@ -62,6 +62,8 @@ class Snowflake:
         self._tables: list[Tables] = []
         self.attributes: list[Expression] = []
         """From fine to coarse, as they were listed. The first is the key."""
+        self.links: set[str] = set()
+        """The attributes that are keys of further tables."""
         self._columns: dict[str, Expression] = {}
         tables = definition.tables or quote_name(definition.name)
         self._root = self._bind(tables, definition.where, definition.columns, None)
@@ -106,6 +108,8 @@ class Snowflake:
             if is_link:
                 return
             name = f"{table.name}_{name}"
+        if is_link and alias is None:
+            self.links.add(name)
         # The parent's column is kept where the further table lacks a row.
         own = f"{table.alias}.{quote_name(column.name)}"
         table.attributes[name] = table.link if is_link and table.link else own
@@ -134,7 +138,7 @@ class Snowflake:
         return f"(SELECT {columns} FROM {root.sql} AS {root.alias}{joins})"
 
     def with_missing(self, wanted: Container[str], condition: str) -> str:
-        """Some members and a row of NULLs, as facts without a member have, under the role's name."""
+        """Some members, and the row of NULLs that facts without one have, as the role's table."""
         alias = quote_name(self.name)
         members = f"FROM {self.sql(wanted)} AS {alias} WHERE {condition}"
         return f"({members} UNION ALL BY NAME SELECT NULL AS _dmql_missing) AS {alias}"

@@ -20,12 +20,6 @@ _EQUAL_AS_BYTES = re.compile(
     r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL\(.*\)"
     r"|BOOLEAN|VARCHAR|BLOB|DATE|TIME|TIMESTAMP[\w ]*"
 )
-_PLAIN_LAYOUTS = {
-    pa.large_string(): pa.string(),
-    pa.string_view(): pa.string(),
-    pa.large_binary(): pa.binary(),
-    pa.binary_view(): pa.binary(),
-}
 
 
 class Encoded(NamedTuple):
@@ -47,8 +41,6 @@ def encode(column: pa.ChunkedArray) -> Encoded:
     if column.type == pa.bool_():
         codes, numbers = encode(column.cast(pa.int8()))
         return Encoded(codes, numbers.cast(pa.bool_()))
-    if column.type in _PLAIN_LAYOUTS:
-        column = column.cast(_PLAIN_LAYOUTS[column.type])
     if column.null_count:
         present, values = encode(column.drop_null())
         codes = np.full(len(column), len(values), np.uint32)

@@ -1,7 +1,7 @@
 """SQL over a source's rows, with its name and type."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from dmql.errors import Span
@@ -33,6 +33,22 @@ class Expression:
     alias: str | None = None
 
     @property
+    def base(self) -> "Expression":
+        """What it is a level of, or else itself."""
+        return self.step.ladder.attribute if self.step else self
+
+    @property
+    def level(self) -> int:
+        """How far it stands above its base."""
+        return (self.step.position or 0) if self.step else 0
+
+    @property
+    def pinned(self) -> str:
+        """Written at its own level, where generalization leaves it."""
+        is_free = self.is_operand and not self.is_pinned
+        return f"{self.text} AT {quote_name(self.own_name)}" if is_free else self.text
+
+    @property
     def bare_sql(self) -> str:
         return self.sql.removeprefix("(").removesuffix(")") if self.sql[0] == "(" else self.sql
 
@@ -58,6 +74,11 @@ class Expression:
     def element_type(self) -> str | None:
         listed = _LIST.fullmatch(self.type)
         return listed["element"] if listed else None
+
+    @property
+    def element(self) -> "Expression":
+        """With the type of its elements, if it is a list."""
+        return replace(self, type=self.element_type) if self.element_type else self
 
     @property
     def is_numeric(self) -> bool:

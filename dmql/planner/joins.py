@@ -95,7 +95,8 @@ class Joins:
                 [value] = self._row([f"({first} LIMIT 1)::VARCHAR"])
                 raise Error(
                     f"{table.name}.{table.key.name} is a key of the dimension {snowflake.name}, "
-                    f"but holds {value} more than once, so the join would count facts several times.",
+                    f"but holds {value} more than once, "
+                    "so the join would count facts several times.",
                     self._place,
                     "Remove the repeats, or define the dimension with a WHERE that leaves one row.",
                 )

@@ -69,7 +69,7 @@ class LevelReader:
         self._ladder = self._steps[0].ladder
         self._levels = [attribute.level for attribute in attributes]
         self._inputs = list(dict.fromkeys(c for level in self._levels for c in level.inputs))
-        self._is_list = self._ladder.source.hierarchies.is_list(self._ladder.attribute)
+        self._is_list = self._ladder.is_of_list
         self.columns = [
             c.sql if self._is_list and c is self._ladder.attribute else encodable(c.sql, c.type)
             for c in self._inputs
@@ -107,7 +107,7 @@ class LevelReader:
             attribute.typed(level.key_of(*(names[column] for column in level.inputs)))
             for attribute, level in zip(self._attributes, self._levels, strict=True)
         )
-        return context.read(f"SELECT {', '.join(lists)} FROM {table} ORDER BY _dmql_row")
+        return context.read(f"SELECT {', '.join(lists)} FROM {table} ORDER BY _dmql_row ASC")
 
     def ancestry(self, firsts: list[int]) -> Iterator[Array]:
         """Rows of an item and an ancestor. `firsts` are the first codes of the sections."""
@@ -138,13 +138,13 @@ def items_under(concept: str, attributes: list[Attribute], source: Source) -> pa
 
 
 def _items_under(concept: str, attribute: Attribute, source: Source) -> str | None:
-    step, base = attribute.expression.step, attribute.base
-    position = (step and step.position) or 0
+    step, base = attribute.expression.step, attribute.expression.base
+    position = attribute.expression.level
     ladders = [step.ladder] if step else source.hierarchies.candidates(base)
     ladder = next((own for own in ladders if max(own.heights(concept), default=0) > position), None)
     if ladder is None:
         return None
-    if not source.hierarchies.is_list(ladder.attribute):
+    if not ladder.is_of_list:
         return f"CASE WHEN {ladder.covered_by(concept, base.sql)} THEN {attribute.items_sql()} END"
     level = attribute.level if step else Level((ladder.attribute,), "[{}]".format)
 

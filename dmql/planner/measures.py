@@ -13,7 +13,7 @@ from dmql.planner.source import Source
 from dmql.planner.subqueries import Edit, edited
 
 _COUNT = re.compile(r"count(?P<all>\s*\(\s*\*\s*\))?\s*(?P<percent>%)?", re.IGNORECASE)
-_BARE_NAME = re.compile(rf"""(?<![\w."#]){NAME}(?![\w$#]|\s*[.(])""")
+BARE_NAME = re.compile(rf"""(?<![\w."#]){NAME}(?![\w$#]|\s*[.(])""")
 _LONGEST_MEASURE = 100_000
 
 
@@ -38,6 +38,14 @@ def is_aggregate(fragment: Span, source: Source, *, columns_first: bool = False)
     return bool(calls_in(with_measures(fragment, source), source))
 
 
+def is_measure(selection: tree.Selection, source: Source, *, columns_first: bool) -> bool:
+    """An aggregate, a count, or a share of either."""
+    span = selection.expression
+    if span.text.endswith("%") or is_count(selection, source):
+        return True
+    return is_aggregate(span, source, columns_first=columns_first)
+
+
 def with_measures(
     fragment: Span, source: Source, named: dict[str, str] | None = None, seen: tuple[str, ...] = ()
 ) -> Span:
@@ -48,7 +56,7 @@ def with_measures(
         return fragment
     calls = [(call.span.start, (call.over or call.span).end) for call in calls_in(fragment, source)]
     edits = []
-    for found in _BARE_NAME.finditer(without_subqueries(mask(fragment.text))):
+    for found in BARE_NAME.finditer(without_subqueries(mask(fragment.text))):
         place = fragment.part(*found.span())
         name = unquote(place.text).lower()
         if name in measures and not any(start <= place.start < end for start, end in calls):

@@ -70,7 +70,7 @@ def arrange(
     columns = ", ".join(map(quote_name, table.column_names))
     rows = f"SELECT {columns} FROM {context.engine.expose(numbered)}"
     terms = [_ordering(term, rows, table.column_names, context) for term in clauses.order_by]
-    order = f"ORDER BY {', '.join(terms)}, _dmql_row"
+    order = f"ORDER BY {', '.join(terms)}, _dmql_row ASC"
     if clauses.limit is None:
         sql = f"{rows} {order}"
     elif names:
@@ -82,6 +82,8 @@ def arrange(
 
 
 def _ordering(term: Span, rows: str, names: list[str], context: Context) -> str:
+    if re.match(r"(?i)ALL\b", term.text):
+        return ", ".join(quote_name(name) + term.text[3:] for name in names)
     sql = Fragment(term, context).sql({name.lower() for name in names})
     if (position := re.fullmatch(r"(?is)(\d{1,9})((?:\s+[a-z]+)*)", sql)) and 0 < int(
         position[1]

@@ -18,9 +18,10 @@ from dmql.planner.expression import AT, Expression, is_operand
 from dmql.planner.fragments import Fragment
 from dmql.planner.hierarchies.conditions import concept_edits
 from dmql.planner.hierarchies.finder import Hierarchies
+from dmql.planner.hierarchies.naming import as_member, at_level, level_named, restore_level
 from dmql.planner.references import with_columns
 from dmql.planner.star import Star, open_tables
-from dmql.sql import quote_name
+from dmql.sql import ascending, quote_name
 
 _STAR = re.compile(
     rf"(?:(?P<table>{NAME})\s*\.\s*)?\*(?:\s*EXCLUDE\b(?P<excluded>.*))?", re.I | re.S
@@ -49,12 +50,18 @@ class Source:
         self._names = {column.name.lower() for column in self.columns}
         self.hierarchies = Hierarchies(self)
         self.hierarchies.use(context.bindings)
-        self.conditions = [self.condition(clauses.where)] if clauses.where else []
+        self.conditions: list[str] = []
+        if not self.star and not context.is_defining and re.search(r"""['"“‘`]""", self.span.text):
+            self.tables.rewrite(lambda fragment: concept_edits(fragment, self))
+        if clauses.where:
+            self.conditions.append(self.condition(clauses.where))
         if self.star and self.star.cube.where:
             with still_fitting(self.star.cube, self.span):
                 self.conditions.append(self.condition(Span.of(self.star.cube.where)))
         self.keys = [self.expression(tree.Selection(key)) for key in clauses.group_by]
         self.partitions = [self.expression(selection) for selection in clauses.partition_by]
+        if self.star:
+            self.partitions = [as_member(partition, self) for partition in self.partitions]
         if model:
             self.partitions = list(map(self.require, model["partitions"]))
             self.keys = self.keys or self._keys_like(model["keys"])
@@ -113,7 +120,7 @@ class Source:
             try:
                 return sql, self._bind(query.format(sql=sql, tables=tables), fragment)
             except UnknownNameError as error:
-                level = self.hierarchies.by_name(error.name, error.span or fragment)
+                level = level_named(error.name, error.span or fragment, self)
                 respelled = level and _with_column(sql, fragment, error.name, level.sql)
                 if respelled in (None, sql):
                     raise
@@ -130,7 +137,7 @@ class Source:
             raise Error(f"{span.text} is a constant, not a column.", span, hint)
         if (at := AT.fullmatch(masked)) and is_operand(at["attribute"]):
             attribute, level = (span.part(*at.span(group)) for group in ("attribute", "level"))
-            bound = self.hierarchies.at(attribute, level, across=across)
+            bound = at_level(attribute, level, self, across=across)
         else:
             bound = self._plain_expression(span, in_aggregate)
         alias = tree.text_of(selection.alias)
@@ -140,9 +147,9 @@ class Source:
         path = path_of(span.text)
         if path and len(path) == 1:
             found = self.tables.lone_column(path[0], span)
-            if found := found or (
-                None if self.has_column(path[0]) else self.hierarchies.by_name(path[0], span)
-            ):
+            if found is None and not self.has_column(path[0]):
+                found = level_named(path[0], span, self)
+            if found:
                 return found
         query = "SELECT ({sql}) FROM {tables}"
         bound = self._single(*self._accepted(query, span, in_aggregate=in_aggregate), span)
@@ -167,7 +174,7 @@ class Source:
         """What a saved expression means over this source, if anything."""
         if "attribute" in saved:
             attribute = self.restore(saved["attribute"])
-            return attribute and self.hierarchies.restore(saved, attribute)
+            return attribute and restore_level(saved, attribute, self)
         for sql in (saved["sql"], quote_name(saved["name"])):
             with suppress(SqlError, UnknownNameError):
                 bound = self.bind(self.tables.resolve(sql, self.span), self.span)
@@ -227,7 +234,7 @@ class Source:
 
     def rows(self, *conditions: str) -> str:
         """The query for whole rows, with those of a group together."""
-        keys = [expression.sql for expression in self.partitions + self.keys] * bool(self.keys)
+        keys = [ascending(key.sql) for key in self.partitions + self.keys] * bool(self.keys)
         where = self.where(*conditions) + (f"\nORDER BY {', '.join(keys)}" if keys else "")
         tables = self.tables.clause(where, to_run=True)
         return f"SELECT {self.tables.every_column()}\nFROM {tables}{where}"

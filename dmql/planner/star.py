@@ -6,7 +6,7 @@ from functools import cached_property
 
 from dmql.catalog.definitions import Cube, Dimension
 from dmql.engines.duckdb_engine import Column
-from dmql.errors import Error, Span, unknown
+from dmql.errors import Error, Span, nearest, unknown
 from dmql.language.quoting import NAME, mask, path_of, unquote
 from dmql.planner.context import Context
 from dmql.planner.defined import plain, still_fitting
@@ -31,9 +31,12 @@ def open_tables(span: Span, context: Context) -> Tables:
         return Tables(span, context)
     except Error as error:
         missing = getattr(error, "culprit", None)
-        if missing and not context.is_defining and context.definitions.find(Cube, missing):
-            error.message = f"{missing} is a cube, which must stand alone after FROM."
-            error.hint = "Add the other table to it as a dimension."
+        cubes = [] if context.is_defining else context.definitions.all(Cube)
+        if missing and (match := nearest(missing, (cube.name for cube in cubes), cutoff=0.75)):
+            error.hint = f"Did you mean the cube {match}?"
+            if match.lower() == missing.lower():
+                error.message = f"{missing} is a cube, which must stand alone after FROM."
+                error.hint = "Add the other table to it as a dimension."
         raise
 
 

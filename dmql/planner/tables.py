@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +16,7 @@ from dmql.language.syntax_errors import misspelt_clause
 from dmql.planner.context import Context
 from dmql.planner.expression import Expression, outline, words_of
 from dmql.planner.fragments import Fragment
+from dmql.planner.subqueries import Edit
 from dmql.sql import quote_name
 
 _JOIN_WORDS = "NATURAL|LEFT|RIGHT|FULL|OUTER|INNER|CROSS|POSITIONAL|ASOF|SEMI|ANTI"
@@ -25,6 +26,7 @@ _TABLE = re.compile(
     r"(?:\s*\(\s*\))?)?",
     re.IGNORECASE,
 )
+_SAMPLE = re.compile(r"\bUSING\s+SAMPLE\b", re.IGNORECASE)
 _UNSTEADY = re.compile(
     rf"(?<!DISTINCT )\bFROM\s+(?!{CONSTANT_PREFIX}|unnest\()|SAMPLE\b|\b(current_|localtime)",
     re.IGNORECASE,
@@ -54,14 +56,27 @@ class Origin(NamedTuple):
 class Tables:
     def __init__(self, span: Span, context: Context) -> None:
         self.span, self.context = span, context
-        fragment = Fragment(span, context)
+        self._fragment = fragment = Fragment(span, context)
         fragment.read_files(context)
         try:
             self.columns = context.columns(f"SELECT * FROM {fragment.sql(None)}")
         except SqlError as error:
             error.span = error.locate(span)
             raise (error.is_syntax and misspelt_clause(span)) or error from None
-        self.text = fragment.sql({column.name.lower() for column in self.columns})
+        self.text = self._translated(())
+
+    def _translated(self, edits: Iterable[Edit]) -> str:
+        text = self._fragment.sql({column.name.lower() for column in self.columns}, edits)
+        # USING SAMPLE would have to follow any WHERE, and TABLESAMPLE is the same for one table.
+        shape = outline(text)
+        if (sample := _SAMPLE.search(shape)) and len(_TABLE.findall(shape)) == 1:
+            return f"{text[: sample.start()]}TABLESAMPLE{text[sample.end() :]}"
+        return text
+
+    def rewrite(self, edit: Callable[[Fragment], Iterable[Edit]]) -> None:
+        """For edits of the joins' conditions, which need the tables bound first."""
+        self.text = self._translated(edit(self._fragment))
+        self.__dict__.pop("_placed_scopes", None)
 
     def clause(self, query: str, *, to_run: bool) -> str:
         """What follows FROM in a query whose other parts are given."""
@@ -160,7 +175,7 @@ class Tables:
         """The tables, with a column _dmql_row that numbers the rows of each of these."""
         text = self.text
         for scope, place in reversed(self._placed_scopes):
-            if scope in scopes:
+            if scope.alias in (own.alias for own in scopes):
                 rows = f"(SELECT *, row_number() OVER () AS _dmql_row FROM {text[place]})"
                 alias = f" AS {quote_name(scope.alias)}" if scope.sql == text[place] else ""
                 text = text[: place.start] + rows + alias + text[place.stop :]

@@ -1,7 +1,11 @@
 """The items that baskets hold: how statements name them, and how results spell them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal, InvalidOperation
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -50,7 +54,7 @@ class Vocabulary:
         return len(self.items)
 
     def find_attributes(self, name: str, *, levels_first: bool = False) -> list[int]:
-        """An attribute that is mined at several levels stands for them all, unless `levels_first`."""
+        """An attribute mined at several levels stands for them all, unless `levels_first`."""
         wanted = name.lower().replace('"', "")
         own, bases = [], []
         for index, attribute in enumerate(self.attributes):
@@ -59,7 +63,7 @@ class Vocabulary:
             if wanted == expression.name.lower() or is_level:
                 own.append(index)
             if wanted in (
-                t.lower().replace('"', "") for t in (attribute.base.name, attribute.base.text)
+                t.lower().replace('"', "") for t in (expression.base.name, expression.base.text)
             ):
                 bases.append(index)
         return (own or bases) if levels_first else (bases or own)
@@ -115,31 +119,43 @@ class Vocabulary:
 
     def named(self, texts: list[str], notices: list[str], under: Under | None = None) -> Array:
         """Flags the items written so, in full or by their value alone."""
-        wanted = [self._as_item(text) for text in texts]
-        listed = pa.concat_arrays(wanted)
-        spellings = [self.items]
-        if self.attributes[0].is_labelled:
-            spellings.append(pa.concat_arrays(self.values))
-        flags = sum(arrays.to_numpy(pc.is_in(items, listed), np.uint8) for items in spellings)
-        found = arrays.to_numpy(pc.is_in(listed, pa.concat_arrays(spellings)), np.uint8)
+        flags = np.zeros(len(self), np.bool_)
         absent = []
-        for text in (texts[index] for index in np.flatnonzero(found == 0)):
-            members = under(text) if under else None
-            if members is None or not len(members):
-                absent.append(text)
-            else:
-                flags = flags + arrays.to_numpy(
-                    pc.is_in(self.items, members.cast(self.items.type)), np.uint8
-                )
+        for text in texts:
+            codes = self._codes(text)
+            members = under(text) if under and not codes else None
+            if members is not None and len(members):
+                is_under = pc.is_in(self.items, members.cast(self.items.type))
+                codes = np.flatnonzero(arrays.to_flags(is_under)).tolist()
+            flags[codes] = True
+            absent += [] if codes else [text]
         if len(self) and absent:
             notices.append(self._absence(absent))
-        return np.asarray(flags) > 0
+        return flags
 
-    def _as_item(self, text: str) -> pa.Array:
-        try:
-            return arrays.strings([text]).cast(self.items.type)
-        except pa.ArrowException:
-            return pa.nulls(1, self.items.type)
+    def _codes(self, text: str) -> list[int]:
+        codes = []
+        for attribute, start, places in zip(
+            self.attributes, self.starts, self._places, strict=False
+        ):
+            label = f"{attribute.name}=".lower()
+            is_full = attribute.is_labelled and text[: len(label)].lower() == label
+            values = [text, *[text[len(label) :]] * is_full]
+            found = (places.get(_meaning(value, attribute)) for value in values)
+            codes += [start + place for place in found if place is not None]
+        return codes
+
+    @cached_property
+    def _places(self) -> list[dict[object, int]]:
+        """For each attribute, where each of its values stands."""
+        texts = (
+            values.cast(pa.large_binary() if values.type == pa.binary() else pa.string())
+            for values in self.values
+        )
+        return [
+            {_meaning(text, attribute): place for place, text in enumerate(own.to_pylist())}
+            for attribute, own in zip(self.attributes, texts, strict=True)
+        ]
 
     def _absence(self, texts: list[str]) -> str:
         is_text = self.items.type == pa.string()
@@ -148,6 +164,20 @@ class Vocabulary:
         return f"No basket holds '{texts[0]}'{more}." + (
             f" Did you mean '{match}'?" if match else ""
         )
+
+
+def _meaning(text: str | bytes, attribute: Attribute) -> object:
+    """1 and 1.0 are one number, and true and TRUE one truth value."""
+    if isinstance(text, bytes):
+        return text.decode(errors="backslashreplace")
+    element = attribute.expression.element
+    if element.is_numeric and not attribute.bins:
+        with suppress(InvalidOperation):
+            return Decimal(text) if Decimal(text).is_finite() else text.lower()
+    if element.is_temporal:
+        with suppress(ValueError):
+            return datetime.fromisoformat(text)
+    return text.lower() if element.type == "BOOLEAN" else text
 
 
 class Speller:

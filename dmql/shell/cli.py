@@ -6,6 +6,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from dmql import Connection, Error
@@ -98,6 +99,9 @@ def _run(options: argparse.Namespace) -> None:
             from dmql.shell.interactive import interact
 
             interact(con, printer)
+        with suppress(Error):  # It fails unless a transaction is open.
+            con.execute("ROLLBACK")
+            tell("Note: A transaction was never committed, so its changes were undone.")
 
 
 def _scripts(targets: Targets, commands: list[str]) -> list[Script]:

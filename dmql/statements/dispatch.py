@@ -25,7 +25,7 @@ from dmql.statements import cubes, hierarchies, listings, stored
 from dmql.statements.databases import use_database
 from dmql.statements.drill_through import drill_through
 from dmql.statements.mining import Mined, display_kind, mine, parse_mine
-from dmql.statements.views import navigate
+from dmql.statements.navigation import navigate
 
 _EXPLAIN = re.compile(r"EXPLAIN\s+(?!ANALY[SZ]E\b)", re.IGNORECASE)
 _CATALOG_STATEMENTS: dict[type, Callable[[Any, Context], pa.Table | None]] = {
@@ -44,6 +44,11 @@ class Dispatcher:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._last: Mined | None = None
+        self._subquery: Mined | None = None
+        """The last MINE subquery of the running statement."""
+        self._place = self._last_place = ""
+        self._is_last_shown = True
+        """False once a query that is no MINE statement has shown other patterns."""
         self._bindings: tuple[tree.HierarchyBinding, ...] = ()
         self._kept: dict[str, Any] = {}
 
@@ -70,7 +75,15 @@ class Dispatcher:
                 with self._explaining(context) as steps:
                     self._engine.note(edited(query, run_subqueries(query, context)), "SQL")
                 return Result(_steps_table(steps), [])
-            table, has_rows = self._engine.run(edited(sql, run_subqueries(sql, context)))
+            edits = run_subqueries(sql, context)
+            table, has_rows = self._engine.run(edited(sql, edits))
+        if self._subquery:
+            self._remember(self._subquery)
+        self._is_last_shown = False
+        for start, end, text in edits:  # An unnamed column is named after its SQL.
+            table = table.rename_columns(
+                [n.replace(text, sql.script[start:end]) for n in table.column_names]
+            )
         return Result(table, context.notices, has_rows)
 
     def _table_of(self, statement: tree.Statement, context: Context) -> pa.Table | None:
@@ -78,25 +91,37 @@ class Dispatcher:
             context = self._with_bindings(context)
         match statement:
             case tree.Mine():
-                self._last = mine(statement, context)
-                return self._last.table
+                return self._remember(mine(statement, context))
             case tree.ChangeLevel() | tree.Slice() | tree.Pivot() | tree.Add() | tree.Remove():
-                self._last = navigate(statement, self._last, context)
-                return self._last.table
+                return self._remember(navigate(statement, self._recall(statement.span), context))
             case tree.Apply() | tree.Evaluate():
+                self._is_last_shown = False
                 return stored.use_model(statement, context)
             case tree.Explain():
                 with self._explaining(context) as steps:
                     _run_query(statement.query, context)
                 return _steps_table(steps)
             case tree.DrillThrough():
-                return drill_through(statement, self._last, context)
+                is_of_last = self._is_last_shown and not statement.model
+                return drill_through(
+                    statement, self._recall(statement.span) if is_of_last else None, context
+                )
             case tree.UseHierarchies():
                 for binding in statement.bindings:
                     context.definitions.get(Hierarchy, binding.hierarchy)
                 self._bindings += statement.bindings
                 return None
         return _CATALOG_STATEMENTS[type(statement)](statement, context)
+
+    def _remember(self, mined: Mined) -> pa.Table:
+        self._last, self._last_place, self._is_last_shown = mined, self._place, True
+        return mined.table
+
+    def _recall(self, step: Span) -> Mined | None:
+        if self._last and self._last_place != self._place:
+            message = f"The last result was mined in {self._last_place}, and this is {self._place}."
+            raise Error(message, step, f"Go back with USE {self._last_place}.")
+        return self._last
 
     def _with_bindings(self, context: Context) -> Context:
         """USE HIERARCHY holds for one statement."""
@@ -111,17 +136,26 @@ class Dispatcher:
                 pointing_at(text),
                 engine.transaction(),
                 engine.scratch_space(),
-                workers.working(engine.resources().threads, engine.stop),
+                workers.working((settings := engine.settings()).threads, engine.stop),
             ):
+                self._place, self._subquery = settings.place, None
                 if not engine.is_unchanged:
                     self._kept.clear()
                 definitions = self._kept.setdefault("definitions", Definitions(engine))
-                yield Context(engine, [], _run_subquery, definitions, self._kept)
+                yield Context(engine, [], self._run_subquery, definitions, self._kept)
         except workers.StoppedError:
             raise InterruptError from None
         except MemoryError:
             hint = "Mine fewer rows or attributes, or raise the thresholds."
             raise Error("The machine ran out of memory.", text, hint) from None
+
+    def _run_subquery(self, text: Span, context: Context) -> pa.Table:
+        query, bindings = _parse_subquery(text)
+        context = replace(context, bindings=context.bindings + bindings)
+        if not isinstance(query, tree.Mine):
+            return stored.use_model(query, context)
+        self._subquery = mine(query, context)
+        return self._subquery.table
 
     @contextmanager
     def _explaining(self, context: Context) -> Iterator[list[tuple[str, str]]]:
@@ -140,16 +174,17 @@ def _run_query(query: tree.Query, context: Context) -> pa.Table:
     return stored.use_model(query, context)
 
 
-def _run_subquery(text: Span, context: Context) -> pa.Table:
+def _parse_subquery(text: Span) -> tuple[tree.Query, tuple[tree.HierarchyBinding, ...]]:
     query, *others = parse(text)
+    bindings: tuple[tree.HierarchyBinding, ...] = ()
     while isinstance(query, tree.UseHierarchies) and others:
-        context = replace(context, bindings=context.bindings + query.bindings)
+        bindings += query.bindings
         query, *others = others
     if others:
         raise Error("A subquery is one statement, and another starts here.", others[0].span)
     if not isinstance(query, tree.Query):
         raise Error("This statement gives no rows, so it cannot be a subquery.", query.span)
-    return _run_query(query, context)
+    return query, bindings
 
 
 def _steps_table(steps: list[tuple[str, str]]) -> pa.Table:

@@ -18,13 +18,13 @@ def drill_through(statement: tree.DrillThrough, last: Mined | None, context: Con
         [(size,)] = engine.rows(f"SELECT count(*) FROM {quote_name(entry.name)}")
         _check_row(statement, size)
         row = engine.query(
-            f"FROM {quote_name(entry.name)} ORDER BY rowid LIMIT 1 OFFSET {statement.row - 1}"
+            f"FROM {quote_name(entry.name)} ORDER BY rowid ASC LIMIT 1 OFFSET {statement.row - 1}"
         )
     elif last:
         _check_row(statement, len(last.table))
         entry, row = last.entry, last.table.slice(statement.row - 1, 1)
     else:
-        hint = "Run a MINE statement first, or name a stored result before ROW."
+        hint = "Run a MINE statement by itself first, or name a stored result before ROW."
         raise Error("There is no result to drill through.", statement.span, hint)
 
     _, source, _ = reopen(entry, context)

@@ -17,6 +17,7 @@ from dmql.language import tree
 from dmql.language.parser import parse
 from dmql.language.syntax_errors import misspelt_clause
 from dmql.planner.context import Context, counted
+from dmql.planner.cutoffs import cut_off, own_options
 from dmql.planner.options import Settings
 from dmql.planner.results import arrange
 from dmql.planner.source import Source
@@ -32,6 +33,10 @@ class Mined(NamedTuple):
     entry: Entry
     pivot: str | None = None
     """The label whose members PIVOT ON has made columns, in lower case."""
+
+    @property
+    def labels(self) -> list[str]:
+        return [*self.entry.details["partition_columns"], *self.entry.details["view"]["labels"]]
 
 
 @lru_cache(maxsize=4)  # Each step of navigation reads the last one's statement.
@@ -75,8 +80,10 @@ def check_clauses(clauses: tree.Clauses, allowed: Container[str], statement: str
             raise Error(f"{statement} has no methods to choose from.", head, hint)
         if field not in allowed and field not in COMMON_CLAUSES:
             before = re.search(r"\w+\s+\w+\s+\Z", head.script[max(0, head.start - 60) : head.start])
-            slip = before and misspelt_clause(
-                Span(head.script, head.start - len(before[0]), head.end)
+            slip = (
+                before
+                and field == "by"
+                and misspelt_clause(Span(head.script, head.start - len(before[0]), head.end))
             )
             raise slip or Error(
                 f"{statement} takes no {' '.join(head.text.upper().split())} clause.", head
@@ -99,16 +106,21 @@ def mine(statement: tree.Mine, context: Context) -> Mined:
     clauses = statement.clauses
     task, modifiers = find_task(statement.kind, statement.span)
     check_clauses(clauses, task.clauses | {"name", "partition_by"}, task.title)
-    settings = Settings(task.options, clauses.options, task.main_threshold)
+    cutoffs = own_options(clauses, task.options)
+    settings = Settings([*task.options, *cutoffs], clauses.options, task.main_threshold)
     if clauses.name:
         models.Models(context.engine).check_free(clauses.name)
         if context.definitions.find(Cube, clauses.name.text):
             message = f"{clauses.name.text} is a cube, which would hide a result of that name."
             raise Error(message, clauses.name.span, "Choose another name.")
     source = _source(statement, task, context)
-    miner = task.miner(Request(statement, source, settings, modifiers))
+    # The miner must not stop at LIMIT rows when some of those may yet be cut off.
+    asked = replace(statement, clauses=replace(clauses, limit=None)) if cutoffs else statement
+    miner = task.miner(Request(asked, source, settings, modifiers))
 
     outcomes = [miner.mine(part) for part in miner.data.parts()]
+    for outcome in outcomes:
+        cut_off(outcome, cutoffs, settings)
     names = [expression.name for expression in source.partitions]
     table = arrange([o.table for o in outcomes], names, miner.data.partitions, clauses, context)
     context.notices.extend(_notices(outcomes, names, miner.data.partitions))

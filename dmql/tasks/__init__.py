@@ -54,7 +54,7 @@ def find_task(words: tuple[tree.Name, ...], statement: Span) -> tuple[Task, froz
         "kind of mining",
         kind.text,
         spellings
-        if nearest(kind.text, spellings)
+        if nearest(kind.text, spellings, cutoff=0.7)
         else (n for n, t in all_tasks().items() if not t.is_statement),
         kind,
     )

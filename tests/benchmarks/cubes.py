@@ -127,9 +127,8 @@ class Bench:
             columns = (
                 f"({formula.replace('h', f'hash(range * 8 + {n})')})::INT AS d{n}" for n in range(8)
             )
-            self.con.execute(
-                f"CREATE OR REPLACE TABLE wide AS SELECT {', '.join(columns)}, range % 100 AS x FROM range({rows})"
-            )
+            table = f"SELECT {', '.join(columns)}, range % 100 AS x FROM range({rows})"
+            self.con.execute(f"CREATE OR REPLACE TABLE wide AS {table}")
             having = f"HAVING count(*) >= {rows // 100}"
             theirs, expected = timed(
                 self.con.execute,

@@ -10,17 +10,13 @@ from dmql.errors import Error
 from dmql.planner.defined import still_fitting
 from dmql.planner.expression import Expression, words_of
 from dmql.planner.hierarchies.declared import DeclaredLadder, bind_texts
+from dmql.planner.hierarchies.fit import holds
 from dmql.planner.hierarchies.ladder import ALL, OTHER, Level, is_among
-from dmql.planner.tables import Origin, Scope
+from dmql.planner.tables import Origin
 from dmql.sql import literal
 
 if TYPE_CHECKING:
     from dmql.planner.source import Source
-
-
-def holds(scope: Scope, level: dict[str, Any]) -> bool:
-    """Whether a level's column is read from the very table that it was declared on."""
-    return not level["table_names"] or not scope.names.isdisjoint(level["table_names"])
 
 
 class ColumnLadder(DeclaredLadder):
@@ -49,12 +45,11 @@ class ColumnLadder(DeclaredLadder):
         own, column = self._origin.scope, level["column"]
         spellings = [*(f"{table}.{column}" for table in level["table_names"]), column]
         is_repeated = sum(other["column"] == column for other in self.hierarchy.levels) > 1
-        if by_name or holds(own, level):
-            scopes = [own]
-        else:
-            scopes = [s for s in self.source.tables.scopes if holds(s, level)] * (
-                not self.source.star
-            )
+        scopes = [own]
+        if not by_name and not holds(own, level):  # In a cube, another table is another dimension.
+            scopes = [
+                s for s in self.source.tables.scopes if holds(s, level) and not self.source.star
+            ]
         if len(scopes) != 1 or (is_repeated and (by_name or scopes[0].table is None)):
             return None
         return next((scopes[0].columns[s] for s in spellings if s in scopes[0].columns), None)
@@ -73,9 +68,9 @@ class ColumnLadder(DeclaredLadder):
                 raise Error(message, self.attribute.span)
             return None
         # Same-named columns of another table are trusted only where a look-up cannot tell.
-        return (
-            None if by_name and not self._namesakes(0) else [self.attribute, *filter(None, columns)]
-        )
+        if by_name and not self._namesakes(0):
+            return None
+        return [self.attribute, *filter(None, columns)]
 
     @cached_property
     def _base(self) -> tuple["Source", list[Expression]]:
@@ -213,6 +208,18 @@ class ColumnLadder(DeclaredLadder):
         # A namesake's label is no value of the column, so it counts as a higher concept.
         return [index or int(alone) for index, alone in self._heights(self._canonical(concept))]
 
+    def is_higher(self, concept: str) -> bool:
+        """Most comparisons are with plain values, which the small upper levels can rule out."""
+        might_be = ", " in concept or self._canonical(concept) in self._higher_names
+        return might_be and super().is_higher(concept)
+
+    @cached_property
+    def _higher_names(self) -> set[str]:
+        if not self.names[1:]:
+            return set()
+        columns = self._query(f"SELECT COLUMNS(*)::VARCHAR FROM {self._members(1)}").columns
+        return {name for column in columns for name in column.to_pylist()}
+
     def covered_by(self, concept: str, value: str) -> str:
         concept = self._canonical(concept)
         heights = self._heights(concept)
@@ -227,18 +234,35 @@ class ColumnLadder(DeclaredLadder):
                 inputs = (value if c is self.attribute else c.sql for c in level.inputs)
                 member = f"CAST({level.key_of(*inputs)} AS VARCHAR)"
                 tests.append(f"{member} IS NOT DISTINCT FROM {literal(concept)}")
+        if self._path and tests[1:]:  # A row with a NULL here may still have a place above.
+            unplaced = " AND ".join(f"{column.sql} IS NULL" for column in self._path)
+            tests[0] = f"coalesce({tests[0]}, false) OR ({unplaced} AND NULL)"
         return " OR ".join(tests)
 
-    def relatives(self, concept: str, value: str, *, are_siblings: bool) -> str:
-        concept = self._canonical(concept)
+    def relatives(self, concept: str, value: str, index: int, *, are_siblings: bool) -> str:
         base, columns = self._base
-        paths = self._query(
-            f"SELECT DISTINCT * FROM ({base.select(f'{c.sql}::VARCHAR' for c in columns)})"
+        table = self._query(
+            f"SELECT DISTINCT COLUMNS(*)::VARCHAR FROM ({base.select(c.sql for c in columns)})"
         )
-        rows = list(zip(*(column.to_pylist() for column in paths.columns), strict=True))
-        places = {row[row.index(concept) :] for row in rows if concept in row}
+        rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
+        paths = {row[start:] for row in rows for start in range(len(row))}
+        concept, labels = self._canonical(concept), self._namesake_labels()
+        own = {path for path in paths if concept in (path[0], labels.get(path))}
         if are_siblings:
-            found = {r[-len(p)] for p in places for r in rows if r[len(r) - len(p) + 1 :] == p[1:]}
+            parents = {path[1:] for path in own}
+            found = {path for path in paths if path[1:] in parents}
         else:
-            found = {name for place in places for name in place}
-        return is_among(self._as_text(value), (found | {concept}) - {None})
+            found = {path[start:] for path in own for start in range(len(path))}
+        if self._path or index:  # The value is a member of one level, known by its whole path.
+            member = self.level(index).key
+            names = {labels.get(p, p[0]) for p in found if len(p) == len(self.names) - index}
+            return is_among(f"CAST({member} AS VARCHAR)", names - {None})
+        return is_among(self._as_text(value), {concept, *(path[0] for path in found)} - {None})
+
+    def _namesake_labels(self) -> dict[tuple[str, ...], str]:
+        labels = {}
+        for index in range(len(self.names) - 1):
+            table = self._engine.expose(self._namesakes(index))
+            for *path, label in self._engine.rows(f"SELECT COLUMNS(*)::VARCHAR FROM {table}"):
+                labels[tuple(path)] = label
+        return labels

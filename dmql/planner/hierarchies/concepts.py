@@ -217,6 +217,10 @@ class ConceptLadder(DeclaredLadder):
         known = table_of({"concept": strings(sorted(self._graph.depths))})
         return f"{self._concept(*inputs)} NOT IN (FROM {self._engine.expose_constant(known)})"
 
+    @property
+    def _higher_names(self) -> set[str]:
+        return self._concepts
+
     def heights(self, concept: str) -> list[int]:
         concept = self._canonical(concept)
         if concept in self._concepts:
@@ -234,7 +238,7 @@ class ConceptLadder(DeclaredLadder):
         under = table_of({"concept": strings(sorted({concept} | self._graph.descendants(concept)))})
         return f"{self._concept(*inputs)} IN (FROM {self._engine.expose_constant(under)})"
 
-    def relatives(self, concept: str, value: str, *, are_siblings: bool) -> str:
+    def relatives(self, concept: str, value: str, index: int, *, are_siblings: bool) -> str:
         concept = self._canonical(concept)
         found = self._graph.siblings(concept) if are_siblings else self._graph.ancestors(concept)
         return is_among(self._as_text(value), {concept, *found})

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from dmql.errors import Error, Span, UnknownNameError
-from dmql.language.quoting import PATH, unquote
+from dmql.language.embedded import find_embedded
+from dmql.language.quoting import NAME, PATH, mask, unquote
 from dmql.language.tree import Selection
-from dmql.planner.expression import AT_LEVEL, Expression
+from dmql.planner.expression import AT_LEVEL, Expression, words_of
 from dmql.planner.fragments import Fragment
-from dmql.planner.hierarchies.ladder import OTHER, Ladder
+from dmql.planner.hierarchies.ladder import ELEMENT, OTHER, elements_of
 from dmql.planner.hierarchies.numbers import RANGE
 from dmql.planner.hierarchies.times import PERIOD
 from dmql.planner.subqueries import Edit
@@ -18,29 +19,47 @@ from dmql.sql import literal
 if TYPE_CHECKING:
     from dmql.planner.source import Source
 
+_UNDER, _ABOVE, _BESIDE = "COVERED BY", "COVERS", "CLOSE TO"
+_MIRRORED = {_ABOVE: _UNDER, _UNDER: _ABOVE}
+
 _TEXT = r"""(?:'_*'|"_*")"""
-_WEBML = r"COVERED\s+BY|COVERS|CLOSE\s+TO"
-_ATTRIBUTE = rf"(?P<one_of>ONE\s+OF\s+)?(?P<attribute>{PATH}(?:\s*{AT_LEVEL})?)"
-_OPERATOR = (
-    rf"\s*(?P<operator>[=≠]|[<!][>=](?<!<=)|(?<!\w)(?P<not>NOT\s+)?(?:IN|LIKE|{_WEBML})\b)\s*"
+_ATTRIBUTE = (
+    r"(?P<one_of>ONE\s+OF\s+)?"
+    rf"(?P<open>\(\s*)?(?P<attribute>{PATH}(?:\s*{AT_LEVEL})?)(?(open)\s*\))"
 )
+_OPERATOR = (
+    r"\s*(?P<operator>==?|(?P<unequal>≠|<>|!=)"
+    r"|(?<!\w)(?P<not>NOT\s+)?(?:IN|LIKE|(?P<webml>COVERED\s+BY|COVERS|CLOSE\s+TO))\b)\s*"
+)
+_CONCEPTS = rf"(?P<concepts>{_TEXT}|[({{]\s*{_TEXT}(?:\s*,\s*{_TEXT})*\s*[)}}]|(?(webml)\d+|(?!)))"
 # Neither side may be part of a larger operand.
-_BEFORE = r"(?:\A|(?<=[(,])|(?<!\w)(?:AND|OR|NOT|WHEN|THEN|ELSE|WHERE)(?!\w))\s*"
-_AFTER = r"(?=\s*(?:\Z|[),]|(?:AND|OR|THEN|WHEN|ELSE|END)\b))"
-_CONCEPTS = rf"(?P<concepts>{_TEXT}|[({{]\s*{_TEXT}(?:\s*,\s*{_TEXT})*\s*[)}}]|(?<=[SYO]\s)\d+)"
+_BEFORE = r"(?:\A|(?<=[(,])|(?<!\w)(?:AND|OR|NOT|WHEN|THEN|ELSE|WHERE|ON)(?!\w))\s*"
+_AFTER = r"(?=\s*(?:\Z|[),]|(?:AND|OR|THEN|WHEN|ELSE|END|IS|(?:\w+\s+){0,2}JOIN)\b))"
 _FORMS = [
     re.compile(rf"{_BEFORE}(?P<whole>{left}{_OPERATOR}{right}){_AFTER}", re.IGNORECASE)
     for left, right in ((rf"(?!NOT\b){_ATTRIBUTE}", _CONCEPTS), (r"(?P<concepts>'_*')", _ATTRIBUTE))
 ]
 _AT = re.compile(rf"""(?<![\w."]){PATH}\s*{AT_LEVEL}""", re.IGNORECASE)
-_MIRRORED = {"COVERS": "COVERED BY", "COVERED BY": "COVERS"}
+_NESTED = re.compile(rf"(?<!\w)(?P<column>{NAME})\s+(?:NOT\s+)?IN\s*'_*'", re.IGNORECASE)
+
+
+class _Comparison(NamedTuple):
+    attribute: Span
+    operator: str
+    concepts: list[str]
+    is_negated: bool
+    is_of_list: bool
+    is_webml: bool
+    """Whether SQL has no meaning of its own for the operator."""
 
 
 def concept_edits(fragment: Fragment, source: "Source") -> Iterator[Edit]:
     span, masked = fragment.span, fragment.own_text
+    _check_subqueries(fragment, source)
     for form in _FORMS:
         for found in form.finditer(masked):
-            if sql := _condition(found, span, source):
+            comparison = _read(found, span, source)
+            if comparison and (sql := _condition(comparison, source)):
                 whole = span.part(*found.span("whole"))
                 yield Edit(whole.start, whole.end, f" ({sql}) ")
     for found in _AT.finditer(masked):
@@ -48,98 +67,121 @@ def concept_edits(fragment: Fragment, source: "Source") -> Iterator[Edit]:
         yield Edit(whole.start, whole.end, source.expression(Selection(whole)).sql)
 
 
-def _condition(found: re.Match[str], span: Span, source: "Source") -> str | None:
-    """None where SQL's own meaning holds."""
+def _check_subqueries(fragment: Fragment, source: "Source") -> None:
+    """In plain SQL a concept would match nothing, and silently."""
+    span, masked = fragment.span, mask(fragment.span.text)
+    if masked == fragment.own_text:
+        return
+    mined = [embedded.query for embedded in find_embedded(span)]
+    for found in _NESTED.finditer(masked):
+        place = span.part(*found.span())
+        if fragment.own_text[found.start()] != " " or any(
+            q.start <= place.start < q.end for q in mined
+        ):
+            continue
+        column = unquote(span.part(*found.span("column")).text).lower()
+        if any(column in words_of(hierarchy.statement) for hierarchy in source.hierarchies.defined):
+            hint = "Move the condition to the statement's own WHERE. For one value, write =."
+            raise Error("A nested SELECT is plain SQL, which knows no concepts.", place, hint)
+
+
+def _read(found: re.Match[str], span: Span, source: "Source") -> _Comparison | None:
     operator = " ".join(found["operator"].upper().split()).removeprefix("NOT ")
-    is_negated = bool(found["not"]) or operator in ("<>", "!=", "≠")
     listed = span.part(*found.span("concepts"))
-    places = [listed.part(*text.span()) for text in re.finditer(rf"{_TEXT}|\d+", found["concepts"])]
-    concepts = [unquote(place.text) for place in places]
-    is_asked = bool(re.fullmatch(_WEBML, operator))
-    if any(
-        p.text[0] == '"' and source.has_column(c) for p, c in zip(places, concepts, strict=True)
-    ):
+    texts = [listed.part(*t.span()).text for t in re.finditer(rf"{_TEXT}|\d+", found["concepts"])]
+    if any(text[0] == '"' and source.has_column(unquote(text)) for text in texts):
         return None
     if found.start("concepts") < found.start("attribute"):
         if operator in ("IN", "LIKE"):
             return None
         operator = _MIRRORED.get(operator, operator)
-    if operator == "IN" and found["concepts"][0] not in "({":
-        operator = "COVERED BY"
-    is_label = any(PERIOD.fullmatch(concept) or RANGE.fullmatch(concept) for concept in concepts)
-    if not (is_asked or found["one_of"] or is_label or source.hierarchies.defined):
+    if operator == "IN" and listed.text[0] not in "({":
+        operator = _UNDER
+    return _Comparison(
+        span.part(*found.span("attribute")),
+        operator,
+        list(map(unquote, texts)),
+        is_negated=bool(found["not"] or found["unequal"]),
+        is_of_list=bool(found["one_of"]),
+        is_webml=bool(found["webml"]),
+    )
+
+
+def _condition(comparison: _Comparison, source: "Source") -> str | None:
+    """None where SQL's own meaning holds."""
+    is_dmql = comparison.is_webml or comparison.is_of_list
+    is_label = any(PERIOD.fullmatch(text) or RANGE.fullmatch(text) for text in comparison.concepts)
+    if not (is_dmql or is_label or source.hierarchies.defined):
         return None
     try:
-        attribute = source.expression(Selection(span.part(*found.span("attribute"))))
+        attribute = source.expression(Selection(comparison.attribute))
     except UnknownNameError:
-        if is_asked or found["one_of"]:
+        if is_dmql:
             raise
         return None
-    if bool(attribute.element_type) != bool(found["one_of"]) and (is_asked or found["one_of"]):
+    if bool(attribute.element_type) != comparison.is_of_list:
+        if not is_dmql:
+            return None
         needs = "is a list, so it needs" if attribute.element_type else "is no list, so it takes no"
         raise Error(f"{attribute.name} {needs} ONE OF.", attribute.span)
-    if attribute.element_type and not found["one_of"]:
-        return None
-
-    value = "_dmql_element" if found["one_of"] else attribute.sql
-    tests = [_test(operator, concept, attribute, value, source, is_asked) for concept in concepts]
-    if not any(tests) and not found["one_of"] and not is_asked:
-        return None
-    sign = "LIKE" if operator == "LIKE" else "="
-    pairs = zip(tests, concepts, strict=True)
-    sql = " OR ".join(f"({test or f'{value} {sign} {literal(c)}'})" for test, c in pairs)
-    sql = f"NOT ({sql})" if is_negated else sql
-    if found["one_of"]:
-        return f"EXISTS (FROM unnest({attribute.sql}) AS _dmql_list({value}) WHERE {sql})"
-    return sql
-
-
-def _test(
-    operator: str, concept: str, attribute: Expression, value: str, source: "Source", is_asked: bool
-) -> str | None:
-    hierarchies = source.hierarchies
-    if attribute.step and attribute.step.position:
-        # The value is a member's label already, so only a concept of another level needs the hierarchy.
-        ladder, level = attribute.step
-        heights = ladder.heights(concept)
-        is_other = (
-            heights and level not in heights and operator not in ("LIKE", "COVERS", "CLOSE TO")
-        )
-        return (
-            ladder.covered_by(concept, ladder.attribute.sql)
-            if is_other and value == attribute.sql
-            else None
-        )
-    if operator == "LIKE":
-        ladders = (
-            [] if re.search("[%_]", concept) else hierarchies.declared(attribute, is_asked=False)
-        )
-        return next(filter(None, (ladder.is_like(concept, value) for ladder in ladders)), None)
-    is_concept = operator in ("COVERED BY", "COVERS", "CLOSE TO")
-    ladders = hierarchies.declared(attribute, is_asked=is_concept)
-    ladders += filter(None, [hierarchies.automatic(attribute)])
-    if not ladders:
-        return hierarchies.required(attribute).name if is_asked else None
-    ladder, height = _knowing(ladders, concept)
-    if operator in ("COVERS", "CLOSE TO"):
-        return ladder.relatives(concept, value, are_siblings=operator == "CLOSE TO")
     if (
-        is_concept
-        or height
-        or (concept == OTHER and height is None and _is_unused(attribute, source))
+        comparison.is_webml
+        and not attribute.step
+        and not any(source.hierarchies.candidates(attribute))
     ):
-        return ladder.covered_by(concept, value)
-    return None
+        source.hierarchies.required(attribute)
+
+    value = ELEMENT if comparison.is_of_list else attribute.sql
+    test = _level_test if attribute.level else _value_test
+    tests = [test(comparison.operator, c, attribute, value, source) for c in comparison.concepts]
+    if not any(tests) and not is_dmql:
+        return None
+    sign = "LIKE" if comparison.operator == "LIKE" else "="
+    plain = (f"{value} {sign} {literal(concept)}" for concept in comparison.concepts)
+    sql = " OR ".join(f"({own or other})" for own, other in zip(tests, plain, strict=True))
+    sql = f"NOT ({sql})" if comparison.is_negated else sql
+    return f"EXISTS (FROM {elements_of(attribute)} WHERE {sql})" if comparison.is_of_list else sql
 
 
-def _knowing(ladders: list[Ladder], concept: str) -> tuple[Ladder, int | None]:
-    heights = ((ladder, min(ladder.heights(concept), default=None)) for ladder in ladders)
-    return next((known for known in heights if known[1] is not None), (ladders[0], None))
+def _value_test(
+    operator: str, concept: str, attribute: Expression, value: str, source: "Source"
+) -> str | None:
+    is_asked = operator in (_UNDER, _ABOVE, _BESIDE)
+    ladders = source.hierarchies.declared(attribute.base, is_asked=is_asked)
+    ladders += filter(None, [source.hierarchies.automatic(attribute.base)])
+    if not ladders or (operator == "LIKE" and re.search("[%_]", concept)):
+        return None
+    if operator == "LIKE":
+        return next(filter(None, (ladder.is_like(concept, value) for ladder in ladders)), None)
+    if is_asked:
+        ladder = next((ladder for ladder in ladders if ladder.heights(concept)), ladders[0])
+        ladder.note_if_unknown(concept)
+        if operator == _UNDER:
+            return ladder.covered_by(concept, value)
+        return ladder.relatives(concept, value, 0, are_siblings=operator == _BESIDE)
+    higher = [ladder for ladder in ladders if ladder.is_higher(concept)]
+    if not higher and concept == OTHER and ladders[0].name and _lacks_other(attribute, source):
+        higher = ladders
+    return higher[0].covered_by(concept, value) if higher else None
 
 
-def _is_unused(attribute: Expression, source: "Source") -> bool:
+def _level_test(
+    operator: str, concept: str, attribute: Expression, value: str, source: "Source"
+) -> str | None:
+    """The value is a member's label, so only a concept of another level needs the hierarchy."""
+    assert attribute.step
+    ladder = attribute.step.ladder
+    if operator in (_ABOVE, _BESIDE):
+        return ladder.relatives(concept, value, attribute.level, are_siblings=operator == _BESIDE)
+    heights = [] if operator == "LIKE" or ladder.is_of_list else ladder.heights(concept)
+    is_elsewhere = heights and attribute.level not in heights
+    return ladder.covered_by(concept, ladder.attribute.sql) if is_elsewhere else None
+
+
+def _lacks_other(attribute: Expression, source: "Source") -> bool:
     """Whether no row has `other` as its own value."""
     for scope, column in source.tables.origins(attribute.sql)[:1]:
-        own = f"FROM {scope.sql} WHERE {scope.columns[column].sql}::VARCHAR = {literal(OTHER)} LIMIT 1"
-        return not source.context.engine.rows(source.context.scoped(own))
+        is_other = f"{scope.columns[column].sql}::VARCHAR = {literal(OTHER)}"
+        query = source.context.scoped(f"FROM {scope.sql} WHERE {is_other} LIMIT 1")
+        return not source.context.engine.rows(query)
     return False

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
@@ -10,20 +9,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.catalog.definitions import Dimension, Hierarchy
-from dmql.errors import Error, Span
+from dmql.errors import Error, Span, nearest
 from dmql.language.quoting import path_of
 from dmql.language.tree import Selection
 from dmql.planner.context import Context, counted
 from dmql.planner.defined import plain, still_fitting
 from dmql.planner.dimensions import Snowflake, original
 from dmql.planner.expression import Expression
-from dmql.planner.hierarchies.ladder import OTHER, Ladder
+from dmql.planner.hierarchies.ladder import ALL, OTHER, Ladder
 from dmql.sql import literal
 
 if TYPE_CHECKING:
     from dmql.planner.source import Source
 
 Bound = TypeVar("Bound")
+
+_MOST_SUGGESTED = 20_000
 
 
 def read_base(
@@ -73,6 +74,7 @@ class DeclaredLadder(Ladder):
         self.hierarchy, self.name = hierarchy, hierarchy.name
         self._engine = source.context.engine
         self._has_noted = False
+        self._knows_a_value: bool | None = None
 
     @abstractmethod
     def _lacks(self, *inputs: str) -> str | None:
@@ -82,6 +84,10 @@ class DeclaredLadder(Ladder):
     @abstractmethod
     def _inputs(self) -> tuple[Expression, ...]:
         """The attribute, and any other columns that place a row in the hierarchy."""
+
+    @property
+    @abstractmethod
+    def _higher_names(self) -> set[str]: ...
 
     def _read_base(self, bind: Callable[["Source"], Bound]) -> tuple["Source", Bound]:
         hierarchy = self.hierarchy
@@ -124,15 +130,15 @@ class DeclaredLadder(Ladder):
         )
         exposed = self._engine.expose_constant(table)
         rows = f"{exposed} AS _dmql_m({', '.join(names)}, _dmql_member) WHERE {same}"
-        is_text = pa.types.is_string(table.field(-1).type) or self._strays is not None
+        is_text = pa.types.is_string(table.field(-1).type) or self._has_strays
         member = "_dmql_member::VARCHAR" if is_text else "_dmql_member"
         other = literal(OTHER) if is_text else "NULL"
-        if as_list:
-            found = f"coalesce(list({member}), [{other}])"
-        else:
-            several = f"WHEN count(*) > 1 THEN error({self._straddling(index)})"
-            is_plain = len(pc.unique(table.column(0))) == len(table)
-            found = f"CASE WHEN count(*) = 0 THEN {other} {several * (not is_plain)} ELSE any_value({member}) END"
+        found = f"coalesce(list({member}), [{other}])"
+        if not as_list:
+            cases = [f"WHEN count(*) = 0 THEN {other}"]
+            if len(pc.unique(table.column(0))) < len(table):
+                cases.append(f"WHEN count(*) > 1 THEN error({self._straddling(index)})")
+            found = f"CASE {' '.join(cases)} ELSE any_value({member}) END"
         return f"CASE WHEN {keys[0]} IS NOT NULL THEN (SELECT {found} FROM {rows}) END"
 
     def _straddling(self, index: int) -> str:
@@ -145,33 +151,51 @@ class DeclaredLadder(Ladder):
         members = "string_agg(_dmql_member::VARCHAR, ', ' ORDER BY _dmql_member)"
         return f"concat({literal(head)}, min(_dmql_k0), ' (', {members}, ')', {literal(tail)})"
 
-    @cached_property
-    def _strays(self) -> tuple[int, str] | None:
-        """How many of the source's values the hierarchy lacks, and one of them."""
+    def _values(self, *, whole: bool) -> tuple[str, str | None]:
+        """The inputs as a table, and the test for a stray. With `whole`, before any WHERE."""
         first, *others = (column.sql for column in self._inputs)
-        value = f"unnest({first})" if self.source.hierarchies.is_list(self.attribute) else first
-        names = [f"_dmql_{number}" for number in range(len(self._inputs))]
-        if (lacks := self._lacks(*names)) is None:
-            return None
-        rows = f"(SELECT DISTINCT * FROM ({self.source.select([value, *others])}))"
-        [(count, example)] = self._engine.rows(
-            self.source.context.scoped(
-                f"SELECT count(DISTINCT _dmql_0), min(_dmql_0)::VARCHAR "
-                f"FROM {rows} AS t({', '.join(names)}) WHERE _dmql_0 IS NOT NULL AND {lacks}"
-            )
-        )
-        return (count, example) if count else None
+        selected = [f"unnest({first})" if self.is_of_list else first, *others]
+        rows = self.source.select(selected)
+        for scope, column in self.source.tables.origins(first)[: whole and not others]:
+            own = scope.columns[column].sql
+            rows = f"SELECT {f'unnest({own})' if self.is_of_list else own} FROM {scope.sql}"
+        names = [f"_dmql_{number}" for number in range(len(selected))]
+        return f"({rows}) AS t({', '.join(names)}) WHERE _dmql_0 IS NOT NULL", self._lacks(*names)
+
+    def _has_a_row(self, query: str) -> bool:
+        return bool(self._engine.rows(self.source.context.scoped(f"FROM {query} LIMIT 1")))
+
+    @cached_property
+    def _has_strays(self) -> bool:
+        values, lacks = self._values(whole=True)
+        return lacks is not None and self._has_a_row(f"{values} AND {lacks}")
+
+    def knows_a_value(self) -> bool:
+        if self._knows_a_value is None:
+            values, lacks = self._values(whole=True)
+            self._knows_a_value = lacks is None or self._has_a_row(f"{values} AND NOT {lacks}")
+        return self._knows_a_value
 
     def note_strays(self) -> None:
-        if not self._has_noted and self._strays:
-            count, example = self._strays
+        values, lacks = self._values(whole=False)
+        if self._has_noted or lacks is None:
+            return
+        self._has_noted = True
+        [(count, example)] = self._engine.rows(
+            self.source.context.scoped(
+                "SELECT count(DISTINCT _dmql_0), min(_dmql_0)::VARCHAR "
+                f"FROM (SELECT DISTINCT * FROM {values}) WHERE {lacks}"
+            )
+        )
+        if count:
             self.source.context.notices.append(
                 f"The hierarchy {self.name} lacks {counted(count, 'value')} of "
                 f"{self.attribute.name}, such as '{example}'. They fall under '{OTHER}'."
             )
-        self._has_noted = True
 
-
-def element_of(attribute: Expression) -> Expression:
-    """A list's hierarchy is that of its elements."""
-    return replace(attribute, type=attribute.element_type or attribute.type)
+    def note_if_unknown(self, concept: str) -> None:
+        if concept in (ALL, OTHER) or self.heights(concept):
+            return
+        match = nearest(concept, sorted(filter(None, self._higher_names))[:_MOST_SUGGESTED])
+        notice = f"The hierarchy {self.name} has no concept '{concept}'."
+        self.source.context.notices.append(f"{notice} Did you mean '{match}'?" if match else notice)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 ALL, OTHER = "all", "other"
 ALL_LEVELS = "ALL LEVELS"
+ELEMENT = "_dmql_element"
 
 
 def _same(sql: str, *_: str) -> str:
@@ -52,7 +53,10 @@ class Ladder(ABC):
     has_numbered_levels = False
 
     def __init__(self, attribute: Expression, source: "Source") -> None:
-        self.attribute, self.source = attribute, source
+        self.source = source
+        self.is_of_list = attribute.element_type is not None
+        self.attribute = attribute.element
+        """A list's hierarchy is that of its elements, so this has their type."""
 
     @abstractmethod
     def level(self, index: int, *, alone: bool = True) -> Level:
@@ -65,6 +69,10 @@ class Ladder(ABC):
     @abstractmethod
     def heights(self, concept: str) -> list[int]:
         """The levels that have a member of this name."""
+
+    def is_higher(self, concept: str) -> bool:
+        """Whether it names a higher concept and no value of the attribute."""
+        return min(self.heights(concept), default=0) > 0
 
     def items(self, index: int, *, across: bool) -> Level:
         """A level whose key is the list of a row's members. Across levels, each stands in one."""
@@ -108,10 +116,16 @@ class Ladder(ABC):
         """The condition that a value is a synonym, if the hierarchy has any."""
         return None
 
-    def relatives(self, concept: str, value: str, *, are_siblings: bool) -> str:
-        """The condition that a value is the concept, or an ancestor or else a sibling of it."""
+    def relatives(self, concept: str, value: str, index: int, *, are_siblings: bool) -> str:
+        """The condition that a level's value is the concept, or else its ancestor or sibling."""
         message = f"COVERS and CLOSE TO need a declared hierarchy for {self.attribute.name}."
         raise Error(message, self.attribute.span)
+
+    def note_if_unknown(self, concept: str) -> None:
+        return
+
+    def knows_a_value(self) -> bool:
+        return True
 
     def note_strays(self) -> None:
         """Says which values the hierarchy lacks. Worth calling once `other` has turned up."""
@@ -138,11 +152,15 @@ class Step(NamedTuple):
         return {"attribute": self.ladder.attribute.saved(), "level": level, **self.ladder.saved()}
 
 
+def elements_of(attribute: Expression) -> str:
+    """A list as a table. A lambda would do, but could hold no look-up."""
+    return f"unnest({attribute.sql}) AS _dmql_list({ELEMENT})"
+
+
 def for_elements(level: Level, attribute: Expression) -> str:
-    """A list with the level's key for each element of a list. A lambda could hold no look-up."""
-    inputs = ("_dmql_element" if c is attribute else c.sql for c in level.inputs)
-    elements = f"unnest({attribute.sql}) AS _dmql_list(_dmql_element)"
-    return f"(SELECT list({level.key_of(*inputs)}) FROM {elements})"
+    """A list with the level's key for each element of a list."""
+    inputs = (ELEMENT if column is attribute else column.sql for column in level.inputs)
+    return f"(SELECT list({level.key_of(*inputs)}) FROM {elements_of(attribute)})"
 
 
 def is_among(sql: str, texts: Iterable[str]) -> str:

@@ -64,7 +64,8 @@ def histogram(source: "Source", values: str) -> Histogram:
             scoped(
                 f"SELECT min(value), max(value), count(*)::DOUBLE FROM {rows} "
                 f"WHERE value BETWEEN {literal(low)} AND {literal(high)} "
-                f"GROUP BY floor((value / 2 - {literal(low / 2)}) / {width})::SMALLINT ORDER BY 1"
+                f"GROUP BY floor((value / 2 - {literal(low / 2)}) / {width})::SMALLINT "
+                "ORDER BY 1 ASC"
             )
         )
         finer = np.column_stack([arrays.to_numpy(c, np.float64) for c in buckets.columns])

@@ -20,19 +20,21 @@ PERIOD = re.compile(
 _LABELS = {
     "week": "strftime({0}, '%G-W%V')",
     "month": "strftime({0}, '%Y-%m')",
-    "quarter": "(year({0}) || '-Q' || quarter({0}))",
+    "quarter": "coalesce(year({0}) || '-Q' || quarter({0}), {0}::VARCHAR)",
     "year": "year({0})",
 }
 
 
 def _start(unit: str, time: str) -> str:
+    if unit == "year":  # Infinity has none.
+        return f"CASE WHEN isfinite({time}) THEN date_trunc('year', {time}) END"
     return f"CAST({time} AS DATE)" if unit == "day" else f"date_trunc('{unit}', {time})"
 
 
 class TimeLadder(Ladder):
     def __init__(self, attribute: Expression, source: "Source") -> None:
         super().__init__(attribute, source)
-        self.names = list(UNITS[1:]) if attribute.type == "DATE" else ["time", *UNITS]
+        self.names = list(UNITS[1:]) if self.attribute.type == "DATE" else ["time", *UNITS]
         self._week = self.names.index("week")
 
     def level(self, index: int, *, alone: bool = True) -> Level:

@@ -10,6 +10,7 @@ from dmql.language import tree
 from dmql.language.quoting import path_of, unquote
 from dmql.planner.expression import words_of
 from dmql.planner.fragments import Fragment
+from dmql.planner.hierarchies.conditions import concept_edits
 from dmql.planner.measures import calls_in, unquote_name, with_measures
 from dmql.planner.references import AggregateCall, column_references, with_columns
 from dmql.planner.source import Source
@@ -21,6 +22,7 @@ COUNT = "count(*)"
 
 _COUNT = re.compile(r"count(\s*\(\s*\*?\s*\))?", re.IGNORECASE)
 _DISTINCT = re.compile(r"\w+\s*\(\s*DISTINCT\b", re.IGNORECASE)
+_ADDITIVE = ("count", "count_if", "sum")
 _MERGED_BY = {
     "count": "coalesce(sum({0}), 0)",
     "count_if": "sum({0})",
@@ -70,7 +72,7 @@ class Call:
             total, count = parts if is_whole else (f"sum({part})" for part in parts)
             return f"{total}::DOUBLE / nullif({count}, 0)"
         [part] = parts
-        if self.function not in ("count", "count_if", "sum"):
+        if self.function not in _ADDITIVE:
             part = f"{part}::{self.type}"  # An enum's order.
         return (
             f"CAST({part if is_whole else _MERGED_BY[self.function].format(part)} AS {self.type})"
@@ -81,7 +83,6 @@ class Measure(NamedTuple):
     name: str
     sql: str
     """Over the columns call_0, call_1, ... of a cuboid."""
-    text: str
 
 
 class Calls:
@@ -90,6 +91,8 @@ class Calls:
     def __init__(self, source: Source, *, checks_repeats: bool = True) -> None:
         self.source, self._checks_repeats = source, checks_repeats
         self.all = [Call(COUNT, "BIGINT", "count")]
+        self.count = "call_0"
+        """The column that `count` means."""
         self.named: dict[str, str] = {}
         """The text of the statement's own measures, which later ones can name."""
 
@@ -97,18 +100,27 @@ class Calls:
     def are_mergeable(self) -> bool:
         return all(call.parts for call in self.all)
 
-    def measure(self, selection: tree.Selection) -> Measure:
+    def measure(self, selection: tree.Selection, window: str) -> Measure:
+        """One that ends in % is a share of its sum, which `window` follows."""
         span = selection.expression
-        is_count = _COUNT.fullmatch(span.text) and with_measures(span, self.source) is span
+        is_share = span.text.endswith("%")
+        span = span.part(0, len(span.text[:-1].rstrip())) if is_share else span
+        written = with_measures(span, self.source, self.named)
+        is_count = written is span and _COUNT.fullmatch(span.text)
+        sql = self.count if is_count else self.formula(span)
         name = "count" if is_count else " ".join(unquote_name(span.text).split())
-        sql = "call_0" if is_count else self.formula(span)
-        if selection.alias is None:
-            return Measure(name, sql, span.text)
-        self.named.setdefault(
-            selection.alias.text,
-            COUNT if is_count else with_measures(span, self.source, self.named).text,
-        )
-        return Measure(selection.alias.text, sql, selection.text)
+        if is_share:
+            self._check_additive(sql, span)
+            name, sql = f"{name}%", f"{sql} / sum({sql}) {window}"
+        elif selection.alias:
+            self.named.setdefault(selection.alias.text, COUNT if is_count else written.text)
+        return Measure(tree.text_of(selection.alias) or name, sql)
+
+    def _check_additive(self, sql: str, span: Span) -> None:
+        lone = re.fullmatch(r"\(*call_(\d+)\)*", sql)
+        call = self.all[int(lone[1])] if lone else None
+        if sql != self.count and not (call and call.parts and call.function in _ADDITIVE):
+            raise Error(f"{span.text} does not add up to a whole, so it has no share.", span)
 
     def formula(self, span: Span, levels: dict[str, str] | None = None) -> str:
         """A fragment over a cuboid's columns. `levels` are its labels, by lower-case name."""
@@ -126,6 +138,9 @@ class Calls:
         outer = edited(span, edits)
         if re.fullmatch(r"call_\d+", outer):
             return outer
+        if next(concept_edits(Fragment(Span.of(outer), self.source.context), self.source), None):
+            hint = "Move the condition to WHERE, or test the level that has the concept."
+            raise Error("Concepts and AT apply to rows, and not to cells.", span, hint)
         known = {edit.text for edit in edits} | names.keys()
         sql = Fragment(Span.of(outer), self.source.context).sql(known)
         columns = {(path_of(sql[a:b]) or [""])[-1] for a, b in column_references(sql, span)}

@@ -92,7 +92,8 @@ class Cuboids:
             return None
         names = [f"key_{index}" for index in range(len(keys))]
         named = [f"{key} AS {name}" for key, name in zip(keys, names, strict=True)]
-        rows = f"(SELECT {', '.join([*named, *dict.fromkeys(chain(*parts))])} FROM {restated.tables()})"
+        columns = ", ".join([*named, *dict.fromkeys(chain(*parts))])
+        rows = f"(SELECT {columns} FROM {restated.tables()})"
         is_whole = sets is None and cells.keys.keys() == {level.key for level in levels}
         totals = [
             call.total(own, is_whole=is_whole) for call, own in zip(calls, parts, strict=True)
@@ -122,7 +123,8 @@ class Cuboids:
                 totals = (self._closing(closing, keys, kept) for kept in sets or [range(len(keys))])
                 cells = (
                     f"(SELECT cells.* REPLACE (closing.total AS call_{index})\nFROM {cells}\n"
-                    f"LEFT JOIN ({' UNION ALL '.join(totals)}) AS closing ON {same or 'true'}) AS cells"
+                    f"LEFT JOIN ({' UNION ALL '.join(totals)}) AS closing\n"
+                    f"ON {same or 'true'}) AS cells"
                 )
         return f"SELECT * FROM {cells}"
 

@@ -34,7 +34,9 @@ class Template:
             for predicate in predicates
         ]
         # The levels of one attribute are one predicate.
-        bases = np.unique([a.base.sql for a in vocabulary.attributes], return_inverse=True)[1]
+        bases = np.unique(
+            [a.expression.base.sql for a in vocabulary.attributes], return_inverse=True
+        )[1]
         self._attributes = np.repeat(bases, np.diff(vocabulary.starts))
         self._values = np.zeros(len(vocabulary), np.uint32)
         variables = [slot.value_variable for slot in self._slots if slot.value_variable]

@@ -1,7 +1,8 @@
 """APPLY and EVALUATE for stored rules: what to offer each basket, and how often that is right."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,13 +13,16 @@ from dmql.errors import Error
 from dmql.kernels.layout import Pairs
 from dmql.kernels.matching import Matches, recommend
 from dmql.kernels.patterns import Patterns
+from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.attributes import Attribute
 from dmql.planner.baskets import BasketData, Baskets
 from dmql.planner.encoding import encode, encode_rows, group_rows, inverse, sort_codes
+from dmql.planner.hierarchies.naming import restore_level
 from dmql.planner.options import UNLIMITED, Option, positive_whole
 from dmql.planner.results import led_by
+from dmql.planner.source import Source
 from dmql.planner.task import Request, Use
 from dmql.sql import quote_name
 
@@ -34,7 +38,7 @@ class _Recommender:
         columns += map(quote_name, model.details["partition_columns"])
         self.rules = request.context.engine.query(
             f"SELECT {', '.join(columns)} FROM {quote_name(model.name)} "
-            "ORDER BY confidence DESC, lift DESC, len(antecedent), 2, antecedent"
+            "ORDER BY confidence DESC, lift DESC, len(antecedent) ASC, 2 ASC, antecedent ASC"
         )
         self.data = BasketData(request.source, self._attributes(request, model), {})
         antecedents = self.rules.column(0)
@@ -52,21 +56,7 @@ class _Recommender:
     def _attributes(self, request: Request, model: Entry) -> list[Attribute]:
         saved, source = model.details["attributes"], request.source
         if renamed := request.clauses.attributes:
-            bases = [attribute.get("attribute", attribute)["name"] for attribute in saved]
-            names = list(dict.fromkeys(bases))
-            if len(renamed) != len(names):
-                message = f"{model.name} needs one column for each of {', '.join(names)}."
-                raise Error(message, renamed[0].expression)
-            columns = dict(zip(names, map(source.expression, renamed), strict=True))
-            return [
-                Attribute.restored(
-                    own,
-                    source.hierarchies.restore(own, columns[base])
-                    if "attribute" in own
-                    else columns[base],
-                )
-                for own, base in zip(saved, bases, strict=True)
-            ]
+            return _renamed(saved, renamed, source, model.name)
         # A source may lack an attribute that the rules only predict.
         tested = pc.unique(pc.list_flatten(self.rules.column(0)))
         needed = [
@@ -83,7 +73,7 @@ class _Recommender:
 
     def parts(self) -> Iterator[tuple[Baskets, Array]]:
         """Each partition's baskets with its own rules."""
-        own_rules: dict[tuple[str | None, ...], Array] = {(): np.arange(len(self.rules))}
+        own_rules: dict[tuple[object, ...], Array] = {(): np.arange(len(self.rules))}
         if self.data.partitions:
             codes, values = encode_rows(self.rules.columns[4:])
             own_rules = dict(
@@ -103,8 +93,29 @@ class _Recommender:
         return Matches(rules[fired.patterns], fired.baskets)
 
 
-def _as_tuples(columns: list[pa.Array]) -> list[tuple[str | None, ...]]:
-    return list(zip(*(column.cast(pa.string()).to_pylist() for column in columns), strict=True))
+def _renamed(
+    saved: list[dict[str, Any]], columns: Sequence[tree.Selection], source: Source, model: str
+) -> list[Attribute]:
+    """The attributes, read from other columns. One column gives all the levels of one."""
+    bases = [attribute.get("attribute", attribute)["name"] for attribute in saved]
+    names = list(dict.fromkeys(bases))
+    if len(columns) != len(names):
+        raise Error(
+            f"{model} needs one column for each of {', '.join(names)}.", columns[0].expression
+        )
+    by_name = dict(zip(names, map(source.expression, columns), strict=True))
+    expressions = (
+        restore_level(own, by_name[base], source) if "attribute" in own else by_name[base]
+        for own, base in zip(saved, bases, strict=True)
+    )
+    return list(map(Attribute.restored, saved, expressions))
+
+
+def _as_tuples(columns: list[pa.Array]) -> list[tuple[object, ...]]:
+    """Numbers compare by value, and all else as text."""
+    numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    own = (c if any(test(c.type) for test in numeric) else c.cast(pa.string()) for c in columns)
+    return list(zip(*(column.to_pylist() for column in own), strict=True))
 
 
 def _places(values: pa.Array, known: pa.Array) -> Array:

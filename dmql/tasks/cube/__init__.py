@@ -2,7 +2,7 @@
 
 from dmql.planner.summaries.summary import TOTALS, rows_behind
 from dmql.planner.task import Task
-from dmql.tasks.cube.compute import OPTIONS, compute_cube
+from dmql.tasks.cube.compute import OPTIONS, Computation
 
 TASK = Task(
     names=("COMPUTE CUBE",),
@@ -12,6 +12,6 @@ TASK = Task(
     options=OPTIONS,
     main_threshold="count",
     clauses=frozenset({"analyze", "by", "having"}),
-    miner=compute_cube,
+    miner=lambda request: Computation(request).summary(),
     rows_behind=rows_behind,
 )

@@ -17,7 +17,6 @@ class Axis:
     name: str
     level: Level
     expression: Expression
-    """What was named, or a level above it."""
     parents: frozenset[str] = frozenset()
     """The keys of the axes that must stay beside it, since a member is its whole path."""
 
@@ -28,72 +27,48 @@ def axes_of(named: list[Expression], source: Source) -> list[Axis]:
     for expression in named:
         for axis in _path(expression, source):
             known = axes.setdefault(axis.level.key, axis)
-            name = axis.name if axis.expression.alias else known.name
+            name = axis.expression.alias or known.name
             axes[axis.level.key] = replace(known, name=name, parents=known.parents | axis.parents)
     uses = Counter(axis.name.lower() for axis in axes.values())
-    return [
-        replace(axis, name=f"{_owner(axis, source)}_{axis.name}")
-        if uses[axis.name.lower()] > 1 and _owner(axis, source) not in ("", axis.name)
-        else axis
-        for axis in axes.values()
-    ]
+    return [_with_owner(a, source) if uses[a.name.lower()] > 1 else a for a in axes.values()]
 
 
 def _path(named: Expression, source: Source) -> Iterator[Axis]:
-    position = (named.step and named.step.position) or 0
-    ladders = (
-        [named.step.ladder] if named.step else source.hierarchies.declared(named, is_asked=False)
-    )
-    above: set[str] = set()
-    for ladder in ladders if not named.element_type else ():
-        parents: list[str] = []
-        for index in reversed(
-            range(position + 1, len(ladder.names)) if ladder.name and ladder.is_tree else ()
-        ):
-            axis = _at(ladder, index, named)
-            yield replace(axis, parents=frozenset(parents))
-            parents.append(axis.level.key)
-        above.update(parents)
-    own = (
-        _at(named.step.ladder, position, named)
-        if named.step and position
-        else Axis(named.name, Level((_base(named),)), named)
-    )
-    yield replace(
-        own,
-        name=named.alias or own.name,
-        parents=frozenset(above - {own.level.key}),
-        expression=replace(own.expression, alias=named.alias),
-    )
-
-
-def _base(named: Expression) -> Expression:
-    return named.step.ladder.attribute if named.step else named
+    step, above = named.step, set()
+    for ladder in [step.ladder] if step else source.hierarchies.declared(named, is_asked=False):
+        if ladder.name and ladder.is_tree and not ladder.is_of_list:
+            parents: set[str] = set()
+            for index in range(len(ladder.names) - 1, named.level, -1):
+                axis = _at(ladder, index, replace(named, alias=None))
+                yield replace(axis, parents=frozenset(parents))
+                parents.add(axis.level.key)
+            above |= parents
+    if step and named.level and not step.ladder.is_of_list:
+        own = _at(step.ladder, named.level, named)
+    else:
+        own = Axis(named.name, Level((named if named.level else named.base,)), named)
+    yield replace(own, parents=frozenset(above - {own.level.key}))
 
 
 def _at(ladder: Ladder, index: int, named: Expression) -> Axis:
-    expression = replace(named, step=Step(ladder, index), alias=None)
-    return Axis(ladder.title(index), ladder.level(index, alone=False), expression)
+    expression = replace(named, step=Step(ladder, index))
+    return Axis(named.alias or ladder.title(index), ladder.level(index, alone=False), expression)
 
 
-def _owner(axis: Axis, source: Source) -> str:
-    """What tells an axis from another of the same name: its dimension, attribute or table."""
+def _with_owner(axis: Axis, source: Source) -> Axis:
+    """Told from another of the same name by its attribute, its dimension or its table."""
     column = axis.level.inputs[0]
-    if column.name.lower() != axis.name.lower():
-        return column.name
-    if source.star and (role := source.star.role_of(column)):
-        return role.name
-    return next((origin.scope.alias for origin in source.tables.origins(column.sql)), "")
+    owners = [column.name, *(origin.scope.alias for origin in source.tables.origins(column.sql))]
+    owner = next((name for name in owners if name and name.lower() != axis.name.lower()), None)
+    return replace(axis, name=f"{owner}_{axis.name}") if owner else axis
 
 
 def finest_levels(star: Star, source: Source) -> list[Expression]:
     """For the whole cube: where each declared hierarchy starts, or else a dimension's key."""
-    named = []
+    named: list[Expression] = []
     for role in star.roles:
-        starts: dict[str | None, tuple[int, Expression]] = {}
-        for attribute in role.attributes:
-            for ladder in source.hierarchies.declared(attribute, is_asked=False):
-                if len(ladder.names) > starts.get(ladder.name, (0,))[0]:
-                    starts[ladder.name] = (len(ladder.names), attribute)
-        named += [attribute for _, attribute in starts.values()] or role.attributes[:1]
+        declared = (source.hierarchies.declared(a, is_asked=False) for a in role.attributes)
+        ladders = sorted((own for some in declared for own in some), key=lambda own: len(own.names))
+        longest = {ladder.name: ladder.attribute for ladder in ladders}
+        named += longest.values() or role.attributes[:1]
     return named

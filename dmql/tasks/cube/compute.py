@@ -6,14 +6,14 @@ from dmql.errors import Error, Span
 from dmql.language import tree
 from dmql.planner.expression import Expression, words_of
 from dmql.planner.hierarchies.ladder import Level
-from dmql.planner.measures import is_aggregate, is_count
+from dmql.planner.measures import is_measure
 from dmql.planner.options import Option, boolean, positive_whole, share
 from dmql.planner.results import named_apart
 from dmql.planner.summaries.calls import Calls, Measure, default_measures
 from dmql.planner.summaries.cuboids import Cuboids
 from dmql.planner.summaries.summary import TOTALS, Summary, note_strays, saved_column
 from dmql.planner.task import Request, view_of
-from dmql.sql import literal, quote_name
+from dmql.sql import ascending, literal, quote_name
 from dmql.tasks.cube.axes import Axis, axes_of, finest_levels
 from dmql.tasks.cube.bounds import bounds_of
 from dmql.tasks.cube.iceberg import iceberg
@@ -26,59 +26,44 @@ OPTIONS = (
 )
 
 
-def compute_cube(request: Request) -> Summary:
-    return _Cube(request).summary()
-
-
-class _Cube:
+class Computation:
     def __init__(self, request: Request) -> None:
         self._request, self._source = request, request.source
         clauses, source = request.clauses, request.source
         if clauses.group_by:
             hint = "Write BY for one cuboid, or CUBE BY for all of them."
             raise Error("COMPUTE CUBE takes no GROUP BY clause.", clauses.heads["group_by"], hint)
-        selected = [s for s in clauses.attributes if self._is_measure(s)]
+        selected = [s for s in clauses.attributes if is_measure(s, source, columns_first=True)]
         self._named = self._levels([s for s in clauses.attributes if s not in selected])
-        self._always = len(source.partitions)
         self._axes = [Axis(p.name, Level((p,)), p) for p in source.partitions]
         taken = {axis.level.key for axis in self._axes}
         self._axes += [axis for axis in axes_of(self._named, source) if axis.level.key not in taken]
-        head = clauses.heads.get("by")
-        is_cube = (
-            head.text.upper().startswith("CUBE")
-            if head
-            else bool(self._named) and "attributes" not in clauses.heads
-        )
-        self._has_totals = (
-            is_cube if request.settings["totals"] is None else request.settings["totals"]
-        )
+        self._has_totals = self._wants_totals()
 
         self._calls = Calls(source)
-        self._measures = self._choose_measures([*selected, *clauses.analyze])
+        self._asked = [*selected, *clauses.analyze]
+        self._measures = self._choose_measures()
         self._cuboids = Cuboids(source, self._calls)
         reserved = [measure.name for measure in self._measures] + [TOTALS] * self._has_totals
         self._names = named_apart((axis.name for axis in self._axes), reserved)
         self._labels = [axis.level.label_of(f"key_{i}") for i, axis in enumerate(self._axes)]
-        self._having = self._conditions()
-
-    def _is_measure(self, selection: tree.Selection) -> bool:
-        source = self._source
-        return is_count(selection, source) or is_aggregate(
-            selection.expression, source, columns_first=True
-        )
+        self._least_count = self._threshold()
+        self._tests = [f"call_0 >= {self._least_count}"] if self._least_count else []
+        if clauses.having:
+            labels = dict(zip(map(str.lower, self._names), self._labels, strict=True))
+            self._tests.append(self._calls.formula(clauses.having, labels))
 
     def _levels(self, selected: list[tree.Selection]) -> list[Expression]:
         """Those after SELECT lead, since they set the order and the names of the columns."""
         source, by = self._source, self._request.clauses.by
-        named = [e for selection in selected for e in source.expressions(selection)]
+        named = [expression for s in selected for expression in source.expressions(s)]
+        known = {"()", *(expression.name.lower() for expression in named)}
         for selection in by:
-            text = selection.expression.text
-            if self._is_measure(selection):
-                hint = f"Write ANALYZE {text}, or keep cells by it with HAVING."
-                raise Error(f"{text} is a measure, so it cannot group.", selection.expression, hint)
-            if "".join(text.split()) != "()" and not any(
-                text.lower() == e.name.lower() for e in named
-            ):
+            span = selection.expression
+            if is_measure(selection, source, columns_first=True):
+                hint = f"Write ANALYZE {span.text}, or keep cells by it with HAVING."
+                raise Error(f"{span.text} is a measure, so it cannot group.", span, hint)
+            if "".join(span.text.lower().split()) not in known:
                 named += source.expressions(selection)
         if by or named:
             return named
@@ -87,70 +72,56 @@ class _Cube:
             raise Error(f"{source.span.text} is not a cube.", source.span, hint)
         return finest_levels(source.star, source)
 
-    def _choose_measures(self, selections: list[tree.Selection]) -> list[Measure]:
-        place = self._source.span
-        self._is_default = not selections
-        if not selections:
-            texts = default_measures(self._source)
-            selections = [tree.Selection(Span.of(text)) for text in texts]
+    def _wants_totals(self) -> bool:
+        heads, settings = self._request.clauses.heads, self._request.settings
+        if "totals" in settings:
+            return bool(settings["totals"])
+        return heads["by"].text.upper().startswith("CUBE") if "by" in heads else True
+
+    def _choose_measures(self) -> list[Measure]:
+        source = self._source
+        rolled = [f"rolled_{index}" for index in range(len(self._axes)) if self._has_totals]
+        partitions = ", ".join(f"key_{index}" for index in range(len(source.partitions)))
+        is_finest = f"NOT ({' OR '.join(rolled) or 'false'})"
+        whole = f"FILTER (WHERE {is_finest}) OVER (PARTITION BY {partitions or 'NULL'})"
+        defaults = (tree.Selection(Span.of(text)) for text in default_measures(source))
         try:
-            measures = [self._measure(selection) for selection in selections]
+            measures = [self._calls.measure(s, whole) for s in self._asked or defaults]
         except Error as error:
-            if self._is_default:
-                error.span = place
-                error.message = (
-                    f"A measure of the cube {place.text} cannot be computed. {error.message}"
-                )
+            if not self._asked:
+                cause = f"A measure of the cube {source.span.text} cannot be computed."
+                error.span, error.message = source.span, f"{cause} {error.message}"
             raise
         names = named_apart((measure.name for measure in measures), ())
         return [measure._replace(name=name) for measure, name in zip(measures, names, strict=True)]
 
-    def _measure(self, selection: tree.Selection) -> Measure:
-        span = selection.expression
-        if not span.text.endswith("%"):
-            return self._calls.measure(selection)
-        whole = self._calls.measure(tree.Selection(span.part(0, len(span.text[:-1].rstrip()))))
-        finest = (
-            " OR ".join(f"rolled_{i}" for i in range(len(self._axes))) if self._has_totals else ""
-        )
-        partitions = ", ".join(f"key_{index}" for index in range(self._always)) or "NULL"
-        total = f"sum(CASE WHEN NOT ({finest or 'false'}) THEN {whole.sql} END) OVER (PARTITION BY {partitions})"
-        name = selection.alias.text if selection.alias else f"{whole.name}%"
-        return Measure(
-            name,
-            f"({whole.sql}) / {total}",
-            selection.text,
-        )
-
-    def _conditions(self) -> list[str]:
-        clauses, settings = self._request.clauses, self._request.settings
-        labels = dict(zip(map(str.lower, self._names), self._labels, strict=True))
-        tests = [self._calls.formula(clauses.having, labels)] if clauses.having else []
-        least = settings["count"] or 0
-        if settings["support"]:
-            if self._always:
-                message = "Under PARTITION BY, a cube takes a count and not a support."
-                raise Error(message, clauses.heads["partition_by"])
-            least = max(least, math.ceil(settings["support"] * self._cuboids.row_count()))
-        self._thresholds = {"count": least} if least else {}
-        return tests + [f"call_0 >= {least}"] * bool(least)
+    def _threshold(self) -> int:
+        settings, heads = self._request.settings, self._request.clauses.heads
+        if not settings["support"]:
+            return settings["count"] or 0
+        if self._source.partitions:
+            message = "Under PARTITION BY, a cube takes a count and not a support."
+            raise Error(message, heads["partition_by"])
+        needed = math.ceil(settings["support"] * self._cuboids.row_count())
+        return max(settings["count"] or 0, needed)
 
     def summary(self) -> Summary:
         cells, size = self._cells()
         table = self._source.context.read(self._presented(cells))
         for axis, column in zip(self._axes, table.columns, strict=False):
-            if axis.expression.step and axis.expression.step.position:
+            if axis.expression.step and axis.expression.level:
                 note_strays(axis.expression.step.ladder, column)
-        own = list(zip(self._names, self._axes, strict=True))[self._always :]
+        own = list(zip(self._names, self._axes, strict=True))[len(self._source.partitions) :]
         labels = [name for name, _ in own] + [TOTALS] * self._has_totals
-        measures = [] if self._is_default else [measure.text for measure in self._measures]
+        measures = [selection.text for selection in self._asked]
         details = {
             "columns": [saved_column(name, axis.expression, alone=False) for name, axis in own],
             "has_totals": self._has_totals,
             "view": view_of("CUBE BY" if self._has_totals else "BY", self._named, measures, labels),
         }
+        thresholds = {"count": self._least_count} if self._least_count else {}
         why_empty = "No cell passes HAVING and the thresholds."
-        return Summary(table, self._source, size, details, self._thresholds, why_empty)
+        return Summary(table, self._source, size, details, thresholds, why_empty)
 
     def _cells(self) -> tuple[str, int]:
         """Their query, and the number of facts."""
@@ -158,9 +129,9 @@ class _Cube:
         if self._has_totals:
             keys = [level.key for level in levels]
             parents = [frozenset(map(keys.index, axis.parents)) for axis in self._axes]
-            lattice = Lattice(parents, self._always, self._request.statement.span)
+            lattice = Lattice(parents, len(self._source.partitions), self._request.statement.span)
             # A window needs the cells that fail as well.
-            tests = self._having * (bool(levels) and not self._is_windowed)
+            tests = self._tests if levels and not self._is_windowed else []
             if bounds := [bound for test in tests for bound in bounds_of(test, self._calls)]:
                 return iceberg(levels, lattice, bounds, self._calls)
             sets = list(lattice.all())
@@ -168,28 +139,24 @@ class _Cube:
 
     @property
     def _is_windowed(self) -> bool:
-        formulas = [measure.sql for measure in self._measures] + self._having
+        formulas = [measure.sql for measure in self._measures] + self._tests
         return any("over" in words_of(sql) for sql in formulas)
 
     def _presented(self, cells: str) -> str:
         """Members ascend, and each subtotal follows what it sums."""
-        count = len(self._axes)
-        columns = [
-            f"{label} AS {quote_name(name)}"
-            for label, name in zip(self._labels, self._names, strict=True)
+        named = [
+            *zip(self._labels, self._names, strict=True),
+            *((m.sql, m.name) for m in self._measures),
         ]
-        columns += [f"{measure.sql} AS {quote_name(measure.name)}" for measure in self._measures]
-        order = [f"cells.key_{index}" for index in range(count)]
+        order = [ascending(f"cells.key_{index}") for index in range(len(self._axes))]
         if self._has_totals:
             flags = (f"if(rolled_{i}, {literal(name)}, NULL)" for i, name in enumerate(self._names))
-            columns.append(
-                f"list_filter([{', '.join(flags)}]::VARCHAR[], lambda name: name IS NOT NULL) AS {TOTALS}"
-            )
-            order = [f"cells.rolled_{index}, {key}" for index, key in enumerate(order)]
-        query = f"SELECT {', '.join(columns)}\nFROM (\n{cells}\n) AS cells"
-        if self._having:
-            tests = " AND ".join(f"({test})" for test in self._having)
-            query += f"\n{'QUALIFY' if self._is_windowed else 'WHERE'} {tests}"
-        return query + (
-            f"\nORDER BY {', '.join(f'{term} NULLS LAST' for term in order)}" if order else ""
-        )
+            names = f"[{', '.join(flags)}]::VARCHAR[]"
+            named.append((f"list_filter({names}, lambda name: name IS NOT NULL)", TOTALS))
+            order = [f"cells.rolled_{index} ASC, {key}" for index, key in enumerate(order)]
+        columns = ", ".join(f"{sql} AS {quote_name(name)}" for sql, name in named)
+        lines = [f"SELECT {columns}", f"FROM (\n{cells}\n) AS cells"]
+        if self._tests:
+            tests = " AND ".join(f"({test})" for test in self._tests)
+            lines.append(f"{'QUALIFY' if self._is_windowed else 'WHERE'} {tests}")
+        return "\n".join([*lines, f"ORDER BY {', '.join(order)}"] if order else lines)

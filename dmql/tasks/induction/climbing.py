@@ -8,10 +8,10 @@ from dmql.planner.attributes import find_named, without_keys
 from dmql.planner.context import some
 from dmql.planner.expression import Expression
 from dmql.planner.hierarchies.ladder import Ladder, Level, Step
+from dmql.planner.hierarchies.naming import as_member
 from dmql.planner.options import Option, Settings, positive_whole
 from dmql.planner.source import Source
 from dmql.planner.summaries.cuboids import Cuboids
-from dmql.sql import quote_name
 
 ATTRIBUTE = Option(
     "attribute",
@@ -30,6 +30,8 @@ class Climber:
     """An attribute on its way up. One that was given AT a level stays there."""
 
     expression: Expression
+    member: Expression
+    """The same, with any namesakes told apart."""
     name: str
     most: int
     is_pinned: bool
@@ -41,19 +43,15 @@ class Climber:
     def level(self) -> Level:
         if self.ladder and (self.position or self.expression.step):
             return self.ladder.level(self.position)
-        return Level((self.expression,))
+        step = self.member.step
+        return step.ladder.level(0) if step else Level((self.expression,))
 
     def shown(self) -> Expression:
         """As a statement would pin it."""
         if self.ladder and (self.position or self.expression.step):
             step = Step(self.ladder, self.position)
             return replace(self.expression, step=step, text=step.text())
-        if self.is_pinned or not self.expression.is_operand:
-            return self.expression
-        return replace(
-            self.expression,
-            text=f"{self.expression.text} AT {quote_name(self.expression.own_name)}",
-        )
+        return replace(self.member, text=self.expression.pinned)
 
 
 class Climb:
@@ -74,21 +72,21 @@ class Climb:
                     (bases if found in bases else expressions).index(found)
                 ].most = given.value
 
-    @staticmethod
-    def _climber(expression: Expression, most: int) -> Climber:
+    def _climber(self, expression: Expression, most: int) -> Climber:
         if expression.step is None:
-            return Climber(expression, expression.name, most, expression.is_pinned)
+            member = as_member(expression, self._source)
+            return Climber(expression, member, expression.name, most, expression.is_pinned)
         ladder, position = expression.step
         is_named = not expression.is_pinned  # By its level or its hierarchy.
         name = expression.alias or (expression.name if is_named else ladder.attribute.name)
-        return Climber(expression, name, most, True, ladder, position or 0)
+        return Climber(expression, expression, name, most, True, ladder, position or 0)
 
     def spare_up_to(self, most: int) -> None:
         """Lets an attribute that cannot climb keep so many values."""
         self._spared = most
 
     def first_look(self, *conditions: str) -> list[str]:
-        """Lifts or removes what a few rows already rule out. Returns the keys worth scanning for."""
+        """Lifts or removes what a few rows rule out. Returns the keys worth scanning for."""
         free = [climber for climber in self.climbers if not climber.is_pinned]
         if free:
             columns = (f"{c.expression.sql} AS c{index}" for index, c in enumerate(free))
@@ -127,10 +125,12 @@ class Climb:
                 self._count_values(widest, cuboids)
 
     def _count_values(self, climber: Climber, cuboids: Cuboids) -> int:
+        ladder, level, members = climber.ladder, climber.level, "key_0"
+        if ladder and not ladder.is_tree and climber.position:  # A value may have several.
+            level, members = ladder.items(climber.position, across=False), "unnest(key_0)"
         if not climber.is_pinned:
-            climber.values = self._scalar(
-                f"SELECT count(key_0) FROM (\n{cuboids.query([climber.level])}\n)"
-            )
+            cells = f"SELECT {members} AS member FROM (\n{cuboids.query([level])}\n)"
+            climber.values = self._scalar(f"SELECT count(DISTINCT member) FROM ({cells})")
         return climber.values
 
     def _scalar(self, query: str) -> int:
@@ -147,8 +147,7 @@ class Climb:
             climber.most = self._spared
             return climber.values <= climber.most or self._lift(climber)
         if higher is None:
-            lack = "no higher level" if climber.position else "no hierarchy"
-            self.remove(climber, f"{reason or f'more than {climber.most:,} values'} and {lack}")
+            self.remove(climber, _why_removed(climber, reason))
             return False
         climber.position = higher
         return True
@@ -168,3 +167,11 @@ class Climb:
         return notices + [
             f"Removed {some(names)}: {reason}." for reason, names in self._removed.items()
         ]
+
+
+def _why_removed(climber: Climber, reason: str | None) -> str:
+    if reason:
+        return f"{reason} and no {'higher level' if climber.position else 'hierarchy'}"
+    if climber.position:
+        return f"its top level has {climber.values:,} values, and the threshold is {climber.most:,}"
+    return f"more than {climber.most:,} values and no hierarchy"

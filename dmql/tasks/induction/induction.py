@@ -8,13 +8,15 @@ import pyarrow as pa
 
 from dmql.errors import Error, Span
 from dmql.language import tree
+from dmql.language.parser import parse
 from dmql.planner import arrays
 from dmql.planner.attributes import listed_attributes
 from dmql.planner.context import counted
 from dmql.planner.encoding import encode_rows, group_rows, sort_codes
 from dmql.planner.expression import Expression, words_of
 from dmql.planner.hierarchies.ladder import Level
-from dmql.planner.measures import is_aggregate, is_count
+from dmql.planner.hierarchies.naming import as_member
+from dmql.planner.measures import is_measure
 from dmql.planner.source import Source
 from dmql.planner.summaries.calls import Call, Calls
 from dmql.planner.summaries.cuboids import Cuboids
@@ -34,34 +36,24 @@ class Induction:
         """One that `compares` needs two classes or more."""
         self.request, self.source = request, request.source
         clauses, source = request.clauses, request.source
-        related = [s for s in clauses.attributes if not self._is_measure(s, columns_first=True)]
+        related = [s for s in clauses.attributes if not is_measure(s, source, columns_first=True)]
         self.measured = [s for s in clauses.attributes if s not in related]
-        self.measured += [s for s in clauses.analyze if self._is_measure(s, columns_first=False)]
+        self.measured += [s for s in clauses.analyze if is_measure(s, source, columns_first=False)]
         self.class_column = self._class_column(
             [s for s in clauses.analyze if s not in self.measured], compares
         )
         self.classes = listed_classes(clauses, source, with_rest=compares) or [Class("", "true")]
         self.climb = Climb(self._attributes(related), source, request.settings)
-        self.calls = Calls(source)
-        self.count = "call_0"
-        """The column that counts a cell's rows, or with GROUP BY its groups."""
+        self.calls, self.size = Calls(source), 0
         self._keyed = [f"{key.sql} IS NOT NULL" for key in source.keys]
         if source.keys:
             keys = ", ".join(key.sql for key in source.keys)
-            self.count = self.calls.add(Call(f"count(DISTINCT ({keys}))", "BIGINT", "count"))
+            self.calls.count = self.calls.add(Call(f"count(DISTINCT ({keys}))", "BIGINT", "count"))
             self._note_keyless()
         self.leading = [
             Level((e,)) for e in (*source.partitions, *filter(None, [self.class_column]))
         ]
         """The levels before the attributes'."""
-
-    def _is_measure(self, selection: tree.Selection, *, columns_first: bool) -> bool:
-        span, source = selection.expression, self.source
-        if span.text.endswith("%"):
-            return True
-        return is_count(selection, source) or is_aggregate(
-            span, source, columns_first=columns_first
-        )
 
     def _class_column(self, others: list[tree.Selection], compares: bool) -> Expression | None:
         clauses, statement = self.request.clauses, self.request.statement.span
@@ -73,7 +65,7 @@ class Induction:
         if takes_column and not others:
             hint = "Add ANALYZE and the class's column, or FOR a WHERE ... VERSUS b WHERE ..."
             raise Error("This statement needs classes to compare.", statement, hint)
-        return self.source.expression(others[0]) if others else None
+        return as_member(self.source.expression(others[0]), self.source) if others else None
 
     def _attributes(self, related: list[tree.Selection]) -> list[Expression]:
         """A star leaves out what defines the classes."""
@@ -126,7 +118,8 @@ class Induction:
     def _check_classes(self) -> None:
         if self.source.context.engine.is_explaining:
             return
-        self.sizes = [cuboids.row_count() for cuboids in self.cuboids]
+        sizes = [cuboids.row_count() for cuboids in self.cuboids]
+        self.size = sum(sizes)
         if column := self.class_column:
             unlabelled = self.source.context.read(
                 self.source.select(["count(*)"], f"{column.sql} IS NULL")
@@ -136,17 +129,13 @@ class Induction:
                     f"Left out {counted(count, 'row')} with a NULL {column.name}."
                 )
         for own, written, size in zip(
-            self.classes, self.request.clauses.classes, self.sizes, strict=False
+            self.classes, self.request.clauses.classes, sizes, strict=False
         ):
             if not size and self.classes[1:]:
                 raise Error(f"The class {own.name} has no rows.", written.condition)
 
-    @property
-    def size(self) -> int:
-        return sum(getattr(self, "sizes", ()))
-
     def cells(self, levels: Sequence[Level]) -> str:
-        """All classes' cells: `place` and `class`, then the leading keys and these, and the calls."""
+        """Of all classes: `place` and `class`, the leading keys and these, and the calls."""
         queries = []
         for place, (own, cuboids) in enumerate(zip(self.classes, self.cuboids, strict=True)):
             name = f"key_{len(self.leading) - 1}" if self.class_column else literal(own.name)
@@ -158,30 +147,27 @@ class Induction:
 
     def relevances(self, level: Level, split: int) -> tuple[list[pa.Array], list[Relevance]]:
         """For each partition by the first `split` keys, in ascending order, with their values."""
-        keys = "".join(f", key_{index}" for index in range(split))
-        value = f"dense_rank() OVER (ORDER BY key_{len(self.leading)})"
+        keys = [f"key_{index}" for index in range(split)]
+        value = f"key_{len(self.leading)}"
+        codes = [f"dense_rank() OVER (ORDER BY {column})" for column in (value, CLASS)]
         table = self.source.context.read(
-            f"SELECT {value}, dense_rank() OVER (ORDER BY class), sum({self.count})::DOUBLE{keys}\n"
-            f"FROM (\n{self.cells([level])}\n) GROUP BY key_{len(self.leading)}, class{keys} ORDER BY 1, 2"
+            f"SELECT {', '.join([*codes, f'sum({self.calls.count})::DOUBLE', *keys])}\n"
+            f"FROM (\n{self.cells([level])}\n)\n"
+            f"GROUP BY {', '.join([value, CLASS, *keys])} ORDER BY 1, 2"
         )
         values, classes = map(arrays.to_numpy, table.columns[:2])
         counts = arrays.to_numpy(table.column(2), np.float64)
         groups = [np.arange(len(table))] * bool(table)
         partitions: list[pa.Array] = []
         if split:
-            codes, partitions = encode_rows(plain_columns(table).columns[3:])
-            partitions = sort_codes(codes, partitions)
-            groups = group_rows(codes, len(partitions[0]))
+            numbers, partitions = encode_rows(plain_columns(table).columns[3:])
+            partitions = sort_codes(numbers, partitions)
+            groups = group_rows(numbers, len(partitions[0]))
         return partitions, [relevance(values[rows], classes[rows], counts[rows]) for rows in groups]
-
-    def saved_classes(self) -> dict[str, Any]:
-        return {"class_column": self.class_column and {**self.class_column.saved()}}
 
 
 def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
     """The rows of a generalized row, in its class."""
-    from dmql.language.parser import parse
-
     tests = [cell_rows(source, details, row), *(f"{key.sql} IS NOT NULL" for key in source.keys)]
     [statement] = parse(Span.of(details["metadata"]["statement"]))
     assert isinstance(statement, tree.Mine)

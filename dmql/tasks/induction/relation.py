@@ -4,13 +4,11 @@ from fractions import Fraction
 from typing import Any
 
 from dmql.errors import Error
-from dmql.language import tree
 from dmql.planner.options import Option, number, positive_whole, share
 from dmql.planner.results import named_apart
-from dmql.planner.summaries.calls import Measure
 from dmql.planner.summaries.summary import Summary, note_strays, saved_column
 from dmql.planner.task import Request, view_of
-from dmql.sql import quote_name
+from dmql.sql import ascending, quote_name
 from dmql.tasks.induction.climbing import ATTRIBUTE
 from dmql.tasks.induction.induction import CLASS, Induction
 
@@ -46,26 +44,11 @@ class Relation:
         split = len(request.source.partitions)
         self._partitions = [f"key_{index}" for index in range(split)]
         self._in_class = f"OVER (PARTITION BY {', '.join([*self._partitions, CLASS])})"
-        self._measures = list(filter(None, map(self._measure, self._induction.measured)))
-
-    def _measure(self, selection: tree.Selection) -> Measure | None:
-        """None for the count and its share, where the result has them anyway."""
-        span, induction = selection.expression, self._induction
-        is_share = span.text.endswith("%")
-        whole = (
-            tree.Selection(span.part(0, len(span.text[:-1].rstrip()))) if is_share else selection
-        )
-        measure = induction.calls.measure(whole)
-        if measure.sql == "call_0":
-            if not selection.alias and (self._weights or not is_share):
-                return None
-            measure = measure._replace(sql=induction.count)
-        if not is_share:
-            return measure
-        name = selection.alias.text if selection.alias else f"{measure.name}%"
-        return Measure(
-            name, f"({measure.sql}) / sum({measure.sql}) {self._in_class}", selection.text
-        )
+        calls, measured = self._induction.calls, self._induction.measured
+        measures = (calls.measure(selection, self._in_class) for selection in measured)
+        # The result has the count anyway, and its share as t_weight.
+        given = {"count", "count%"} if weights else {"count"}
+        self._measures = [measure for measure in measures if measure.name not in given]
 
     def summary(self) -> Summary:
         induction, source, settings = self._induction, self._request.source, self._settings
@@ -91,7 +74,7 @@ class Relation:
         columns += [
             saved_column(CLASS, column) for column in filter(None, [induction.class_column])
         ]
-        kept = [measure.text for measure in self._measures]
+        kept = [selection.text for selection in induction.measured]
         kept += [column.selection for column in filter(None, [induction.class_column])]
         details = {
             "columns": columns,
@@ -124,10 +107,10 @@ class Relation:
         induction, settings = self._induction, self._settings
         levels = [climber.level for climber in induction.climb.climbers]
         keys = [f"key_{len(induction.leading) + index}" for index in range(len(levels))]
-        count = induction.count
+        count, same_cell = induction.calls.count, ", ".join(self._partitions + keys) or "NULL"
         totals = {
             "t_weight": f"sum({count}) {self._in_class}",
-            "d_weight": f"sum({count}) OVER (PARTITION BY {', '.join(self._partitions + keys) or 'NULL'})",
+            "d_weight": f"sum({count}) OVER (PARTITION BY {same_cell})",
         }
         columns = [*self._partitions, *[CLASS] * self._compares]
         columns += [
@@ -149,7 +132,8 @@ class Relation:
             if option in settings:
                 above, below = settings[option].limit_denominator(10**18).as_integer_ratio()
                 tests.append(f"{count}::HUGEINT * {below} >= {totals[weight]} * {above}")
-        order = ", ".join(f"cells.{term}" for term in ["place", CLASS, f"{count} DESC", *keys])
+        first, second, *members = (ascending(f"cells.{term}") for term in ["place", CLASS, *keys])
+        order = ", ".join([first, second, f"cells.{count} DESC", *members])
         # The weights are of all rows, so the tests come after the windows.
         return (
             f"SELECT {', '.join(columns)}\nFROM (\n{induction.cells(levels)}\n) AS cells\n"

@@ -57,7 +57,7 @@ def aggregate(
                     f"FROM (SELECT {once} * FROM {engine.expose(held)}\n"
                     f"JOIN {engine.expose(members)} USING (pattern)\n"
                     f"JOIN {engine.expose(table_of(lines | inputs))} USING (basket, item))\n"
-                    "GROUP BY pattern ORDER BY pattern"
+                    "GROUP BY pattern ORDER BY pattern ASC"
                 )
             )
     return list(pa.concat_tables(tables).take(to_arrow(places)).columns)

@@ -24,7 +24,7 @@ from dmql.planner.expression import Expression
 from dmql.planner.hierarchies.ladder import ALL_LEVELS
 from dmql.planner.levelled import items_under
 from dmql.planner.measures import bind_aggregate, detach, is_aggregate, is_count
-from dmql.planner.options import show_share
+from dmql.planner.options import UNLIMITED, show_share
 from dmql.planner.results import named_apart
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, view_of
@@ -85,7 +85,7 @@ class PatternMiner(ABC, Generic[Rows]):
             for targets, given in self.settings.targeted(name)
         ]
         items = self.data.vocabulary.items
-        memory = request.context.engine.resources().memory
+        memory = request.context.engine.settings().memory
         self._remaining = Allowance(
             self.settings["max_patterns"], memory, 8 + items.nbytes / max(len(items), 1)
         )
@@ -138,10 +138,10 @@ class PatternMiner(ABC, Generic[Rows]):
             raise Error("min_length is above max_length, so nothing can be found.", shortest.span)
 
     def mine(self, part: Baskets) -> Outcome:
-        search = Search(
-            part.pairs, self.data.vocabulary.items, self.constraints, self._own_counts(part)
-        )
-        given = self._given_count(part)
+        own_counts, given = self._own_counts(part), self._given_count(part)
+        search = Search(part.pairs, self.data.vocabulary.items, self.constraints, own_counts)
+        if given is None and own_counts is not None and own_counts[search.counts > 0].all():
+            given = int(own_counts.min(where=own_counts > 0, initial=UNLIMITED))
         notices: list[str] = []
         try:
             count, rows = self._find_rows(search, given, notices)
@@ -256,7 +256,7 @@ _ADD_COUNT = "Add WITH count THRESHOLD 2 to leave out patterns seen once."
 
 def _as_mined(listed: list[Expression], attributes: list[Attribute]) -> list[Expression]:
     """Spells out the levels that USE HIERARCHY has implied."""
-    across = {attribute.base.bare_sql for attribute in attributes if attribute.is_across}
+    across = {attribute.expression.base.bare_sql for attribute in attributes if attribute.is_across}
     return [
         replace(e, text=f"{e.text} AT {ALL_LEVELS}")
         if e.bare_sql in across and not e.is_pinned

@@ -1,0 +1,64 @@
+"""Gets a query's columns into Arrow intact, whatever the connection's settings."""
+
+import duckdb
+import pyarrow as pa
+
+from dmql.sql import quote_name
+
+# Arrow would silently drop a time's zone, garble bits and wrap the largest numbers around.
+_BETTER_AS_TEXT = ("TIME WITH TIME ZONE", "BIT", "BIGNUM", "UHUGEINT")
+_PLAIN = {
+    pa.large_string(): pa.string(),
+    pa.string_view(): pa.string(),
+    pa.large_binary(): pa.binary(),
+    pa.binary_view(): pa.binary(),
+    pa.bool8(): pa.bool_(),
+}
+
+
+def faithful(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    as_text = [str(column_type) in _BETTER_AS_TEXT for column_type in relation.types]
+    if not any(as_text):
+        return relation
+    columns = (
+        f"#{number}{'::VARCHAR' * is_cast} AS {quote_name(name)}"
+        for number, (name, is_cast) in enumerate(zip(relation.columns, as_text, strict=True), 1)
+    )
+    return relation.project(", ".join(columns))
+
+
+def in_plain_layouts(table: pa.Table) -> pa.Table:
+    """The layouts of DuckDB's default settings, which are those that the kernels read."""
+    kinds = [_plain(kind) for kind in table.schema.types]
+    if kinds == table.schema.types:
+        return table
+    columns = (
+        pa.chunked_array([_converted(chunk, kind) for chunk in column.chunks], kind)
+        for column, kind in zip(table.columns, kinds, strict=True)
+    )
+    return pa.Table.from_arrays(list(columns), table.column_names)
+
+
+def _converted(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Arrow's own cast gets these wrong, or refuses them."""
+    if _is_hugeint(values.type):
+        return values.storage.view(kind)
+    if values.type == pa.bool8():
+        return values.storage.cast(kind)
+    if isinstance(values.type, pa.ListViewType | pa.LargeListViewType):
+        ends = values.value_lengths().fill_null(0).to_numpy().cumsum()
+        elements = _converted(values.flatten(), kind.value_type)
+        return pa.ListArray.from_arrays([0, *ends], elements, kind, mask=values.is_null())
+    return values.cast(kind)
+
+
+def _is_hugeint(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.OpaqueType) and kind.type_name == "hugeint"
+
+
+def _plain(kind: pa.DataType) -> pa.DataType:
+    if _is_hugeint(kind):
+        return pa.decimal128(38, 0)
+    if isinstance(kind, pa.ListType | pa.LargeListType | pa.ListViewType | pa.LargeListViewType):
+        return pa.list_(kind.value_field.with_type(_plain(kind.value_type)))
+    return next((plain for layout, plain in _PLAIN.items() if kind == layout), kind)
