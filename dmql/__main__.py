@@ -1,5 +1,5 @@
 """Runs the command line as `python -m dmql`."""
 
-from dmql.shell.cli import main
+from dmql.shell.cli import command
 
-raise SystemExit(main())
+command()

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from dmql.engines.duckdb_engine import Engine
@@ -28,18 +29,17 @@ class Store:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        [(self.database, self.schema, self.is_read_only, has_home)] = engine.rows(
-            "SELECT database_name, current_schema(), readonly, database_name IN "
-            "(SELECT database_name FROM duckdb_schemas() WHERE schema_name = '_dmql') "
-            "FROM duckdb_databases() WHERE database_name = current_database()"
-        )
+        self.database, self.schema = engine.settings.database, engine.settings.schema
         self._home = f"{quote_name(self.database)}._dmql"
-        places = [f"{self._home}.definitions"] * has_home + [
-            f"temp.{_TEMPORARY}"
-        ] * self.is_read_only
+        places = (f"{self._home}.definitions", f"temp.{_TEMPORARY}")
         self._tables = [table for table in places if engine.has_table(table)]
-        if has_home and engine.has_table(f"{self._home}.format"):
+        if engine.has_table(f"{self._home}.format"):
             self._check_format()
+
+    @cached_property
+    def is_read_only(self) -> bool:
+        listing = "SELECT readonly FROM duckdb_databases() WHERE database_name = current_database()"
+        return bool(self._engine.rows(listing)[0][0])
 
     def _check_format(self) -> None:
         [(version,)] = self._engine.rows(f"SELECT max(version) FROM {self._home}.format")

@@ -34,8 +34,14 @@ class Column(NamedTuple):
 class Settings(NamedTuple):
     threads: int
     memory: float
-    place: str
-    """The current database and schema."""
+    database: str
+    schema: str
+
+    @staticmethod
+    def of(threads: int, memory_limit: str, database: str, schema: str) -> "Settings":
+        size = re.fullmatch(rf"([\d.]+) ?({'|'.join(_UNITS)})", memory_limit)
+        memory = float(size[1]) * 2 ** _UNITS[size[2]] if size else math.inf
+        return Settings(threads, memory, database, schema)
 
 
 class Functions(NamedTuple):
@@ -45,6 +51,9 @@ class Functions(NamedTuple):
 
 
 class Engine:
+    settings: Settings
+    """As they were when the transaction began."""
+
     def __init__(self, database: duckdb.DuckDBPyConnection, *, is_borrowed: bool = True) -> None:
         self.database, self.is_borrowed = database, is_borrowed
         self.is_unchanged = False
@@ -145,16 +154,6 @@ class Engine:
         except SqlError:
             return False
 
-    def settings(self) -> Settings:
-        [(threads, memory, place)] = self.rows(
-            "SELECT current_setting('threads'), current_setting('memory_limit'), "
-            "current_database() || '.' || current_schema()"
-        )
-        size = re.fullmatch(r"([\d.]+) ?(\w+)", memory)
-        if size is None or size[2] not in _UNITS:
-            return Settings(threads, math.inf, place)
-        return Settings(threads, float(size[1]) * 2 ** _UNITS[size[2]], place)
-
     @cached_property
     def functions(self) -> Functions:
         listing = self.rows(
@@ -232,7 +231,12 @@ class Engine:
         [(first, connections)] = self.rows(
             "SELECT txid_current(), * FROM duckdb_connection_count()"
         )
-        if first == (second := self._transaction_number()):
+        [(second, *settings)] = self.rows(
+            "SELECT txid_current(), current_setting('threads'), current_setting('memory_limit'), "
+            "current_database(), current_schema()"
+        )
+        self.settings = Settings.of(*settings)
+        if first == second:
             yield
             return
         self.database.begin()
@@ -241,7 +245,7 @@ class Engine:
             # shows only if no other connection could have had one open.
             if not self.is_borrowed and connections == 1:
                 self._tick = min(self._tick, second - first)
-                number = self._transaction_number()
+                [(number,)] = self.rows("SELECT txid_current()")
                 if (second - first, number - second) == (self._tick, 1):
                     self._last_transaction = number
                     self.is_unchanged = last == first - self._tick
@@ -253,6 +257,3 @@ class Engine:
             with suppress(duckdb.Error):  # A commit that failed has rolled back already.
                 self.database.rollback()
             raise
-
-    def _transaction_number(self) -> int:
-        return int(self.rows("SELECT txid_current()")[0][0])

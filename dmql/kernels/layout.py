@@ -39,10 +39,11 @@ class Layout(NamedTuple):
     holders: Array
 
 
-def lay_out(pairs: Pairs, ranks: Array, counts: Array) -> Layout:
+def lay_out(pairs: Pairs, ranks: Array, counts: Array, *, use_up: bool) -> Layout:
     """Arranges the items that have a rank below `len(counts)`, and leaves the others out.
 
-    `ranks` is by item, and `counts`, the number of pairs, by rank.
+    `ranks` is by item, and `counts`, the number of pairs, by rank. With `use_up`, the layout
+    takes the pairs' memory over.
     """
     item_count, rows = len(counts), pairs.basket_count + 1
     blocks = _head_blocks(counts, pairs.basket_count)
@@ -81,7 +82,11 @@ def lay_out(pairs: Pairs, ranks: Array, counts: Array) -> Layout:
     parallel_map(list_tails, range(len(parts)))
     spans = np.stack([bounds[:-1], bounds[1:]], axis=1, out=memory.empty((rows, 2), np.uint32))
     weight_ends = np.array([rows - 1], np.int64)
-    return Layout(masks, weight_ends, spans, tails, *_invert(spans, tails, item_count))
+    del part_lengths, cursors[:], bounds
+    holders = pairs.items if use_up else memory.empty(len(tails), np.uint32)
+    return Layout(
+        masks, weight_ends, spans, tails, _invert(spans, tails, item_count, holders), holders
+    )
 
 
 def _head_blocks(counts: Array, basket_count: int) -> int:
@@ -104,7 +109,8 @@ def _allot(counts: list[Array]) -> tuple[Array, list[Array]]:
     return bounds, cursors
 
 
-def _invert(spans: Array, tails: Array, item_count: int) -> tuple[Array, Array]:
+def _invert(spans: Array, tails: Array, item_count: int, holders: Array) -> Array:
+    """Lists each item's rows in `holders`, and returns where each list starts."""
     parts = shares(len(spans))
 
     def drop_repeats(part: slice) -> Array:
@@ -113,12 +119,11 @@ def _invert(spans: Array, tails: Array, item_count: int) -> tuple[Array, Array]:
         return counts
 
     starts, cursors = _allot(parallel_map(drop_repeats, parts))
-    holders = memory.empty(starts[-1], np.uint32)
     parallel_map(
         lambda i: _list_holders(spans[parts[i]], parts[i].start, tails, cursors[i], holders),
         range(len(parts)),
     )
-    return starts, holders
+    return starts
 
 
 def _merge_equal_rows(masks: Array) -> tuple[Array, Array]:

@@ -13,6 +13,8 @@ from numpy.typing import DTypeLike
 
 from dmql.kernels.jit import Array
 
+_ROWS_WORTH_RELEASING = 4_000_000
+
 
 def empty(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
     size = math.prod(shape) if isinstance(shape, tuple) else int(shape)
@@ -28,3 +30,10 @@ def zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
 def joined(parts: Sequence[Array]) -> Array:
     shape = (sum(len(part) for part in parts), *parts[0].shape[1:])
     return np.concatenate(parts, out=empty(shape, parts[0].dtype))
+
+
+def release_after(rows: int) -> None:
+    """After a step over many rows, hands back the freed pages that the next could not reuse."""
+    if rows > _ROWS_WORTH_RELEASING:
+        pa.default_memory_pool().release_unused()
+        pa.system_memory_pool().release_unused()

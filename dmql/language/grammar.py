@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from lark import Lark
+from platformdirs import user_cache_path
 
 # A wheel holds the grammar inside the package, and a checkout beside it.
 _HOMES = Path(__file__).parents[1:3]
@@ -18,7 +19,16 @@ def lark() -> Lark:
         parser="lalr",
         propagate_positions=True,
         g_regex_flags=re.IGNORECASE,
+        cache=_cache_file(),
     )
+
+
+def _cache_file() -> str | bool:
+    """Building the parser takes a tenth of a second. Lark rebuilds it if the grammar changes."""
+    try:
+        return str(user_cache_path("dmql", ensure_exists=True) / "grammar.pickle")
+    except OSError:
+        return False
 
 
 @cache

@@ -62,12 +62,17 @@ class BasketData:
         if split:
             self._partition_of, values = encode_rows(grouping)
             self.partitions = sort_codes(self._partition_of, values)
-        self.vocabulary, items, rows = _encode_items(attributes, readers, columns)
-        if len(items) > MOST_PAIRS:
+        self.vocabulary, sections = _encode_items(attributes, readers, columns)
+        if sum(len(section.codes) for section in sections) > MOST_PAIRS:
             raise _too_large(source)
-        self.size = basket_count
-        self._pairs = Pairs(baskets if rows is None else baskets[rows], items, basket_count)
-        self._rows = None if not inputs else np.arange(len(items)) if rows is None else rows
+        owners = [baskets if rows is None else baskets[rows] for _, _, rows in sections]
+        self._pairs = Pairs(_joined(owners), _joined([s.codes for s in sections]), basket_count)
+        self.size, self._rows = basket_count, None
+        if inputs:
+            self._rows = _joined(
+                [np.arange(len(baskets)) if s.rows is None else s.rows for s in sections]
+            )
+        memory.release_after(len(baskets))
 
     def parts(self) -> Iterator[Baskets]:
         """One for each partition; or just one, perhaps empty, when there are no partitions."""
@@ -148,28 +153,28 @@ def _encode_items(
     attributes: list[Attribute],
     readers: list[_PlainReader | LevelReader],
     columns: list[pa.ChunkedArray],
-) -> tuple[Vocabulary, Array, Array | None]:
-    """Each pair's item, and its row unless each row gives one pair. Uses `columns` up."""
-    row_numbers = np.arange(len(columns[0]) * (len(attributes) > 1), dtype=np.uint32)
-    values: list[pa.Array] = []
-    items, rows, ancestry, size = [], [], [np.zeros((0, 2), np.int64)], 0
+) -> tuple[Vocabulary, list[Section]]:
+    """Each attribute's items, with codes that run on from one to the next. Uses `columns` up."""
+    sections, ancestry, size = [], [np.zeros((0, 2), np.int64)], 0
     for reader in readers:
         firsts = []
-        for distinct, codes, own_rows in reader.sections([columns.pop(0) for _ in reader.columns]):
-            if len(attributes) == 1:
-                return Vocabulary.of(attributes, [distinct], ancestry[0]), codes, own_rows
-            own_rows = row_numbers if own_rows is None else own_rows
-            if codes.max(initial=0) == len(distinct):
-                own_rows, codes = own_rows[codes < len(distinct)], codes[codes < len(distinct)]
-            codes += size
+        for values, codes, rows in reader.sections([columns.pop(0) for _ in reader.columns]):
+            # Among several attributes, NULL's code would be the next one's first.
+            if len(attributes) > 1 and codes.max(initial=0) == len(values):
+                present = np.flatnonzero(codes < len(values))
+                codes, rows = codes[present], present if rows is None else rows[present]
+            if size:
+                codes += size
             firsts.append(size)
-            size += len(distinct)
-            values.append(distinct)
-            items.append(codes)
-            rows.append(own_rows)
+            size += len(values)
+            sections.append(Section(values, codes, rows))
         ancestry += reader.ancestry(firsts)
-    vocabulary = Vocabulary.of(attributes, values, np.concatenate(ancestry))
-    return vocabulary, memory.joined(items), memory.joined(rows)
+    distinct = [section.values for section in sections]
+    return Vocabulary.of(attributes, distinct, np.concatenate(ancestry)), sections
+
+
+def _joined(parts: list[Array]) -> Array:
+    return memory.joined(parts) if parts[1:] else parts[0]
 
 
 def holding(source: Source, attributes: list[Attribute], items: str) -> str:

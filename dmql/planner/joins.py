@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from dmql.errors import Error, Span
 from dmql.planner.context import Context
@@ -102,7 +103,7 @@ class Joins:
                 )
             (lasting if snowflake.is_stored else self._checked).add(f"{table.sql}.{key}")
 
-    def _row(self, expressions: Iterable[str], tail: str = "") -> tuple[object, ...]:
+    def _row(self, expressions: Iterable[str], tail: str = "") -> tuple[Any, ...]:
         listed = ", ".join(expressions)
         rows = self._context.engine.rows(f"SELECT {listed}{tail}") if listed else []
         return rows[0] if rows else ()
@@ -116,14 +117,16 @@ class Joins:
         table, engine = self._fact_table, self._context.engine
         if not table or not engine.is_table(table):
             return {}
-        [(size,)] = engine.rows(f"SELECT count(*) FROM {table}")
         roles = [
             role
-            for role in self._roles * (size >= FEWEST_FACTS_TO_TUNE)
+            for role in self._roles
             if role.snowflake
             and all(map(_SMALL_INTEGER.fullmatch, (role.link.type, role.snowflake.key.type)))
         ]
-        found = self._row((f"stats({r.link.sql})" for r in roles), f" FROM {self._facts()} LIMIT 1")
+        asked = [f"(SELECT count(*) FROM {table})", *(f"stats({role.link.sql})" for role in roles)]
+        size, *found = self._row(asked, f" FROM {self._facts()} LIMIT 1") or [0]
+        if size < FEWEST_FACTS_TO_TUNE:
+            return {}
         ranges = {}
         for role, statistics in zip(roles, found, strict=False):
             match statistics:

@@ -1,6 +1,7 @@
 """The `dmql` command."""
 
 import argparse
+import gc
 import io
 import logging
 import os
@@ -8,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NoReturn
 
 from dmql import Connection, Error
 from dmql.display import FORMATS
@@ -25,6 +27,15 @@ _EXAMPLES = """examples:
 class _NoteHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         tell(f"Note: {record.getMessage()}")
+
+
+def command() -> NoReturn:
+    """The program's entry point."""
+    # Loading Numba makes countless lasting objects, and the collector would scan them repeatedly.
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -46,7 +46,7 @@ class Dispatcher:
         self._last: Mined | None = None
         self._subquery: Mined | None = None
         """The last MINE subquery of the running statement."""
-        self._place = self._last_place = ""
+        self._last_place = ""
         self._is_last_shown = True
         """False once a query that is no MINE statement has shown other patterns."""
         self._bindings: tuple[tree.HierarchyBinding, ...] = ()
@@ -113,6 +113,10 @@ class Dispatcher:
                 return None
         return _CATALOG_STATEMENTS[type(statement)](statement, context)
 
+    @property
+    def _place(self) -> str:
+        return f"{self._engine.settings.database}.{self._engine.settings.schema}"
+
     def _remember(self, mined: Mined) -> pa.Table:
         self._last, self._last_place, self._is_last_shown = mined, self._place, True
         return mined.table
@@ -136,9 +140,9 @@ class Dispatcher:
                 pointing_at(text),
                 engine.transaction(),
                 engine.scratch_space(),
-                workers.working((settings := engine.settings()).threads, engine.stop),
+                workers.working(engine.settings.threads, engine.stop),
             ):
-                self._place, self._subquery = settings.place, None
+                self._subquery = None
                 if not engine.is_unchanged:
                     self._kept.clear()
                 definitions = self._kept.setdefault("definitions", Definitions(engine))

@@ -88,7 +88,7 @@ class ColumnLadder(DeclaredLadder):
         path = columns[self._start + index :]
         selected = [f"{key} AS k{n}" for n, key in enumerate(keys)]
         selected += [f"{column.sql} AS l{n}" for n, column in enumerate(path)]
-        return f"(SELECT DISTINCT * FROM ({base.select(selected)}))"
+        return f"({base.select(selected)})"
 
     def _query(self, sql: str) -> pa.Table:
         return self._engine.query(self._base[0].context.scoped(sql))
@@ -106,10 +106,10 @@ class ColumnLadder(DeclaredLadder):
         """The paths whose names are not unique, each with its label."""
         known = self._namesakes_by_level
         if index not in known:
-            shared = "QUALIFY l0 IS NOT NULL AND count(*) OVER (PARTITION BY l0) > 1"
+            paths = f"SELECT DISTINCT * FROM {self._members(index)} WHERE l0 IS NOT NULL"
+            shared = f"FROM ({paths}) QUALIFY count(*) OVER (PARTITION BY l0) > 1"
             known[index] = self._query(
-                f"SELECT *, {self._label(index)} FROM (FROM {self._members(index)} {shared}) "
-                "ORDER BY ALL"
+                f"SELECT *, {self._label(index)} FROM ({shared}) ORDER BY ALL"
             )
         return known[index]
 
@@ -140,7 +140,7 @@ class ColumnLadder(DeclaredLadder):
             return list(inputs), theirs
         return [self._as_text(inputs[0]), *inputs[1:]], [f"{theirs[0]}::VARCHAR", *theirs[1:]]
 
-    def _lookup(self, index: int, alone: bool, *inputs: str) -> str:
+    def _lookup(self, index: int, alone: bool, *inputs: str, as_text: bool = False) -> str:
         keys, theirs = self._comparable(*inputs)
         known = self._lookups
         if (index, alone) not in known:
@@ -157,7 +157,15 @@ class ColumnLadder(DeclaredLadder):
                 f"SELECT DISTINCT {listed}, {member} FROM {self._members(index, *theirs)} {join} "
                 "WHERE k0 IS NOT NULL ORDER BY ALL"
             )
-        return self._member(known[index, alone], index, keys, as_list=False)
+        return self._member(known[index, alone], index, keys, as_list=False, as_text=as_text)
+
+    def items(self, index: int, *, across: bool) -> Level:
+        """Across levels they are text, which spares asking whether `other` is among them."""
+        if across and index and self._path is None:
+            return Level(
+                self._inputs, lambda *own: f"[{self._lookup(index, True, *own, as_text=True)}]"
+            )
+        return super().items(index, across=across)
 
     def level(self, index: int, *, alone: bool = True) -> Level:
         if self._path is None:
@@ -217,7 +225,9 @@ class ColumnLadder(DeclaredLadder):
     def _higher_names(self) -> set[str]:
         if not self.names[1:]:
             return set()
-        columns = self._query(f"SELECT COLUMNS(*)::VARCHAR FROM {self._members(1)}").columns
+        columns = self._query(
+            f"SELECT DISTINCT COLUMNS(*)::VARCHAR FROM {self._members(1)}"
+        ).columns
         return {name for column in columns for name in column.to_pylist()}
 
     def covered_by(self, concept: str, value: str) -> str:

@@ -121,7 +121,9 @@ class DeclaredLadder(Ladder):
             return None
         return f"{self._as_text(value)} = {literal(self._canonical(concept))}"
 
-    def _member(self, table: pa.Table, index: int, keys: list[str], *, as_list: bool) -> str:
+    def _member(
+        self, table: pa.Table, index: int, keys: list[str], *, as_list: bool, as_text: bool = False
+    ) -> str:
         """A look-up in a table of keys and then a member. A value may have several members."""
         names = [f"_dmql_k{number}" for number in range(len(keys))]
         same = " AND ".join(
@@ -130,16 +132,21 @@ class DeclaredLadder(Ladder):
         )
         exposed = self._engine.expose_constant(table)
         rows = f"{exposed} AS _dmql_m({', '.join(names)}, _dmql_member) WHERE {same}"
-        is_text = pa.types.is_string(table.field(-1).type) or self._has_strays
+        is_text = as_text or pa.types.is_string(table.field(-1).type) or self._has_strays
         member = "_dmql_member::VARCHAR" if is_text else "_dmql_member"
         other = literal(OTHER) if is_text else "NULL"
-        found = f"coalesce(list({member}), [{other}])"
-        if not as_list:
-            cases = [f"WHEN count(*) = 0 THEN {other}"]
-            if len(pc.unique(table.column(0))) < len(table):
-                cases.append(f"WHEN count(*) > 1 THEN error({self._straddling(index)})")
-            found = f"CASE {' '.join(cases)} ELSE any_value({member}) END"
-        return f"CASE WHEN {keys[0]} IS NOT NULL THEN (SELECT {found} FROM {rows}) END"
+        if len(pc.unique(table.column(0))) == len(table):
+            found = (
+                f"coalesce((SELECT [{member}] FROM {rows}), [{other}]){'' if as_list else '[1]'}"
+            )
+        elif as_list:
+            found = f"(SELECT coalesce(list({member}), [{other}]) FROM {rows})"
+        else:
+            found = (
+                f"(SELECT CASE count(*) WHEN 0 THEN {other} WHEN 1 THEN any_value({member}) "
+                f"ELSE error({self._straddling(index)}) END FROM {rows})"
+            )
+        return f"CASE WHEN {keys[0]} IS NOT NULL THEN {found} END"
 
     def _straddling(self, index: int) -> str:
         """SQL for the message that a value has several members, so that totals would be wrong."""

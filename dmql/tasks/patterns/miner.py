@@ -85,7 +85,7 @@ class PatternMiner(ABC, Generic[Rows]):
             for targets, given in self.settings.targeted(name)
         ]
         items = self.data.vocabulary.items
-        memory = request.context.engine.settings().memory
+        memory = request.context.engine.settings.memory
         self._remaining = Allowance(
             self.settings["max_patterns"], memory, 8 + items.nbytes / max(len(items), 1)
         )
@@ -170,6 +170,8 @@ class PatternMiner(ABC, Generic[Rows]):
     def _find_rows(self, search: Search, given: int | None, notices: list[str]) -> tuple[int, Rows]:
         limit = self.request.clauses.limit
         search.will_descend = given is None
+        rereads = self._aggregates.measures or self.constraints.required or self._own_thresholds
+        search.may_use_up_pairs = not (given is None or limit or rereads)
         can_descend = self.kind != MAXIMAL and not self._own_thresholds
         if limit and can_descend and (best := self.find_best(search, given or 1, limit)):
             return given or best[0], best[1]

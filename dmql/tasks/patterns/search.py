@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dmql.kernels import memory
 from dmql.kernels.codes import histogram
 from dmql.kernels.condense import without_supersets
 from dmql.kernels.families import write_out
@@ -73,6 +74,8 @@ class Search:
             self.counts += histogram(pairs.items, len(items) + 1)[:-1] * constraints.allowed
         self.ceiling = min(int(self.counts.max(initial=0)), pairs.basket_count)
         self.will_descend = False
+        self.may_use_up_pairs = False
+        """Set where the pairs are not read again, and no lower count will be asked for."""
         self._prepared: _Prepared | None = None
 
     def run(self, count: int, allowance: Allowance, max_length: int = UNLIMITED) -> Found:
@@ -144,7 +147,8 @@ class Search:
             ranked = codes[names]
             ranks = np.full(len(self._items) + 1, len(ranked), np.uint32)
             ranks[ranked] = np.arange(len(ranked))
-            layout = lay_out(self.pairs, ranks, self.counts[ranked])
+            layout = lay_out(self.pairs, ranks, self.counts[ranked], use_up=self.may_use_up_pairs)
+            memory.release_after(len(self.pairs.items))
             related = ranks[self._constraints.ancestry].astype(np.int64)
             related = related[related.max(axis=1, initial=0) < len(ranked)]
             related = related[np.argsort(related[:, 0], kind="stable")]
