@@ -1,8 +1,9 @@
 """Writes the reference page from what the tasks declare."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fractions import Fraction
 
-from dmql.planner.options import UNLIMITED, Option
+from dmql.planner.options import UNLIMITED, Option, show_share
 from dmql.planner.task import Task
 from dmql.tasks import all_tasks
 
@@ -25,14 +26,25 @@ def _section(task: Task) -> Iterator[str]:
         "Also written": task.names[1:],
         "Modifiers": task.modifiers,
         "Result columns": task.columns,
-        "Main threshold": [task.main_threshold],
+        "Main threshold": [task.main_threshold] if task.main_threshold else [],
     }
-    yield "\n".join(f"- {title}: {_code(words)}" for title, words in facts.items() if words)
+    yield _facts(facts)
     yield _option_table(task.options)
     for verb, use in (("APPLY", task.apply), ("EVALUATE", task.evaluate)):
-        if use:
+        if use and use.options:
             yield f"`{verb}` takes:"
             yield _option_table(use.options)
+    for method in task.methods:
+        yield f"### {task.title} USING {method.name}"
+        yield method.summary + " This is the default." * (method is task.methods[0])
+        if method.names[1:] or method.columns:
+            yield _facts({"Also written": method.names[1:], "Result columns": method.columns})
+        if method.options:
+            yield _option_table(method.options)
+
+
+def _facts(facts: Mapping[str, Sequence[str]]) -> str:
+    return "\n".join(f"- {title}: {_code(words)}" for title, words in facts.items() if words)
 
 
 def _option_table(options: Iterable[Option]) -> str:
@@ -44,6 +56,10 @@ def _option_table(options: Iterable[Option]) -> str:
 
 
 def _default(option: Option) -> str:
+    if isinstance(option.default, bool | str):
+        return str(option.default).lower()
+    if isinstance(option.default, Fraction):
+        return show_share(option.default)
     return "" if option.default in (None, UNLIMITED) else f"{option.default:,}"
 
 

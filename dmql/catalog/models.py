@@ -1,7 +1,10 @@
 """Stored results. Each is an ordinary table, with an entry that says how it was mined."""
 
+from typing import Any
+
 import pyarrow as pa
 
+from dmql.catalog.parameters import Parameters
 from dmql.catalog.store import Entry, Store
 from dmql.engines.duckdb_engine import Engine
 from dmql.errors import Error, unknown
@@ -18,6 +21,7 @@ class Models:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._store = Store(engine)
+        self._parameters = Parameters(engine, self._store)
 
     def all(self) -> list[Entry]:
         return [entry for entry in self._store.entries(KIND) if self._is_ours(entry.name)]
@@ -32,6 +36,9 @@ class Models:
         error = unknown("stored result", name.text, (entry.name for entry in self.all()), name.span)
         error.hint = error.hint or f"Store one with MINE ... AS {name.span.text}."
         raise error
+
+    def parameters(self, entry: Entry) -> Any:
+        return entry.parameters or self._parameters.get(entry.name)
 
     def check_free(self, name: Name) -> None:
         if self._comments(name.text) and not self.find(name.text):
@@ -49,6 +56,9 @@ class Models:
             f"COMMENT ON TABLE {target} IS {literal(_MARK)}"
         )
         self._store.put(entry)
+        self._parameters.remove(entry.name)
+        if entry.parameters:
+            self._parameters.put(entry.name, entry.parameters)
 
     def _rows_in_order(self, table: pa.Table) -> str:
         """DRILL THROUGH finds a row by its place, which a connection can be set not to keep."""
@@ -64,6 +74,7 @@ class Models:
             raise Error(f"{entry.name} is stored in a database that is open read-only.", name.span)
         self._engine.write(f"DROP TABLE {self._table(entry.name)}")
         self._store.remove(KIND, entry.name)
+        self._parameters.remove(entry.name)
 
     def _table(self, name: str) -> str:
         store = self._store

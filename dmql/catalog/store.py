@@ -22,6 +22,8 @@ class Entry:
     name: str
     statement: str
     details: dict[str, Any]
+    parameters: Any = None
+    """What a model learned, in an entry that is fresh from mining. See `Models.parameters`."""
 
 
 class Store:

@@ -156,6 +156,8 @@ class _Builder:
         return tree.Drop(span, _stored_kind(kind), name, if_exists is not None)
 
     explain = tree.Explain
+    export = tree.Export
+    refresh = tree.Refresh
     use_database = tree.UseDatabase
 
     name_clause = _clause("name")
@@ -170,6 +172,7 @@ class _Builder:
     sequence_by = _clause("sequence_by")
     partition_by = _clause("partition_by")
     method = _clause("method")
+    assignments = _clause("assignments")
     options = _clause("options", lambda *settings: settings)
     metapattern = _clause("metapattern", tree.Metapattern)
     order_by = _clause("order_by")

@@ -12,6 +12,7 @@ MOST_NESTING = 100
 _DESCRIPTIONS = {
     "AMOUNT": "a value",
     "KIND_WORD": "a word",
+    "METHOD": "a method",
     "OPERATOR": "an expression",
     "OPTION_NAME": "an option",
     "WORD": "a name",
@@ -37,6 +38,7 @@ _FORMS = {
     "FIND": "FIND and a kind, such as ASSOCIATION RULES",
     "APPLY": "APPLY name TO source",
     "EVALUATE": "EVALUATE name ON source",
+    "REFRESH": "REFRESH MODEL name",
     "DRILL": "DRILL DOWN ON attribute, or DRILL THROUGH ROW n",
     "DEFINE": "DEFINE and then HIERARCHY, DIMENSION or CUBE",
     "COMPUTE": "COMPUTE CUBE name BY attributes",

@@ -90,6 +90,7 @@ class Clauses:
     sequence_by: tuple[Span, ...] = ()
     partition_by: tuple[Selection, ...] = ()
     method: Name | None = None
+    assignments: tuple[Span, ...] = ()
     options: tuple[Setting, ...] = ()
     metapattern: Metapattern | None = None
     order_by: tuple[Span, ...] = ()
@@ -140,6 +141,19 @@ class DrillThrough:
     span: Span
     model: Name | None
     row: int
+
+
+@dataclass(frozen=True)
+class Export:
+    span: Span
+    model: Name
+    dialect: Name | None
+
+
+@dataclass(frozen=True)
+class Refresh:
+    span: Span
+    model: Name
 
 
 @dataclass(frozen=True)
@@ -329,6 +343,8 @@ Statement: TypeAlias = (
     | Navigation
     | Explain
     | DrillThrough
+    | Export
+    | Refresh
     | UseDatabase
     | UseHierarchies
     | Show

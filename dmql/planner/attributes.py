@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from dmql.errors import Error, unknown
@@ -103,13 +104,13 @@ class Attribute:
                 f"{saved['name']} was mined as ranges of numbers, and is {expression.type} here."
             )
             raise Error(message, expression.span)
-        expression = expression if bins or expression.step else _typed_as(expression, saved["type"])
+        expression = expression if bins or expression.step else typed_as(expression, saved["type"])
         return Attribute(
             replace(expression, name=saved["name"]), bins, saved["is_labelled"], saved["is_across"]
         )
 
 
-def _typed_as(expression: Expression, sql_type: str) -> Expression:
+def typed_as(expression: Expression, sql_type: str) -> Expression:
     """Equal numbers are one item, whatever their types. One that the type cannot hold is none."""
     element = expression.element
     if (
@@ -131,10 +132,15 @@ def _typed_as(expression: Expression, sql_type: str) -> Expression:
 
 
 def listed_attributes(
-    selections: Iterable[tree.Selection], source: Source, *, across: bool = False
+    selections: Iterable[tree.Selection],
+    source: Source,
+    *,
+    across: bool = False,
+    bind: Callable[[tree.Selection], list[Expression]] | None = None,
 ) -> list[Expression]:
     """With no selection, every column but the keys."""
-    listed = [e for s in selections for e in source.expressions(s, across=across)]
+    bind = bind or partial(source.expressions, across=across)
+    listed = [e for s in selections for e in bind(s)]
     expressions = _named_apart(listed if selections else source.other_columns())
     if not expressions:
         raise Error("No column is left to mine.", source.span, "Name one after RELATED TO.")

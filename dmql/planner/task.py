@@ -10,6 +10,7 @@ from dmql.catalog.store import Entry
 from dmql.language import tree
 from dmql.planner.context import Context
 from dmql.planner.expression import Expression
+from dmql.planner.method import Method
 from dmql.planner.options import Option, Settings
 from dmql.planner.source import Source
 
@@ -34,6 +35,7 @@ class Request:
     source: Source
     settings: Settings
     modifiers: frozenset[str] = frozenset()
+    method: Method | None = None
 
     @property
     def clauses(self) -> tree.Clauses:
@@ -52,6 +54,8 @@ class Outcome:
     thresholds: dict[str, Any] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     why_empty: str | None = None
+    model: Any = None
+    """What was learned, as a dataclass. It is stored with the `layout` that the data saves."""
 
 
 class Data(Protocol):
@@ -83,6 +87,8 @@ class Use:
 
     run: Callable[[Request, Entry], pa.Table]
     options: tuple[Option, ...] = ()
+    alone: Callable[[Request, Entry, Settings], pa.Table] | None = None
+    """What runs when no source is named. The request is that of the stored statement."""
 
 
 @dataclass(frozen=True)
@@ -92,10 +98,14 @@ class Task:
     summary: str
     columns: tuple[str, ...]
     options: tuple[Option, ...]
-    main_threshold: str
+    main_threshold: str | None
     miner: Callable[[Request], Miner]
-    rows_behind: Callable[[Source, dict[str, Any], pa.Table], str]
+    rows_behind: Callable[[Source, dict[str, Any], pa.Table], str] | None = None
     """The condition on source rows, from saved details and a table of one result row."""
+    drill: Callable[[Request, Entry, pa.Table], pa.Table] | None = None
+    """Where no condition can say which: those rows themselves, from the stored statement."""
+    methods: tuple[Method, ...] = ()
+    """What USING chooses from. The first is the default."""
     is_statement: bool = False
     """Whether its name stands by itself, and not after MINE."""
     modifiers: tuple[str, ...] = ()
@@ -105,6 +115,8 @@ class Task:
     """Its name under `dmql.install`."""
     apply: Use | None = None
     evaluate: Use | None = None
+    export: Callable[[Method, Entry, Context], str | None] | None = None
+    """A stored model as an expression in DuckDB's SQL, if its method has one."""
 
     @property
     def title(self) -> str:

@@ -32,6 +32,7 @@ _CATALOG_STATEMENTS: dict[type, Callable[[Any, Context], pa.Table | None]] = {
     tree.Show: listings.show,
     tree.Describe: listings.describe,
     tree.Drop: listings.drop,
+    tree.Export: stored.export,
     tree.DefineHierarchy: hierarchies.define_hierarchy,
     tree.EditHierarchy: hierarchies.edit_hierarchy,
     tree.DefineDimension: cubes.define_dimension,
@@ -97,6 +98,8 @@ class Dispatcher:
             case tree.Apply() | tree.Evaluate():
                 self._is_last_shown = False
                 return stored.use_model(statement, context)
+            case tree.Refresh():
+                return self._remember(stored.refresh(statement, context))
             case tree.Explain():
                 with self._explaining(context) as steps:
                     _run_query(statement.query, context)

@@ -8,7 +8,7 @@ from dmql.language import tree
 from dmql.planner.context import Context, counted
 from dmql.planner.results import named_apart
 from dmql.sql import quote_name
-from dmql.statements.mining import Mined, reopen, task_of
+from dmql.statements.mining import Mined, reopen, stored_request, task_of
 
 
 def drill_through(statement: tree.DrillThrough, last: Mined | None, context: Context) -> pa.Table:
@@ -27,6 +27,10 @@ def drill_through(statement: tree.DrillThrough, last: Mined | None, context: Con
         hint = "Run a MINE statement by itself first, or name a stored result before ROW."
         raise Error("There is no result to drill through.", statement.span, hint)
 
+    task = task_of(entry)
+    if task.drill:
+        return task.drill(stored_request(entry, context), entry, row)
+    assert task.rows_behind
     _, source, _ = reopen(entry, context)
     values = engine.expose(row)
     conditions = [
@@ -36,7 +40,7 @@ def drill_through(statement: tree.DrillThrough, last: Mined | None, context: Con
         )
         if name in row.column_names
     ]
-    conditions.append(task_of(entry).rows_behind(source, entry.details, row))
+    conditions.append(task.rows_behind(source, entry.details, row))
     table = source.context.read(source.rows(*conditions))
     return table.rename_columns(named_apart(table.column_names, ()))
 

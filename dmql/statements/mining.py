@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from dmql.catalog import models
 from dmql.catalog.definitions import Cube
+from dmql.catalog.plain import to_plain
 from dmql.catalog.store import Entry
 from dmql.errors import Error, Span, unknown
 from dmql.language import tree
@@ -18,6 +19,7 @@ from dmql.language.parser import parse
 from dmql.language.syntax_errors import misspelt_clause
 from dmql.planner.context import Context, counted
 from dmql.planner.cutoffs import cut_off, own_options
+from dmql.planner.method import Method, choose_method
 from dmql.planner.options import Settings
 from dmql.planner.results import arrange
 from dmql.planner.source import Source
@@ -57,10 +59,24 @@ def reopen(entry: Entry, context: Context) -> tuple[tree.Mine, Source, Context]:
     return statement, _source(statement, task_of(entry), context), context
 
 
+def stored_request(entry: Entry, context: Context) -> Request:
+    """A model's statement, over its source as that is now."""
+    statement, source, _ = reopen(entry, context)
+    task, method = task_of(entry), method_of(entry)
+    options = [*task.options, *(method.options if method else ())]
+    settings = Settings(options, statement.clauses.options, task.main_threshold)
+    return Request(statement, source, settings, method=method)
+
+
 def task_of(model: Entry) -> Task:
-    if task := all_tasks().get(model.details["task"]):
+    task, method = all_tasks().get(model.details["task"]), model.details.get("method")
+    if task and (method is None or method in (known.name for known in task.methods)):
         return task
     raise Error(f"{model.name} was stored by a newer dmql.", hint="Upgrade dmql to use it.")
+
+
+def method_of(model: Entry) -> Method | None:
+    return next((m for m in task_of(model).methods if m.name == model.details.get("method")), None)
 
 
 def _source(statement: tree.Mine, task: Task, context: Context) -> Source:
@@ -106,8 +122,10 @@ def mine(statement: tree.Mine, context: Context) -> Mined:
     clauses = statement.clauses
     task, modifiers = find_task(statement.kind, statement.span)
     check_clauses(clauses, task.clauses | {"name", "partition_by"}, task.title)
-    cutoffs = own_options(clauses, task.options)
-    settings = Settings([*task.options, *cutoffs], clauses.options, task.main_threshold)
+    method = choose_method(task.methods, clauses)
+    options = [*task.options, *(method.options if method else ())]
+    cutoffs = [] if method else own_options(clauses, options)
+    settings = Settings([*options, *cutoffs], clauses.options, task.main_threshold)
     if clauses.name:
         models.Models(context.engine).check_free(clauses.name)
         if context.definitions.find(Cube, clauses.name.text):
@@ -116,7 +134,7 @@ def mine(statement: tree.Mine, context: Context) -> Mined:
     source = _source(statement, task, context)
     # The miner must not stop at LIMIT rows when some of those may yet be cut off.
     asked = replace(statement, clauses=replace(clauses, limit=None)) if cutoffs else statement
-    miner = task.miner(Request(asked, source, settings, modifiers))
+    miner = task.miner(Request(asked, source, settings, modifiers, method))
 
     outcomes = [miner.mine(part) for part in miner.data.parts()]
     for outcome in outcomes:
@@ -130,6 +148,7 @@ def mine(statement: tree.Mine, context: Context) -> Mined:
         "statement": statement.span.text,
         "thresholds": json.dumps(thresholds if names else thresholds[0]),
         miner.data.unit: str(miner.data.size),
+        **({"method": method.name} if method else {}),
     }
     details: dict[str, Any] = {
         "task": task.names[0],
@@ -143,9 +162,12 @@ def mine(statement: tree.Mine, context: Context) -> Mined:
     }
     labels = details["partition_columns"] + details["view"]["labels"]
     details["view"]["values"] = [name for name in table.column_names if name not in labels]
-    entry = Entry(
-        models.KIND, clauses.name.text if clauses.name else "", statement.span.text, details
-    )
+    name = clauses.name.text if clauses.name else ""
+    entry = Entry(models.KIND, name, statement.span.text, details)
+    if method:
+        details["method"] = method.name
+        learned = {"layout": details.pop("layout", None), "models": [o.model for o in outcomes]}
+        entry = replace(entry, parameters=to_plain(learned))
     if clauses.name:
         context.engine.note(f"Store the result as {entry.name}.")
         if not context.engine.is_explaining:

@@ -1,16 +1,29 @@
-"""APPLY and EVALUATE: the statements that use a stored result."""
+"""APPLY, EVALUATE, EXPORT and REFRESH: the statements that use a stored result."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import pyarrow as pa
 
 from dmql.catalog.models import Models
-from dmql.errors import Error
+from dmql.engines.duckdb_engine import CONSTANT_PREFIX
+from dmql.errors import Error, unknown
 from dmql.language import tree
+from dmql.planner.arrays import strings, table_of
 from dmql.planner.context import Context
 from dmql.planner.options import Settings
 from dmql.planner.results import arrange
 from dmql.planner.source import Source
 from dmql.planner.task import Request
-from dmql.statements.mining import check_clauses, task_of
+from dmql.statements.mining import (
+    Mined,
+    check_clauses,
+    method_of,
+    mine,
+    reopen,
+    stored_request,
+    task_of,
+)
 
 
 def use_model(statement: tree.Apply | tree.Evaluate, context: Context) -> pa.Table:
@@ -23,11 +36,66 @@ def use_model(statement: tree.Apply | tree.Evaluate, context: Context) -> pa.Tab
         message = f"{model.name} holds {task.names[0].lower()}, which {verb} does not take."
         raise Error(message, statement.model.span, "Store rules with MINE ASSOCIATIONS AS name.")
     check_clauses(clauses, (), verb)
-    if clauses.source is None:
+    settings = Settings(use.options, clauses.options, None)
+    if clauses.source is not None:
+        source = Source(statement.span, clauses, context, model.details)
+        table = use.run(Request(statement, source, settings, method=method_of(model)), model)
+    elif use.alone:
+        for field in sorted(clauses.heads.keys() & {"where", "attributes", "group_by", "having"}):
+            hint = f"Write EVALUATE {statement.model.span.text} ON a table, and then this."
+            raise Error("This clause needs a source.", clauses.heads[field], hint)
+        with _blaming(statement.model):
+            table = use.alone(stored_request(model, context), model, settings)
+    else:
         hint = f"Write EVALUATE {statement.model.span.text} ON a table of other baskets."
         raise Error("EVALUATE needs rows to try the result on.", statement.span, hint)
-    settings = Settings(use.options, clauses.options, None)
-    source = Source(statement.span, clauses, context, model.details)
-    table = use.run(Request(statement, source, settings), model)
     table = arrange([table], [], [], clauses, context)
     return table.replace_schema_metadata({"dmql.statement": statement.span.text})
+
+
+def refresh(statement: tree.Refresh, context: Context) -> Mined:
+    model = Models(context.engine).get(statement.model)
+    with _blaming(statement.model):
+        stored, _, own_context = reopen(model, context)
+        context.notices.clear()  # Whatever reopening the source had to say, mining says again.
+        return mine(stored, own_context)
+
+
+@contextmanager
+def _blaming(model: tree.Name) -> Iterator[None]:
+    """A stored statement's errors would point into a text that the user is not looking at."""
+    try:
+        yield
+    except Error as error:
+        error.span = model.span
+        raise
+
+
+def export(statement: tree.Export, context: Context) -> pa.Table:
+    model = Models(context.engine).get(statement.model)
+    task, method = task_of(model), method_of(model)
+    sql = task.export(method, model, context) if task.export and method else None
+    if sql is None:
+        kind = f"a model by {method.name}" if method else task.names[0].lower()
+        hint = f"Store the rows of APPLY {statement.model.span.text} TO a table instead."
+        message = f"{model.name} holds {kind}, which no SQL expression stands for."
+        raise Error(message, statement.model.span, hint if task.apply else None)
+    if CONSTANT_PREFIX in sql:
+        message = f"{model.name} looks values up in a hierarchy, which an expression cannot."
+        raise Error(message, statement.model.span, "Join the level in as a column, and mine that.")
+    return table_of({"sql": strings([_translated(sql, statement.dialect)])})
+
+
+def _translated(sql: str, dialect: tree.Name | None) -> str:
+    if dialect is None or dialect.text.lower() == "duckdb":
+        return sql
+    import sqlglot
+
+    name = dialect.text.lower().replace("postgresql", "postgres")
+    known = [own.value for own in sqlglot.Dialects if own.value]
+    if name not in known:
+        raise unknown("dialect", dialect.text, known, dialect.span)
+    try:
+        return sqlglot.transpile(sql, "duckdb", name, unsupported_level=sqlglot.ErrorLevel.RAISE)[0]
+    except sqlglot.errors.SqlglotError as error:
+        raise Error(f"This model cannot be written for {name}: {error}", dialect.span) from None

@@ -1,0 +1,185 @@
+"""Features as a matrix of numbers, for methods that measure distances or add up terms."""
+
+import math
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dmql.errors import Error
+from dmql.kernels.matrix import MISSING, NUMBER, TERM, extent, lay_out, power_sums
+from dmql.kernels.workers import parallel_map
+from dmql.planner.arrays import Array
+from dmql.planner.context import some
+from dmql.planner.features.feature import Feature
+from dmql.planner.features.rows import Rows
+from dmql.sql import literal
+
+MOST_CATEGORIES = 200
+HEAVY_SKEW = 2
+
+_LARGEST_SQUARABLE = 1e150
+
+
+class Term(NamedTuple):
+    """One column of the matrix: a number, or an indicator of a category or of a missing value."""
+
+    feature: int
+    code: int = NUMBER
+    fill: float = 0.0
+    """Stands in for a missing number."""
+    origin: float = 0.0
+    stretch: float = 0.0
+    """If not zero, the number's distance from the origin is divided by this and taken in logs."""
+    centre: float = 0.0
+    spread: float = 1.0
+
+    @property
+    def is_number(self) -> bool:
+        return self.code == NUMBER
+
+    def name(self, features: list[Feature]) -> str:
+        feature = features[self.feature]
+        if self.is_number:
+            return feature.text
+        is_missing = self.code == MISSING
+        return f"{feature.text} {'IS NULL' if is_missing else f'= {feature.literals[self.code]}'}"
+
+    def sql(self, features: list[Feature]) -> str:
+        feature = features[self.feature]
+        if not self.is_number:
+            test = "IS NULL" if self.code == MISSING else f"= {feature.literals[self.code]}"
+            return f"CASE WHEN {feature.sql} {test} THEN {literal(1 / self.spread)} ELSE 0 END"
+        sql = f"coalesce({feature.sql}, {literal(self.fill)})"
+        if self.stretch:
+            offset = f"{sql} - {literal(self.origin)}"
+            sql = f"sign({offset}) * ln(1 + abs({offset}) / {literal(self.stretch)})"
+        if (self.centre, self.spread) == (0, 1):
+            return sql
+        return f"(({sql} - {literal(self.centre)}) / {literal(self.spread)})"
+
+    def restore(self, column: Array) -> Array:
+        """A number's values in the matrix, as they are in `Rows`."""
+        values = column * self.spread + self.centre
+        if not self.stretch:
+            return values
+        return self.origin + np.sign(values) * np.expm1(np.abs(values)) * self.stretch
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Plain data, so a model can keep it as a field."""
+
+    terms: list[Term]
+
+    @staticmethod
+    def for_distances(
+        rows: Rows, notices: list[str], *, scale: bool = True, compress: bool = True
+    ) -> "Matrix":
+        """Unequal categories are 1 apart. Numbers are compressed only if they are scaled."""
+        return _fit(rows, notices, _Recipe(scale, scale and compress, False, math.sqrt(2)))
+
+    @staticmethod
+    def for_sums(
+        rows: Rows, notices: list[str], *, scale: bool = True, compress: bool = False
+    ) -> "Matrix":
+        """Indicators are 0 or 1, and a number that is ever missing has one too."""
+        return _fit(rows, notices, _Recipe(scale, scale and compress, True, 1.0))
+
+    def of(self, rows: Rows, *, by_row: bool = True) -> Array:
+        """By row and then term, or the other way round, as contiguous float64 with no NaN."""
+        return lay_out(rows.values, np.array(list(map(tuple, self.terms)), TERM), by_row=by_row)
+
+    def sql(self, features: list[Feature]) -> list[str]:
+        """An operand for each term, which is never NULL."""
+        return [term.sql(features) for term in self.terms]
+
+    def restore(self, points: Array, features: list[Feature]) -> Rows:
+        """Points of the matrix, such as centres, in the features' units. The top category wins."""
+        values = np.full((len(features), len(points)), np.nan)
+        best = np.full(values.shape, -np.inf)
+        for term, column in zip(self.terms, points.T, strict=True):
+            if term.is_number:
+                values[term.feature] = term.restore(column)
+            elif features[term.feature].is_category:
+                wins = column > best[term.feature]
+                best[term.feature, wins] = column[wins]
+                values[term.feature, wins] = np.nan if term.code == MISSING else term.code
+        return Rows(features, values)
+
+
+class _Recipe(NamedTuple):
+    scale: bool
+    compress: bool
+    flags_missing: bool
+    indicator_spread: float
+
+
+def _fit(rows: Rows, notices: list[str], recipe: _Recipe) -> Matrix:
+    def terms_of(index: int) -> list[Term]:
+        build = _category_terms if rows.features[index].is_category else _number_terms
+        return list(build(rows, index, recipe))
+
+    by_feature = parallel_map(terms_of, range(len(rows.features)))
+    terms = [term for own in by_feature for term in own]
+    if compressed := [rows.features[term.feature].name for term in terms if term.stretch]:
+        notices.append(f"Took {some(compressed)} on a log scale, for being heavily skewed.")
+    if crowded := [
+        feature.name
+        for feature, own in zip(rows.features, by_feature, strict=True)
+        if len(own) == MOST_CATEGORIES <= len(feature.categories)
+    ]:
+        notices.append(
+            f"Told apart only the {MOST_CATEGORIES} commonest values of {some(crowded)}."
+        )
+    return Matrix(terms)
+
+
+def _category_terms(rows: Rows, index: int, recipe: _Recipe) -> Iterator[Term]:
+    known = len(rows.features[index].categories)
+    counts = np.bincount(rows.codes(index), minlength=known + 2)
+    counts[known] = 0
+    commonest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
+    for code in np.sort(commonest[counts[commonest] > 0]).tolist():
+        yield Term(index, code if code < known else MISSING, spread=recipe.indicator_spread)
+
+
+def _number_terms(rows: Rows, index: int, recipe: _Recipe) -> Iterator[Term]:
+    values = rows.values[index]
+    count, low, high = extent(values)
+    low, high = (low, high) if count else (0.0, 0.0)
+    if math.isinf(high - low) or (not recipe.scale and max(-low, high) > _LARGEST_SQUARABLE):
+        name = rows.features[index].name
+        raise Error(f"{name} has numbers too large to compute with.", hint="Divide it first.")
+    term = Term(index, fill=low, centre=low if recipe.scale else 0.0)
+    if high - low > sys.float_info.min:
+        mean, deviation, skew = _moments(values, count, low, high)
+        term = Term(index, fill=mean)
+        if recipe.compress and abs(skew) > HEAVY_SKEW and ((low < values) & (values < high)).any():
+            term = _compressed(values[~np.isnan(values)], index, skew)
+        elif recipe.scale:
+            term = term._replace(centre=mean, spread=deviation)
+    yield term
+    if recipe.flags_missing and 0 < count < len(values):
+        yield Term(index, MISSING)
+
+
+def _moments(values: Array, count: int, low: float, high: float) -> tuple[float, float, float]:
+    """Mean, standard deviation and skewness. Shares of the range cannot overflow."""
+    width = high - low
+    first, second, third = (total / count for total in power_sums(values, low, 1 / width))
+    variance = second - first**2  # The range holds both 0 and 1, so this is at least 1 / 2n.
+    skew = (third - 3 * first * variance - first**3) / variance**1.5
+    return low + first * width, math.sqrt(variance) * width, skew
+
+
+def _compressed(values: Array, index: int, skew: float) -> Term:
+    """Measured from the short end, in a typical value's distance, so that units do not matter."""
+    origin = float(np.quantile(values, 0.05 if skew > 0 else 0.95, method="nearest"))
+    distances = np.abs(values - origin)
+    stretch = float(np.median(distances[distances > 0]))
+    logs = np.sign(values - origin) * np.log(1 + distances / stretch)
+    term = Term(index, NUMBER, 0.0, origin, stretch, float(logs.mean()), float(logs.std()))
+    return term._replace(fill=float(term.restore(np.zeros(1))[0]))

@@ -1,0 +1,25 @@
+"""MINE CLASSIFICATION."""
+
+from functools import partial
+
+from dmql.planner.method import discover
+from dmql.planner.task import Task
+from dmql.tasks.models.options import SEED
+from dmql.tasks.supervised import methods, uses
+from dmql.tasks.supervised.evaluation import EVALUATE
+from dmql.tasks.supervised.learner import Learner
+
+TASK = Task(
+    names=("CLASSIFICATION", "CLASSIFICATION RULES", "CLASSIFIER"),
+    summary="A model that tells each row's class, which follows `ANALYZE`, from its other columns.",
+    columns=(),
+    options=(SEED,),
+    main_threshold=None,
+    clauses=frozenset({"analyze", "method"}),
+    methods=discover(methods.__name__, "CLASSIFIER", default="tree"),
+    miner=partial(Learner, is_class=True),
+    drill=uses.drill,
+    apply=uses.APPLY,
+    evaluate=EVALUATE,
+    export=uses.export,
+)

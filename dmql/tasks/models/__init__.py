@@ -1,0 +1,1 @@
+"""What all tasks that learn a model share: reading, storing, applying and exporting."""

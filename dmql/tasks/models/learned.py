@@ -1,0 +1,25 @@
+"""A statement's models, one for each partition, as they are stored."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from dmql.catalog.models import Models
+from dmql.catalog.plain import from_plain
+from dmql.catalog.store import Entry
+from dmql.planner.context import Context
+from dmql.tasks.models.data import Layout
+
+Model = TypeVar("Model")
+
+
+@dataclass(frozen=True)
+class Learned(Generic[Model]):
+    layout: Layout
+    models: list[Model]
+
+
+def load(entry: Entry, context: Context, model: type[Any]) -> Learned[Any]:
+    """`model` is the dataclass that the task gave as each `Outcome.model`."""
+    plain = Models(context.engine).parameters(entry)
+    models = [from_plain(model, own) for own in plain["models"]]
+    return Learned(from_plain(Layout, plain["layout"]), models)

@@ -1,0 +1,25 @@
+"""MINE PREDICTION."""
+
+from functools import partial
+
+from dmql.planner.method import discover
+from dmql.planner.task import Task
+from dmql.tasks.models.options import SEED
+from dmql.tasks.supervised import methods, uses
+from dmql.tasks.supervised.evaluation import EVALUATE
+from dmql.tasks.supervised.learner import Learner
+
+TASK = Task(
+    names=("PREDICTION", "REGRESSION"),
+    summary="A model that tells a number, which follows `ANALYZE`, from other columns.",
+    columns=(),
+    options=(SEED,),
+    main_threshold=None,
+    clauses=frozenset({"analyze", "method"}),
+    methods=discover(methods.__name__, "REGRESSOR", default="tree"),
+    miner=partial(Learner, is_class=False),
+    drill=uses.drill,
+    apply=uses.APPLY,
+    evaluate=EVALUATE,
+    export=uses.export,
+)

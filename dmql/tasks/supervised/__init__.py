@@ -1,0 +1,1 @@
+"""What MINE CLASSIFICATION and MINE PREDICTION share."""

@@ -1,0 +1,85 @@
+"""One partition's model, which knows only the classes that it has seen."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.catalog.plain import from_plain
+from dmql.catalog.store import Entry
+from dmql.engines.duckdb_engine import Engine
+from dmql.planner import arrays
+from dmql.planner.arrays import Array
+from dmql.planner.context import Context
+from dmql.planner.features.feature import Feature
+from dmql.planner.features.rows import Rows
+from dmql.planner.method import Method
+from dmql.planner.task import Request
+from dmql.tasks.models.data import Layout, Part
+from dmql.tasks.models.learned import Learned, load
+from dmql.tasks.supervised.model import Model, Training, Variables
+from dmql.tasks.supervised.target import class_weights
+from dmql.tasks.supervised.witnesses import choose_witnesses
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Any
+    """A `Model` of the method's own type."""
+    classes: list[int]
+    """Places among the target's categories."""
+    witnesses: Array
+
+    def classify(self, rows: Rows, class_count: int) -> tuple[Array, Array]:
+        """As the model does, but among all the target's categories."""
+        chosen, own = self.model.classify(rows)
+        if len(self.classes) == class_count:
+            return chosen, own
+        probabilities = np.zeros((len(rows), class_count))
+        probabilities[:, self.classes] = own
+        return np.array(self.classes)[chosen], probabilities
+
+
+def fit(request: Request, target: Feature, part: Part, notices: list[str]) -> Fitted:
+    assert request.method
+    training = Training(part.rows, part.target, 0, None, request.settings, notices)
+    classes = np.zeros(0, np.int64)
+    if target.is_category:
+        codes = part.target.astype(np.int32)
+        counts = np.bincount(codes, minlength=len(target.categories))
+        weights, classes = class_weights(request.settings, target, counts), np.flatnonzero(counts)
+        own = codes if counts.all() else (np.cumsum(counts > 0, dtype=np.int32) - 1)[codes]
+        training = replace(
+            training,
+            target=own,
+            class_count=len(classes),
+            weights=None if weights is None else weights[codes],
+        )
+    model: Model = request.method.fit(training)
+    return Fitted(model, classes.tolist(), choose_witnesses(part))
+
+
+def load_fitted(method: Method | None, entry: Entry, context: Context) -> Learned[Fitted]:
+    assert method
+    learned = load(entry, context, Fitted)
+    models = [replace(own, model=from_plain(method.model, own.model)) for own in learned.models]
+    return Learned(learned.layout, models)
+
+
+class Names:
+    """What a layout's numbers stand for."""
+
+    def __init__(self, layout: Layout, engine: Engine) -> None:
+        assert layout.target
+        self.target, self._features = layout.target, layout.features
+        self.classes = pa.nulls(0)
+        self._literals = self.target.literals
+        if self.target.is_category:
+            self.classes = self.target.typed_categories(engine)
+            if self.target.is_read_as_text and not self.target.is_typed_as_text:
+                self._literals = [f"CAST({text} AS {self.target.type})" for text in self._literals]
+
+    def of(self, fitted: Fitted) -> Variables:
+        classes = self.classes.take(arrays.to_arrow(np.array(fitted.classes, np.int64)))
+        return Variables(self._features, classes, [self._literals[c] for c in fitted.classes])

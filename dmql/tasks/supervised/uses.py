@@ -1,0 +1,73 @@
+"""APPLY, EXPORT and DRILL THROUGH, for models of classes and of numbers."""
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.catalog.store import Entry
+from dmql.errors import Error
+from dmql.planner import arrays
+from dmql.planner.arrays import Array, to_arrow
+from dmql.planner.context import Context
+from dmql.planner.features.rows import Rows
+from dmql.planner.method import Method
+from dmql.planner.task import Request, Use
+from dmql.tasks.models import exporting
+from dmql.tasks.models.applying import Application
+from dmql.tasks.models.data import partition_of
+from dmql.tasks.supervised.fitted import Fitted, Names, load_fitted
+
+
+def _apply(request: Request, entry: Entry) -> pa.Table:
+    learned = load_fitted(request.method, entry, request.context)
+    classes = Names(learned.layout, request.context.engine).classes
+
+    def score(fitted: Fitted, rows: Rows) -> pa.Table:
+        if not len(classes):
+            return arrays.table_of({"prediction": to_arrow(fitted.model.predict(rows))})
+        chosen, probabilities = fitted.classify(rows, len(classes))
+        starts = np.arange(len(rows) + 1, dtype=np.int32) * np.int32(len(classes))
+        flat = probabilities.reshape(-1)
+        keys = classes.take(to_arrow(np.tile(np.arange(len(classes), dtype=np.int16), len(rows))))
+        columns = {
+            "prediction": classes.take(to_arrow(chosen)),
+            "probability": to_arrow(flat[starts[:-1] + chosen]),
+            "probabilities": pa.MapArray.from_arrays(to_arrow(starts), keys, to_arrow(flat)),
+        }
+        return arrays.table_of(columns)
+
+    unused = set(range(len(learned.layout.features)))
+    for used in (fitted.model.used() for fitted in learned.models):
+        unused = set() if used is None else unused.difference(used)
+    return Application(request, learned).apply(score, unused)
+
+
+APPLY = Use(_apply)
+
+
+def export(method: Method, entry: Entry, context: Context) -> str | None:
+    learned = load_fitted(method, entry, context)
+    names = Names(learned.layout, context.engine)
+    return exporting.export(learned, lambda fitted: fitted.model.sql(names.of(fitted)))
+
+
+def drill(request: Request, entry: Entry, row: pa.Table) -> pa.Table:
+    learned = load_fitted(request.method, entry, request.context)
+    partition = partition_of(row, learned.layout, request)
+    fitted = learned.models[partition]
+    table = fitted.model.table(Names(learned.layout, request.context.engine).of(fitted))
+    wanted, listed = row.drop_columns(entry.details["partition_columns"]), table.to_pylist()
+    if wanted.to_pylist()[0] not in listed:
+        raise _no_rows()
+    place = listed.index(wanted.to_pylist()[0])
+
+    def covers(fitted: Fitted, rows: Rows) -> Array:
+        if (flags := fitted.model.covers(rows, place)) is None:
+            raise _no_rows()
+        return flags
+
+    return Application(request, learned, renames=False).rows_where(covers, partition)
+
+
+def _no_rows() -> Error:
+    hint = "To see what the model makes of each row, APPLY it."
+    return Error("This row is no rule, so no source rows lie behind it.", hint=hint)
