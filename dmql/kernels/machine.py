@@ -1,12 +1,13 @@
 """Processor instructions that Numba does not expose. LLVM emulates any that a machine lacks.
 
 `Lanes` is a value of eight 64-bit words with the operators `&`, `^`, `+`, `<<` and `>>`. Numba's
-own vectorizer only pays off on long loops, and most bitsets are a few words long.
+own vectorizer only pays off on long loops, and most bitsets are a few words long. `Reals` is
+a value of 32 doubles with `+`, `-` and `*`, each rounded as the scalar operation is.
 """
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
@@ -134,9 +135,11 @@ def sum_lanes(builder: Any, lanes: Any) -> Any:
     return _call(builder, f"llvm.vector.reduce.add.v{LANES}i64", _WORD, lanes)
 
 
-def _define_operator(python_operator: Callable[..., Any], instruction: str) -> None:
-    type_callable(python_operator)(lambda _: lambda a, b: _lanes if a == b == _lanes else None)
-    lower_builtin(python_operator, _lanes, _lanes)(
+def _define_operator(
+    python_operator: Callable[..., Any], instruction: str, kind: Any = _lanes
+) -> None:
+    type_callable(python_operator)(lambda _: lambda a, b: kind if a == b == kind else None)
+    lower_builtin(python_operator, kind, kind)(
         lambda _, builder, __, values: getattr(builder, instruction)(*values)
     )
 
@@ -146,3 +149,66 @@ _define_operator(operator.xor, "xor")
 _define_operator(operator.add, "add")
 _define_operator(operator.lshift, "shl")
 _define_operator(operator.rshift, "lshr")
+
+
+REALS = 32
+
+Reals: TypeAlias = Any
+_DOUBLES = ir.VectorType(ir.DoubleType(), REALS)
+
+
+class _RealsType(types.Type):  # type: ignore[misc]
+    pass
+
+
+_reals = _RealsType("Reals")
+register_model(_RealsType)(lambda manager, type_: models.PrimitiveModel(manager, type_, _DOUBLES))
+_define_operator(operator.add, "fadd", _reals)
+_define_operator(operator.sub, "fsub", _reals)
+_define_operator(operator.mul, "fmul", _reals)
+
+
+@_instruction(_reals, types.Array, types.int64)
+def load_reals(builder: Any, data: Any, index: Any) -> Any:
+    return builder.load(_address(builder, data, index, _DOUBLES), align=8)
+
+
+@_instruction(types.void, types.Array, types.int64, _reals)
+def store_reals(builder: Any, data: Any, index: Any, reals: Any) -> None:
+    builder.store(reals, _address(builder, data, index, _DOUBLES), align=8)
+
+
+@_instruction(_reals, types.float64)
+def fill_reals(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(_DOUBLES(None), value, _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, REALS)(None))
+
+
+@_instruction(_reals, _reals, _reals)
+def lesser_reals(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", left, right), left, right)
+
+
+@_instruction(_reals, _reals, _reals)
+def greater_reals(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+@_instruction(types.uint64, _reals, _reals)
+def reals_at_most(builder: Any, left: Any, right: Any) -> Any:
+    """A bit for each place at which the left does not exceed the right."""
+    flags = builder.fcmp_ordered("<=", left, right)
+    return builder.zext(builder.bitcast(flags, ir.IntType(REALS)), _WORD)
+
+
+@_instruction(_reals, types.uint64, _reals, _reals)
+def choose_reals(builder: Any, bits: Any, if_set: Any, if_clear: Any) -> Any:
+    flags = builder.trunc(bits, ir.IntType(REALS))
+    return builder.select(
+        builder.bitcast(flags, ir.VectorType(ir.IntType(1), REALS)), if_set, if_clear
+    )
+
+
+@_instruction(types.int64, types.uint64)
+def count_bits(builder: Any, word: Any) -> Any:
+    return builder.ctpop(word)

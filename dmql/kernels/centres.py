@@ -1,0 +1,164 @@
+"""Finds each point's nearest centre, and sums the points of each.
+
+Points are a (width, rows) array, one line a dimension, and centres a (count, width) array. A
+squared distance is summed dimension by dimension with no fused operations, so that SQL which
+does the same picks the same centre, even in a tie.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from dmql.kernels import memory
+from dmql.kernels.jit import Array, inner, kernel
+from dmql.kernels.machine import (
+    REALS,
+    choose_reals,
+    fill_reals,
+    greater_reals,
+    lesser_reals,
+    load_reals,
+    reals_at_most,
+    store_reals,
+)
+from dmql.kernels.workers import check_stop, parallel_map, slices
+
+_EFFORT_PER_CALL = 1 << 25
+_EFFORT_WORTH_THREADS = 1 << 21
+
+
+class Nearest(NamedTuple):
+    labels: Array
+    """The first of the nearest centres."""
+    best: Array
+    """The squared distance to it."""
+    second: Array
+    """The squared distance to the runner-up."""
+
+
+def nearest_centres(points: Array, centres: Array) -> Nearest:
+    rows = points.shape[1]
+    found = Nearest(*(memory.empty(rows, dtype) for dtype in (np.int32, np.float64, np.float64)))
+    reassign(points, centres, found, memory.zeros(rows, np.float64), np.zeros(len(centres)))
+    return found
+
+
+def reassign(points: Array, centres: Array, found: Nearest, margins: Array, losses: Array) -> None:
+    """Measures again only the points whose nearest centre may have changed (Hamerly 2010).
+
+    A point's margin is how much nearer its centre is than any other, at least. `losses` says by
+    centre how much of that the last move may have used up.
+    """
+    centres = np.ascontiguousarray(centres, np.float64)
+
+    def run(piece: slice) -> None:
+        tile = np.zeros((len(points) + 3, REALS))
+        waiting = np.empty(piece.stop - piece.start + 1, np.int64)
+        count = _doubtful(found.labels, margins, losses, piece.start, piece.stop, waiting)
+        _measure(points, centres, waiting[:count], found, margins, tile)
+
+    _in_pieces(run, points.shape[1], centres.size + 8 * len(points))
+
+
+def add_points(sums: Array, points: Array, rows: Array, labels: Array, weights: Array) -> None:
+    """Adds some rows, each with its label and weight, to a (width, centres) array of sums."""
+
+    def run(lines: slice) -> None:
+        _add(sums[lines], points[lines], rows, labels, weights)
+
+    _in_pieces(run, len(points), 8 * len(rows))
+
+
+def squared_distances(points: Array, others: Array) -> Array:
+    """From each row of a (count, width) array to every point."""
+    others = np.ascontiguousarray(others, np.float64)
+    distances = memory.empty((len(others), points.shape[1]), np.float64)
+    _in_pieces(
+        lambda piece: _distances(points, others[piece], distances[piece]), len(others), points.size
+    )
+    return distances
+
+
+def _in_pieces(run: Callable[[slice], None], length: int, effort_of_one: int) -> None:
+    effort = length * effort_of_one
+    if effort < _EFFORT_WORTH_THREADS:
+        check_stop()
+        run(slice(0, length))
+    else:
+        size = min(effort // 4, _EFFORT_PER_CALL) // effort_of_one
+        parallel_map(run, slices(length, max(size, 1)))
+
+
+@kernel
+def _doubtful(
+    labels: Array, margins: Array, losses: Array, begin: int, end: int, waiting: Array
+) -> int:
+    count = 0
+    for row in range(begin, end):
+        margin = margins[row]
+        if margin > 0:
+            margin -= losses[labels[row]]
+        margins[row] = margin
+        waiting[count] = row
+        count += not margin > 0
+    return count
+
+
+@kernel
+def _measure(
+    points: Array, centres: Array, rows: Array, found: Nearest, margins: Array, tile: Array
+) -> None:
+    width = len(points)
+    for start in range(0, len(rows), REALS):
+        some = rows[start : start + REALS]
+        is_run = some[len(some) - 1] - some[0] == REALS - 1 == len(some) - 1
+        for line in range(width):
+            if is_run:
+                store_reals(tile, line * REALS, load_reals(points[line], some[0]))
+            else:
+                for lane in range(len(some)):
+                    tile[line, lane] = points[line, np.uint64(some[lane])]
+        _measure_tile(tile, centres)
+        for lane in range(len(some)):
+            row, best, second = np.uint64(some[lane]), tile[width + 1, lane], tile[width + 2, lane]
+            found.labels[row], found.best[row], found.second[row] = tile[width, lane], best, second
+            # The factor keeps rounding from passing a tie off as a lead.
+            margins[row] = np.sqrt(second) * (1 - 1e-9) - np.sqrt(best)
+
+
+@inner
+def _measure_tile(tile: Array, centres: Array) -> None:
+    """Writes the label and the two least squared distances into the lines after the points."""
+    width = centres.shape[1]
+    labels, best, second = fill_reals(0.0), fill_reals(np.inf), fill_reals(np.inf)
+    for centre in range(len(centres)):
+        total = fill_reals(0.0)
+        for line in range(width):
+            gap = load_reals(tile, line * REALS) - fill_reals(centres[centre, line])
+            total = total + gap * gap
+        labels = choose_reals(reals_at_most(best, total), labels, fill_reals(centre))
+        second = lesser_reals(second, greater_reals(best, total))
+        best = lesser_reals(best, total)
+    store_reals(tile, width * REALS, labels)
+    store_reals(tile, (width + 1) * REALS, best)
+    store_reals(tile, (width + 2) * REALS, second)
+
+
+@kernel
+def _add(sums: Array, points: Array, rows: Array, labels: Array, weights: Array) -> None:
+    for line in range(len(points)):
+        for at in range(len(rows)):
+            sums[line, np.uint32(labels[at])] += weights[at] * points[line, np.uint64(rows[at])]
+
+
+@kernel
+def _distances(points: Array, others: Array, distances: Array) -> None:
+    for other in range(len(others)):
+        totals = distances[other]
+        for row in range(len(totals)):
+            totals[row] = 0.0
+        for line in range(len(points)):
+            values, value = points[line], others[other, line]
+            for row in range(len(totals)):
+                totals[row] += (values[row] - value) * (values[row] - value)

@@ -1,0 +1,147 @@
+"""k-means: a thorough search on a weighted sample, and then Lloyd's iteration on all points.
+
+Threads divide rows when measuring and dimensions when summing, so no result depends on them.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from dmql.kernels import memory
+from dmql.kernels.centres import Nearest, add_points, nearest_centres, reassign, squared_distances
+from dmql.kernels.jit import Array
+
+_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CENTRE = 8_192, 64
+_MOST_ITERATIONS = 300
+_DEEPEST_BREATH = 4
+_ROUGH, _FINE = 1e-3, 2e-5
+"""Iteration ends once a step lowers the squared error by less than such a share."""
+
+
+class Sample(NamedTuple):
+    points: Array
+    weights: Array
+
+    @staticmethod
+    def of(points: Array) -> "Sample":
+        return Sample(points, np.ones(points.shape[1]))
+
+
+class Solution(NamedTuple):
+    centres: Array
+    found: Nearest
+    error: float
+
+
+def kmeans(points: Array, k: int, random: Generator) -> tuple[Array, Array]:
+    """The centres and each point's label. There are fewer than k only if distinct points are."""
+    everything, size = Sample.of(points), max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CENTRE * k)
+    is_large = points.shape[1] > 2 * size
+    sample = coreset(points, k, size, random) if is_large else everything
+    centres = seeds(sample, k, random)
+    if len(centres) == k:
+        centres = improved(sample, centres, random).centres
+    elif is_large:
+        centres = seeds(everything, k, random, centres)
+    centres, found = lloyd(everything, centres, _FINE if is_large else 0)
+    return centres, found.labels
+
+
+def coreset(points: Array, k: int, size: int, random: Generator) -> Sample:
+    """Favours points far from a rough solution, so that small remote clusters are not missed."""
+    rows = points.shape[1]
+    uniform = points.take(np.sort(random.integers(rows, size=size)), axis=1)
+    chances = nearest_centres(points, seeds(Sample.of(uniform), k, random)).best
+    chances += chances.mean() or 1
+    drawn, repeats = np.unique(_draw(chances, size, random), return_counts=True)
+    return Sample(points.take(drawn, axis=1), repeats * (chances.mean() / chances[drawn]))
+
+
+def _draw(chances: Array, count: int, random: Generator) -> Array:
+    ends = np.cumsum(chances)
+    return ends[:-1].searchsorted(np.sort(random.random(count)) * ends[-1], side="right")
+
+
+def seeds(sample: Sample, k: int, random: Generator, known: Array | None = None) -> Array:
+    """Greedy k-means++ (Arthur and Vassilvitskii 2007), from some known centres or from none."""
+    points, weights = sample
+    first = points[:, _draw(weights, 1, random)].T if known is None else known
+    centres, best = list(first), nearest_centres(points, first).best
+    while len(centres) < k and best.any():
+        candidates = points[:, _draw(best * weights, 2 + int(math.log(k)), random)].T
+        outcomes = np.minimum(squared_distances(points, candidates), best)
+        winner = np.einsum("cr,r->c", outcomes, weights).argmin()
+        centres.append(candidates[winner])
+        best = outcomes[winner]
+    return np.array(centres)
+
+
+def improved(
+    sample: Sample, centres: Array, random: Generator, depth: int = _DEEPEST_BREATH
+) -> Solution:
+    """Leaves local optima by adding centres and removing the least useful (Fritzke 2020)."""
+    k, best = len(centres), _settled(sample, centres)
+    depth = min(depth, k - 1)
+    while depth and best.error:
+        grown = _settled(sample, seeds(sample, k + depth, random, best.centres))
+        trial = _settled(sample, _most_useful(grown, sample.weights, k))
+        depth -= trial.error > best.error * (1 - 4 * _ROUGH)
+        best = trial if trial.error < best.error * (1 - 1e-9) else best
+    return best
+
+
+def _settled(sample: Sample, centres: Array) -> Solution:
+    centres = lloyd(sample, centres, _ROUGH)[0]
+    found = nearest_centres(sample.points, centres)
+    return Solution(centres, found, float((found.best * sample.weights).sum()))
+
+
+def _most_useful(solution: Solution, weights: Array, k: int) -> Array:
+    centres, found, _ = solution
+    uses = np.bincount(found.labels, (found.second - found.best) * weights, len(centres))
+    apart = squared_distances(np.ascontiguousarray(centres.T), centres)
+    np.fill_diagonal(apart, np.inf)
+    kept = np.ones(len(centres), np.bool_)
+    for _ in range(len(centres) - k):
+        spare = np.flatnonzero(kept)[uses[kept].argmin()]
+        kept[spare] = False
+        uses[apart[spare].argmin()] = np.inf  # Its neighbour looked useless only beside it.
+    return centres[kept]
+
+
+def lloyd(sample: Sample, centres: Array, tolerance: float) -> tuple[Array, Nearest]:
+    """Moves centres to their points' means until they rest. Only the labels found are current."""
+    (points, weights), k = sample, len(centres)
+    rows = np.arange(points.shape[1])
+    found = Nearest(*(memory.empty(len(rows), t) for t in (np.int32, np.float64, np.float64)))
+    margins = memory.zeros(len(rows), np.float64)
+    reassign(points, centres, found, margins, np.zeros(k))
+    negligible = tolerance * float(np.einsum("r,r->", found.best, weights))
+    sums, totals, counts = np.zeros((len(points), k)), np.zeros(k), np.zeros(k, np.int64)
+
+    def tally(moved: Array, labels: Array, shares: Array, sign: int) -> None:
+        add_points(sums, points, moved, labels, shares)
+        totals[:] += np.bincount(labels, shares, k)
+        counts[:] += sign * np.bincount(labels, minlength=k)
+
+    tally(rows, found.labels, weights, 1)
+    for _ in range(_MOST_ITERATIONS):
+        means = np.divide(sums, totals, out=centres.T.copy(), where=counts > 0).T
+        if not counts.all():  # An empty cluster takes over the point that is served worst.
+            worst = nearest_centres(points, means[counts > 0]).best
+            if worst.any():
+                means[counts.argmin()] = points[:, worst.argmax()]
+        moves = np.square(means - centres).sum(axis=1)
+        gain, moves, centres = (moves * totals).sum(), np.sqrt(moves), means
+        before = found.labels.copy()
+        reassign(points, centres, found, margins, moves + moves.max())
+        moved = np.flatnonzero(before != found.labels)
+        if not len(moved):
+            break
+        tally(moved, before[moved], -weights[moved], -1)
+        tally(moved, found.labels[moved], weights[moved], 1)
+        if gain <= negligible and counts.all():
+            break
+    return np.ascontiguousarray(centres), found
