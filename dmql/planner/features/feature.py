@@ -91,6 +91,9 @@ class Feature:
         """The categories, as `sql` has them."""
         return list(map(literal, self.categories)) if self.is_read_as_text else self.categories
 
+    def literal(self, code: int) -> str:
+        return literal(self.categories[code]) if self.is_read_as_text else self.categories[code]
+
     def value_sql(self, expression: Expression) -> str:
         """Its value from a column, whose type may not be the one that it was mined with."""
         sql = expression.sql

@@ -43,14 +43,16 @@ class Term(NamedTuple):
     def name(self, features: list[Feature]) -> str:
         feature = features[self.feature]
         if self.is_number:
-            return feature.text
-        is_missing = self.code == MISSING
-        return f"{feature.text} {'IS NULL' if is_missing else f'= {feature.literals[self.code]}'}"
+            return f"log({feature.text})" if self.stretch else feature.text
+        return f"{feature.text} {self._test(feature)}"
+
+    def _test(self, feature: Feature) -> str:
+        return "IS NULL" if self.code == MISSING else f"= {feature.literal(self.code)}"
 
     def sql(self, features: list[Feature]) -> str:
         feature = features[self.feature]
         if not self.is_number:
-            test = "IS NULL" if self.code == MISSING else f"= {feature.literals[self.code]}"
+            test = self._test(feature)
             return f"CASE WHEN {feature.sql} {test} THEN {literal(1 / self.spread)} ELSE 0 END"
         sql = f"coalesce({feature.sql}, {literal(self.fill)})"
         if self.stretch:
@@ -79,18 +81,21 @@ class Matrix:
         rows: Rows, notices: list[str], *, scale: bool = True, compress: bool = True
     ) -> "Matrix":
         """Unequal categories are 1 apart. Numbers are compressed only if they are scaled."""
-        return _fit(rows, notices, _Recipe(scale, scale and compress, False, math.sqrt(2)))
+        return _fit(rows, notices, _Recipe(scale, scale and compress, is_for_sums=False))
 
     @staticmethod
     def for_sums(
         rows: Rows, notices: list[str], *, scale: bool = True, compress: bool = False
     ) -> "Matrix":
-        """Indicators are 0 or 1, and a number that is ever missing has one too."""
-        return _fit(rows, notices, _Recipe(scale, scale and compress, True, 1.0))
+        """Indicators are 0 or 1. The commonest category has none, and a missing number has one."""
+        return _fit(rows, notices, _Recipe(scale, scale and compress, is_for_sums=True))
 
     def of(self, rows: Rows, *, by_row: bool = True) -> Array:
         """By row and then term, or the other way round, as contiguous float64 with no NaN."""
         return lay_out(rows.values, np.array(list(map(tuple, self.terms)), TERM), by_row=by_row)
+
+    def names(self, features: list[Feature]) -> list[str]:
+        return [term.name(features) for term in self.terms]
 
     def sql(self, features: list[Feature]) -> list[str]:
         """An operand for each term, which is never NULL."""
@@ -113,8 +118,7 @@ class Matrix:
 class _Recipe(NamedTuple):
     scale: bool
     compress: bool
-    flags_missing: bool
-    indicator_spread: float
+    is_for_sums: bool
 
 
 def _fit(rows: Rows, notices: list[str], recipe: _Recipe) -> Matrix:
@@ -129,12 +133,12 @@ def _fit(rows: Rows, notices: list[str], recipe: _Recipe) -> Matrix:
     if crowded := [
         feature.name
         for feature, own in zip(rows.features, by_feature, strict=True)
-        if len(own) == MOST_CATEGORIES <= len(feature.categories)
+        if len(own) + recipe.is_for_sums == MOST_CATEGORIES < len(feature.categories)
     ]:
         notices.append(
             f"Told apart only the {MOST_CATEGORIES} commonest values of {some(crowded)}."
         )
-    return Matrix(terms)
+    return Matrix(terms or [Term(0, MISSING)])  # Libraries take no matrix without columns.
 
 
 def _category_terms(rows: Rows, index: int, recipe: _Recipe) -> Iterator[Term]:
@@ -142,8 +146,9 @@ def _category_terms(rows: Rows, index: int, recipe: _Recipe) -> Iterator[Term]:
     counts = np.bincount(rows.codes(index), minlength=known + 2)
     counts[known] = 0
     commonest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
+    commonest = commonest[int(recipe.is_for_sums) :]
     for code in np.sort(commonest[counts[commonest] > 0]).tolist():
-        yield Term(index, code if code < known else MISSING, spread=recipe.indicator_spread)
+        yield Term(index, code if code < known else MISSING, spread=1.0 if recipe.is_for_sums else math.sqrt(2))
 
 
 def _number_terms(rows: Rows, index: int, recipe: _Recipe) -> Iterator[Term]:
@@ -162,7 +167,7 @@ def _number_terms(rows: Rows, index: int, recipe: _Recipe) -> Iterator[Term]:
         elif recipe.scale:
             term = term._replace(centre=mean, spread=deviation)
     yield term
-    if recipe.flags_missing and 0 < count < len(values):
+    if recipe.is_for_sums and 0 < count < len(values):
         yield Term(index, MISSING)
 
 

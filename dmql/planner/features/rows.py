@@ -30,6 +30,9 @@ class Rows:
     def take(self, rows: Array) -> "Rows":
         return Rows(self.features, self.values.take(rows, axis=1))
 
+    def between(self, rows: slice) -> "Rows":
+        return Rows(self.features, np.ascontiguousarray(self.values[:, rows]))
+
     def split(self, count: int) -> tuple["Rows", "Rows"]:
         """The first features, and the rest."""
         first, rest = self.features[:count], self.features[count:]

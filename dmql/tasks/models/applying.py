@@ -29,7 +29,7 @@ Answer = TypeVar("Answer")
 def in_batches(answer: Callable[[Rows], Answer], rows: Rows) -> list[Answer]:
     """On all threads, over batches that do not depend on their number."""
     return parallel_map(
-        lambda piece: answer(Rows(rows.features, np.ascontiguousarray(rows.values[:, piece]))),
+        lambda piece: answer(rows.between(piece)),
         slices(len(rows), _batch_size(len(rows.features))),
     )
 

@@ -72,7 +72,7 @@ class Names:
 
     def __init__(self, layout: Layout, engine: Engine) -> None:
         assert layout.target
-        self.target, self._features = layout.target, layout.features
+        self.target, self._features, self._engine = layout.target, layout.features, engine
         self.classes = pa.nulls(0)
         self._literals = self.target.literals
         if self.target.is_category:
@@ -82,4 +82,5 @@ class Names:
 
     def of(self, fitted: Fitted) -> Variables:
         classes = self.classes.take(arrays.to_arrow(np.array(fitted.classes, np.int64)))
-        return Variables(self._features, classes, [self._literals[c] for c in fitted.classes])
+        literals = [self._literals[code] for code in fitted.classes]
+        return Variables(self._features, classes, literals, self._engine)

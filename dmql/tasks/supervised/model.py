@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+from dmql.engines.duckdb_engine import Engine
 from dmql.planner.arrays import Array
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.rows import Rows
@@ -42,6 +43,7 @@ class Variables:
     """In their column's type. Empty when the target is a number."""
     literals: list[str]
     """The classes as SQL."""
+    engine: Engine
 
 
 class Model(ABC):

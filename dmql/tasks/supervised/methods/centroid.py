@@ -1,56 +1,67 @@
 """Nearest centroid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from dmql.planner import arrays
-from dmql.planner.arrays import Array
+from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
-from dmql.sql import literal
-from dmql.tasks.models.exporting import best_sql, sum_sql
+from dmql.planner.results import named_apart
 from dmql.tasks.models.options import SCALE
-from dmql.tasks.supervised.model import Model, Training, Variables
+from dmql.tasks.supervised.model import Training, Variables
+from dmql.tasks.supervised.scores import Scorer, calibration_rows, sharpness
+from dmql.tasks.supervised.sums import Sums
+
+_COLUMNS = ("class", "count")
 
 
 @dataclass(frozen=True)
-class Centroids(Model):
+class Centroids(Scorer):
     matrix: Matrix
     centres: Array
+    counts: Array
+    sharpness: float = 1.0
 
-    def predict(self, rows: Rows) -> Array:
-        points = self.matrix.of(rows)
-        distances = np.stack([((points - c) ** 2).sum(axis=1) for c in self.centres], axis=1)
-        odds = np.exp((distances.min(axis=1, keepdims=True) - distances) / 2)
-        return odds / odds.sum(axis=1, keepdims=True)
+    @property
+    def _sums(self) -> Sums:
+        """Squared distances differ between classes only by a linear function of the row."""
+        middle = self.centres.mean(axis=0)
+        offsets = self.centres - middle
+        intercepts = -np.einsum("ct,ct->c", offsets, middle + offsets / 2)
+        return Sums(self.matrix, np.column_stack([intercepts, offsets]) * self.sharpness)
+
+    def scores(self, rows: Rows) -> Array:
+        return self._sums.of(rows)
+
+    def scores_sql(self, variables: Variables) -> list[str]:
+        return self._sums.sql(variables.features)
 
     def table(self, variables: Variables) -> pa.Table:
-        return arrays.table_of({"class": variables.classes})
-
-    def sql(self, variables: Variables) -> str:
-        terms = self.matrix.sql(variables.features)
-        distances = [
-            sum_sql([f"power({t} - {literal(c)}, 2)" for t, c in zip(terms, centre, strict=True)])
-            for centre in self.centres.tolist()
-        ]
-        return best_sql(distances, variables.literals, lowest=True)
+        features = variables.features
+        centres = self.matrix.restore(self.centres, features).values
+        columns = (f.in_own_units(c, variables.engine) for f, c in zip(features, centres, strict=True))
+        names = [*_COLUMNS, *named_apart((feature.name for feature in features), _COLUMNS)]
+        return pa.Table.from_arrays([variables.classes, to_arrow(self.counts), *columns], names)
 
 
 def _fit(training: Training) -> Centroids:
-    matrix = Matrix.for_distances(training.rows, training.notices, scale=training.settings["scale"])
-    points = matrix.of(training.rows)
-    centres = [points[training.target == c].mean(axis=0) for c in range(training.class_count)]
-    return Centroids(matrix, np.array(centres))
+    rows, target = training.rows, training.target
+    matrix = Matrix.for_distances(rows, training.notices, scale=training.settings["scale"])
+    counts = np.bincount(target)
+    totals = [np.bincount(target, line) for line in matrix.of(rows, by_row=False)]
+    model = Centroids(matrix, np.array(totals).T / counts[:, None], counts)
+    sample = calibration_rows(len(rows), len(counts))
+    return replace(model, sharpness=sharpness(model.scores(rows.take(sample)), target[sample]))
 
 
 CLASSIFIER = Method(
     names=("centroid", "nearest_centroid"),
-    summary="The class whose mean lies nearest.",
+    summary="The class whose mean lies nearest. The result goes on with each column's mean.",
     model=Centroids,
     fit=_fit,
     options=(SCALE,),
-    columns=("class",),
+    columns=_COLUMNS,
 )

@@ -1,0 +1,107 @@
+"""k nearest neighbours."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.errors import Error
+from dmql.kernels import kdtree, neighbours
+from dmql.planner import arrays
+from dmql.planner.arrays import Array, to_arrow
+from dmql.planner.features.matrix import Matrix
+from dmql.planner.features.rows import Rows
+from dmql.planner.method import Method
+from dmql.planner.options import Option, positive_whole
+from dmql.tasks.models.options import SCALE
+from dmql.tasks.supervised.model import WEIGHTS, Model, Training, Variables
+
+MOST_NEIGHBOURS = 1_000
+
+_COLUMNS = ("parameter", "value")
+_USUAL_NEIGHBOURS = 10
+
+
+@dataclass(frozen=True)
+class Neighbours(Model):
+    matrix: Matrix
+    values: Array
+    """The training rows as `Rows` holds them, which is smaller than their matrix."""
+    target: Array
+    k: int
+    votes: Array
+    """What a neighbour of each class counts for. Empty when the target is a number."""
+
+    @cached_property
+    def _tree(self) -> kdtree.Tree:
+        return kdtree.build(self.matrix.of(Rows([], self.values), by_row=False))
+
+    def _targets_near(self, rows: Rows) -> Array:
+        """By row, nearest first."""
+        queries = kdtree.build(self.matrix.of(rows, by_row=False))
+        try:
+            return self.target[neighbours.nearest(self._tree, queries, self.k).rows]
+        except neighbours.TooSlowError:
+            raise Error(
+                f"With {len(self.matrix.terms):,} terms, knn compares nearly every pair of rows, "
+                "and there are too many.",
+                hint="USING forest scales to this many. Or mine a sample, or fewer columns.",
+            ) from None
+
+    def predict(self, rows: Rows) -> Array:
+        if len(self.votes):
+            return self.classify(rows)[1]
+        return (self._targets_near(rows) / self.k).sum(axis=1)
+
+    def classify(self, rows: Rows) -> tuple[Array, Array]:
+        """Among classes with equal votes, the nearest neighbour's wins."""
+        near, size, numbers = self._targets_near(rows), len(self.votes), np.arange(len(rows))
+        cells = near + numbers[:, None] * size
+        votes = np.bincount(cells.reshape(-1), minlength=len(rows) * size).reshape(-1, size)
+        votes = votes * self.votes
+        chosen = near[numbers, votes.reshape(-1)[cells].argmax(axis=1)]
+        return chosen, votes / votes.sum(axis=1, keepdims=True)
+
+    def table(self, variables: Variables) -> pa.Table:
+        sizes = {"k": self.k, "rows": len(self.target), "terms": len(self.matrix.terms)}
+        columns = [arrays.strings(list(sizes)), to_arrow(np.array(list(sizes.values())))]
+        return pa.Table.from_arrays(columns, _COLUMNS)
+
+
+def _fit(training: Training) -> Neighbours:
+    rows, k = training.rows, training.settings["k"]
+    if k and k > MOST_NEIGHBOURS:
+        raise Error(f"k is at most {MOST_NEIGHBOURS:,}.")
+    if k and k > len(rows):
+        training.notices.append(f"There are fewer than {k:,} rows, so all are neighbours.")
+    k = min(k or min(_USUAL_NEIGHBOURS, int(len(rows) ** 0.5)), len(rows))
+    matrix = Matrix.for_distances(rows, training.notices, scale=training.settings["scale"])
+    votes = np.ones(training.class_count)
+    if training.weights is not None:
+        votes[training.target] = training.weights
+    return Neighbours(matrix, rows.values, training.target, k, votes)
+
+
+_OPTIONS = (
+    Option("k", positive_whole, "How many neighbours. Else 10, or the root of the rows if less."),
+    SCALE,
+)
+_NAMES = ("knn", "nearest_neighbours", "nearest_neighbors", "nearest_neighbour", "nearest_neighbor")
+
+CLASSIFIER = Method(
+    names=_NAMES,
+    summary="The commonest class among the k nearest training rows, which are stored.",
+    model=Neighbours,
+    fit=_fit,
+    options=(*_OPTIONS, WEIGHTS),
+    columns=_COLUMNS,
+)
+REGRESSOR = Method(
+    names=_NAMES,
+    summary="The mean of the k nearest training rows, which are stored.",
+    model=Neighbours,
+    fit=_fit,
+    options=_OPTIONS,
+    columns=_COLUMNS,
+)
