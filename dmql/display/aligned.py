@@ -12,9 +12,11 @@ from duckdb.sqltypes import DuckDBPyType
 from dmql.display.cells import Column, cells_of
 from dmql.display.escape import markdown_cell, one_line
 from dmql.display.summaries import as_rules, crosstab
+from dmql.display.trees import conditions_of, rule_lines, tree_lines
 
 _RESHAPED = {"crosstab": crosstab, "rules": as_rules}
 _GAP = "  "
+_LEAVES_SHOWN = 200
 _PLAN_SCHEMAS = (["step", "engine", "detail"], ["explain_key", "explain_value"])
 _AMBIGUOUS_ITEM = r"""'(?i)^$|^null$|^\s|\s$|[][{},''"]|=>'"""
 _PLAIN_FLOATS = (1e-4, 1e15)
@@ -52,6 +54,11 @@ def text_table(table: pa.Table, display: str | None, max_rows: int | None) -> It
         table = _RESHAPED[display](table)
     total = table.num_rows
     footer = f"{total:,} row{'' if total == 1 else 's'}"
+    if display in ("tree", "rules") and (paths := conditions_of(table)):
+        most = max(max_rows, _LEAVES_SHOWN) if max_rows else total
+        yield from _lines(_path_columns(table[:most], paths[:most], display))
+        yield f"({footer}{f'; the first {most} are shown' * (total > most)})\n"
+        return
     end = max_rows // 2 if max_rows and total > max_rows else 0
     if end:
         table = pa.concat_tables([table.slice(0, end), table.slice(total - end)])
@@ -156,6 +163,24 @@ def _join_rule_sides(table: pa.Table, columns: list[_Shown]) -> None:
     rules = (f"{body} => {head}" for body, head in zip(left.cells, consequents, strict=True))
     columns[places[0]] = _Shown(["rule", *rules])
     del columns[places[1]]
+
+
+def _path_columns(table: pa.Table, paths: list[list[str]], display: str) -> list[_Shown]:
+    """The columns before the conditions are partitions, and become the first conditions."""
+    place = table.schema.get_field_index("conditions")
+    table = table.remove_column(place)
+    columns = _columns(table, one_line)
+    paths = [
+        [*(f"{own.cells[0]} = {own.cells[row]}" for own in columns[:place]), *map(one_line, path)]
+        for row, path in enumerate(paths, 1)
+    ]
+    if display == "tree":
+        lines = tree_lines(paths)
+    else:
+        lines = rule_lines(paths, columns.pop(table.schema.get_field_index("prediction")).cells[1:])
+    for column in columns[place:]:
+        column.cells[1:] = ["" if row is None else column.cells[1 + row] for _, row in lines]
+    return [_Shown([display.removesuffix("s"), *(text for text, _ in lines)]), *columns[place:]]
 
 
 def _is_list(arrow_type: pa.DataType) -> bool:

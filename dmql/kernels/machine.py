@@ -108,6 +108,16 @@ def prefetch(builder: Any, data: Any, index: Any) -> None:
     _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(3), _INT32(1))
 
 
+@_instruction(types.void, types.Array, types.int64, types.complex128)
+def add_complex(builder: Any, data: Any, index: Any, number: Any) -> None:
+    """Adds to both parts of an element at once."""
+    pair = ir.VectorType(ir.DoubleType(), 2)(None)
+    for part in range(2):
+        pair = builder.insert_element(pair, builder.extract_value(number, part), _INT32(part))
+    address = _address(builder, data, index, pair.type)
+    builder.store(builder.fadd(builder.load(address, align=8), pair), address, align=8)
+
+
 @_instruction(_lanes, types.Array, types.int64)
 def load_lanes(builder: Any, data: Any, index: Any) -> Any:
     """The 64 bytes that start at an element."""

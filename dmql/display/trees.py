@@ -1,0 +1,69 @@
+"""Results that have `conditions` and a `prediction`, as a tree or as rules."""
+
+import re
+from collections.abc import Iterator
+from typing import TypeAlias
+
+import pyarrow as pa
+
+Line: TypeAlias = tuple[str, int | None]
+"""Text, and the number of the row that it ends, if any."""
+_Branches: TypeAlias = dict[str | int, "_Branches"]
+"""By condition, and by the number of each row whose conditions end here."""
+
+_WIDTH = 72
+_WORD = re.compile(r""" *(?:'[^']*'|"[^"]*"|[^ ])+(?: (?:=>|[<>=]+) (?:'[^']*'|[^ ])+)?""")
+
+
+def conditions_of(table: pa.Table) -> list[list[str]] | None:
+    if -1 in map(table.schema.get_field_index, ("conditions", "prediction")):
+        return None
+    column = table["conditions"]
+    return column.to_pylist() if column.type == pa.list_(pa.string()) else None
+
+
+def rule_lines(rules: list[list[str]], heads: list[str]) -> list[Line]:
+    empty = "otherwise" if any(rules) else "any row"
+    return [
+        line
+        for number, (rule, head) in enumerate(zip(rules, heads, strict=True))
+        for line in _wrapped(f"{' AND '.join(rule) or empty} => {head}", number, "", "  ")
+    ]
+
+
+def tree_lines(paths: list[list[str]]) -> list[Line]:
+    """Paths that start alike share their lines."""
+    root: _Branches = {}
+    for number, path in enumerate(paths):
+        branches = root
+        for condition in path:
+            branches = branches.setdefault(condition, {})
+        branches[number] = {}
+    return list(_drawn(root, None))
+
+
+def _drawn(branches: _Branches, indent: str | None) -> Iterator[Line]:
+    for place, (label, below) in enumerate(branches.items(), 1):
+        joint, stem = ("└─ ", "   ") if place == len(branches) else ("├─ ", "│  ")
+        first, rest = ("", "") if indent is None else (indent + joint, indent + stem)
+        if isinstance(label, int):
+            yield first + ("otherwise" if len(branches) > 1 else "any row"), label
+        elif len(below) == 1 and isinstance(number := next(iter(below)), int):
+            yield from _wrapped(label, number, first, rest + "  ")
+        else:
+            yield from _wrapped(label, None, first, rest + "│ ")
+            yield from _drawn(below, rest)
+
+
+def _wrapped(text: str, number: int | None, first: str, rest: str) -> list[Line]:
+    """Breaks only outside quotes, so that no value loses a space."""
+    lines = [""]
+    for word in _WORD.findall(text):
+        if lines[-1] and len(lines[-1]) + len(word) > max(_WIDTH - len(first), _WIDTH // 2):
+            lines.append(word.lstrip(" "))
+        else:
+            lines[-1] += word
+    return [
+        ((rest if place > 1 else first) + line, number if place == len(lines) else None)
+        for place, line in enumerate(lines, 1)
+    ]

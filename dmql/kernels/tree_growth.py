@@ -1,0 +1,184 @@
+"""Grows a tree a level at a time.
+
+A large node has a histogram of all columns. It is summed from pieces of the rows, or is its
+parent's less its sibling's. The pieces depend on the data alone, so threads change no sum.
+"""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+from dmql.kernels import memory
+from dmql.kernels.jit import Array
+from dmql.kernels.tree_bins import Binned
+from dmql.kernels.tree_counts import count_rows
+from dmql.kernels.tree_splits import split_nodes
+from dmql.kernels.tree_state import NODE, NOWHERE, ROUTE, ROW, Growth, Level, Tree, new_scratch
+from dmql.kernels.workers import parallel_map, slices
+
+_ROWS_PER_CELL = 4
+"""A histogram is kept where it sums this many rows, so that all take less room than the data."""
+_FEWEST_LARGE_ROWS = 2048
+_CELLS_PER_PIECE = 1 << 21
+_EFFORT_PER_CALL = 1 << 19
+_MOST_NODE_CELLS = 1 << 26
+
+
+class TooLargeError(Exception):
+    """The nodes, each with its count of every class, would take gigabytes."""
+
+
+def rows_of(values: Array | float, slots: Array | int, masses: Array | float, size: int) -> Array:
+    rows = memory.empty(size, ROW)
+    rows["value"], rows["slot"], rows["mass"] = values, slots, masses
+    rows["index"] = np.arange(size, dtype=np.uint32)
+    return rows
+
+
+def grow(
+    binned: Binned,
+    rows: Array,
+    slots: int,
+    growth: Growth,
+    seed: int = 0,
+    least_loss: Callable[[list[Tree]], float] = lambda _: 0.0,
+) -> tuple[Tree, Array]:
+    """The tree, and the node that each row ends in. It overwrites `rows`.
+
+    `least_loss` is given the levels so far, and says what loss a node needs to be split.
+    """
+    return _Grower(binned, rows, slots, growth, seed).grow(least_loss)
+
+
+def joined(levels: list[Tree]) -> Tree:
+    return Tree(*map(np.concatenate, zip(*levels, strict=True)))
+
+
+class _Grower:
+    def __init__(self, binned: Binned, rows: Array, slots: int, growth: Growth, seed: int) -> None:
+        self.binned, self.slots, self.growth = binned, slots, growth
+        self.width = max(len(binned.columns), 1)
+        self.starts = binned.columns["start"] * slots
+        self.cells = len(binned.least) * slots
+        self.large = max(_FEWEST_LARGE_ROWS, _ROWS_PER_CELL * self.cells // self.width)
+        if growth.columns_tried:  # Such a node needs few of its columns counted.
+            self.large = len(rows) + 1
+        self.routes = memory.empty(len(rows), ROUTE)
+        self.level = Level(
+            rows=rows,
+            next_rows=memory.empty(len(rows), ROW),
+            branch_ends=memory.empty(len(rows), np.int64),
+            begins=np.zeros(1, np.int64),
+            ends=np.full(1, len(rows), np.int64),
+            tree=self._blank(1),
+            histogram_of=np.full(1, NOWHERE, np.int64),
+            histograms=np.empty((0, self.cells), np.complex128),
+            node_of=memory.empty(len(binned.codes), np.int32),
+            first_node=0,
+            least_loss=0.0,
+            seed=seed,
+        )
+
+    def _blank(self, size: int) -> Tree:
+        masses, outputs = np.empty((2, size, self.slots))
+        return Tree(np.zeros(size, NODE), self.routes, masses, outputs, np.empty(size))
+
+    def grow(self, least_loss: Callable[[list[Tree]], float]) -> tuple[Tree, Array]:
+        levels: list[Tree] = []
+        parents = self.level
+        while len(self.level.begins):
+            if len(levels) < self.growth.max_depth:
+                self._count(parents)
+                self._split(least_loss(levels))
+            else:
+                self._split(np.inf)
+            parents = self.level
+            levels.append(self._descend(sum(len(level.routes) for level in levels)))
+        return joined(levels), self.level.node_of
+
+    def _count(self, parents: Level) -> None:
+        level = self.level
+        sizes = level.ends - level.begins
+        is_counted = sizes >= self.large
+        if not is_counted.any():
+            return
+        nodes = parents.tree.nodes
+        pairs = np.flatnonzero((nodes["branches"] == 2) & (parents.histogram_of != NOWHERE))
+        first = nodes["first_child"][pairs] - level.first_node
+        is_swapped = sizes[first] < sizes[first + 1]
+        larger, smaller = first + is_swapped, first + ~is_swapped
+        pairs, larger, smaller = (of[is_counted[larger]] for of in (pairs, larger, smaller))
+        is_counted[larger], is_counted[smaller] = False, True
+
+        counted = np.flatnonzero(is_counted)
+        level.histogram_of[[*counted, *larger]] = np.arange(len(counted) + len(larger))
+        piece_size = max(_CELLS_PER_PIECE // self.width, self.large)
+        pieces = [
+            (at, level.rows[level.begins[node] : level.ends[node]][piece])
+            for at, node in enumerate(counted)
+            for piece in slices(int(sizes[node]), piece_size)
+        ]
+        sums = memory.empty((len(pieces), self.cells), np.complex128)
+        parallel_map(
+            lambda at: count_rows(
+                pieces[at][1], self.binned.codes, self.starts, self.slots, sums[at]
+            ),
+            range(len(pieces)),
+        )
+        histograms = memory.zeros((len(counted) + len(larger), self.cells), np.complex128)
+        for (at, _), part in zip(pieces, sums, strict=True):
+            histograms[at] += part
+        for whole, part, rest in zip(
+            parents.histogram_of[pairs],
+            level.histogram_of[smaller],
+            histograms[len(counted) :],
+            strict=True,
+        ):
+            np.subtract(parents.histograms[whole], histograms[part], out=rest)
+        self.level = level._replace(histograms=histograms)
+
+    def _split(self, least_loss: float) -> None:
+        level = self.level._replace(least_loss=least_loss)
+        sizes = level.ends - level.begins
+        columns = (self.growth.columns_tried or self.width) * self.slots
+        efforts = np.where(level.histogram_of == NOWHERE, sizes * columns, 8 * (sizes + self.cells))
+        calls = np.cumsum(efforts) // _EFFORT_PER_CALL
+        bounds = [0, *(np.flatnonzero(calls[1:] != calls[:-1]) + 1).tolist(), len(sizes)]
+
+        def split(nodes: tuple[int, int]) -> None:
+            scratch = new_scratch(self.binned.columns, self.slots, sizes[slice(*nodes)].max())
+            split_nodes(self.growth, self.binned, level, *nodes, scratch)
+
+        parallel_map(split, list(pairwise(bounds)))
+
+    def _descend(self, first_route: int) -> Tree:
+        """Moves on to the children of the nodes just split, and returns those nodes."""
+        level = self.level
+        nodes, first_node = level.tree.nodes, level.first_node + len(level.begins)
+        route_places, route_starts = runs(level.begins, nodes["routes"])
+        end_places, child_starts = runs(level.begins, nodes["branches"])
+        nodes["first_route"] = first_route + route_starts
+        nodes["first_child"] = first_node + child_starts
+        ends = level.branch_ends[end_places]
+        if (first_node + len(ends)) * self.slots > _MOST_NODE_CELLS:
+            raise TooLargeError
+        begins, is_split = np.empty_like(ends), nodes["branches"] > 0
+        begins[1:] = ends[:-1]
+        begins[child_starts[is_split]] = level.begins[is_split]
+        self.level = level._replace(
+            rows=level.next_rows,
+            next_rows=level.rows,
+            begins=begins,
+            ends=ends,
+            tree=self._blank(len(ends)),
+            histogram_of=np.full(len(ends), NOWHERE, np.int64),
+            first_node=first_node,
+        )
+        return level.tree._replace(routes=self.routes[route_places])
+
+
+def runs(begins: Array, lengths: Array) -> tuple[Array, Array]:
+    """The places in all the runs, and where each run starts among those."""
+    starts = np.cumsum(lengths) - lengths
+    return np.repeat(begins - starts, lengths) + np.arange(lengths.sum()), starts

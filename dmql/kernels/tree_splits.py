@@ -1,0 +1,186 @@
+"""Splits nodes: chooses each one's column, and deals its rows out to the branches."""
+
+import numpy as np
+
+from dmql.kernels.jit import Array, Record, inner, kernel
+from dmql.kernels.tree_bins import MISSING, Binned
+from dmql.kernels.tree_counts import count_column, forget_column, read_column, sum_up
+from dmql.kernels.tree_criteria import IMPOSSIBLE, beats, sum_of
+from dmql.kernels.tree_search import cut_numbers, group_categories, separate_categories
+from dmql.kernels.tree_state import (
+    FEW_CATEGORIES,
+    GAIN_RATIO,
+    LEAF,
+    NOWHERE,
+    PHI,
+    Growth,
+    Level,
+    Scratch,
+)
+
+_BUSIEST = -2
+"""Stands for the branch with the most rows, until they are counted."""
+
+
+@kernel
+def split_nodes(
+    growth: Growth, binned: Binned, level: Level, first: int, last: int, scratch: Scratch
+) -> None:
+    for index in range(first, last):
+        node, rows = level.tree.nodes[index], level.rows[level.begins[index] : level.ends[index]]
+        slots = sum_up(growth, level, index, rows, scratch)
+        mass = sum_of(scratch.total, slots).real
+        node.column = LEAF
+        loss = level.tree.losses[index]
+        if loss > level.least_loss and mass >= 2 * growth.min_leaf:
+            criterion = PHI if loss < growth.nearly_pure * mass else growth.criterion
+            own = Growth(criterion, *growth[1:])
+            _choose_split(own, binned, level, index, rows, slots, scratch)
+        if node.column != LEAF:
+            _deal_out(binned, level, node, rows, level.begins[index], scratch)
+            continue
+        node.branches = node.routes = 0
+        for at in range(len(rows)):
+            level.node_of[rows[at].index] = level.first_node + index
+
+
+@inner
+def _choose_split(
+    growth: Growth,
+    binned: Binned,
+    level: Level,
+    index: int,
+    rows: Array,
+    slots: int,
+    scratch: Scratch,
+) -> None:
+    """Tries the columns, and then the best once more, which leaves its split in the node."""
+    node, trials = level.tree.nodes[index], scratch.trials
+    for at in range(len(trials)):
+        trials[at].column = at
+    wanted = growth.columns_tried if growth.columns_tried else len(trials)
+    loss, mass = level.tree.losses[index], sum_of(scratch.total, slots).real
+    tried = possible = 0
+    while True:
+        is_chosen = possible == wanted or tried == len(trials)
+        if not is_chosen and growth.columns_tried:
+            _draw(trials[tried:], level.seed + (level.first_node + index << 20) + tried)
+        best = _best_trial(growth, trials[:tried]) if is_chosen else tried
+        node.column = trials[best].column if best != NOWHERE else LEAF
+        if node.column == LEAF:
+            return
+        gain, spread = _try_column(growth, binned, level, index, rows, slots, scratch, is_chosen)
+        if is_chosen:
+            return
+        trial = trials[tried]
+        trial.is_possible, trial.gain, trial.spread = gain != IMPOSSIBLE, gain, spread
+        if node.routes > FEW_CATEGORIES:
+            many = node.routes - FEW_CATEGORIES
+            by_chance = np.sqrt(many * loss) if growth.criterion == PHI else many * loss / mass
+            trial.gain -= growth.handicap * by_chance
+        tried, possible = tried + 1, possible + trial.is_possible
+
+
+@inner
+def _draw(trials: Array, seed: int) -> None:
+    """Brings a random column to the front, by SplitMix64's mixing."""
+    word = np.uint64(seed) * np.uint64(0x9E3779B97F4A7C15)
+    word = (word ^ word >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ word >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    other = (word >> np.uint64(32)) * np.uint64(len(trials)) >> np.uint64(32)
+    trials[0].column, trials[other].column = trials[other].column, trials[0].column
+
+
+@inner
+def _best_trial(growth: Growth, trials: Array) -> int:
+    """C4.5 takes the best ratio among the gains that reach the average. Ties go to the first."""
+    total, possible = 0.0, 0
+    for at in range(len(trials)):
+        total += trials[at].gain if trials[at].is_possible else 0.0
+        possible += trials[at].is_possible
+    best, best_score = NOWHERE, 0.0
+    for at in range(len(trials)):
+        score, counts = trials[at].gain, trials[at].is_possible
+        if growth.criterion == GAIN_RATIO:
+            score, counts = score / trials[at].spread, counts and not beats(total / possible, score)
+        if growth.criterion == PHI:
+            counts = counts and score > 0
+        if counts and (best == NOWHERE or beats(score, best_score)):
+            best, best_score = at, score
+    return best
+
+
+@inner
+def _try_column(
+    growth: Growth,
+    binned: Binned,
+    level: Level,
+    index: int,
+    rows: Array,
+    slots: int,
+    scratch: Scratch,
+    is_chosen: bool,
+) -> tuple[float, float]:
+    """Writes the best split on the node's column to the node. Returns its gain and its spread."""
+    node, histogram = level.tree.nodes[index], level.histogram_of[index]
+    if histogram == NOWHERE:
+        counted = count_column(binned, node.column, rows, slots, scratch)
+    else:
+        counted = read_column(binned, node.column, level.histograms[histogram], slots, scratch)
+    node.has_missing = counted.bins[0] == MISSING
+    node.branches, node.routes, node.unseen, spread = 2, 0, _BUSIEST, 0.0
+    for slot in range(slots):
+        skipped = counted.cells[slot] if growth.skips_missing and node.has_missing else 0j
+        scratch.known[slot] = scratch.total[slot] - skipped
+
+    if not binned.columns[node.column].is_text:
+        gain, spread = cut_numbers(growth, binned, rows, counted, scratch, node, is_chosen)
+    else:
+        if growth.is_multiway:
+            gain, spread = separate_categories(growth, counted, scratch, node)
+        else:
+            gain = group_categories(growth, counted, scratch)
+        categories = counted.bins[node.has_missing :]
+        node.missing, node.routes = scratch.branch_of[MISSING], len(categories)
+        for at in range(node.routes * is_chosen):
+            route = level.tree.routes[level.begins[index] + at]
+            route.category, route.branch = categories[at] - 1, scratch.branch_of[categories[at]]
+    if growth.skips_missing or not node.has_missing:
+        node.missing = _BUSIEST if growth.skips_missing else node.unseen
+    if histogram == NOWHERE:
+        forget_column(counted)
+    return gain, spread
+
+
+@inner
+def _deal_out(
+    binned: Binned, level: Level, node: Record, rows: Array, begin: int, scratch: Scratch
+) -> None:
+    """Copies the rows to `next_rows`, by branch and otherwise in their order."""
+    values, branches, ends = binned.values[node.column], scratch.order, level.branch_ends[begin:]
+    for branch in range(node.branches):
+        ends[branch] = 0
+    cut, missing, is_text = node.cut, 0, binned.columns[node.column].is_text
+    for at in range(len(rows)):
+        value = values[rows[at].index]
+        if np.isnan(value):
+            branches[at], missing = NOWHERE, missing + 1
+        else:
+            branches[at] = scratch.branch_of[np.uint64(value) + 1] if is_text else value > cut
+            ends[np.uint64(branches[at])] += 1
+    busiest = 0
+    for branch in range(node.branches):
+        busiest = branch if ends[branch] > ends[busiest] else busiest
+    node.missing = busiest if node.missing == _BUSIEST else node.missing
+    if missing:
+        ends[node.missing] += missing
+    start, busiest, most = begin, 0, 0
+    for branch in range(node.branches):
+        if ends[branch] > most:
+            busiest, most = branch, ends[branch]
+        ends[branch], start = start, start + ends[branch]
+    node.unseen = busiest if node.unseen == _BUSIEST else node.unseen
+    for at in range(len(rows)):
+        own = np.uint64(node.missing if branches[at] == NOWHERE else branches[at])
+        level.next_rows[np.uint64(ends[own])] = rows[at]
+        ends[own] += 1

@@ -1,0 +1,91 @@
+"""The default method: a binary tree that is pruned until it can be read. Also its rules."""
+
+from dataclasses import replace
+
+from dmql.kernels.tree_state import GINI, SQUARES, Growth, Tree
+from dmql.planner.method import Method
+from dmql.planner.options import Option, boolean, positive_whole
+from dmql.tasks.supervised.model import WEIGHTS, Training
+from dmql.tasks.supervised.trees.cuts import place_cuts
+from dmql.tasks.supervised.trees.examples import examples_of
+from dmql.tasks.supervised.trees.options import MAX_DEPTH, MIN_LEAF, note_if_too_deep
+from dmql.tasks.supervised.trees.pruning import grow_pruned, without_idle_splits
+from dmql.tasks.supervised.trees.rules import TreeRules, rules_of
+from dmql.tasks.supervised.trees.tree import CLASS_COLUMNS, NUMBER_COLUMNS, DecisionTree
+
+_READABLE_LEAVES, _LEAVES_A_CLASS = 50, 4
+_ROWS_FOR_A_MEAN = 5
+_HANDICAP, _NEARLY_PURE = 1.5, 0.03
+
+_MAX_LEAVES = Option(
+    "max_leaves",
+    positive_whole,
+    f"The most leaves. If no other option sets the size, {_READABLE_LEAVES}, "
+    f"or {_LEAVES_A_CLASS} for each class.",
+)
+_PRUNE = Option("prune", boolean, "Whether to drop the splits that chance could explain.", True)
+_MIN_LEAF_OF_NUMBERS = replace(
+    MIN_LEAF,
+    summary=f"{MIN_LEAF.summary} In a pruned tree 5% of all, up to {_ROWS_FOR_A_MEAN}.",
+    default=None,
+)
+
+
+def _grow(training: Training) -> tuple[Tree, float]:
+    settings, examples = training.settings, examples_of(training)
+    prunes, most_leaves = settings["prune"], settings["max_leaves"]
+    is_sized = most_leaves or not prunes or "max_depth" in settings or "min_leaf" in settings
+    if not is_sized:
+        most_leaves = max(_READABLE_LEAVES, _LEAVES_A_CLASS * training.class_count)
+    for_a_mean = min(len(training.rows) // 20, _ROWS_FOR_A_MEAN) * prunes
+    growth = Growth(
+        GINI if training.class_count else SQUARES,
+        settings["max_depth"],
+        min_leaf=float(settings["min_leaf"] or for_a_mean or 1),
+        handicap=_HANDICAP * prunes,
+        nearly_pure=_NEARLY_PURE * (prunes and training.class_count > 0),
+    )
+    tree, is_cut = grow_pruned(examples, growth, drops_chance=prunes, most_leaves=most_leaves)
+    if is_cut and not is_sized:
+        training.notices.append(
+            f"Kept the tree to {most_leaves} leaves, to be readable. "
+            "A higher max_leaves, or USING boosting, may predict better."
+        )
+    note_if_too_deep(tree, training)
+    place_cuts(tree.nodes, training.rows.features, "middle")
+    return tree, examples.unit
+
+
+def _fit(training: Training) -> DecisionTree:
+    tree, unit = _grow(training)
+    return DecisionTree(tree, None if training.class_count else unit)
+
+
+def _fit_rules(training: Training) -> TreeRules:
+    return rules_of(without_idle_splits(_grow(training)[0]), training)
+
+
+_TREE = Method(
+    names=("tree", "decision_tree"),
+    summary="A binary tree, pruned until it can be read.",
+    model=DecisionTree,
+    fit=_fit,
+    options=(MAX_DEPTH, MIN_LEAF, _MAX_LEAVES, _PRUNE, WEIGHTS),
+    columns=CLASS_COLUMNS,
+)
+CLASSIFIER = (
+    _TREE,
+    replace(
+        _TREE,
+        names=("rules", "tree_rules"),
+        summary="That tree's paths, each cut to the conditions that it needs.",
+        model=TreeRules,
+        fit=_fit_rules,
+    ),
+)
+REGRESSOR = replace(
+    _TREE,
+    names=(*_TREE.names, "regression_tree", "cart"),
+    options=(MAX_DEPTH, _MIN_LEAF_OF_NUMBERS, _MAX_LEAVES, _PRUNE),
+    columns=NUMBER_COLUMNS,
+)

@@ -1,0 +1,1 @@
+"""Decision trees, the rules drawn from them, and ensembles of them."""

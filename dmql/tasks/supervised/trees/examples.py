@@ -1,0 +1,62 @@
+"""Training rows in the form that trees grow from."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from dmql.errors import Error
+from dmql.kernels.jit import Array
+from dmql.kernels.tree_bins import MOST_CATEGORIES, Binned, bin_columns
+from dmql.kernels.tree_growth import TooLargeError, grow, rows_of
+from dmql.kernels.tree_state import Growth, Tree
+from dmql.tasks.supervised.model import Training
+
+EXACT_ROWS = 10_000
+"""Up to here every cut is tried. Beyond, 256 or so are, and then all those near the best."""
+
+
+class Examples(NamedTuple):
+    binned: Binned
+    target: Array
+    class_count: int
+    weights: Array | float
+    unit: float
+    """The power of two that numbers are divided by, so that their squares do not overflow."""
+
+    def grow(
+        self,
+        growth: Growth,
+        *,
+        draws: Array | None = None,
+        seed: int = 0,
+        least_loss: Callable[[list[Tree]], float] = lambda _: 0.0,
+    ) -> Tree:
+        """`draws` tells how many times each row counts."""
+        values, slots = (self.weights, self.target) if self.class_count else (self.target, 0)
+        rows = rows_of(values, slots, 1.0 if draws is None else draws, len(self.target))
+        rows = rows if draws is None else rows.take(np.flatnonzero(draws))
+        try:
+            return grow(self.binned, rows, self.class_count or 1, growth, seed, least_loss)[0]
+        except TooLargeError:
+            message = f"The tree grows too large to hold for {self.class_count:,} classes."
+            raise Error(message, hint="Raise min_leaf, or lower max_depth.") from None
+
+
+def examples_of(training: Training, *, exact_rows: int = EXACT_ROWS) -> Examples:
+    features, target, unit = training.rows.features, training.target, 1.0
+    for feature in features:
+        if len(feature.categories) > MOST_CATEGORIES:
+            raise Error(
+                f"{feature.name} has {len(feature.categories):,} values, "
+                f"and a tree splits at most {MOST_CATEGORIES:,}.",
+                hint="Leave it out, or group its values.",
+            )
+    categories = [len(f.categories) if f.is_category else None for f in features]
+    binned = bin_columns(training.rows.values, categories, is_exact=len(target) <= exact_rows)
+    if not training.class_count:
+        unit = math.ldexp(0.5, math.frexp(np.abs(target).max())[1])
+        target = target / unit
+    weights = 1.0 if training.weights is None else training.weights
+    return Examples(binned, target, training.class_count, weights, unit)

@@ -1,0 +1,72 @@
+"""How far a tree is cut back."""
+
+import math
+
+import numpy as np
+
+from dmql.kernels.jit import Array
+from dmql.kernels.tree_growth import joined
+from dmql.kernels.tree_pruning import pruned, split_cost_for
+from dmql.kernels.tree_state import Growth, Tree
+from dmql.tasks.supervised.trees.examples import Examples
+
+_CUTS_TOLD_APART = 256
+_MOST_OF_THE_ROOT = 0.1
+"""No split costs more of the root's length, or a textbook's dozen rows would never earn one."""
+_CONFIDENCE = 0.25
+
+
+def grow_pruned(
+    examples: Examples, growth: Growth, *, drops_chance: bool, most_leaves: int | None
+) -> tuple[Tree, bool]:
+    """The tree, and whether it was cut back to have at most so many leaves."""
+
+    def without_chance(tree: Tree) -> Tree:
+        return pruned(tree, *_description_lengths(tree, examples)) if drops_chance else tree
+
+    def least_loss(levels: list[Tree]) -> float:
+        """The cost of a split only rises as the tree grows, so a node below it is finished."""
+        if most_leaves is None or sum(len(level.nodes) for level in levels) < 2 * most_leaves:
+            return 0.0
+        return split_cost_for(without_chance(joined(levels)), most_leaves)[0]
+
+    tree = without_chance(examples.grow(growth, least_loss=least_loss))
+    cost = split_cost_for(tree, most_leaves)[1] if most_leaves else 0.0
+    return (pruned(tree, tree.losses, cost), True) if cost else (tree, False)
+
+
+def _description_lengths(tree: Tree, examples: Examples) -> tuple[Array, Array]:
+    """What it takes to write down each node's targets, and its split (Rissanen's principle).
+
+    A split that fits only by chance saves less than it takes to tell it from the others tried.
+    """
+    nodes, sizes = tree.nodes, tree.masses.sum(axis=1)
+    cuts = np.log(np.minimum(sizes, _CUTS_TOLD_APART))
+    subsets = (nodes["routes"] + nodes["has_missing"] - 1) * math.log(2)
+    choices = math.log(len(examples.binned.columns)) + np.where(nodes["routes"], subsets, cuts)
+    if not examples.class_count:  # A normal target's unit of length is twice its variance.
+        lengths = np.minimum(choices + 1, _MOST_OF_THE_ROOT * sizes[0] / 2)
+        return tree.losses, lengths * 2 * tree.losses / sizes
+    shares = np.where(tree.masses > 0, tree.masses / sizes[:, None], 1)
+    deviances = -(tree.masses * np.log(shares)).sum(axis=1)
+    lengths = choices + np.count_nonzero(tree.masses, axis=1) - 1
+    return deviances, np.minimum(lengths, _MOST_OF_THE_ROOT * deviances[0])
+
+
+def pruned_pessimistically(tree: Tree) -> Tree:
+    """C4.5's: a leaf costs the highest rate of errors that gives so few one time in four."""
+    from scipy.special import betaincinv
+
+    weights, errors = _weights_and_errors(tree)
+    return pruned(tree, weights * betaincinv(errors + 1, weights - errors, 1 - _CONFIDENCE), 0.0)
+
+
+def without_idle_splits(tree: Tree) -> Tree:
+    """Drops the splits that correct no error."""
+    return pruned(tree, _weights_and_errors(tree)[1], 0.0)
+
+
+def _weights_and_errors(tree: Tree) -> tuple[Array, Array]:
+    by_class = tree.outputs[0] * tree.masses[0].sum() / tree.masses[0]
+    weights = tree.masses @ by_class
+    return weights, weights * (1 - tree.outputs.max(axis=1))
