@@ -1,6 +1,6 @@
 """What a kind of MINE statement declares, and what it is handed."""
 
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -66,7 +66,7 @@ class Data(Protocol):
     """How many of those units it has."""
     partitions: list[pa.Array]
 
-    def parts(self) -> Iterable[Sized]: ...
+    def parts(self) -> Iterable[Any]: ...
 
     def saved(self) -> dict[str, Any]:
         """What it takes to read other rows the same way, as JSON."""

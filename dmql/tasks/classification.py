@@ -4,7 +4,7 @@ from functools import partial
 
 from dmql.planner.method import discover
 from dmql.planner.task import Task
-from dmql.tasks.models.options import SEED
+from dmql.tasks.models.options import BINS, SEED
 from dmql.tasks.supervised import methods, uses
 from dmql.tasks.supervised.evaluation import EVALUATE
 from dmql.tasks.supervised.learner import Learner
@@ -13,7 +13,7 @@ TASK = Task(
     names=("CLASSIFICATION", "CLASSIFICATION RULES", "CLASSIFIER"),
     summary="A model that tells each row's class, which follows `ANALYZE`, from its other columns.",
     columns=(),
-    options=(SEED,),
+    options=(BINS, SEED),
     main_threshold=None,
     clauses=frozenset({"analyze", "method"}),
     methods=discover(methods.__name__, "CLASSIFIER", default="tree"),

@@ -4,7 +4,7 @@ from functools import partial
 
 from dmql.planner.method import discover
 from dmql.planner.task import Task
-from dmql.tasks.models.options import SEED
+from dmql.tasks.models.options import BINS, SEED
 from dmql.tasks.supervised import methods, uses
 from dmql.tasks.supervised.evaluation import EVALUATE
 from dmql.tasks.supervised.learner import Learner
@@ -13,9 +13,9 @@ TASK = Task(
     names=("PREDICTION", "REGRESSION"),
     summary="A model that tells a number, which follows `ANALYZE`, from other columns.",
     columns=(),
-    options=(SEED,),
+    options=(BINS, SEED),
     main_threshold=None,
-    clauses=frozenset({"analyze", "method"}),
+    clauses=frozenset({"analyze", "method", "assignments"}),
     methods=discover(methods.__name__, "REGRESSOR", default="tree"),
     miner=partial(Learner, is_class=False),
     drill=uses.drill,

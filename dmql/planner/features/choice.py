@@ -2,17 +2,21 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from dmql.errors import Error
 from dmql.language import tree
-from dmql.planner.attributes import listed_attributes, without_keys
+from dmql.planner.attributes import choose_attributes, listed_attributes, without_keys
 from dmql.planner.context import some
 from dmql.planner.expression import Expression, words_of
 from dmql.planner.features.feature import WHOLE, Feature, kind_of
 from dmql.planner.features.reader import Bound, Reader
+from dmql.planner.hierarchies.ladder import Step
+from dmql.planner.hierarchies.naming import expression_of
 from dmql.planner.measures import bind_aggregate, is_aggregate, is_count
+from dmql.planner.options import Settings
 from dmql.planner.source import Source
 
 MOST_ELEMENTS = 256
@@ -73,7 +77,52 @@ def choose_features(
 def _bound(source: Source, selection: tree.Selection) -> list[Expression]:
     if source.keys and is_aggregate(selection.expression, source):
         return [bind_aggregate(selection, source)]
-    return [] if is_count(selection, source) else source.expressions(selection)
+    if is_count(selection, source):
+        return []
+    return [level for e in source.expressions(selection) for level in _levels(e, source)]
+
+
+def _levels(expression: Expression, source: Source) -> Iterator[Expression]:
+    """USE HIERARCHY without AT offers the model every level."""
+    yield expression
+    if (
+        not expression.step
+        and not expression.is_pinned
+        and source.hierarchies.is_used_for(expression)
+    ):
+        ladder = source.hierarchies.required(expression)
+        for index in ladder.chain[1:]:
+            level = expression_of(Step(ladder, index))
+            if ladder.has_numbered_levels:
+                level = replace(level, name=f"{expression.name}_{ladder.names[index]}")
+            yield replace(level, span=expression.span)
+
+
+def binned(
+    features: list[Bound], target: Bound | None, source: Source, settings: Settings
+) -> list[Bound]:
+    """Numbers that `bins` names become categories. The target, which only FOR names, is last."""
+    named = {
+        element.span.text.lower().strip('"')
+        for own, _ in settings.targeted("bins")
+        for element in own.elements
+    }
+    is_named = target and target.feature.is_category and target.feature.name.lower() in named
+    last = [target] if target else []
+    features, kept = (features + last, []) if is_named else (features, last)
+    if "bins" not in settings:
+        return features + kept
+    givens = [settings.given("bins"), *(given for _, given in settings.targeted("bins"))]
+    for given in filter(None, givens):
+        if source.keys and isinstance(given.value, int):
+            hint = "Write them as in bins = (20, 40, 60)."
+            raise Error("With GROUP BY, bins takes the edges of the ranges.", given.span, hint)
+    expressions = list({expression.name: expression for _, expression in features}.values())
+    chosen = {a.name: a.bins for a in choose_attributes(expressions, source, settings)}
+    return [
+        Bound(Feature.of(e, bins=chosen[e.name]) if chosen.get(e.name) else feature, e)
+        for feature, e in features
+    ] + kept
 
 
 def _unique(columns: list[Expression], reader: Reader) -> dict[str, _Spread]:

@@ -73,9 +73,7 @@ class Feature:
             own = expression.name if path[-1] == expression.name.lower() else path[-1]
             expression = replace(expression, sql=quote_name(own))
         sql = feature.value_sql(expression)
-        if feature.kind == "number" and sql_type in ("FLOAT", "DOUBLE"):
-            sql = f"CASE WHEN abs({sql}) <= {sys.float_info.max} THEN {sql} END"
-        return replace(feature, sql=sql)
+        return replace(feature, sql=sql if feature.is_category else finite(sql, sql_type))
 
     @property
     def is_category(self) -> bool:
@@ -103,7 +101,7 @@ class Feature:
         if self.element:
             return f"CAST({sql}[{self.element}] AS DOUBLE)"
         if self.bins:
-            return self.bins.sql(expression)
+            return f"nullif({self.bins.sql(expression)}, 'nan')"
         if self.kind == "number":
             return sql if expression.is_numeric else f"CAST({sql} AS DOUBLE)"
         if self.type != expression.type and self.type != "VARCHAR" and "(" not in self.type[:5]:
@@ -171,6 +169,12 @@ class Feature:
     def is_typed_as_text(self) -> bool:
         """Whether results give its categories as text, and not in their column's type."""
         return not re.fullmatch(r"(?!VARCHAR|JSON)[A-Z_ ]+|DECIMAL\([\d, ]+\)", self.type)
+
+
+def finite(sql: str, sql_type: str) -> str:
+    """NULL for NaN and infinity. Unlike `isfinite`, this means the same in every dialect."""
+    is_float = sql_type in ("FLOAT", "DOUBLE")
+    return f"CASE WHEN abs({sql}) <= {sys.float_info.max} THEN {sql} END" if is_float else sql
 
 
 def kind_of(expression: Expression) -> Kind:

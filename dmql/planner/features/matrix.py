@@ -148,7 +148,11 @@ def _category_terms(rows: Rows, index: int, recipe: _Recipe) -> Iterator[Term]:
     commonest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
     commonest = commonest[int(recipe.is_for_sums) :]
     for code in np.sort(commonest[counts[commonest] > 0]).tolist():
-        yield Term(index, code if code < known else MISSING, spread=1.0 if recipe.is_for_sums else math.sqrt(2))
+        yield Term(
+            index,
+            code if code < known else MISSING,
+            spread=1.0 if recipe.is_for_sums else math.sqrt(2),
+        )
 
 
 def _number_terms(rows: Rows, index: int, recipe: _Recipe) -> Iterator[Term]:

@@ -1,22 +1,34 @@
 """The queries that read features from a source: one row for each of its rows, or for each group."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from dmql.errors import Error, Span
-from dmql.language.quoting import path_of
+from dmql.language.quoting import path_of, unquote
 from dmql.planner.expression import Expression
 from dmql.planner.features.feature import WHOLE, Feature
 from dmql.planner.references import aggregate_calls
 from dmql.planner.source import Source
 from dmql.sql import ascending, literal, quote_name
 
+_ORDERING_STEP = re.compile(
+    r'"name": ?"(?:(?P<sort>ORDER_BY|TOP_N)|\w*(?:JOIN|GROUP_BY|CROSS_PRODUCT|CTE)|WINDOW)"'
+)
+
 
 class Bound(NamedTuple):
     feature: Feature
     expression: Expression
+
+
+def fillable_sql(feature: Feature, expression: Expression) -> str:
+    """The feature's value, in a type that `Rows` can be filled from."""
+    sql = feature.value_sql(expression)
+    is_ready = WHOLE.fullmatch(expression.type) or expression.type in ("FLOAT", "DOUBLE")
+    return sql if feature.kind != "number" or is_ready else f"CAST({sql} AS DOUBLE)"
 
 
 class Reader:
@@ -65,19 +77,16 @@ class Reader:
         return Expression(test, expression.name, expression.type, expression.span)
 
     def value_sql(self, bound: Bound) -> str:
-        """In a type that `Rows` can be filled from."""
-        feature, expression = bound
-        sql = feature.value_sql(self.per_row(expression))
-        is_ready = WHOLE.fullmatch(expression.type) or expression.type in ("FLOAT", "DOUBLE")
-        return sql if feature.kind != "number" or is_ready else f"CAST({sql} AS DOUBLE)"
+        return fillable_sql(bound.feature, self.per_row(bound.expression))
 
-    def read(self, features: list[Bound]) -> pa.Table:
-        self._note_keyless()
-        return self.source.context.read(self.select(map(self.value_sql, features)))
+    def read(self, features: list[Bound], *, is_steady: bool = False) -> pa.Table:
+        """With `is_steady`, the same rows always come in the same order."""
+        return self._read(list(map(self.value_sql, features)), is_steady)
 
-    def read_beside_rows(self, features: list[Bound]) -> tuple[pa.Table, pa.Table]:
+    def read_beside_rows(
+        self, features: list[Bound], *, is_steady: bool = False
+    ) -> tuple[pa.Table, pa.Table]:
         """The rows as users see them, and their features. A group shows its key and its inputs."""
-        self._note_keyless()
         source, wanted = self.source, list(map(self.value_sql, features))
         if source.keys:
             inputs = {e.name.lower(): e for e in (*self._keys, *(e for _, e in features))}
@@ -92,10 +101,35 @@ class Reader:
             path = path_of(sql[1:-1] if sql[0] == "(" else sql) or []
             wanted[place] = columns.get(quote_name(path[0]), sql) if len(path) == 1 else sql
         further = [sql for sql in dict.fromkeys(wanted) if sql not in present]
-        table = source.context.read(self.select([*shown, *further]))
+        table = self._read([*shown, *further], is_steady)
         width = table.num_columns - len(further)
         places = {sql: n for n, sql in (*enumerate(present), *enumerate(further, width))}
         return table.select(range(width)), table.select([places[sql] for sql in wanted])
+
+    def _read(self, expressions: list[str], is_steady: bool) -> pa.Table:
+        self._note_keyless()
+        query = self.select(expressions)
+        if is_steady and not self.source.keys and not self._keeps_order(query):
+            query = f"FROM (\n{query}\n) AS _dmql_rows ORDER BY hash(_dmql_rows) ASC"
+        return self.source.context.read(query)
+
+    def _keeps_order(self, query: str) -> bool:
+        """Scans keep their table's order, but joins and grouping give one that threads decide."""
+        source, engine = self.source, self.source.context.engine
+        if engine.rows("SELECT current_setting('preserve_insertion_order')") != [(True,)]:
+            return False
+        name = source.tables.text
+        is_plain = not source.star and path_of(name) and not source.context.is_cte(unquote(name))
+        if (
+            is_plain
+            and not source.conditions
+            and "SELECT" not in query[1:].upper()
+            and engine.is_table(name)
+        ):
+            return True
+        plan = engine.rows(f"EXPLAIN (FORMAT JSON) {source.context.scoped(query)}")[0][-1]
+        step = _ORDERING_STEP.search(plan)
+        return step is None or step["sort"] is not None
 
     def _note_keyless(self) -> None:
         if self.source.keys:

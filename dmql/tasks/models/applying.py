@@ -17,6 +17,7 @@ from dmql.planner.features.rows import Decoder, Rows
 from dmql.planner.hierarchies.naming import restore_level
 from dmql.planner.results import led_by
 from dmql.planner.task import Request
+from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.data import partition_rows
 from dmql.tasks.models.learned import Learned, Model
 
@@ -26,6 +27,7 @@ _BATCH_ROWS = (2_048, 65_536)
 Answer = TypeVar("Answer")
 
 
+@one_blas_thread()
 def in_batches(answer: Callable[[Rows], Answer], rows: Rows) -> list[Answer]:
     """On all threads, over batches that do not depend on their number."""
     return parallel_map(
@@ -87,6 +89,7 @@ class Application(Generic[Model]):
 
         return shown.filter(self.scores(inputs, passes)[0])
 
+    @one_blas_thread()
     def scores(self, inputs: pa.Table, score: Callable[[Model, Rows], pa.Table]) -> pa.Table:
         """`inputs` has a column for each of `bound`. `score` runs on all threads, a batch each."""
         self._request.context.engine.note("Apply the model to each row.")

@@ -12,7 +12,7 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.context import counted
 from dmql.planner.encoding import encode_rows, group_rows, sort_codes
-from dmql.planner.features.choice import choose_features
+from dmql.planner.features.choice import binned, choose_features
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.reader import Bound, Reader
 from dmql.planner.features.rows import Rows, learn_rows
@@ -50,7 +50,51 @@ class Part:
         )
 
 
-class FeatureData:
+class Inputs:
+    """What a statement learns from, however it is then read."""
+
+    size: int
+    layout: Layout
+    partitions: list[pa.Array]
+
+    def __init__(
+        self, request: Request, target: Bound | None, features: Sequence[Bound] = ()
+    ) -> None:
+        """Without `features`, they are those that RELATED TO names."""
+        self.reader = Reader(request.source)
+        self.unit = "groups" if request.source.keys else "rows"
+        self._request, self._target = request, target
+        self._inputs = list(features) or choose_features(
+            request.clauses.attributes, self.reader, target and target.expression
+        )
+        leading = [Bound(Feature.of(e, "category"), e) for e in request.source.partitions]
+        self.wanted = [*leading, *binned(self._inputs, target, request.source, request.settings)]
+        """The partition columns, the features, and last any target."""
+
+    def settle_size(self, size: int, unlabelled: int) -> None:
+        self.size, context, place = size, self._request.context, self._request.source.span
+        if unlabelled and self._target:
+            name, unit = self._target.feature.name, self.unit.removesuffix("s")
+            if not size:
+                raise Error(f"{name} has no value in any {unit}.", place)
+            context.notices.append(f"Left out {counted(unlabelled, unit)} with no {name}.")
+        if not size and not context.engine.is_explaining:
+            raise Error("There are no rows to learn from.", place)
+
+    def settle_layout(self, features: list[Feature], keys: list[list[int]]) -> None:
+        """The features are those of `wanted`, with their categories."""
+        start = len(self._request.source.partitions)
+        end = start + len(self._inputs)
+        self.layout = Layout(features[start:end], features[:start], keys, *features[end:])
+        self.partitions = partition_values(self.layout, self._request)
+
+    def saved(self) -> dict[str, Any]:
+        inputs = {expression.name: expression for _, expression in self._inputs}
+        analyzed = [selection.text for selection in self._request.clauses.analyze]
+        return {"view": view_of("RELATED TO", inputs.values(), analyzed, []), "layout": self.layout}
+
+
+class FeatureData(Inputs):
     """Has no empty part, but for the only one under EXPLAIN."""
 
     def __init__(
@@ -61,52 +105,25 @@ class FeatureData:
         features: Sequence[Bound] = (),
         shows_rows: bool = False,
     ) -> None:
-        """Without `features`, they are those that RELATED TO names."""
-        source, engine = request.source, request.context.engine
-        reader = Reader(source)
-        self.unit = "groups" if source.keys else "rows"
-        self._request = request
-        self._inputs = list(features) or choose_features(
-            request.clauses.attributes, reader, target and target.expression
-        )
-        leading = [Bound(Feature.of(e, "category"), e) for e in source.partitions]
-        wanted = [*leading, *self._inputs, *filter(None, [target])]
-        shown, table = (
-            reader.read_beside_rows(wanted) if shows_rows else (None, reader.read(wanted))
-        )
-        engine.note("Number the categories.")
-        rows = learn_rows([feature for feature, _ in wanted], table)
-        if target:
-            rows = without_unlabelled(rows, request)
-        self.size, self._shown = len(rows), shown
-        if not self.size and not engine.is_explaining:
-            raise Error("There are no rows to learn from.", source.span)
-        partitions, rows = rows.split(len(leading))
-        self._rows, self._labels = rows.split(len(self._inputs))
+        super().__init__(request, target, features)
+        self._shown = None
+        if shows_rows:
+            self._shown, table = self.reader.read_beside_rows(self.wanted, is_steady=True)
+        else:
+            table = self.reader.read(self.wanted, is_steady=True)
+        request.context.engine.note("Number the categories.")
+        rows = learn_rows([feature for feature, _ in self.wanted], table)
+        if target and (missing := np.isnan(rows.values[-1])).any():
+            rows = rows.take(np.flatnonzero(~missing))
+        self.settle_size(len(rows), len(table) - len(rows))
+        partitions, rest = rows.split(len(request.source.partitions))
+        self._rows, self._labels = rest.split(len(self._inputs))
         keys, self._members = partition_rows(partitions)
-        self.layout = Layout(self._rows.features, partitions.features, keys, *self._labels.features)
-        self.partitions = partition_values(self.layout, request)
+        self.settle_layout(rows.features, keys)
 
     def parts(self) -> Iterator[Part]:
         whole = Part(self._rows, self._labels.values.reshape(-1), self._shown)
-        return map(whole.take, self._members) if self._members else iter([whole])
-
-    def saved(self) -> dict[str, Any]:
-        inputs = {expression.name: expression for _, expression in self._inputs}
-        analyzed = [selection.text for selection in self._request.clauses.analyze]
-        return {"view": view_of("RELATED TO", inputs.values(), analyzed, []), "layout": self.layout}
-
-
-def without_unlabelled(rows: Rows, request: Request) -> Rows:
-    """The target is the last feature."""
-    missing = np.isnan(rows.values[-1])
-    if not missing.any():
-        return rows
-    name, unit = rows.features[-1].name, "group" if request.source.keys else "row"
-    if missing.all():
-        raise Error(f"{name} has no value in any {unit}.", request.source.span)
-    request.context.notices.append(f"Left out {counted(int(missing.sum()), unit)} with no {name}.")
-    return rows.take(np.flatnonzero(~missing))
+        return map(whole.take, self._members) if self._members and self.size else iter([whole])
 
 
 def partition_rows(partitions: Rows) -> tuple[list[list[int]], list[Array]]:

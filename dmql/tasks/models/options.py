@@ -1,7 +1,10 @@
 """The options and the limit that many methods have."""
 
+from dataclasses import replace
+
 from dmql.errors import Error
 from dmql.language import tree
+from dmql.planner import bins
 from dmql.planner.options import Option, boolean, number
 
 
@@ -25,6 +28,9 @@ def not_negative(name: str, value: tree.Values) -> float:
     return float(parsed)
 
 
+BINS = replace(
+    bins.BINS, default=None, summary="Cuts numbers into so many ranges, or at these edges."
+)
 SEED = Option("seed", whole, "Fixes every random choice.", 0)
 SCALE = Option("scale", boolean, "Whether to standardize numbers, skewed ones in logs.", True)
 

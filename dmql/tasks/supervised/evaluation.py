@@ -15,11 +15,11 @@ from dmql.planner.features.rows import learn_rows
 from dmql.planner.options import Option, Settings, positive_whole
 from dmql.planner.task import Request, Use
 from dmql.tasks.models.applying import Application, in_batches
-from dmql.tasks.models.data import Part
+from dmql.tasks.models.data import FeatureData, Part
 from dmql.tasks.models.options import SEED
 from dmql.tasks.supervised.fitted import Fitted, fit, load_fitted
-from dmql.tasks.supervised.learner import Learner
 from dmql.tasks.supervised.metrics import class_metrics, metrics_table, number_metrics
+from dmql.tasks.supervised.target import bind_target, check_classes
 from dmql.tasks.supervised.witnesses import count_found
 
 _FOLDS = Option("folds", positive_whole, "Without `ON`: how many parts are held out in turn.", 5)
@@ -108,13 +108,16 @@ def _cross_validate(request: Request, entry: Entry, settings: Settings) -> pa.Ta
     given = settings.given("folds")
     if given and given.value < 2:
         raise Error("Cross-validation needs at least 2 folds.", given.span)
-    learner = Learner(request, is_class=entry.details["task"] == "CLASSIFICATION")
-    target, context = learner.names.target, request.context
+    is_class = entry.details["task"] == "CLASSIFICATION"
+    data = FeatureData(request, bind_target(request, is_class=is_class))
+    target, context = data.layout.target, request.context
+    assert target
+    check_classes(target, request)
     if context.engine.is_explaining:
         context.engine.note("Hold out each fold in turn, and learn from the others.")
         return metrics_table([])
     trials, most = [], 0
-    for part in learner.data.parts():
+    for part in data.parts():
         count = min(settings["folds"], len(part))
         folds, most = assign_folds(part.target, count, settings["seed"]), max(most, count)
         for fold in range(count if count > 1 else 0):

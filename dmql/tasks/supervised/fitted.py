@@ -16,6 +16,7 @@ from dmql.planner.features.feature import Feature
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
 from dmql.planner.task import Request
+from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.data import Layout, Part
 from dmql.tasks.models.learned import Learned, load
 from dmql.tasks.supervised.model import Model, Training, Variables
@@ -41,6 +42,7 @@ class Fitted:
         return np.array(self.classes)[chosen], probabilities
 
 
+@one_blas_thread()
 def fit(request: Request, target: Feature, part: Part, notices: list[str]) -> Fitted:
     assert request.method
     training = Training(part.rows, part.target, 0, None, request.settings, notices)

@@ -1,29 +1,51 @@
 """Learns a model for each partition."""
 
+import numpy as np
 import pyarrow as pa
 
 from dmql.planner import arrays
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.models.data import FeatureData, Part
-from dmql.tasks.supervised.fitted import Names, fit
-from dmql.tasks.supervised.target import bind_target, check_classes
+from dmql.tasks.supervised.case import Case
+from dmql.tasks.supervised.fitted import Fitted, Names, fit
+from dmql.tasks.supervised.tally import FromTally, Tallied, TallyData
+from dmql.tasks.supervised.target import bind_target, check_classes, class_weights
+from dmql.tasks.supervised.witnesses import choose_witnesses
 
 
 class Learner:
     def __init__(self, request: Request, *, is_class: bool) -> None:
-        self.request = request
-        self.data = FeatureData(request, bind_target(request, is_class=is_class))
-        self.names = Names(self.data.layout, request.context.engine)
-        check_classes(self.names.target, request)
+        assert request.method
+        self._request, self._method = request, request.method
+        self.data: FeatureData | TallyData = (
+            TallyData(request)
+            if isinstance(request.method.fit, FromTally)
+            else FeatureData(request, bind_target(request, is_class=is_class))
+        )
+        self._names = Names(self.data.layout, request.context.engine)
+        check_classes(self._names.target, request)
+        self._case = Case(request, self.data.layout) if request.clauses.assignments else None
 
-    def mine(self, part: Part) -> Outcome:
-        method, engine = self.request.method, self.request.context.engine
-        assert method
-        if engine.is_explaining:
-            engine.note(f"Learn {self.names.target.name} by the method {method.name}.")
-            return Outcome(arrays.table_of({name: pa.nulls(0) for name in method.columns}))
-        notices: list[str] = []
-        fitted = fit(self.request, self.names.target, part, notices)
+    def mine(self, part: Part | Tallied) -> Outcome:
+        request, target, notices = self._request, self._names.target, list[str]()
+        if request.context.engine.is_explaining:
+            request.context.engine.note(f"Learn {target.name} by the method {self._method.name}.")
+            names = ["prediction"] if self._case else self._method.columns
+            return Outcome(arrays.table_of({name: pa.nulls(0) for name in names}))
+        fitted = fit(request, target, part, notices) if isinstance(part, Part) else self._fit(part)
         if len(fitted.classes) == 1:
-            notices.append(f"All rows have the same {self.names.target.name}.")
-        return Outcome(fitted.model.table(self.names.of(fitted)), {}, notices, model=fitted)
+            notices.append(f"All rows have the same {target.name}.")
+        if self._case and isinstance(part, Part):
+            table = self._case.predict(fitted.model, part.rows, notices)
+        else:
+            table = fitted.model.table(self._names.of(fitted))
+        return Outcome(table, {}, notices, model=fitted)
+
+    def _fit(self, part: Tallied) -> Fitted:
+        assert isinstance(self._method.fit, FromTally)
+        settings, target = self._request.settings, self._names.target
+        counts = np.bincount(part.classes, part.tally.sizes, len(target.categories))
+        weights = class_weights(settings, target, counts)
+        own = None if weights is None else weights[part.classes]
+        model = self._method.fit.fit(part.tally, own, settings)
+        return Fitted(model, part.classes.tolist(), choose_witnesses(part.sample))

@@ -28,6 +28,10 @@ class Solution(NamedTuple):
     """By row of the basis."""
 
 
+def _triangle(matrix: Array) -> Array:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
 def least_squares(
     training: Training, lines_of: Callable[[Rows], Array], width: int, penalty: float = 0
 ) -> Solution:
@@ -53,13 +57,13 @@ def least_squares(
             lines = np.vstack([np.ones(len(own)), lines_of(training.rows.between(batch)), outputs])
             if training.weights is not None:
                 lines *= np.sqrt(training.weights[batch])
-            upper = np.linalg.qr(np.hstack([upper.T, lines]).T, mode="r")
+            upper = _triangle(np.hstack([upper.T, lines]).T)
         return upper
 
     triangles = parallel_map(triangle, slices(len(target), size * _BATCHES_A_TASK))
     if penalty:
         triangles.append(np.sqrt(penalty) * np.eye(1 + width, triangles[0].shape[1])[1:])
-    terms, outputs = np.hsplit(np.linalg.qr(np.vstack(triangles), mode="r"), [1 + width])
+    terms, outputs = np.hsplit(_triangle(np.vstack(triangles)), [1 + width])
     left, values, basis = np.linalg.svd(terms, full_matrices=False)
     rank = np.count_nonzero(values > values[0] * _NEGLIGIBLE)
     left, values, basis = left[:, :rank], values[:rank], basis[:rank]

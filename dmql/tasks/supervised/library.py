@@ -10,6 +10,7 @@ from dmql.kernels.workers import check_stop
 from dmql.planner.arrays import Array
 from dmql.planner.features.matrix import Matrix
 from dmql.planner.options import Option, positive_whole
+from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.supervised.model import Training
 
 
@@ -32,7 +33,7 @@ def fit_estimator(estimator: Any, matrix: Matrix, training: Training, target: Ar
         except BaseException as failure:
             done.set_exception(failure)
 
-    with warnings.catch_warnings(record=True) as caught:
+    with one_blas_thread(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         Thread(target=work, name="dmql-library", daemon=True).start()
         while wait([done], timeout=0.05).not_done:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
 
 from dmql.engines.duckdb_engine import Engine
@@ -32,6 +33,14 @@ class Training:
     """Each row's, if the statement sets `WEIGHTS`. They average 1, and are alike within a class."""
     settings: Settings
     notices: list[str] = field(default_factory=list)
+
+    @property
+    def class_weights(self) -> Array | None:
+        if self.weights is None:
+            return None
+        weights = np.ones(self.class_count)
+        weights[self.target] = self.weights
+        return weights
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ _SHARPNESS_BOUNDS, _HALVINGS = (-12.0, 12.0), 16
 class Scorer(Model):
     @abstractmethod
     def scores(self, rows: Rows) -> Array:
-        """By class and then row: the log of its probability, give or take a constant for the row."""
+        """By class and then row: the log of its probability, plus any constant for the row."""
 
     def scores_sql(self, variables: Variables) -> list[str] | None:
         return None

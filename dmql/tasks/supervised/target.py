@@ -1,17 +1,25 @@
 """What ANALYZE names: a class or a number."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dmql.errors import Error, unknown
 from dmql.language import tree
 from dmql.planner.arrays import Array
-from dmql.planner.features.feature import Feature, kind_of
+from dmql.planner.bins import DEFAULT_BINS, equal_frequency
+from dmql.planner.expression import Expression
+from dmql.planner.features.feature import WHOLE, Feature, kind_of
 from dmql.planner.features.reader import Bound
+from dmql.planner.hierarchies.ladder import Step
+from dmql.planner.hierarchies.naming import expression_of
 from dmql.planner.measures import bind_aggregate, is_aggregate
 from dmql.planner.options import Settings, parse_number
 from dmql.planner.task import Request
 
 MOST_CLASSES = 1000
+
+_MOST_FRACTIONS = 20
 
 
 def bind_target(request: Request, *, is_class: bool) -> Bound:
@@ -31,7 +39,26 @@ def bind_target(request: Request, *, is_class: bool) -> Bound:
     if not is_class and kind_of(target) != "number":
         message = f"{target.name} is {target.type}, and MINE PREDICTION learns a number."
         raise Error(message, target.span, "For classes, write MINE CLASSIFICATION.")
-    return Bound(Feature.of(target, "category" if is_class else "number"), target)
+    return _as_class(target, request) if is_class else Bound(Feature.of(target), target)
+
+
+def _as_class(target: Expression, request: Request) -> Bound:
+    """A measurement's classes are the concepts of its hierarchy, or else ranges."""
+    source, bins = request.source, None
+    is_free = not target.step and not target.is_pinned and not source.keys
+    is_measurement = target.is_numeric and not WHOLE.fullmatch(target.type)
+    if is_free and (is_measurement or source.hierarchies.is_used_for(target)):
+        ladders = source.hierarchies.declared(target, is_asked=False)
+        if ladders and (level := ladders[0].above(0)):
+            target = replace(expression_of(Step(ladders[0], level)), span=target.span)
+        elif is_measurement and "bins" not in request.settings:
+            bins = equal_frequency(source, target, DEFAULT_BINS, _MOST_FRACTIONS + 1)
+    if bins:
+        source.context.notices.append(
+            f"Cut {target.name} into ranges with about equal numbers of rows, as its classes. "
+            "To learn the number itself, write MINE PREDICTION."
+        )
+    return Bound(Feature.of(target, "category", bins=bins), target)
 
 
 def check_classes(target: Feature, request: Request) -> None:

@@ -5,12 +5,12 @@ import numpy as np
 from dmql.planner.arrays import Array
 from dmql.tasks.models.data import Part
 
-_WITNESSES = 200
+WITNESSES = 200
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def choose_witnesses(part: Part) -> Array:
-    chosen = np.unique(np.linspace(0, len(part) - 1, _WITNESSES).astype(np.int64))
+    chosen = np.linspace(0, len(part) - 1, min(len(part), WITNESSES)).astype(np.int64)
     return _hashes(part.take(chosen))
 
 

@@ -42,7 +42,9 @@ class Centroids(Scorer):
     def table(self, variables: Variables) -> pa.Table:
         features = variables.features
         centres = self.matrix.restore(self.centres, features).values
-        columns = (f.in_own_units(c, variables.engine) for f, c in zip(features, centres, strict=True))
+        columns = (
+            f.in_own_units(c, variables.engine) for f, c in zip(features, centres, strict=True)
+        )
         names = [*_COLUMNS, *named_apart((feature.name for feature in features), _COLUMNS)]
         return pa.Table.from_arrays([variables.classes, to_arrow(self.counts), *columns], names)
 

@@ -95,7 +95,7 @@ def _estimator(training: Training, width: int) -> Any:
         np.bincount(training.target).min() > 1 and size > 10 * training.class_count
     )
     return (MLPClassifier if training.class_count else MLPRegressor)(
-        settings["hidden"] or [int(np.clip(2 * width + 1, *_USUAL_UNITS))],
+        hidden_layer_sizes=settings["hidden"] or [int(np.clip(2 * width + 1, *_USUAL_UNITS))],
         activation="tanh",
         solver="lbfgs" if is_small else "adam",
         alpha=_penalty(training) if settings["penalty"] is None else settings["penalty"],

@@ -61,7 +61,10 @@ class RadialNetwork(Model):
             to_arrow(units),
             arrays.strings(labels).take(to_arrow(outputs)),
             to_arrow(self.weights.reshape(-1)),
-            *(f.in_own_units(c[units], variables.engine) for f, c in zip(features, centres, strict=True)),
+            *(
+                f.in_own_units(c[units], variables.engine)
+                for f, c in zip(features, centres, strict=True)
+            ),
         ]
         names = [*_COLUMNS, *named_apart((feature.name for feature in features), _COLUMNS)]
         return pa.Table.from_arrays(columns, names)
