@@ -20,12 +20,15 @@ from dmql.kernels.machine import (
     lesser_reals,
     load_reals,
     reals_at_most,
+    root_reals,
     store_reals,
 )
+from dmql.kernels.search_state import least
 from dmql.kernels.workers import check_stop, parallel_map, slices
 
 _EFFORT_PER_CALL = 1 << 25
 _EFFORT_WORTH_THREADS = 1 << 21
+_SETS_OF_PEERS = 16
 
 
 class Nearest(NamedTuple):
@@ -78,6 +81,25 @@ def squared_distances(points: Array, others: Array) -> Array:
         lambda piece: _distances(points, others[piece], distances[piece]), len(others), points.size
     )
     return distances
+
+
+def mean_nearest(
+    points: Array, centres: Array, sizes: Array, *, with_peers: bool
+) -> tuple[Array, Array | None]:
+    """Over sets of centres, each point's mean distance to the nearest of a set.
+
+    Its peer is the mean of those nearest centres in the last few sets.
+    """
+    rows = points.shape[1]
+    distances = memory.empty(rows, np.float64)
+    peers = memory.empty((len(points), rows * with_peers), np.float64)
+
+    def run(piece: slice) -> None:
+        tile, sums = np.zeros((len(points) + 3, REALS)), np.zeros((REALS, len(points)))
+        _average(points, centres, sizes, piece.start, piece.stop, distances, peers, tile, sums)
+
+    _in_pieces(run, rows, centres.size)
+    return distances, peers if with_peers else None
 
 
 def _in_pieces(run: Callable[[slice], None], length: int, effort_of_one: int) -> None:
@@ -146,6 +168,40 @@ def _measure_tile(tile: Array, centres: Array) -> None:
 
 
 @kernel
+def _average(
+    points: Array,
+    centres: Array,
+    sizes: Array,
+    begin: int,
+    end: int,
+    distances: Array,
+    peers: Array,
+    tile: Array,
+    sums: Array,
+) -> None:
+    width = len(points)
+    for start in range(begin, end, REALS):
+        count, total, first = least(REALS, end - start), fill_reals(0.0), 0
+        for line in range(width):
+            for lane in range(count):
+                tile[line, lane], sums[lane, line] = points[line, start + lane], 0.0
+        for number in range(len(sizes)):
+            own, first = centres[first : first + sizes[number]], first + sizes[number]
+            _measure_tile(tile, own)
+            total = total + root_reals(load_reals(tile, (width + 1) * REALS))
+            if peers.size and number >= len(sizes) - _SETS_OF_PEERS:
+                for lane in range(count):
+                    for line in range(width):
+                        sums[lane, line] += own[np.uint64(tile[width, lane]), line]
+        store_reals(tile, width * REALS, total)
+        for lane in range(count):
+            distances[start + lane] = tile[width, lane] / len(sizes)
+        for line in range(width if peers.size else 0):
+            for lane in range(count):
+                peers[line, start + lane] = sums[lane, line] / _SETS_OF_PEERS
+
+
+@kernel
 def _add(sums: Array, points: Array, rows: Array, labels: Array, weights: Array) -> None:
     for line in range(len(points)):
         for at in range(len(rows)):
@@ -162,3 +218,18 @@ def _distances(points: Array, others: Array, distances: Array) -> None:
             values, value = points[line], others[other, line]
             for row in range(len(totals)):
                 totals[row] += (values[row] - value) * (values[row] - value)
+
+
+@kernel
+def add_moments(values: Array, measured: Array, labels: Array, sums: Array) -> None:
+    """By label, over the rows that have a value: their count, the sum of the values over 2**32
+    (which cannot overflow), and the first two powers of `measured` less its first element.
+    """
+    origin = measured[0]
+    for row in range(len(values)):
+        if values[row] == values[row]:
+            label, gap = labels[row], measured[row] - origin
+            sums[label, 0] += 1
+            sums[label, 1] += values[row] * 2.0**-32
+            sums[label, 2] += gap
+            sums[label, 3] += gap * gap

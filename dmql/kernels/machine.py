@@ -204,6 +204,11 @@ def greater_reals(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
+@_instruction(_reals, _reals)
+def root_reals(builder: Any, reals: Any) -> Any:
+    return _call(builder, f"llvm.sqrt.v{REALS}f64", _DOUBLES, reals)
+
+
 @_instruction(types.uint64, _reals, _reals)
 def reals_at_most(builder: Any, left: Any, right: Any) -> Any:
     """A bit for each place at which the left does not exceed the right."""

@@ -1,11 +1,11 @@
 """The threads that run kernels, and the flag that stops them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from itertools import pairwise
-from threading import Event
+from threading import Event, Thread
 from typing import TypeVar
 
 Task = TypeVar("Task")
@@ -78,6 +78,22 @@ def _run_on(pool: ThreadPoolExecutor, threads: int, work: Callable[[], None]) ->
     wait(others)
     if failures:
         raise failures[0]
+
+
+def abandonable(work: Callable[[], Outcome]) -> Outcome:
+    """Runs a library's call, which cannot be stopped, on a thread that need not be waited for."""
+    outcome: Future[Outcome] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as failure:
+            outcome.set_exception(failure)
+
+    Thread(target=run, name="dmql-library", daemon=True).start()
+    while wait([outcome], timeout=0.05).not_done:
+        check_stop()
+    return outcome.result()
 
 
 def slices(length: int, size: int) -> list[slice]:

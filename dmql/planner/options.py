@@ -41,7 +41,7 @@ class Settings:
     def _add(self, setting: tree.Setting, main: str | None) -> None:
         name = setting.name.text.lower() if setting.name else main
         place = setting.name.span if setting.name else setting.value.span
-        if name is None:
+        if name is None or not (setting.name or name in self._declared):
             raise Error("This value needs an option's name.", place, "Write WITH name = value.")
         if name not in self._declared:
             raise unknown("option", place.text, self._declared, place)

@@ -1,0 +1,23 @@
+"""MINE CLUSTERS."""
+
+from dmql.planner.method import discover
+from dmql.planner.task import Task
+from dmql.tasks.clusters import methods, uses
+from dmql.tasks.clusters.miner import COLUMNS, Clusterer
+from dmql.tasks.distances.options import DISTANCE
+from dmql.tasks.models.options import SCALE, SEED
+
+TASK = Task(
+    names=("CLUSTERS", "CLUSTERING"),
+    summary="Groups of similar rows, largest first. Each one's centre follows its `count`.",
+    columns=COLUMNS,
+    options=(DISTANCE, SCALE, SEED),
+    main_threshold="radius",
+    clauses=frozenset({"method"}),
+    methods=discover(methods.__name__, "METHOD", default="kmeans"),
+    miner=Clusterer,
+    drill=uses.drill,
+    apply=uses.APPLY,
+    evaluate=uses.EVALUATE,
+    export=uses.export,
+)

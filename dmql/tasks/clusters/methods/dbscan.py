@@ -1,0 +1,84 @@
+"""DBSCAN."""
+
+import math
+
+import numpy as np
+
+from dmql.kernels import kdtree
+from dmql.kernels.density import NOISE, dbscan
+from dmql.kernels.neighbours import nearest, squared_radius
+from dmql.planner.arrays import Array
+from dmql.planner.options import Option, positive_whole
+from dmql.tasks.clusters.model import Fit, Prototypes
+from dmql.tasks.clusters.problem import ClusterMethod, Problem
+from dmql.tasks.distances.options import GIVEN, length
+
+EPS = Option(
+    "eps",
+    length,
+    "How near a neighbour is, in the columns' own units or as `'5 km'`. If absent, it is chosen.",
+)
+_MIN_POINTS = Option(
+    "min_points",
+    positive_whole,
+    "The neighbours, itself included, that make a row a core. It is chosen along with `eps`.",
+    5,
+)
+_JUDGED_ROWS, _JUDGED_DISTANCES = 4_000, 4_000_000
+
+
+def _fit(problem: Problem) -> Fit:
+    given, points, space = problem.pairs.given, problem.points, problem.space
+    tree = kdtree.build(points)
+    eps, min_points = problem.radius, problem.settings["min_points"]
+    if eps is None:
+        eps, min_points = _chosen(problem, tree)
+    if given is not None:
+        labels = _by_matrix(given, eps, min_points)
+        return Fit(Prototypes(space, points, labels), labels)
+    labels, is_core = dbscan(tree, space.straight(eps), min_points)
+    cores = points.compress(is_core, axis=1)
+    return Fit(Prototypes(space, cores, labels[is_core], space.straight(eps)), labels)
+
+
+def _chosen(problem: Problem, tree: kdtree.Tree) -> tuple[float, int]:
+    """Where the sorted distances to the min_points-th neighbour bend up (Ester et al. 1996)."""
+    min_points, given = problem.settings["min_points"], problem.pairs.given
+    if "min_points" not in problem.settings:  # More rows bring more chance clumps.
+        min_points = max(2, round(math.log2(len(problem)) ** 2 / 9))
+    rank = min(min_points, len(problem))
+    rows = problem.sample(min(_JUDGED_ROWS, 1 + _JUDGED_DISTANCES // rank))
+    if given is None:
+        found = nearest(tree, kdtree.build(problem.points.take(rows, axis=1)), rank)
+        reaches = problem.space.travelled(found.distances[:, -1])
+    else:
+        reaches = np.partition(given[rows], rank - 1, axis=1)[:, rank - 1]
+    curve = np.sort(reaches)[: math.ceil(0.99 * len(reaches))]
+    knee = curve[(np.linspace(curve[0], curve[-1], len(curve)) - curve).argmax()]
+    digits = 2 - math.floor(math.log10(knee)) if knee else 0
+    eps = round(math.ceil(knee * 10.0**digits) / 10.0**digits, digits)
+    setting = problem.space.as_setting("eps", eps)
+    problem.notices.append(f"Chose {setting}, min_points = {min_points}.")
+    return eps, min_points
+
+
+def _by_matrix(distances: Array, eps: float, min_points: int) -> Array:
+    from scipy.sparse.csgraph import connected_components
+
+    is_near = distances <= math.sqrt(squared_radius(eps))
+    cores = np.flatnonzero(is_near.sum(axis=1) >= min_points)
+    if not len(cores):
+        return np.full(len(distances), NOISE)
+    owners = connected_components(is_near[np.ix_(cores, cores)], directed=False)[1]
+    hosts = distances[:, cores].argmin(axis=1)
+    return np.where(is_near[:, cores].any(axis=1), owners[hosts], NOISE)
+
+
+METHOD = ClusterMethod(
+    ("dbscan",),
+    "Dense regions of any shape. Rows outside them are noise.",
+    Prototypes,
+    _fit,
+    (EPS, _MIN_POINTS),
+    distances=(GIVEN,),
+)

@@ -1,0 +1,38 @@
+"""Nearest-neighbour clustering."""
+
+import numpy as np
+
+from dmql.errors import Error
+from dmql.kernels.neighbours import squared_radius
+from dmql.tasks.clusters.model import Fit, Prototypes
+from dmql.tasks.clusters.problem import ClusterMethod, Problem
+from dmql.tasks.distances.options import GIVEN, MANHATTAN, RADIUS
+from dmql.tasks.distances.pairs import blocks
+from dmql.tasks.models.options import check_rows
+
+MOST_ROWS = 50_000
+
+
+def _fit(problem: Problem) -> Fit:
+    check_rows(len(problem), MOST_ROWS, problem.method, "dbscan")
+    if problem.radius is None:
+        hint = "Add WITH radius = a distance. USING dbscan chooses one itself."
+        raise Error(f"{problem.method} needs to know how near a row must be to join.", hint=hint)
+    labels, opened, reach = np.empty(len(problem), np.int64), 0, squared_radius(problem.radius)
+    for block in blocks(len(problem), len(problem)):
+        for row, distances in enumerate(problem.pairs.between(block, 0, block.stop), block.start):
+            if row and distances[earlier := distances[:row].argmin()] ** 2 <= reach:
+                labels[row] = labels[earlier]
+            else:
+                labels[row], opened = opened, opened + 1
+    return Fit(Prototypes(problem.space, problem.points, labels), labels)
+
+
+METHOD = ClusterMethod(
+    ("nearest_neighbour", "nearest_neighbor"),
+    "Each row in turn joins its nearest earlier row within the radius, or opens a cluster.",
+    Prototypes,
+    _fit,
+    (RADIUS,),
+    distances=(MANHATTAN, GIVEN),
+)

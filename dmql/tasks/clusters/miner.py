@@ -1,0 +1,112 @@
+"""Clusters each partition, and writes its result."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmql.planner import arrays
+from dmql.planner.arrays import Array
+from dmql.planner.context import counted, some
+from dmql.planner.results import named_apart
+from dmql.planner.task import Outcome, Request
+from dmql.tasks.clusters import hierarchy
+from dmql.tasks.clusters.given import GivenData, Items
+from dmql.tasks.clusters.model import Fit
+from dmql.tasks.clusters.problem import ClusterMethod, Problem
+from dmql.tasks.clusters.profile import profile
+from dmql.tasks.distances.options import GIVEN
+from dmql.tasks.distances.pairs import Pairs
+from dmql.tasks.distances.space import Space, searching, with_position
+from dmql.tasks.models.data import FeatureData, Part
+
+COLUMNS = ("cluster", "count", "description")
+
+
+class Clusterer:
+    def __init__(self, request: Request) -> None:
+        assert isinstance(request.method, ClusterMethod)
+        self._method, self._settings = request.method, request.settings
+        self._engine = request.context.engine
+        self._method.check_distance(request.settings)
+        self._shows_merges = "dendrogram" in self._settings and self._settings["dendrogram"]
+        is_given = self._settings["distance"] == GIVEN
+        read = GivenData if is_given else partial(FeatureData, shows_rows=self._shows_merges)
+        self.data: FeatureData = read(request)
+
+    def mine(self, part: Part) -> Outcome:
+        method, settings = self._method, self._settings
+        if self._engine.is_explaining:
+            self._engine.note(f"Cluster the {self.data.unit} by the method {method.name}.")
+            names = hierarchy.COLUMNS if self._shows_merges else COLUMNS
+            return Outcome(arrays.table_of({name: pa.nulls(0) for name in names}))
+        notices: list[str] = []
+        radius = next((settings[name] for name in ("eps", "radius") if name in settings), None)
+        space = Space.of(part.rows, settings, notices, radius)
+        part = with_position(part, space, notices)
+        given = part.distances if isinstance(part, Items) else None
+        pairs = Pairs(space, space.points(part.rows), given)
+        problem = Problem(method.name, part.rows, pairs, settings, notices, radius and radius.value)
+        with searching(method.name, instead="kmeans"):
+            fit: Fit = method.fit(problem)
+        table, numbers = self._clusters(problem, fit)
+        if self._shows_merges:
+            assert fit.merges is not None
+            table = hierarchy.merge_table(fit.merges, _row_names(part))
+        why_empty = "One row makes no merge." if self._shows_merges else "There is no cluster."
+        model = replace(fit.model, numbers=numbers)
+        return Outcome(table, {"k": int(numbers.max())}, notices, why_empty, model)
+
+    def _clusters(self, problem: Problem, fit: Fit) -> tuple[pa.Table, Array]:
+        """The result, and the number of each label's cluster."""
+        rows, features = problem.rows, problem.rows.features
+        noise, sizes = np.split(
+            np.bincount(fit.labels + 1, minlength=fit.model.label_count + 1), [1]
+        )
+        if noise[0]:
+            problem.notices.append(f"Left out {counted(int(noise[0]), 'row')} as noise.")
+        if sizes.any():
+            centres, descriptions = profile(rows, problem.pairs, fit.labels, sizes)
+        else:
+            centres, descriptions = np.zeros((len(features), len(sizes))), []
+        if fit.medoids is not None:
+            centres = rows.values[:, fit.medoids]
+        # Ties go by the centres, which do not depend on the order of rows as labels do.
+        order = np.lexsort((*centres[::-1], -sizes))[: np.count_nonzero(sizes)]
+        numbers = np.zeros(len(sizes) + 1, np.int64)
+        numbers[order] = np.arange(1, len(order) + 1)
+
+        first = {"cluster": numbers[order], "count": sizes[order]}
+        first |= {name: values[order] for name, values in fit.columns}
+        shown = [
+            f.in_own_units(own[order], self._engine)
+            for f, own in zip(features, centres, strict=True)
+        ]
+        names = [feature.name for feature in features]
+        if problem.pairs.given is not None:
+            members = [rows.values[0, fit.labels == label] for label in order]
+            items = features[0].in_own_units(np.concatenate([[], *members]), self._engine)
+            starts = arrays.to_arrow(np.cumsum([0, *sizes[order]], dtype=np.int32))
+            kept = fit.medoids is not None
+            names = ["medoid"] * kept + ["members"]
+            shown = shown * kept + [pa.ListArray.from_arrays(starts, items)]
+            texts = [some([features[0].categories[int(c)] for c in own]) for own in members]
+        else:
+            texts = [descriptions[label] for label in order]
+        columns = [*map(arrays.to_arrow, first.values()), *shown, arrays.strings(texts)]
+        names = [*first, *named_apart(names, [*first, "description"]), "description"]
+        return pa.Table.from_arrays(columns, names), numbers
+
+
+def _row_names(part: Part) -> list[str]:
+    """The items, or a column of unique values that is no feature, or else numbers from 1."""
+    if part.shown is None:
+        return [part.rows.features[0].categories[code] for code in part.rows.codes(0)]
+    used = {feature.origin["name"].lower() for feature in part.rows.features}
+    for name, column in zip(part.shown.column_names, part.shown.columns, strict=True):
+        is_label = pa.types.is_integer(column.type) or pa.types.is_string(column.type)
+        if is_label and name.lower() not in used and pc.count_distinct(column).as_py() == len(part):
+            return list(map(str, column.to_pylist()))
+    return [f"row {number}" for number in range(1, len(part) + 1)]

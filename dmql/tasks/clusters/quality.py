@@ -1,0 +1,33 @@
+"""Measures of how well rows are clustered."""
+
+import numpy as np
+
+from dmql.kernels.centres import add_points
+from dmql.planner.arrays import Array
+
+
+def sums_by_label(lines: Array, labels: Array, count: int) -> Array:
+    """By line and then label."""
+    sums, rows = np.zeros((len(lines), count)), np.flatnonzero(labels >= 0)
+    add_points(sums, lines, rows, labels[rows].astype(np.int32), np.ones(len(rows)))
+    return sums
+
+
+def silhouettes(distances: Array, own: Array, labels: Array) -> Array:
+    """For some rows, from their own labels and their distances to all. A row alone scores 0."""
+    sizes, rows = np.bincount(labels), np.arange(len(own))
+    totals = sums_by_label(distances, labels, len(sizes))
+    inside = totals[rows, own] / np.maximum(sizes[own] - 1, 1)
+    means = np.divide(totals, sizes, out=np.full(totals.shape, np.inf), where=sizes > 0)
+    means[rows, own] = np.inf
+    outside = means.min(axis=1)
+    larger = np.maximum(inside, outside)
+    is_defined = (sizes[own] > 1) & (larger > 0) & (larger < np.inf)
+    return np.divide(outside - inside, larger, out=np.zeros(len(own)), where=is_defined)
+
+
+def squared_errors(points: Array, labels: Array, count: int) -> Array:
+    """By label, the sum of squared distances to the cluster's mean."""
+    means = sums_by_label(points, labels, count) / np.bincount(labels, minlength=count).clip(1)
+    squares = sum(np.square(line - own[labels]) for line, own in zip(points, means, strict=True))
+    return np.bincount(labels, squares, count)

@@ -1,0 +1,157 @@
+"""APPLY, EVALUATE, EXPORT and DRILL THROUGH, for clusters."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.catalog.store import Entry
+from dmql.errors import Error
+from dmql.planner import arrays
+from dmql.planner.arrays import Array
+from dmql.planner.context import Context
+from dmql.planner.features.rows import Rows
+from dmql.planner.method import Method
+from dmql.planner.options import Settings
+from dmql.planner.results import join_partitions
+from dmql.planner.task import Request, Use
+from dmql.tasks.clusters.given import GivenData, Items
+from dmql.tasks.clusters.model import Clustering
+from dmql.tasks.clusters.quality import silhouettes, squared_errors
+from dmql.tasks.distances.options import GIVEN
+from dmql.tasks.distances.pairs import Pairs, blocks
+from dmql.tasks.distances.space import searching
+from dmql.tasks.models import exporting
+from dmql.tasks.models.applying import Application, in_batches
+from dmql.tasks.models.data import partition_of, partition_values
+from dmql.tasks.models.learned import Learned, load
+from dmql.tasks.supervised.metrics import Metric, metrics_table
+
+_SILHOUETTE_ROWS = 10_000
+
+
+def _load(method: Method | None, entry: Entry, context: Context) -> Learned[Clustering]:
+    assert method
+    return load(entry, context, method.model)
+
+
+def _clusters(model: Clustering, rows: Rows) -> Array:
+    with searching("this model", instead="kmeans"):
+        return model.clusters(rows)
+
+
+def _apply(request: Request, entry: Entry) -> pa.Table:
+    def score(model: Clustering, rows: Rows) -> pa.Table:
+        clusters = _clusters(model, rows)
+        return arrays.table_of({"cluster": arrays.to_arrow(clusters, nulls=clusters == 0)})
+
+    return Application(request, _load(request.method, entry, request.context)).apply(score)
+
+
+def export(method: Method, entry: Entry, context: Context) -> str | None:
+    learned = _load(method, entry, context)
+    return exporting.export(learned, lambda model: model.sql(learned.layout.features))
+
+
+def drill(request: Request, entry: Entry, row: pa.Table) -> pa.Table:
+    if "first_step" in row.column_names and "cluster" not in row.column_names:
+        hint = f"Mine without the dendrogram, WITH k = {row['k'][0]}."
+        raise Error("This row is a merge, and not a cluster.", hint=hint)
+    learned, number = _load(request.method, entry, request.context), row["cluster"][0].as_py()
+    return Application(request, learned, renames=False).rows_where(
+        lambda model, rows: _clusters(model, rows) == number,
+        partition_of(row, learned.layout, request),
+    )
+
+
+def _evaluate(request: Request, entry: Entry, own: Settings | None = None) -> pa.Table:
+    """With settings of its own, the request is the stored statement's."""
+    context = request.context
+    learned = _load(request.method, entry, context)
+    parts: Iterator[tuple[int, Rows, Array | None]]
+    if learned.models[0].space.distance == GIVEN:
+        parts = _given_parts(request, learned)
+    else:
+        application = Application(request, learned, renames=own is None)
+        rows, members = application.parts(application.reader.read(application.bound))
+        parts = ((n, rows if len(own) == len(rows) else rows.take(own), None) for n, own in members)
+    context.engine.note("Measure how compact and how far apart the clusters are.")
+    tables = {
+        number: metrics_table(list(_metrics(learned.models[number], rows, given, context.notices)))
+        for number, rows, given in parts
+        if len(rows)
+    }
+    if not tables and not context.engine.is_explaining:
+        raise Error("There are no rows to evaluate the model on.", request.source.span)
+    numbers = arrays.to_arrow(np.array(list(tables), np.int64))
+    values = [column.take(numbers) for column in partition_values(learned.layout, request)]
+    names = [feature.name for feature in learned.layout.partitions]
+    return join_partitions(list(tables.values()), names, values) if tables else metrics_table([])
+
+
+def _given_parts(
+    request: Request, learned: Learned[Clustering]
+) -> Iterator[tuple[int, Rows, Array]]:
+    data, layout = GivenData(request), learned.layout
+    features = [*layout.features, *layout.partitions]
+    found = [*data.layout.features, *data.layout.partitions]
+    is_same = [f.categories for f in found] == [f.categories for f in features]
+    if request.context.engine.is_explaining:
+        return
+    if not is_same or data.layout.keys != layout.keys:
+        message = "These distances are not between the items that were clustered."
+        raise Error(message, request.source.span)
+    for number, part in enumerate(data.parts()):
+        assert isinstance(part, Items)
+        yield number, part.rows, part.distances
+
+
+def _metrics(
+    model: Clustering, rows: Rows, given: Array | None, notices: list[str]
+) -> Iterator[Metric]:
+    """Noise is counted, and left out of the rest."""
+    clusters = np.concatenate(in_batches(lambda batch: _clusters(model, batch), rows))
+    kept = np.flatnonzero(clusters)
+    numbers, labels, sizes = np.unique(clusters[kept], return_inverse=True, return_counts=True)
+    pairs = Pairs(model.space, model.space.points(rows), given)
+    pairs = pairs if len(kept) == len(rows) else pairs.take(kept)
+    scores = _silhouettes(pairs, labels, len(numbers), notices)
+    errors = np.full(len(numbers), np.nan)
+    if given is None and len(kept):
+        errors = squared_errors(pairs.points, labels, len(numbers))
+    yield Metric("silhouette", None, scores[-1])
+    yield Metric("squared_error", None, errors.sum())
+    yield Metric("rows", None, len(rows))
+    yield Metric("noise", None, len(rows) - len(kept))
+    by_cluster = {
+        "silhouette": scores,
+        "squared_error": errors,
+        "radius": np.sqrt(errors / sizes),
+        "diameter": np.sqrt(2 * errors / (sizes - 1).clip(1)),
+        "rows": sizes,
+    }
+    for name, values in by_cluster.items():
+        if given is None or name in ("silhouette", "rows"):
+            yield from (Metric(name, str(n), v) for n, v in zip(numbers, values, strict=False))
+
+
+def _silhouettes(pairs: Pairs, labels: Array, count: int, notices: list[str]) -> Array:
+    """The mean of each label, and then that of all."""
+    if count < 2:
+        return np.full(count + 1, np.nan)
+    if len(pairs) > _SILHOUETTE_ROWS:
+        notice = f"Estimated the silhouettes from a sample of {_SILHOUETTE_ROWS:,}."
+        notices += [notice] * (notice not in notices)
+        rows = np.sort(np.random.default_rng(0).choice(len(pairs), _SILHOUETTE_ROWS, replace=False))
+        pairs, labels = pairs.take(rows), labels[rows]
+    present, dense = np.unique(labels, return_inverse=True)
+    scores = np.concatenate(
+        [silhouettes(pairs.between(b), dense[b], dense) for b in blocks(len(pairs), len(pairs))]
+    )
+    means = np.append(np.full(count, np.nan), scores.mean())
+    means[present] = np.bincount(dense, scores) / np.bincount(dense)
+    return means
+
+
+APPLY = Use(_apply)
+EVALUATE = Use(_evaluate, alone=_evaluate)

@@ -1,0 +1,1 @@
+"""How far apart rows are, for clusters and outliers."""

@@ -1,0 +1,50 @@
+"""The options that say how distances are measured."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from dmql.errors import Error, unknown
+from dmql.language import tree
+from dmql.planner.options import Option
+from dmql.tasks.models.options import not_negative
+
+EUCLIDEAN, GREAT_CIRCLE, MANHATTAN, GIVEN = "euclidean", "great_circle", "manhattan", "given"
+
+_KILOMETRES = {"km": 1.0, "m": 0.001, "mi": 1.609344}
+_ON_EARTH = re.compile(rf"(?i)\s*(\d+\.?\d*|\.\d+)\s*({'|'.join(_KILOMETRES)})\s*")
+
+
+class Length(NamedTuple):
+    value: float
+    is_kilometres: bool = False
+
+
+def length(name: str, value: tree.Values) -> Length:
+    match value.elements:
+        case [tree.Scalar(text=text)] if found := _ON_EARTH.fullmatch(text):
+            return Length(float(found[1]) * _KILOMETRES[found[2].lower()], is_kilometres=True)
+    return Length(not_negative(name, value))
+
+
+def one_of(*words: str) -> Callable[[str, tree.Values], str]:
+    def read(name: str, value: tree.Values) -> str:
+        match value.elements:
+            case [tree.Scalar(text=text)]:
+                if (word := re.sub(r"[ -]", "_", text.lower())) in words:
+                    return word
+                raise unknown(name, text, words, value.span)
+        raise Error(f"{name} is one of {', '.join(words)}.", value.span)
+
+    return read
+
+
+DISTANCE = Option(
+    "distance",
+    one_of(EUCLIDEAN, GREAT_CIRCLE, MANHATTAN, GIVEN),
+    "`euclidean`; `great_circle`, in km, for a latitude and a longitude; and for methods that "
+    "compare pairs, `manhattan`, or `given` when the source is a table of distances.",
+)
+RADIUS = Option(
+    "radius", length, "How near counts as near, in the columns' own units or as `'5 km'`."
+)

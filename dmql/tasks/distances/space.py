@@ -1,0 +1,161 @@
+"""Rows as points."""
+
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from dmql.errors import Error
+from dmql.kernels.neighbours import TooSlowError
+from dmql.planner.arrays import Array
+from dmql.planner.context import counted
+from dmql.planner.features.feature import Feature
+from dmql.planner.features.matrix import Matrix, Term
+from dmql.planner.features.rows import Rows
+from dmql.planner.options import Settings
+from dmql.sql import literal
+from dmql.tasks.distances.options import EUCLIDEAN, GIVEN, GREAT_CIRCLE, Length
+from dmql.tasks.models.data import Part
+
+EARTH_RADIUS = 6371.0088
+
+_RADIANS = math.pi / 180
+_LATITUDE = re.compile(r"(?i)(^|[\W_])lat(itude)?($|[\W_])")
+_LONGITUDE = re.compile(r"(?i)(^|[\W_])(lon|long|lng|longitude)($|[\W_])")
+
+
+@dataclass(frozen=True)
+class Space:
+    """Places on Earth become points in three dimensions, whose chords rank as their arcs do."""
+
+    matrix: Matrix
+    """For places, the latitude's term and then the longitude's."""
+    distance: str = EUCLIDEAN
+    is_scaled: bool = False
+
+    @staticmethod
+    def of(
+        rows: Rows, settings: Settings, notices: list[str], radius: Length | None = None
+    ) -> "Space":
+        """A radius is in the columns' own units, unless the statement asks for scaling."""
+        distance, names = settings["distance"], " and ".join(f.name for f in rows.features)
+        if distance == GIVEN:
+            return Space(Matrix([Term(0, fill=-1.0)]), GIVEN)
+        if radius and radius.is_kilometres:
+            if distance not in (None, GREAT_CIRCLE):
+                raise Error(f"A radius in km, m or mi does not go with distance = {distance}.")
+            distance = GREAT_CIRCLE
+        elif distance is None and "scale" not in settings and _are_named_as_places(rows):
+            distance = None if radius else GREAT_CIRCLE
+            notices.append(
+                f"Took the radius in degrees of {names}. For a distance on Earth, write '5 km'."
+                if radius
+                else f"Measured great-circle distances between {names}, in km."
+            )
+        if distance == GREAT_CIRCLE:
+            return Space(Matrix(_place_terms(rows)), GREAT_CIRCLE)
+        scale = settings["scale"] and (radius is None or "scale" in settings)
+        return Space(Matrix.for_distances(rows, notices, scale=scale), distance or EUCLIDEAN, scale)
+
+    @property
+    def is_on_earth(self) -> bool:
+        return self.distance == GREAT_CIRCLE
+
+    def points(self, rows: Rows) -> Array:
+        """By dimension and then row."""
+        lines = self.matrix.of(rows, by_row=False)
+        if not self.is_on_earth:
+            return lines
+        latitude, longitude = lines * _RADIANS
+        across = np.cos(latitude) * EARTH_RADIUS
+        up = np.sin(latitude) * EARTH_RADIUS
+        return np.array([across * np.cos(longitude), across * np.sin(longitude), up])
+
+    def sql(self, features: list[Feature]) -> list[str]:
+        """An operand for each dimension."""
+        lines = self.matrix.sql(features)
+        if not self.is_on_earth:
+            return lines
+        latitude, longitude = (f"{line} * {literal(_RADIANS)}" for line in lines)
+        across, up = (f"({turn}({latitude}) * {literal(EARTH_RADIUS)})" for turn in ("cos", "sin"))
+        return [f"({across} * cos({longitude}))", f"({across} * sin({longitude}))", up]
+
+    def restore(self, points: Array, features: list[Feature]) -> Rows:
+        """Points, by dimension, in the features' units."""
+        if self.is_on_earth:
+            x, y, z = points
+            points = np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
+        return self.matrix.restore(points.T, features)
+
+    def has_position(self, rows: Rows) -> Array | None:
+        """None if all have. No average could stand in for a missing place."""
+        if not self.is_on_earth:
+            return None
+        known = ~np.isnan(rows.values.sum(axis=0))
+        return None if known.all() else known
+
+    def straight(self, distance: float) -> float:
+        """A distance as the user means it, as one between points."""
+        if not self.is_on_earth:
+            return distance
+        return 2 * EARTH_RADIUS * math.sin(min(distance / (2 * EARTH_RADIUS), math.pi / 2))
+
+    def travelled(self, straight: Array) -> Array:
+        if not self.is_on_earth:
+            return straight
+        return 2 * EARTH_RADIUS * np.arcsin(np.minimum(straight / (2 * EARTH_RADIUS), 1))
+
+    def as_setting(self, name: str, distance: float) -> str:
+        """What to write after WITH to ask for this distance."""
+        if self.is_on_earth:
+            return f"{name} = '{np.format_float_positional(distance, trim='-')} km'"
+        return f"{name} = {distance:g}" + ", scale = true" * self.is_scaled
+
+
+def _are_named_as_places(rows: Rows) -> bool:
+    names = [feature.name for feature in rows.features if feature.kind == "number"]
+    if not len(names) == len(rows.features) == 2:
+        return False
+    return any(
+        _LATITUDE.search(names[first])
+        and _LONGITUDE.search(names[1 - first])
+        and not (np.abs(rows.values[[first, 1 - first]]) > [[90], [360]]).any()
+        for first in (0, 1)
+    )
+
+
+def _place_terms(rows: Rows) -> list[Term]:
+    features = rows.features
+    if [feature.kind for feature in features] != ["number", "number"]:
+        hint = "Write RELATED TO latitude, longitude."
+        raise Error("Great-circle distance takes exactly two numbers, in degrees.", hint=hint)
+    is_swapped = _LONGITUDE.search(features[0].name) or _LATITUDE.search(features[1].name)
+    order = [1, 0] if is_swapped else [0, 1]
+    for index, role, most in zip(order, ("latitude", "longitude"), (90, 360), strict=True):
+        if len(beyond := rows.values[index, np.abs(rows.values[index]) > most]):
+            message = f"{features[index].name} has the value {beyond[0]:g}, which is no {role}."
+            raise Error(message, hint="Give the latitude first, and both in degrees.")
+    return [Term(index) for index in order]
+
+
+def with_position(part: Part, space: Space, notices: list[str]) -> Part:
+    if (placed := space.has_position(part.rows)) is None:
+        return part
+    if not placed.any():
+        raise Error("No row has both a latitude and a longitude.")
+    notices.append(f"Left out {counted(int((~placed).sum()), 'row')} with no position.")
+    return part.take(np.flatnonzero(placed))
+
+
+@contextmanager
+def searching(method: str, instead: str) -> Iterator[None]:
+    """Around neighbour searches, which judge their own cost from a trial."""
+    try:
+        yield
+    except TooSlowError:
+        message = f"With so many rows and columns, {method} would compare nearly every pair."
+        hint = f"USING {instead} scales to this many. Or mine a sample, or fewer columns."
+        raise Error(message, hint=hint) from None

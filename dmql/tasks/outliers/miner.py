@@ -1,0 +1,108 @@
+"""Scores each partition's rows, and applies what was learned to other rows."""
+
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.catalog.store import Entry
+from dmql.kernels.workers import parallel_map
+from dmql.planner import arrays
+from dmql.planner.arrays import Array
+from dmql.planner.features.rows import Rows
+from dmql.planner.options import Option, number
+from dmql.planner.results import led_by, named_apart
+from dmql.planner.source import Source
+from dmql.planner.task import Outcome, Request
+from dmql.sql import quote_name
+from dmql.tasks.distances.space import searching
+from dmql.tasks.models.applying import Application
+from dmql.tasks.models.data import FeatureData, Part
+from dmql.tasks.models.learned import load
+from dmql.tasks.outliers.model import Detector, Training
+from dmql.tasks.outliers.reasons import reasons
+
+COLUMNS = ("score", "reason")
+SCORE = Option("score", number, "The least score of a row in the result.")
+
+_INSTEAD = "ensemble"
+
+
+class Scorer:
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self.data = FeatureData(request, shows_rows=True)
+
+    def mine(self, part: Part) -> Outcome:
+        request, method, settings = self._request, self._request.method, self._request.settings
+        assert method
+        if request.context.engine.is_explaining:
+            request.context.engine.note(f"Score the {self.data.unit} by the method {method.name}.")
+            return Outcome(self._table(part, np.zeros(0, int), np.zeros(0), arrays.strings([])))
+        notices: list[str] = []
+        limit = None if request.clauses.order_by else request.clauses.limit
+        is_whole = limit is None and "score" not in settings
+        with searching(method.name, _INSTEAD):
+            detector: Detector = method.fit(Training(part.rows, settings, notices))
+            scores, blame, usual = detector.judge(part.rows, explains=is_whole)
+            order = _ranked(scores, settings["score"], limit)
+            explained = part.rows if is_whole else part.rows.take(order)
+            if len(order) and not is_whole:
+                _, blame, usual = detector.judge(explained, explains=True)
+        texts = (
+            arrays.strings([])
+            if blame is None or usual is None
+            else reasons(explained, blame, usual)
+        )
+        texts = texts.take(arrays.to_arrow(order)) if is_whole else texts
+        thresholds = {"score": float(settings["score"])} if "score" in settings else {}
+        why_empty = f"No row reaches {settings.describe('score')}." if thresholds else None
+        table = self._table(part, order, scores[order], texts)
+        return Outcome(table, thresholds, notices, why_empty, detector)
+
+    def _table(self, part: Part, order: Array, scores: Array, texts: pa.Array) -> pa.Table:
+        """The columns of PARTITION BY will lead the result, so they are not repeated."""
+        assert part.shown is not None
+        leading = {partition.name.lower() for partition in self._request.source.partitions}
+        kept = [n for n, name in enumerate(part.shown.column_names) if name.lower() not in leading]
+        shown, places = part.shown.select(kept), arrays.to_arrow(order)
+        columns = parallel_map(lambda column: column.take(places), shown.columns)
+        own = {"score": arrays.to_arrow(scores, nulls=np.isnan(scores)), "reason": texts}
+        return led_by(arrays.table_of(own), shown.column_names, columns)
+
+
+def _ranked(scores: Array, least: Fraction | None, limit: int | None) -> Array:
+    """Rows by falling score, with ties in their own order."""
+    floor = -np.inf if least is None else float(least)
+    ranks = np.nan_to_num(scores, nan=-1, posinf=np.inf)
+    if limit and limit < len(ranks):
+        floor = max(floor, np.partition(ranks, -limit)[-limit])
+    rows = np.flatnonzero(ranks >= floor)
+    return rows[np.argsort(-ranks[rows], kind="stable")][:limit]
+
+
+def apply(request: Request, entry: Entry) -> pa.Table:
+    def score(detector: Detector, rows: Rows) -> pa.Table:
+        with searching("this model", _INSTEAD):
+            scores = detector.judge(rows, explains=False).scores
+        return arrays.table_of({"score": arrays.to_arrow(scores, nulls=np.isnan(scores))})
+
+    assert request.method
+    return Application(request, load(entry, request.context, request.method.model)).apply(score)
+
+
+def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
+    """A group's rows, or else the row itself and its copies."""
+    identity = source.keys or source.other_columns()
+    leading = {name.lower() for name in details["partition_columns"]}
+    names = named_apart([own.name for own in identity], COLUMNS)
+    values = source.context.engine.expose(row)
+    return (
+        " AND ".join(
+            f"{own.sql} IS NOT DISTINCT FROM (SELECT {quote_name(name)} FROM {values})"
+            for own, name in zip(identity, names, strict=True)
+            if name in row.column_names and name.lower() not in leading
+        )
+        or "true"
+    )

@@ -1,0 +1,110 @@
+"""What a method of finding outliers is handed, and what it gives back."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dmql.kernels.matrix import MISSING
+from dmql.planner.arrays import Array
+from dmql.planner.features.matrix import Matrix, Term
+from dmql.planner.features.rows import Rows
+from dmql.planner.options import Option, Settings
+from dmql.tasks.distances.options import EUCLIDEAN, GREAT_CIRCLE, one_of
+from dmql.tasks.distances.space import Space, with_position
+from dmql.tasks.models.data import Part
+from dmql.tasks.models.options import SCALE
+
+MEASURING = (
+    SCALE,
+    Option("distance", one_of(EUCLIDEAN, GREAT_CIRCLE), "`euclidean`, or `great_circle` in km."),
+)
+
+
+class Training(NamedTuple):
+    rows: Rows
+    settings: Settings
+    notices: list[str]
+
+
+class Verdict(NamedTuple):
+    scores: Array
+    """NaN for a row that cannot be judged."""
+    blame: Array | None = None
+    """By feature and row, how much of the score is due to it."""
+    usual: Array | None = None
+    """By feature and row, the value that would not have stood out."""
+
+
+class Detector(ABC):
+    """A subclass is a frozen dataclass, whose fields are stored."""
+
+    @abstractmethod
+    def judge(self, rows: Rows, *, explains: bool) -> Verdict:
+        """Gives more than the scores only if it explains."""
+
+
+@dataclass(frozen=True)
+class Remoteness(Detector):
+    """A detector that measures a row's distance from other rows."""
+
+    space: Space
+
+    @abstractmethod
+    def measure(self, points: Array, *, explains: bool) -> tuple[Array, Array | None]:
+        """The scores, and if it explains, the mean of the points that each was compared with."""
+
+    def judge(self, rows: Rows, *, explains: bool) -> Verdict:
+        space, points = self.space, points_of(self.space, rows)
+        scores, peers = self.measure(points, explains=explains)
+        if (placed := space.has_position(rows)) is not None:
+            scores[~placed] = np.nan
+        if peers is None:
+            return Verdict(scores)
+        usual = space.restore(peers, rows.features).values
+        if space.is_on_earth:
+            return Verdict(scores, np.nan_to_num(np.square(rows.values - usual)), usual)
+        blame = np.zeros(usual.shape)
+        for term, own, theirs in zip(space.matrix.terms, points, peers, strict=True):
+            blame[term.feature] += np.square(own - theirs)
+        return Verdict(scores, blame, usual)
+
+
+def space_and_points(training: Training) -> tuple[Space, Array]:
+    """Scaled, a rare category is as far out as a number of the same rarity is in a normal curve."""
+    rows, settings, notices = training
+    radius = settings.given("radius")
+    space = Space.of(rows, settings, notices, radius.value if radius else None)
+    rows = with_position(Part(rows, np.zeros(0)), space, notices).rows
+    terms = [term for term in space.matrix.terms if term.is_number]
+    for index, feature in enumerate(rows.features):
+        if feature.is_category:
+            own = [term for term in space.matrix.terms if term.feature == index]
+            own.append(Term(index, len(feature.categories), spread=own[0].spread))
+            terms += _by_rarity(own, rows.codes(index)) if space.is_scaled else own
+    space = replace(space, matrix=Matrix(terms))
+    return space, points_of(space, rows)
+
+
+def _by_rarity(terms: list[Term], codes: Array) -> list[Term]:
+    """The last term is for all other values."""
+    counts = np.bincount(codes, minlength=terms[-1].code + 2).astype(np.float64)
+    own = counts[[term.code for term in terms]]  # MISSING counts from the end, as NULL does.
+    own[-1] = max((counts.sum() - own.sum()) / max(np.count_nonzero(counts) - len(own) + 1, 1), 0.5)
+    reaches = np.sqrt(0.5 + 2 * np.log(own.max() / own))
+    return [term._replace(spread=1 / float(r)) for term, r in zip(terms, reaches, strict=True)]
+
+
+def points_of(space: Space, rows: Rows) -> Array:
+    """A category with no term of its own counts as a new one."""
+    categories = [index for index, feature in enumerate(rows.features) if feature.is_category]
+    values = rows.values.copy() if categories else rows.values
+    for index in categories:
+        new = len(rows.features[index].categories)
+        codes = np.full(new + 2, float(new))
+        for term in space.matrix.terms:
+            if term.feature == index:
+                codes[term.code] = np.nan if term.code == MISSING else term.code
+        values[index] = codes[rows.codes(index)]
+    return space.points(Rows(rows.features, values))
