@@ -26,7 +26,7 @@ def _shape(name: str, value: tree.Values) -> tuple[int, ...]:
 
 
 def _grid(problem: Problem) -> tuple[int, int]:
-    rows, columns = problem.settings["grid"]
+    rows, columns = problem.settings["grid"] or (3, 3)
     if given := problem.settings.given("k"):
         if "grid" in problem.settings:
             raise Error("k and grid each say how many nodes.", given.span, "Remove one.")
@@ -74,5 +74,5 @@ METHOD = ClusterMethod(
     "A self-organizing map: a grid of clusters in which neighbours are alike.",
     Centres,
     _fit,
-    (K, Option("grid", _shape, "The map's rows and columns.", (3, 3))),
+    (K, Option("grid", _shape, "The map's rows and columns: `(3, 3)` unless k is given.")),
 )
