@@ -6,9 +6,8 @@ from dmql.kernels.jit import Array, inner, kernel
 from dmql.kernels.machine import add_complex, bit, lowest_bit, prefetch, without_lowest_bit
 from dmql.kernels.tree_bins import Binned
 from dmql.kernels.tree_search import Counted
-from dmql.kernels.tree_state import LEAST_MASS, SQUARES, Growth, Level, Scratch
+from dmql.kernels.tree_state import AHEAD, LEAST_MASS, NOWHERE, SQUARES, Growth, Level, Scratch
 
-_AHEAD = 16
 
 
 @kernel
@@ -17,9 +16,9 @@ def count_rows(rows: Array, codes: Array, starts: Array, slots: int, histogram: 
     for at in range(len(histogram)):
         histogram[at] = 0
     for at in range(len(rows)):
-        if at + _AHEAD < len(rows):
-            prefetch(codes, rows[at + _AHEAD].index * len(starts))
-            prefetch(codes, (rows[at + _AHEAD].index + 1) * len(starts) - 1)
+        if at + AHEAD < len(rows):
+            prefetch(codes, rows[at + AHEAD].index * len(starts))
+            prefetch(codes, (rows[at + AHEAD].index + 1) * len(starts) - 1)
         row = rows[at]
         amount, bins = complex(row.mass, row.mass * row.value), codes[row.index]
         cells = histogram[row.slot :]
@@ -28,7 +27,7 @@ def count_rows(rows: Array, codes: Array, starts: Array, slots: int, histogram: 
 
 
 @inner
-def sum_up(growth: Growth, level: Level, index: int, rows: Array, scratch: Scratch) -> int:
+def sum_up(growth: Growth, level: Level, index: int, rows: Array, first_bins: int, scratch: Scratch) -> int:
     """Writes a node's masses, outputs, loss and total. Returns how many slots its cells have."""
     total, tree = scratch.total, level.tree
     if growth.criterion == SQUARES:
@@ -45,7 +44,12 @@ def sum_up(growth: Growth, level: Level, index: int, rows: Array, scratch: Scrat
         return 1
     for slot in range(len(total)):
         total[slot] = 0
-    for at in range(len(rows)):
+    is_large = level.histogram_of[index] != NOWHERE
+    if is_large:  # The bins of any one column hold every row.
+        cells = level.histograms[level.histogram_of[index]]
+        for at in range(first_bins * len(total)):
+            total[at % len(total)] += cells[at] if cells[at].real > LEAST_MASS else 0j
+    for at in range(0 if is_large else len(rows)):
         add_complex(total, rows[at].slot, complex(rows[at].mass, rows[at].mass * rows[at].value))
     weight, loss, slots = 0.0, 0.0, 0
     for slot in range(len(total)):
@@ -55,7 +59,7 @@ def sum_up(growth: Growth, level: Level, index: int, rows: Array, scratch: Scrat
         tree.masses[index, slot], tree.outputs[index, slot] = cell.real, share
         loss += cell.imag * (1 - share)
         scratch.slot_of[slot], total[slots] = slots, cell
-        slots += cell.real > 0 or level.histogram_of[index] >= 0
+        slots += cell.real > 0 or is_large
     tree.losses[index] = loss
     return slots
 

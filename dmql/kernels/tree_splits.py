@@ -6,6 +6,7 @@ from dmql.kernels.jit import Array, Record, inner, kernel
 from dmql.kernels.tree_bins import MISSING, Binned
 from dmql.kernels.tree_counts import count_column, forget_column, read_column, sum_up
 from dmql.kernels.tree_criteria import IMPOSSIBLE, beats, sum_of
+from dmql.kernels.tree_deal import BUSIEST, deal_out
 from dmql.kernels.tree_search import cut_numbers, group_categories, separate_categories
 from dmql.kernels.tree_state import (
     FEW_CATEGORIES,
@@ -18,8 +19,6 @@ from dmql.kernels.tree_state import (
     Scratch,
 )
 
-_BUSIEST = -2
-"""Stands for the branch with the most rows, until they are counted."""
 
 
 @kernel
@@ -28,7 +27,7 @@ def split_nodes(
 ) -> None:
     for index in range(first, last):
         node, rows = level.tree.nodes[index], level.rows[level.begins[index] : level.ends[index]]
-        slots = sum_up(growth, level, index, rows, scratch)
+        slots = sum_up(growth, level, index, rows, binned.columns[0].bins, scratch)
         mass = sum_of(scratch.total, slots).real
         node.column = LEAF
         loss = level.tree.losses[index]
@@ -37,7 +36,7 @@ def split_nodes(
             own = Growth(criterion, *growth[1:])
             _choose_split(own, binned, level, index, rows, slots, scratch)
         if node.column != LEAF:
-            _deal_out(binned, level, node, rows, level.begins[index], scratch)
+            deal_out(binned, level, index, rows, scratch)
             continue
         node.branches = node.routes = 0
         for at in range(len(rows)):
@@ -128,7 +127,7 @@ def _try_column(
     else:
         counted = read_column(binned, node.column, level.histograms[histogram], slots, scratch)
     node.has_missing = counted.bins[0] == MISSING
-    node.branches, node.routes, node.unseen, spread = 2, 0, _BUSIEST, 0.0
+    node.branches, node.routes, node.unseen, spread = 2, 0, BUSIEST, 0.0
     for slot in range(slots):
         skipped = counted.cells[slot] if growth.skips_missing and node.has_missing else 0j
         scratch.known[slot] = scratch.total[slot] - skipped
@@ -146,41 +145,7 @@ def _try_column(
             route = level.tree.routes[level.begins[index] + at]
             route.category, route.branch = categories[at] - 1, scratch.branch_of[categories[at]]
     if growth.skips_missing or not node.has_missing:
-        node.missing = _BUSIEST if growth.skips_missing else node.unseen
+        node.missing = BUSIEST if growth.skips_missing else node.unseen
     if histogram == NOWHERE:
         forget_column(counted)
     return gain, spread
-
-
-@inner
-def _deal_out(
-    binned: Binned, level: Level, node: Record, rows: Array, begin: int, scratch: Scratch
-) -> None:
-    """Copies the rows to `next_rows`, by branch and otherwise in their order."""
-    values, branches, ends = binned.values[node.column], scratch.order, level.branch_ends[begin:]
-    for branch in range(node.branches):
-        ends[branch] = 0
-    cut, missing, is_text = node.cut, 0, binned.columns[node.column].is_text
-    for at in range(len(rows)):
-        value = values[rows[at].index]
-        if np.isnan(value):
-            branches[at], missing = NOWHERE, missing + 1
-        else:
-            branches[at] = scratch.branch_of[np.uint64(value) + 1] if is_text else value > cut
-            ends[np.uint64(branches[at])] += 1
-    busiest = 0
-    for branch in range(node.branches):
-        busiest = branch if ends[branch] > ends[busiest] else busiest
-    node.missing = busiest if node.missing == _BUSIEST else node.missing
-    if missing:
-        ends[node.missing] += missing
-    start, busiest, most = begin, 0, 0
-    for branch in range(node.branches):
-        if ends[branch] > most:
-            busiest, most = branch, ends[branch]
-        ends[branch], start = start, start + ends[branch]
-    node.unseen = busiest if node.unseen == _BUSIEST else node.unseen
-    for at in range(len(rows)):
-        own = np.uint64(node.missing if branches[at] == NOWHERE else branches[at])
-        level.next_rows[np.uint64(ends[own])] = rows[at]
-        ends[own] += 1

@@ -16,6 +16,8 @@ from dmql.kernels.jit import Array
 SQUARES, GINI, ENTROPY, GAIN_RATIO, PHI = range(5)
 LEAF = NOWHERE = -1
 FEW_CATEGORIES = 8
+AHEAD = 32
+"""How many rows before its turn a row's data is fetched."""
 LEAST_MASS = 1e-9
 """Less than this is what rounding leaves of an empty bin."""
 

@@ -9,7 +9,8 @@ from dmql.kernels.jit import Array, Record, inner, kernel
 from dmql.kernels.tree_state import LEAF, NOWHERE, Tree
 from dmql.kernels.workers import parallel_map, slices
 
-_BLOCK = 256
+_BLOCK = 128
+_STOPPED = np.uint64(2**63)
 _WALKS_PER_CALL = 1 << 17
 
 
@@ -53,12 +54,12 @@ def _walk_all(forest: Forest, values: Array, slots: int) -> tuple[Array, Array]:
     if not _is_sound(forest, len(values), slots):
         raise ValueError("The arrays of a stored tree are damaged.")
     size = values.shape[1]
-    ends, sums = memory.empty(size, np.uint32), memory.zeros((size, slots), np.float64)
+    ends, sums = memory.empty(size, np.int64), memory.zeros((size, slots), np.float64)
 
     def walk(rows: slice) -> None:
         _walk(forest, values, rows.start, rows.stop, ends, sums, np.empty(_BLOCK, np.uint64))
 
-    parallel_map(walk, slices(size, max(_WALKS_PER_CALL // len(forest.roots), 4 * _BLOCK)))
+    parallel_map(walk, slices(size, max(_WALKS_PER_CALL // len(forest.roots), 8 * _BLOCK)))
     return ends, sums
 
 
@@ -106,19 +107,22 @@ def _walk(
 @inner
 def _step(forest: Forest, values: Array, moving: Array, ends: Array) -> int:
     """Moves each row to a child, and keeps those that can go further."""
-    size = 0
     for at in range(len(moving)):
         row = moving[at]
-        node = forest.nodes[ends[row]]
+        node = forest.nodes[np.uint64(ends[row])]
         value = values[np.uint32(node.column), row]
         branch = int(value > node.cut)
         if node.routes or np.isnan(value):
             branch = node.missing if np.isnan(value) else _route(forest.routes, node, value)
             if branch == NOWHERE:
+                moving[at] = _STOPPED
                 continue
         ends[row] = node.first_child + branch
-        moving[np.uint64(size)] = row
-        size += forest.nodes[ends[row]].column != LEAF
+    size = 0  # In the loop above, each row would wait to learn where the last one is written.
+    for at in range(len(moving)):
+        moving[np.uint64(size)] = row = moving[at]
+        if row != _STOPPED:
+            size += forest.nodes[np.uint64(ends[row])].column != LEAF
     return size
 
 

@@ -22,7 +22,7 @@ COLUMNS = 20
 HELD_OUT = 200_000
 DEPTH = 10
 POINTS_ALLOWED = 0.3
-SLOW_SECONDS = 5
+SLOW_SECONDS = 15
 """A run that takes longer is not repeated."""
 
 

@@ -1,7 +1,7 @@
 """What a branch asks of one feature: as a test on rows, as text to read, and as SQL."""
 
 import math
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +15,7 @@ from dmql.tasks.supervised.trees.cuts import show_cut
 _SHORT_LIST = 4
 
 
-@dataclass(frozen=True)
-class Condition:
+class Condition(NamedTuple):
     """The fields are the catalog's format for rules."""
 
     column: int
@@ -36,8 +35,7 @@ class Condition:
         excluded = None
         if self.excluded is not None and later.excluded is not None:
             excluded = tuple(sorted({*self.excluded, *later.excluded}))
-        return replace(
-            later,
+        return later._replace(
             takes_null=self.takes_null and later.takes_null,
             low=self.low if later.low is None else later.low,
             high=self.high if later.high is None else later.high,
@@ -58,8 +56,7 @@ class Condition:
     def as_written(self, mentions_null: bool) -> "Condition":
         """Without the values that training never sent this way, where that is shorter to read."""
         is_short = len(self.listed or ()) <= max(_SHORT_LIST, len(self.excluded or ()))
-        return replace(
-            self,
+        return self._replace(
             takes_null=self.takes_null and mentions_null,
             excluded=None if is_short else self.excluded,
         )

@@ -1,7 +1,7 @@
 """A tree's paths as a list of rules, each cut to the conditions that it needs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, reduce
 from operator import and_
 from typing import NamedTuple
@@ -126,7 +126,7 @@ class _Draft(NamedTuple):
 def _halves(condition: Condition) -> list[Condition]:
     if condition.low is None or condition.high is None:
         return [condition]
-    return [replace(condition, high=None), replace(condition, low=None)]
+    return [condition._replace(high=None), condition._replace(low=None)]
 
 
 def _one_a_column(rule: list[Condition]) -> list[Condition]:

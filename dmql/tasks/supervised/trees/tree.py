@@ -1,10 +1,12 @@
 """One decision tree, as a model."""
 
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 import pyarrow as pa
 
+from dmql.kernels import memory
 from dmql.kernels.jit import Array
 from dmql.kernels.tree_state import Tree
 from dmql.kernels.tree_walk import end_nodes
@@ -12,7 +14,7 @@ from dmql.planner import arrays
 from dmql.planner.features.rows import Rows
 from dmql.sql import literal
 from dmql.tasks.supervised.model import Model, Variables
-from dmql.tasks.supervised.trees.conditions import Writer, condition_lists
+from dmql.tasks.supervised.trees.conditions import Condition, Writer, condition_lists
 from dmql.tasks.supervised.trees.shape import columns_of, columns_with_nulls, nested_cases, paths
 
 CLASS_COLUMNS = ("conditions", "prediction", "count", "confidence")
@@ -28,13 +30,17 @@ class DecisionTree(Model):
     """Whether cuts are written as `x < high` and not `x <= low`."""
 
     def predict(self, rows: Rows) -> Array:
-        return self._outputs.take(end_nodes(self.tree, rows.values), axis=0)
+        return _taken(self._outputs, end_nodes(self.tree, rows.values))
 
     def classify(self, rows: Rows) -> tuple[Array, Array]:
         ends = end_nodes(self.tree, rows.values)
-        return self._outputs.argmax(axis=1).take(ends), self._outputs.take(ends, axis=0)
+        return _taken(self._classes, ends), _taken(self._outputs, ends)
 
-    @property
+    @cached_property
+    def _classes(self) -> Array:
+        return self.tree.outputs.argmax(axis=1)
+
+    @cached_property
     def _outputs(self) -> Array:
         return self.tree.outputs if self.unit is None else self.tree.outputs[:, 0] * self.unit
 
@@ -44,14 +50,16 @@ class DecisionTree(Model):
     def table(self, variables: Variables) -> pa.Table:
         tree, nullable = self.tree, columns_with_nulls(self.tree)
         writer = Writer(variables.features, is_sql=False, is_strict=self.is_strict)
-        written = {
-            leaf: [writer.write(own.as_written(own.column in nullable)) for own in path]
-            for leaf, path in paths(tree)
-        }
+
+        @cache
+        def write(condition: Condition) -> str:
+            return writer.write(condition.as_written(condition.column in nullable))
+
+        written = {leaf: list(map(write, path)) for leaf, path in paths(tree)}
         leaves = np.array(list(written))
         outputs, counts = self._outputs[leaves], tree.masses[leaves].sum(axis=1)
         if self.unit is None:
-            classes = outputs.argmax(axis=1)
+            classes = self._classes[leaves]
             predictions = variables.classes.take(arrays.to_arrow(classes))
             names, quality = CLASS_COLUMNS, tree.masses[leaves, classes] / counts
         else:
@@ -64,7 +72,7 @@ class DecisionTree(Model):
 
     def sql(self, variables: Variables) -> str:
         if self.unit is None:
-            results = [variables.literals[best] for best in self._outputs.argmax(axis=1)]
+            results = [variables.literals[best] for best in self._classes]
         else:
             results = list(map(literal, self._outputs.tolist()))
         writer = Writer(variables.features, is_sql=True, is_strict=self.is_strict)
@@ -73,3 +81,8 @@ class DecisionTree(Model):
     def covers(self, rows: Rows, place: int) -> Array:
         leaves = [leaf for leaf, _ in paths(self.tree)]
         return end_nodes(self.tree, rows.values) == leaves[place]
+
+
+def _taken(by_node: Array, nodes: Array) -> Array:
+    out = memory.empty((len(nodes), *by_node.shape[1:]), by_node.dtype)
+    return by_node.take(nodes, axis=0, out=out, mode="clip")  # The default mode copies twice.
