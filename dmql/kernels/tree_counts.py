@@ -9,7 +9,6 @@ from dmql.kernels.tree_search import Counted
 from dmql.kernels.tree_state import AHEAD, LEAST_MASS, NOWHERE, SQUARES, Growth, Level, Scratch
 
 
-
 @kernel
 def count_rows(rows: Array, codes: Array, starts: Array, slots: int, histogram: Array) -> None:
     """Fills the histogram of all columns, whose first cells are at `starts`."""
@@ -27,7 +26,9 @@ def count_rows(rows: Array, codes: Array, starts: Array, slots: int, histogram: 
 
 
 @inner
-def sum_up(growth: Growth, level: Level, index: int, rows: Array, first_bins: int, scratch: Scratch) -> int:
+def sum_up(
+    growth: Growth, level: Level, index: int, rows: Array, first_bins: int, scratch: Scratch
+) -> int:
     """Writes a node's masses, outputs, loss and total. Returns how many slots its cells have."""
     total, tree = scratch.total, level.tree
     if growth.criterion == SQUARES:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dmql.kernels.jit import Array, Record, inner, kernel
+from dmql.kernels.jit import Array, inner, kernel
 from dmql.kernels.tree_bins import MISSING, Binned
 from dmql.kernels.tree_counts import count_column, forget_column, read_column, sum_up
 from dmql.kernels.tree_criteria import IMPOSSIBLE, beats, sum_of
@@ -18,7 +18,6 @@ from dmql.kernels.tree_state import (
     Level,
     Scratch,
 )
-
 
 
 @kernel

@@ -21,7 +21,7 @@ def place_cuts(nodes: Array, features: list[Feature], place: Place) -> None:
         if place == "high":
             nodes["cut"][at] = math.nextafter(high, low)
         elif place == "middle":
-            nodes["cut"][at] = _round_middle(low, high, features[nodes["column"][at]])
+            nodes["cut"][at] = round_middle(low, high, features[nodes["column"][at]])
 
 
 def centre_cuts(nodes: Array) -> None:
@@ -35,7 +35,7 @@ def _has_gap(nodes: Array) -> Array:
     return (nodes["branches"] > 0) & (nodes["routes"] == 0) & np.isfinite(nodes["cut"])
 
 
-def _round_middle(low: float, high: float, feature: Feature) -> float:
+def round_middle(low: float, high: float, feature: Feature) -> float:
     middle, slack = low / 2 + high / 2, high / 4 - low / 4
     if feature.kind == "date" or WHOLE.fullmatch(feature.type):
         return float(math.floor(middle)) if middle < high else low
