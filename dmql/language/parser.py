@@ -201,6 +201,8 @@ class _Builder:
 
     def scalar(self, span: Span, word: _Word) -> tree.Scalar:
         text = span.text.split(None, 1)[1] if word.type == "TYPED_STRING" else span.text
+        if word.type == "INTERVAL":
+            return tree.Scalar("text", re.sub(r"(?i)^INTERVAL|['()]", " ", text).strip(), span)
         if word.type == "LEVEL_NUMBER":
             return tree.Scalar("word", "".join(text.split()), span)
         kind = _SCALAR_KINDS.get(word.type, "text")

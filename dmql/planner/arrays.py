@@ -27,6 +27,11 @@ def to_numpy(values: pa.Array | pa.ChunkedArray, dtype: type = np.int64) -> Arra
     return view(typed, dtype).copy()
 
 
+def joined(column: pa.ChunkedArray, dtype: type) -> Array:
+    """The same for a long column that has the type already, with one copy instead of two."""
+    return memory.joined([np.zeros(0, dtype), *(view(chunk, dtype) for chunk in column.chunks)])
+
+
 def to_flags(values: pa.Array | pa.ChunkedArray) -> Array:
     return to_numpy(values, np.uint8).view(np.bool_)
 

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from dmql.errors import Error, unknown
 from dmql.language import tree
@@ -12,13 +12,17 @@ from dmql.planner.bins import FEW_VALUES, Bins, equal_frequency
 from dmql.planner.context import some
 from dmql.planner.encoding import encodable
 from dmql.planner.expression import Expression
-from dmql.planner.hierarchies.ladder import Level, Step, for_elements
+from dmql.planner.hierarchies.ladder import ALL_LEVELS, Level, Step, for_elements
 from dmql.planner.hierarchies.naming import as_member
 from dmql.planner.options import Settings
 from dmql.planner.source import Source
+from dmql.planner.task import view_of
 from dmql.sql import literal
 
 MOST_ATTRIBUTES = 10_000
+
+Cutter: TypeAlias = Callable[[list[Expression]], dict[str, Bins]]
+"""Chooses bins, by name, for the numbers that the statement says nothing about."""
 
 _KEY_NAME = re.compile(
     r"(?i:(^|[_ ])(id|key|code|sku|upc|ean|isbn|zip|zipcode|postcode|no|item))$"
@@ -144,11 +148,11 @@ def listed_attributes(
 
 
 def choose_attributes(
-    listed: list[Expression], source: Source, settings: Settings
+    listed: list[Expression], source: Source, settings: Settings, cutter: Cutter | None = None
 ) -> list[Attribute]:
     """One for each level that is mined. The levels of one hierarchy stand together."""
     expressions = [_placed(expression, source) for expression in listed]
-    bins = _choose_bins(expressions, source, settings)
+    bins = _choose_bins(expressions, source, settings, cutter)
     mixed = [e.step for e in expressions if e.step and e.step.position is None]
     is_labelled = len(expressions) > 1 or bool(bins) or bool(mixed)
     titles = Counter(title for s in mixed for title in set(map(s.ladder.title, s.ladder.chain)))
@@ -170,6 +174,21 @@ def choose_attributes(
             level = replace(expression, name=name, step=Step(step.ladder, index))
             group.append(Attribute(level, None, is_labelled, is_across=True))
     return [attribute for group in groups.values() for attribute in group]
+
+
+def view_of_attributes(
+    listed: list[Expression], attributes: list[Attribute], measures: list[str], labels: list[str]
+) -> dict[str, Any]:
+    """For navigation, with the levels that USE HIERARCHY has implied spelled out."""
+    across = {a.expression.base.bare_sql for a in attributes if a.is_across}
+    shown = [
+        replace(e, text=f"{e.text} AT {ALL_LEVELS}")
+        if e.bare_sql in across and not e.is_pinned
+        else e
+        for e in listed
+    ]
+    binned = [attribute.name for attribute in attributes if attribute.bins]
+    return view_of("RELATED TO", shown, measures, labels) | {"binned": binned}
 
 
 def _placed(expression: Expression, source: Source) -> Expression:
@@ -205,15 +224,15 @@ def find_named(name: str, expressions: Iterable[Expression]) -> Expression | Non
 
 
 def _choose_bins(
-    expressions: list[Expression], source: Source, settings: Settings
+    expressions: list[Expression], source: Source, settings: Settings, cutter: Cutter | None
 ) -> dict[str, Bins]:
     is_explicit = settings.given("bins") is not None
+    # By itself, a number is most likely an item's id; but not in rows that have a class.
+    is_quantity = len(expressions) > 1 or (cutter and not source.keys)
     numbers = [
-        e
-        for e in expressions
-        if e.is_numeric and not e.step and (is_explicit or len(expressions) > 1)
+        e for e in expressions if e.is_numeric and not e.step and (is_explicit or is_quantity)
     ]
-    if len(expressions) > 1:
+    if len(expressions) > 1 or not is_explicit:
         numbers = without_keys(numbers, source)
     wanted = {e.name: (e, settings["bins"], is_explicit) for e in numbers}
     for targets, given in settings.targeted("bins"):
@@ -230,7 +249,11 @@ def _choose_bins(
                 )
             wanted[expression.name] = (expression, given.value, True)
 
-    chosen, assumed = {}, []
+    free = [e for e, _, is_explicit in wanted.values() if cutter and not is_explicit]
+    chosen = cutter(free) if cutter and free else {}
+    assumed = list(chosen)
+    for expression in free:
+        del wanted[expression.name]
     for name, (expression, bins, is_explicit) in wanted.items():
         if isinstance(bins, int):
             bins = equal_frequency(source, expression, bins, 1 if is_explicit else FEW_VALUES + 1)
@@ -238,8 +261,9 @@ def _choose_bins(
             chosen[name] = bins
             assumed += [] if is_explicit else [name]
     if assumed:
+        how = "where the classes change" if cutter else "with about equal numbers of rows"
         source.context.notices.append(
-            f"Cut {some(assumed)} into ranges with about equal numbers of rows. "
+            f"Cut {some(assumed)} into ranges {how}. "
             f"To mine the values themselves, add WITH bins = none FOR {assumed[0]}."
         )
     return chosen

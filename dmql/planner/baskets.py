@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +28,7 @@ class Baskets:
 
     pairs: Pairs
     rows: Array | None
-    """Each pair's source row, if there are inputs to aggregate."""
+    """Each pair's row of the inputs, unless that is its own place."""
     numbers: Array | None
     """Each basket's number among all partitions', if there are partitions."""
 
@@ -39,40 +39,74 @@ class Baskets:
 class BasketData:
     unit = "baskets"
 
-    def __init__(self, source: Source, attributes: list[Attribute], inputs: dict[str, str]) -> None:
-        """`inputs` are further columns to keep, as SQL by name."""
+    def __init__(
+        self,
+        source: Source,
+        attributes: list[Attribute],
+        inputs: dict[str, str],
+        label: str | None = None,
+        shape: Literal["plain", "timed", "listed"] = "plain",
+    ) -> None:
+        """`inputs` are further columns to keep, as SQL by name. A `label` splits groups too.
+
+        When `timed`, rows whose first input is NULL are left out, and no GROUP BY means one group.
+        When `listed`, each element of the first attribute is a row of its own.
+        """
         self.view: dict[str, Any] = {}
-        readers = _readers(attributes)
-        columns = _fetch(source, [c for reader in readers for c in reader.columns], inputs)
+        readers = readers_of(attributes)
+        selected = [sql for reader in readers for sql in reader.columns]
+        table = _fetch(source, [label, *selected] if label else selected, inputs)
+        self.timeless = (
+            table.column(table.num_columns - len(inputs)).null_count if shape == "timed" else 0
+        )
+        columns = (
+            _complete(table, table.num_columns - len(inputs)) if self.timeless else table
+        ).columns
+        del table
         if len(columns[0]) * len(attributes) > MOST_PAIRS:
             raise _too_large(source)
-        self.inputs = {name: columns.pop() for name in reversed(inputs)}
-        split = len(source.partitions)
-        grouping = [columns.pop(0) for _ in range(split + len(source.keys))]
-        self._keys: list[pa.Array] = []
-        if source.keys:
-            baskets, values = encode_rows(grouping)
-            basket_count, self._keys = len(values[0]), values[split:]
-            grouping = [pa.chunked_array([column]) for column in values[:split]]
-        else:
-            basket_count = len(columns[0])
-            baskets = np.arange(basket_count, dtype=np.uint32)
-        self.partitions: list[pa.Array] = []
-        """The values of each partition column, in ascending order."""
-        if split:
-            self._partition_of, values = encode_rows(grouping)
-            self.partitions = sort_codes(self._partition_of, values)
+        self.inputs = {name: columns.pop(-len(inputs) + at) for at, name in enumerate(inputs)}
+        baskets = self._group(source, columns, has_label=bool(label), is_whole=shape == "timed")
+        if shape == "listed":
+            baskets = baskets[_split_lists(columns)]
+        self.row_count = len(baskets)
         self.vocabulary, sections = _encode_items(attributes, readers, columns)
         if sum(len(section.codes) for section in sections) > MOST_PAIRS:
             raise _too_large(source)
         owners = [baskets if rows is None else baskets[rows] for _, _, rows in sections]
-        self._pairs = Pairs(_joined(owners), _joined([s.codes for s in sections]), basket_count)
-        self.size, self._rows = basket_count, None
-        if inputs:
+        self._pairs = Pairs(_joined(owners), _joined([s.codes for s in sections]), self.size)
+        self._needs_rows, self._rows = bool(inputs) or shape != "plain", None
+        if self._needs_rows and (sections[1:] or sections[0].rows is not None):
+            every = np.arange(len(baskets), dtype=np.uint32)
             self._rows = _joined(
-                [np.arange(len(baskets)) if s.rows is None else s.rows for s in sections]
+                [every if s.rows is None else s.rows.astype(np.uint32) for s in sections]
             )
         memory.release_after(len(baskets))
+
+    def _group(
+        self, source: Source, columns: list[pa.ChunkedArray], *, has_label: bool, is_whole: bool
+    ) -> Array:
+        """Each row's basket. Takes the partition columns, the keys and the label off `columns`."""
+        split = len(source.partitions)
+        grouping = [columns.pop(0) for _ in range(split + len(source.keys) + has_label)]
+        self._keys: list[pa.Array] = []
+        if source.keys or (is_whole and grouping):
+            baskets, values = encode_rows(grouping)
+            self.size, self._keys = len(values[0]), values[split : split + len(source.keys)]
+            grouping = [pa.chunked_array([column]) for column in values]
+        elif is_whole:
+            baskets, self.size = np.zeros(len(columns[0]), np.uint32), min(len(columns[0]), 1)
+        else:
+            baskets, self.size = np.arange(len(columns[0]), dtype=np.uint32), len(columns[0])
+        if has_label:
+            self.labels, values = encode_rows(grouping[-1:])
+            [self.label_values] = sort_codes(self.labels, values)
+        self.partitions: list[pa.Array] = []
+        """The values of each partition column, in ascending order."""
+        if split:
+            self._partition_of, values = encode_rows(grouping[:split])
+            self.partitions = sort_codes(self._partition_of, values)
+        return baskets
 
     def parts(self) -> Iterator[Baskets]:
         """One for each partition; or just one, perhaps empty, when there are no partitions."""
@@ -87,7 +121,7 @@ class BasketData:
             members, group_rows(self._partition_of[self._pairs.baskets], count), strict=True
         ):
             baskets = places[self._pairs.baskets[own]] - np.uint32(first)
-            rows = None if self._rows is None else self._rows[own]
+            rows = (own if self._rows is None else self._rows[own]) if self._needs_rows else None
             yield Baskets(Pairs(baskets, self._pairs.items[own], len(numbers)), rows, numbers)
             first += len(numbers)
 
@@ -120,7 +154,7 @@ class _PlainReader:
         yield from ()
 
 
-def _readers(attributes: list[Attribute]) -> list[_PlainReader | LevelReader]:
+def readers_of(attributes: list[Attribute]) -> list[_PlainReader | LevelReader]:
     readers: list[_PlainReader | LevelReader] = []
     for ladder, group in groupby(
         attributes, lambda a: a.expression.step and a.expression.step.ladder
@@ -130,7 +164,7 @@ def _readers(attributes: list[Attribute]) -> list[_PlainReader | LevelReader]:
     return readers
 
 
-def _fetch(source: Source, attributes: list[str], inputs: dict[str, str]) -> list[pa.ChunkedArray]:
+def _fetch(source: Source, attributes: list[str], inputs: dict[str, str]) -> pa.Table:
     """The partition columns, the keys, the attributes and the inputs."""
     grouping = [encodable(e.sql, e.type) for e in source.partitions + source.keys]
     selected = [*grouping, *attributes, *inputs.values()]
@@ -138,10 +172,24 @@ def _fetch(source: Source, attributes: list[str], inputs: dict[str, str]) -> lis
     source.context.engine.note("Number the baskets and items.")
     total = len(table)
     for key in range(len(source.partitions), len(grouping)):
-        if table.column(key).null_count:
-            table = table.filter(table.column(key).is_valid())
+        table = _complete(table, key)
     source.note_keyless(total - len(table))
-    return list(table.columns)
+    return table
+
+
+def _complete(table: pa.Table, column: int) -> pa.Table:
+    return (
+        table.filter(table.column(column).is_valid()) if table.column(column).null_count else table
+    )
+
+
+def _split_lists(columns: list[pa.ChunkedArray]) -> Array:
+    """Makes each element of the first column a list of its own. Returns each one's old row."""
+    elements, rows = unnested(columns[0])
+    offsets = arrays.to_arrow(np.arange(len(rows) + 1, dtype=np.int32))
+    columns[0] = pa.chunked_array([pa.ListArray.from_arrays(offsets, arrays.whole(elements))])
+    columns[1:] = [column.take(arrays.to_arrow(rows)) for column in columns[1:]]
+    return rows
 
 
 def _too_large(source: Source) -> Error:

@@ -1,6 +1,7 @@
 """Items at levels of a hierarchy. Only the distinct values are looked up, and not every row."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 
 from dmql.kernels import memory
 from dmql.kernels.codes import rename
+from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import Attribute
@@ -17,6 +19,7 @@ from dmql.planner.encoding import encodable, encode, encode_rows
 from dmql.planner.hierarchies.ladder import Level, Step, for_elements
 from dmql.planner.source import Source
 from dmql.planner.summaries.summary import note_strays
+from dmql.planner.vocabulary import Vocabulary
 
 
 class Section(NamedTuple):
@@ -126,6 +129,12 @@ class LevelReader:
                 names, above = lower.values.to_pylist(), higher.values.to_pylist()
                 pairs = pairs[[self._ladder.lies_under(names[a], above[b]) for a, b in pairs]]
             yield pairs + np.array([first, later])
+
+
+def named_items(references: tree.Values, vocabulary: Vocabulary, source: Source) -> Array:
+    """Flags the items that an option lists, or that lie under a concept it lists."""
+    under = partial(items_under, attributes=vocabulary.attributes, source=source)
+    return vocabulary.select(references, source.context.notices, under)
 
 
 def items_under(concept: str, attributes: list[Attribute], source: Source) -> pa.Array | None:

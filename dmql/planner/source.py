@@ -84,9 +84,16 @@ class Source:
         return keys if len(keys) == len(saved) else []
 
     def note_keyless(self, count: int) -> None:
+        self.note_left_out(count, " or ".join(key.name for key in self.keys))
+
+    def note_left_out(self, count: int, column: str) -> None:
         if count:
-            names = " or ".join(key.name for key in self.keys)
-            self.context.notices.append(f"Left out {counted(count, 'row')} with a NULL {names}.")
+            self.context.notices.append(f"Left out {counted(count, 'row')} with a NULL {column}.")
+
+    def leave_out_nulls(self, sql: str, name: str) -> None:
+        missing = self.context.read(self.select(["count(*)"], f"{sql} IS NULL"))
+        self.note_left_out(sum(missing[0].to_pylist()), name)
+        self.conditions.append(f"{sql} IS NOT NULL")
 
     def has_column(self, name: str) -> bool:
         return name.lower() in self._names

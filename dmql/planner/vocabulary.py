@@ -166,6 +166,14 @@ class Vocabulary:
         )
 
 
+def ancestor_lists(ancestry: Array, numbers: Array, count: int) -> tuple[Array, Array]:
+    """Where each item's ancestors start, and those, for the items numbered below `count`."""
+    related = numbers[ancestry].astype(np.int64)
+    related = related[related.max(axis=1, initial=0) < count]
+    related = related[np.argsort(related[:, 0], kind="stable")]
+    return np.searchsorted(related[:, 0], np.arange(count + 1)), related[:, 1].copy()
+
+
 def _meaning(text: str | bytes, attribute: Attribute) -> object:
     """1 and 1.0 are one number, and true and TRUE one truth value."""
     if isinstance(text, bytes):

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dmql.errors import Error, Span
+from dmql.errors import Error
 from dmql.language import tree
-from dmql.language.parser import parse
 from dmql.planner import arrays
 from dmql.planner.attributes import listed_attributes
-from dmql.planner.context import counted
+from dmql.planner.classes import Class, listed_classes, statement_of
 from dmql.planner.encoding import encode_rows, group_rows, sort_codes
 from dmql.planner.expression import Expression, words_of
 from dmql.planner.hierarchies.ladder import Level
@@ -24,7 +23,6 @@ from dmql.planner.summaries.summary import plain_columns
 from dmql.planner.summaries.summary import rows_behind as cell_rows
 from dmql.planner.task import Request
 from dmql.sql import literal
-from dmql.tasks.induction.classes import Class, listed_classes
 from dmql.tasks.induction.climbing import Climb
 from dmql.tasks.induction.relevance import Relevance, relevance
 
@@ -124,10 +122,7 @@ class Induction:
             unlabelled = self.source.context.read(
                 self.source.select(["count(*)"], f"{column.sql} IS NULL")
             )
-            if count := unlabelled[0][0].as_py():
-                self.source.context.notices.append(
-                    f"Left out {counted(count, 'row')} with a NULL {column.name}."
-                )
+            self.source.note_left_out(unlabelled[0][0].as_py(), column.name)
         for own, written, size in zip(
             self.classes, self.request.clauses.classes, sizes, strict=False
         ):
@@ -169,9 +164,7 @@ class Induction:
 def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
     """The rows of a generalized row, in its class."""
     tests = [cell_rows(source, details, row), *(f"{key.sql} IS NOT NULL" for key in source.keys)]
-    [statement] = parse(Span.of(details["metadata"]["statement"]))
-    assert isinstance(statement, tree.Mine)
-    classes = listed_classes(statement.clauses, source, with_rest=details["compares"])
+    classes = listed_classes(statement_of(details).clauses, source, with_rest=details["compares"])
     if details["compares"] and CLASS in row.column_names:
         classes = [own for own in classes if own.name == row[CLASS][0].as_py()]
     tests += [" OR ".join(f"({own.condition})" for own in classes)] if classes else []

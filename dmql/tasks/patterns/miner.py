@@ -3,9 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sized
-from dataclasses import replace
 from fractions import Fraction
-from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -17,17 +15,20 @@ from dmql.kernels.search_state import ALL, MAXIMAL
 from dmql.kernels.workers import parallel_map, slices
 from dmql.language import tree
 from dmql.planner.arrays import Array
-from dmql.planner.attributes import Attribute, choose_attributes, listed_attributes
+from dmql.planner.attributes import (
+    Attribute,
+    choose_attributes,
+    listed_attributes,
+    view_of_attributes,
+)
 from dmql.planner.baskets import BasketData, Baskets, holding
 from dmql.planner.context import counted
-from dmql.planner.expression import Expression
-from dmql.planner.hierarchies.ladder import ALL_LEVELS
-from dmql.planner.levelled import items_under
+from dmql.planner.levelled import named_items
 from dmql.planner.measures import bind_aggregate, detach, is_aggregate, is_count
 from dmql.planner.options import UNLIMITED, show_share
 from dmql.planner.results import named_apart
 from dmql.planner.source import Source
-from dmql.planner.task import Outcome, Request, view_of
+from dmql.planner.task import Outcome, Request
 from dmql.planner.vocabulary import Speller
 from dmql.tasks.patterns.aggregates import aggregate
 from dmql.tasks.patterns.descent import AUTOMATIC_ROWS, automatic_count
@@ -74,10 +75,7 @@ class PatternMiner(ABC, Generic[Rows]):
         self._aggregates = detach([bind_aggregate(selection, source) for selection in measured])
         attributes = choose_attributes(listed, source, self.settings)
         self.data = BasketData(source, attributes, self._aggregates.inputs)
-        self.data.view = view_of(
-            "RELATED TO", _as_mined(listed, attributes), kept, list(self.labels)
-        )
-        self.data.view["binned"] = [attribute.name for attribute in attributes if attribute.bins]
+        self.data.view = view_of_attributes(listed, attributes, kept, list(self.labels))
         self.constraints = self.constrain()
         self._own_thresholds = [
             (name, self.data.vocabulary.select(targets, request.context.notices), given.value)
@@ -117,9 +115,8 @@ class PatternMiner(ABC, Generic[Rows]):
         return {}
 
     def flags(self, option: str) -> Array | None:
-        references, vocabulary = self.settings[option], self.data.vocabulary
-        under = partial(items_under, attributes=vocabulary.attributes, source=self.request.source)
-        return references and vocabulary.select(references, self.request.context.notices, under)
+        references = self.settings[option]
+        return references and named_items(references, self.data.vocabulary, self.request.source)
 
     def constrain(self) -> Constraints:
         excluded, containing = self.flags("excluding"), self.flags("containing")
@@ -254,17 +251,6 @@ class PatternMiner(ABC, Generic[Rows]):
 
 
 _ADD_COUNT = "Add WITH count THRESHOLD 2 to leave out patterns seen once."
-
-
-def _as_mined(listed: list[Expression], attributes: list[Attribute]) -> list[Expression]:
-    """Spells out the levels that USE HIERARCHY has implied."""
-    across = {attribute.expression.base.bare_sql for attribute in attributes if attribute.is_across}
-    return [
-        replace(e, text=f"{e.text} AT {ALL_LEVELS}")
-        if e.bare_sql in across and not e.is_pinned
-        else e
-        for e in listed
-    ]
 
 
 def _as_count(support: Fraction, baskets: Sized) -> int:

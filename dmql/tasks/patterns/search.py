@@ -18,6 +18,7 @@ from dmql.kernels.search_state import ALL, CLOSED, Goal
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.options import UNLIMITED
+from dmql.planner.vocabulary import ancestor_lists
 
 
 @dataclass(frozen=True)
@@ -149,10 +150,7 @@ class Search:
             ranks[ranked] = np.arange(len(ranked))
             layout = lay_out(self.pairs, ranks, self.counts[ranked], use_up=self.may_use_up_pairs)
             memory.release_after(len(self.pairs.items))
-            related = ranks[self._constraints.ancestry].astype(np.int64)
-            related = related[related.max(axis=1, initial=0) < len(ranked)]
-            related = related[np.argsort(related[:, 0], kind="stable")]
-            starts = np.searchsorted(related[:, 0], np.arange(len(ranked) + 1))
+            ancestors = ancestor_lists(self._constraints.ancestry, ranks, len(ranked))
             # Lower floors change nothing until they reach the next item.
             floor = int(self.counts.max(where=self.counts < floor, initial=0)) + 1
             self._prepared = _Prepared(
@@ -162,7 +160,6 @@ class Search:
                 names,
                 codes,
                 items.take(ascending),
-                starts,
-                related[:, 1].copy(),
+                *ancestors,
             )
         return self._prepared

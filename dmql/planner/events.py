@@ -1,0 +1,132 @@
+"""Reads a source as sequences: a group's rows in the order of SEQUENCE BY, or else a row's list."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmql.errors import Error
+from dmql.kernels.layout import Pairs
+from dmql.kernels.timeline import Timeline, arrange
+from dmql.language import tree
+from dmql.planner import arrays
+from dmql.planner.arrays import Array
+from dmql.planner.attributes import Attribute, listed_attributes
+from dmql.planner.baskets import BasketData
+from dmql.planner.classes import without_class_columns
+from dmql.planner.clock import Clock, Duration, later
+from dmql.planner.encoding import encodable, encode_rows, sort_codes
+from dmql.planner.expression import Expression
+from dmql.planner.source import Source
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """The sequences of one partition."""
+
+    timeline: Timeline
+    numbers: Array | None
+    """Each one's number among all partitions', if there are partitions."""
+
+    def __len__(self) -> int:
+        return self.timeline.size
+
+
+def times_of(clauses: tree.Clauses, source: Source) -> list[Expression]:
+    """The time and its tie-breaks."""
+    return [source.expression(tree.Selection(span)) for span in clauses.sequence_by]
+
+
+def listed_events(statement: tree.Query, source: Source) -> list[Expression]:
+    """What RELATED TO names. A star leaves out the time."""
+    listed = listed_attributes(statement.clauses.attributes, source, across=True)
+    return without_class_columns(listed, statement, source)
+
+
+class EventData:
+    unit = "sequences"
+
+    def __init__(
+        self,
+        source: Source,
+        attributes: list[Attribute],
+        times: list[Expression],
+        label: str | None = None,
+    ) -> None:
+        """With times and no GROUP BY, a partition is one sequence. A `label` splits groups too."""
+        self._times = times
+        self.clock = Clock(times[0], source) if times else None
+        if self.clock:
+            inputs = {"time": self.clock.sql}
+            inputs |= {f"tie_{n}": _sortable(tie) for n, tie in enumerate(times[1:])}
+            self.baskets = BasketData(source, attributes, inputs, label, shape="timed")
+            source.note_left_out(self.baskets.timeless, times[0].name)
+            self._ticks = self.clock.ticks(self.baskets.inputs.pop("time"))
+        else:
+            self._read_lists(source, attributes, label)
+        self._ties = [_ranks(self.baskets.inputs.pop(name)) for name in list(self.baskets.inputs)]
+        self.vocabulary, self.size = self.baskets.vocabulary, self.baskets.size
+        self.partitions = self.baskets.partitions
+        source.context.engine.note("Put each sequence's events in order.")
+
+    def _read_lists(self, source: Source, attributes: list[Attribute], label: str | None) -> None:
+        """An element's time is its place in the list."""
+        bases = {a.expression.base.sql: a.expression.base for a in attributes}
+        listed, *others = bases.values()
+        if source.keys or others or not listed.element_type:
+            hint = "Add SEQUENCE BY and a time, or mine one list column with no GROUP BY."
+            raise Error("This statement needs the order of the events.", source.span, hint)
+        inputs = {}
+        if listed.element.element_type:
+            inputs["sizes"] = f"list_transform({listed.sql}, lambda own: coalesce(len(own), 0))"
+            flat = replace(listed, sql=f"flatten({listed.sql})", type=listed.element_type)
+            attributes = [replace(attributes[0], expression=flat)]
+        self.baskets = BasketData(source, attributes, inputs, label, shape="listed")
+        self._ticks = np.arange(self.baskets.row_count)
+        if inputs:
+            sizes = arrays.to_numpy(pc.list_flatten(self.baskets.inputs.pop("sizes")))
+            self._ticks = np.repeat(np.arange(len(sizes)), sizes)
+
+    def parts(self) -> Iterator[Sequences]:
+        for part in self.baskets.parts():
+            pairs, rows = part.pairs, part.rows
+            if len(pairs.items) and pairs.items.max() == len(self.vocabulary):
+                kept = np.flatnonzero(pairs.items < len(self.vocabulary))
+                pairs = Pairs(pairs.baskets[kept], pairs.items[kept], pairs.basket_count)
+                rows = kept if rows is None else rows[kept]
+            times, *ties = (
+                key if rows is None else key[rows] for key in (self._ticks, *self._ties)
+            )
+            yield Sequences(arrange(pairs, times, ties), part.numbers)
+
+    def check(self, given: Duration) -> None:
+        """Refuses a duration that does not suit the time."""
+        self.after(np.zeros(0, np.int64), given)
+
+    def after(self, ticks: Array, given: Duration) -> Array:
+        """The last tick that is at most so long after each."""
+        if self.clock:
+            return self.clock.after(ticks, self.clock.length(given))
+        if isinstance(given.value, str):
+            hint = "Write a number of places in the list, or use rows and SEQUENCE BY."
+            raise Error(
+                f"A list has no times, so {given.span.text} has no meaning.", given.span, hint
+            )
+        return later(ticks, given.value)
+
+    def saved(self) -> dict[str, Any]:
+        return self.baskets.saved() | {"times": [time.saved() for time in self._times]}
+
+
+def _sortable(tie: Expression) -> str:
+    return f"enum_code({tie.sql})" if tie.type.startswith("ENUM") else encodable(tie.sql, tie.type)
+
+
+def _ranks(column: pa.ChunkedArray) -> Array:
+    codes, values = encode_rows([column])
+    if len(codes):
+        sort_codes(codes, values)
+    return codes

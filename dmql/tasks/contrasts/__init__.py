@@ -1,0 +1,16 @@
+"""MINE [MINIMAL] [JUMPING] CONTRASTS."""
+
+from dmql.planner.task import Task
+from dmql.tasks.contrasts.miner import COLUMNS, OPTIONS, ContrastMiner, rows_behind
+
+TASK = Task(
+    names=("CONTRASTS", "CONTRAST SETS", "CONTRAST PATTERNS", "EMERGING PATTERNS"),
+    modifiers=("MINIMAL", "JUMPING", "MINIMAL JUMPING"),
+    summary="The sets of items that are commoner in one class than in the others.",
+    columns=COLUMNS,
+    options=OPTIONS,
+    main_threshold="support",
+    clauses=frozenset({"analyze", "classes"}),
+    miner=ContrastMiner,
+    rows_behind=rows_behind,
+)

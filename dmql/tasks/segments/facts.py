@@ -1,0 +1,218 @@
+"""A source as a code for each attribute of each row, beside the numbers to add up."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.errors import Error
+from dmql.kernels import memory
+from dmql.kernels.segments import Columns, Cuboid, tally
+from dmql.language import tree
+from dmql.planner import arrays
+from dmql.planner.arrays import Array
+from dmql.planner.attributes import (
+    Attribute,
+    choose_attributes,
+    listed_attributes,
+    view_of_attributes,
+)
+from dmql.planner.baskets import readers_of
+from dmql.planner.bins import BINS
+from dmql.planner.classes import without_class_columns
+from dmql.planner.encoding import encodable, encode_rows, group_rows, sort_codes
+from dmql.planner.options import Option, positive_whole, share
+from dmql.planner.source import Source
+from dmql.planner.task import Request
+from dmql.sql import literal
+from dmql.tasks.cube.lattice import MOST_CUBOIDS
+
+SIZE_OPTIONS = (
+    Option("count", positive_whole, "How many rows a segment must have."),
+    Option("support", share, "The share of the rows that a segment must have."),
+    BINS,
+)
+
+
+def max_length(default: int) -> Option:
+    return Option("max_length", positive_whole, "The most conditions in a segment.", default)
+
+
+def the_measure(request: Request) -> tree.Selection:
+    clauses = request.clauses
+    if len(clauses.analyze) != 1:
+        place = clauses.analyze[1].expression if clauses.analyze else request.statement.span
+        raise Error(
+            "This statement takes one measure.", place, "Write it as in ANALYZE sum(revenue)."
+        )
+    if clauses.group_by:
+        hint = "Name the dimensions after RELATED TO."
+        raise Error("This statement takes no GROUP BY clause.", clauses.heads["group_by"], hint)
+    return clauses.analyze[0]
+
+
+@dataclass(frozen=True)
+class Rows:
+    codes: Array  # [attribute, row]
+    numbers: list[Array]
+
+    def __len__(self) -> int:
+        return self.codes.shape[1]
+
+    def take(self, rows: Array) -> "Rows":
+        return Rows(self.codes.take(rows, axis=1), [column[rows] for column in self.numbers])
+
+    def holding(self, columns: Columns, members: Array) -> Array:
+        """The rows of a segment."""
+        rows = np.flatnonzero(self.codes[columns[0]] == members[0])
+        for column, member in zip(columns[1:], members[1:], strict=True):
+            rows = rows[self.codes[column][rows] == member]
+        return rows
+
+
+class Facts:
+    unit = "rows"
+
+    def __init__(self, request: Request, numbers: list[str], labels: list[str]) -> None:
+        """`numbers` are SQL that is never NULL, and `labels` the result's columns of items."""
+        self._request, source = request, request.source
+        listed = listed_attributes(request.clauses.attributes, source, across=True)
+        listed = without_class_columns(listed, request.statement, source)
+        chosen = choose_attributes(listed, source, request.settings)
+        self._attributes = [replace(attribute, is_labelled=True) for attribute in chosen]
+        measures = [selection.text for selection in request.clauses.analyze]
+        self._view = view_of_attributes(listed, self._attributes, measures, labels)
+
+        readers = readers_of(self._attributes)
+        partitions = [encodable(e.sql, e.type) for e in source.partitions]
+        selected = [*partitions, *numbers, *(sql for reader in readers for sql in reader.columns)]
+        columns = source.context.read(source.select(selected)).columns
+        source.context.engine.note("Number each attribute's values, and add the segments up.")
+        self.size = len(columns[0])
+        self.partitions: list[pa.Array] = []
+        if partitions:
+            self._partition_of, values = encode_rows([columns.pop(0) for _ in partitions])
+            self.partitions = sort_codes(self._partition_of, values)
+        own = [self._finite(columns.pop(0)) for _ in numbers]
+        self.items: list[list[str]] = []
+        """By attribute and code. Codes ascend with the items, so that ties do not go by chance."""
+        sections = (s for r in readers for s in r.sections([columns.pop(0) for _ in r.columns]))
+        codes = [
+            self._sorted(a, *section) for a, section in zip(self._attributes, sections, strict=True)
+        ]
+        self.widths = [max(len(items), 1) for items in self.items]
+        matrix = memory.empty(
+            (len(codes), self.size), np.uint8 if max(self.widths) <= 256 else np.uint32
+        )
+        for row in matrix:
+            row[:] = codes.pop(0)
+        self._rows = Rows(matrix, own)
+
+    def _finite(self, column: pa.ChunkedArray) -> Array:
+        kind = np.bool_ if column.type == pa.bool_() else np.float64
+        numbers = arrays.to_flags(column) if kind is np.bool_ else arrays.joined(column, kind)
+        if kind is np.float64 and not np.isfinite(numbers.sum()):
+            place = self._request.clauses.analyze[0].expression
+            raise Error(
+                "The measure reads NaN or infinity.",
+                place,
+                "Leave those rows out with WHERE isfinite(...).",
+            )
+        return numbers
+
+    def _sorted(
+        self, attribute: Attribute, values: pa.Array, codes: Array, rows: Array | None
+    ) -> Array:
+        if rows is not None:
+            message = (
+                f"A row has several values of {attribute.name}, so it would count several times."
+            )
+            raise Error(message, attribute.expression.span)
+        texts = pa.concat_arrays([values.cast(pa.string()), pa.nulls(1, pa.string())])
+        [ordered] = sort_codes(codes, [texts])
+        self.items.append(
+            [f"{attribute.name}={'NULL' if t is None else t}" for t in ordered.to_pylist()]
+        )
+        return codes
+
+    @property
+    def names(self) -> list[str]:
+        return [attribute.name for attribute in self._attributes]
+
+    def parts(self) -> Iterator[Rows]:
+        if not self.partitions or not self.size:
+            return iter([self._rows])
+        return map(self._rows.take, group_rows(self._partition_of, len(self.partitions[0])))
+
+    def saved(self) -> dict[str, Any]:
+        return {
+            "attributes": [attribute.saved() for attribute in self._attributes],
+            "view": self._view,
+        }
+
+    def least_count(self, rows: Rows) -> int:
+        settings = self._request.settings
+        return max(settings["count"] or 1, math.ceil((settings["support"] or 0) * len(rows)))
+
+    def combinations(self, shortest: int = 1) -> list[Columns]:
+        """Of the attributes, shortest first. None has two levels of one hierarchy."""
+        settings = self._request.settings
+        bases = [attribute.expression.base.sql for attribute in self._attributes]
+        longest = min(settings["max_length"], len(set(bases)))
+        if longest < len(set(bases)) and "max_length" not in settings:
+            self._request.context.notices.append(
+                f"Segments have up to {longest} conditions (max_length)."
+            )
+        every = (
+            own for n in range(shortest, longest + 1) for own in combinations(range(len(bases)), n)
+        )
+        apart = (own for own in every if len({bases[column] for column in own}) == len(own))
+        if len(found := list(islice(apart, MOST_CUBOIDS + 1))) > MOST_CUBOIDS:
+            hint = "Name fewer attributes after RELATED TO, or lower max_length."
+            raise Error(
+                f"The attributes combine in over {MOST_CUBOIDS:,} ways.",
+                self._request.statement.span,
+                hint,
+            )
+        return found
+
+    def tally(self, rows: Rows, weights: Sequence[Array], wanted: list[Columns]) -> list[Cuboid]:
+        matrix = np.stack(weights, axis=1, out=memory.empty((len(rows), len(weights)), np.float64))
+        return tally(rows.codes, self.widths, matrix, wanted)
+
+    def spell(self, segments: Sequence[tuple[Columns, Sequence[int]]]) -> pa.Array:
+        lists = [
+            sorted(self.items[c][m] for c, m in zip(*segment, strict=True)) for segment in segments
+        ]
+        offsets = arrays.to_arrow(np.cumsum([0, *map(len, lists)], dtype=np.int32))
+        return pa.ListArray.from_arrays(
+            offsets, arrays.strings([item for own in lists for item in own])
+        )
+
+
+def values_of(totals: Array, is_ratio: bool) -> Array:
+    """From totals of the count and the measure's terms."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return (
+            np.where(totals[:, 2] != 0, totals[:, 1] / totals[:, 2], np.nan)
+            if is_ratio
+            else totals[:, 1]
+        )
+
+
+def numbers_column(values: Any) -> pa.Array:
+    numbers = np.asarray(values, np.float64)
+    return arrays.to_arrow(numbers, nulls=np.isnan(numbers))
+
+
+def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
+    attributes = (
+        Attribute.restored(saved, source.require(saved)) for saved in details["attributes"]
+    )
+    own = (f"coalesce({a.items_sql()}[1], {literal(a.name + '=NULL')})" for a in attributes)
+    items = f"(SELECT items FROM {source.context.engine.expose(row)})"
+    return f"list_has_all([{', '.join(own)}], {items})" if "items" in row.column_names else "true"

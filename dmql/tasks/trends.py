@@ -1,0 +1,144 @@
+"""MINE TRENDS: a straight line through time for every cell (Chen et al., 2002)."""
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.errors import Error
+from dmql.kernels.segments import Cuboid, group, tally
+from dmql.planner.arrays import Array
+from dmql.planner.clock import Clock
+from dmql.planner.events import times_of
+from dmql.planner.measures import is_measure
+from dmql.planner.options import Option, number, share
+from dmql.planner.task import Outcome, Request, Task
+from dmql.tasks.segments import facts
+from dmql.tasks.segments.facts import Facts, Rows, numbers_column, values_of
+from dmql.tasks.segments.ratios import ratio_of
+
+_COLUMNS = ("items", "slope", "intercept", "r2")
+
+
+class TrendMiner:
+    """An aggregate makes a series, a value for each time. A plain column pools its rows."""
+
+    def __init__(self, request: Request) -> None:
+        self._request, source = request, request.source
+        measure, time = facts.the_measure(request), self._time()
+        self._is_series = is_measure(measure, source, columns_first=False)
+        if self._is_series:
+            terms = ratio_of(measure, source).columns
+        else:
+            terms = [f"({source.expression(measure).sql})::DOUBLE"]
+            source.conditions.append(f"{terms[0]} IS NOT NULL")
+        self.data = Facts(request, [time, *terms], ["items"])
+        self._combinations = self.data.combinations(shortest=0)
+
+    def _time(self) -> str:
+        source, times = self._request.source, self._request.clauses.sequence_by
+        if len(times) != 1:
+            place = times[1] if times else self._request.statement.span
+            raise Error(
+                "A trend needs one time.", place, "Write SEQUENCE BY and a date or a number."
+            )
+        [time] = times_of(self._request.clauses, source)
+        clock = Clock(time, source)
+        self._is_calendar = bool(clock.moment)
+        if self._is_calendar:
+            unit = clock.unit or "day"
+            source.context.notices.append(
+                f"Slopes are per {unit}, and intercepts are at the first {unit}."
+            )
+        source.leave_out_nulls(clock.sql, time.name)
+        return f"({clock.periods})::DOUBLE"
+
+    def mine(self, part: Rows) -> Outcome:
+        times = part.numbers[0]
+        # Sums of squares are exact enough only near zero.
+        first, centre = (float(times.min()), float(times.mean())) if len(part) else (0, 0)
+        offset = 0 if self._is_series or not len(part) else float(part.numbers[1].mean())
+        cuboids = (
+            self._series(part, times - centre)
+            if self._is_series
+            else self._pooled(part, times - centre, offset)
+        )
+        count, n, t, y, tt, ty, yy = np.concatenate([cuboid.totals for cuboid in cuboids]).T
+        with np.errstate(divide="ignore", invalid="ignore"):
+            run, rise, varies = tt - t * t / n, ty - t * y / n, yy - y * y / n
+            slope = rise / run
+            intercept = offset + (y - slope * t) / n + slope * (first * self._is_calendar - centre)
+            r2 = np.where(varies > 1e-12 * yy, (slope * rise / varies).clip(0, 1), np.nan)
+        settings = self._request.settings
+        thresholds = {name: float(settings[name]) for name in ("slope", "r2") if name in settings}
+        kept = (run > 1e-12 * tt) & (count >= self.data.least_count(part))
+        for name, bound in thresholds.items():
+            kept &= np.abs(slope if name == "slope" else r2) >= abs(bound) * (1 - 1e-9)
+        cells = np.flatnonzero(kept)
+        steepness = np.abs(slope[cells])
+        order = cells[
+            np.argsort(-(steepness / (steepness.max(initial=0) or 1)).round(9), kind="stable")
+        ]
+        segments = [
+            (own, codes)
+            for own, c in zip(self._combinations, cuboids, strict=True)
+            for codes in c.codes.T.tolist()
+        ]
+        columns = [self.data.spell([segments[index] for index in order])]
+        columns += [numbers_column(column[order]) for column in (slope, intercept, r2)]
+        why_empty = "No segment has two times and reaches the thresholds."
+        return Outcome(pa.Table.from_arrays(columns, list(_COLUMNS)), thresholds, [], why_empty)
+
+    def _pooled(self, part: Rows, times: Array, offset: float) -> list[Cuboid]:
+        ones = np.ones(len(part))
+        return self.data.tally(
+            part, [ones, *_moments(ones, times, part.numbers[1] - offset)], self._combinations
+        )
+
+    def _series(self, part: Rows, times: Array) -> list[Cuboid]:
+        """A sum is zero at a time when its cell has no rows, so that slopes add up as cells do."""
+        moments, places = np.unique(times, return_inverse=True)
+        codes = np.vstack([part.codes, places]).astype(np.uint32)
+        widths, is_ratio = [*self.data.widths, max(len(moments), 1)], len(part.numbers) > 2
+        weights = np.column_stack([np.ones(len(part)), *part.numbers[1:]])
+        timed = [(*own, len(widths) - 1) for own in self._combinations]
+        cuboids = []
+        for own, points in zip(
+            self._combinations, tally(codes, widths, weights, timed), strict=True
+        ):
+            values = values_of(points.totals, is_ratio)
+            known = (~np.isnan(values)).astype(np.float64)
+            sums = [
+                points.totals[:, 0],
+                *_moments(known, moments[points.codes[-1]], np.nan_to_num(values)),
+            ]
+            cuboid = group(
+                points.codes,
+                tuple(range(len(own))),
+                [widths[c] for c in own],
+                np.column_stack(sums),
+            )
+            if not is_ratio:
+                cuboid.totals[:, [1, 2, 4]] = len(moments), moments.sum(), moments @ moments
+            cuboids.append(cuboid)
+        return cuboids
+
+
+def _moments(counts: Array, times: Array, values: Array) -> list[Array]:
+    """The sufficient statistics of a regression, which add up from cell to cell."""
+    return [counts, counts * times, values, counts * times**2, times * values, values**2]
+
+
+TASK = Task(
+    names=("TRENDS",),
+    summary="A least-squares line through time for each cell, the steepest first.",
+    columns=_COLUMNS,
+    options=(
+        Option("slope", number, "The least size of a slope."),
+        Option("r2", share, "The share of the variance that the line must explain."),
+        facts.max_length(3),
+        *facts.SIZE_OPTIONS,
+    ),
+    main_threshold="slope",
+    clauses=frozenset({"analyze", "sequence_by"}),
+    miner=TrendMiner,
+    rows_behind=facts.rows_behind,
+)
