@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark benchmark-cubes footprint clean
+.PHONY: demo test lint benchmark benchmark-cubes benchmark-contrasts footprint clean
 
 demo: .venv/installed
 	$(BIN)/dmql --demo
@@ -21,6 +21,9 @@ benchmark: .venv/installed-benchmark
 benchmark-cubes: .venv/installed-benchmark
 	$(BIN)/python -m tests.benchmarks.cubes $(ARGS)
 
+benchmark-contrasts: .venv/installed .venv/pysubgroup
+	$(BIN)/python -m tests.benchmarks.contrasts --peer .venv/pysubgroup/bin/python $(ARGS)
+
 footprint: .venv/installed
 	$(BIN)/python -m tests.benchmarks.footprint
 
@@ -29,6 +32,10 @@ clean:
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
+
+.venv/pysubgroup: | $(BIN)/pip
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet --disable-pip-version-check pysubgroup numba 'numpy<2'
 
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .

@@ -44,6 +44,8 @@ def _option_table(options: Iterable[Option]) -> str:
 
 
 def _default(option: Option) -> str:
+    if isinstance(option.default, tuple):
+        return _code(option.default)
     return "" if option.default in (None, UNLIMITED) else f"{option.default:,}"
 
 

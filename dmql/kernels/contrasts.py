@@ -1,52 +1,32 @@
-"""The depth-first search for patterns that are commoner in one class than in the rest.
+"""The depth-first search for sets of items that are commoner in one class than in the rest."""
 
-A pattern's *score* is its difference in support, times both classes' sizes to keep it whole. No
-extension can score more than the pattern would with no holder in the rest, which prunes.
-"""
-
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from dmql.kernels import memory
+from dmql.kernels.criteria import Criteria, is_significant, qualifies, score
+from dmql.kernels.incidence import Bitsets
 from dmql.kernels.jit import Array, inner, kernel
-from dmql.kernels.layout import Pairs
 from dmql.kernels.machine import (
     LANES,
-    bit,
     count_lane_bits,
     fill_lanes,
     load_lanes,
     store_lanes,
     sum_lanes,
 )
-from dmql.kernels.workers import parallel_map, shares
 
 _EFFORT_PER_CALL = 1 << 24
 _NODE = np.dtype([("item", np.int64), ("own", np.int64), ("other", np.int64)])
 _LEVEL = np.dtype([(name, np.int64) for name in ("cursor", "stop", "end", "blocks", "tagged")])
 FINISHED, PAUSED, NEEDS_ROOM = range(3)
+_DEPTH, _EFFORT, WRITTEN, CUT_SHORT = range(4)
 
 
-class Bitsets(NamedTuple):
-    bits: Array  # [item * words + word]
-    members: Array  # The class's baskets.
-    words: int
-    own: int
-    other: int
-    """The sizes of the class and of the rest."""
-
-
-class Wanted(NamedTuple):
-    least_count: int
-    least_score: int
-    growth: tuple[int, int]  # A pattern needs own * growth[1] >= other * growth[0].
-    least_chi_squared: Array  # By length.
-    least_likelihood: Array  # By length: half the likelihood-ratio statistic.
+class Shape(NamedTuple):
     min_length: int
     max_length: int
-    is_minimal: bool
     tags: Array  # By item. A pattern needs a tagged one.
     ancestor_starts: Array
     ancestors: Array
@@ -55,7 +35,7 @@ class Wanted(NamedTuple):
 class Walk(NamedTuple):
     """The search keeps nothing elsewhere, so it can pause between any two patterns."""
 
-    counters: Array  # The depth, the cells written, and the effort.
+    counters: Array
     levels: Array
     nodes: Array
     path: Array
@@ -63,34 +43,11 @@ class Walk(NamedTuple):
     blocks: Array  # [depth, k]: where those bits are not all zero.
 
 
-def bitsets_of(pairs: Pairs, numbers: Array, item_count: int) -> tuple[Array, int]:
-    """A bitset for each item whose number is below `item_count`, and the words in each."""
-    words = -(-pairs.basket_count // (64 * LANES)) * LANES
-
-    def mark(part: slice) -> Array:
-        bits = memory.zeros((item_count + 1) * words, np.uint64)
-        _mark(pairs.baskets[part], pairs.items[part], numbers, words, bits)
-        return bits
-
-    is_small = item_count * words < len(pairs.items)
-    bits, *others = parallel_map(mark, shares(len(pairs.items)) if is_small else [slice(None)])
-    for other in others:
-        bits |= other
-    return bits, words
-
-
-@kernel
-def _mark(baskets: Array, items: Array, numbers: Array, words: int, bits: Array) -> None:
-    for pair in range(len(items)):
-        basket = baskets[pair]
-        bits[np.uint64(numbers[items[pair]] * words + (basket >> 6))] |= bit(basket)
-
-
 def new_walk(bitsets: Bitsets, items: Array, depth: int) -> Walk:
     """`items` are those to try, in that order."""
     words = bitsets.words
     walk = Walk(
-        np.zeros(3, np.int64),
+        np.zeros(4, np.int64),
         np.zeros(depth + 1, _LEVEL),
         memory.empty((depth + 1) * len(items), _NODE),
         np.zeros(depth + 1, np.int64),
@@ -98,9 +55,15 @@ def new_walk(bitsets: Bitsets, items: Array, depth: int) -> Walk:
         memory.empty((depth + 1, words // LANES), np.int64),
     )
     walk.nodes["item"][: len(items)] = items
-    walk.bits[:words], walk.blocks[0] = ~np.uint64(0), np.arange(0, words, LANES)
-    walk.levels[0] = (0, 0, len(items), words // LANES, 0)
+    walk.blocks[0], walk.levels[0]["end"] = np.arange(0, words, LANES), len(items)
+    begin(walk, bitsets, 0)
     return walk
+
+
+def begin(walk: Walk, bitsets: Bitsets, unit: int) -> None:
+    """Sets a walk to search the patterns whose first item is its nth."""
+    walk.bits[: bitsets.words] = ~np.uint64(0)
+    walk.levels[0] = (unit, unit + 1, walk.levels[0]["end"], bitsets.words // LANES, 0)
 
 
 @inner
@@ -117,39 +80,10 @@ def _count(bitsets: Bitsets, walk: Walk, depth: int, item: int) -> tuple[int, in
 
 
 @inner
-def _term(count: float, expected: float) -> float:
-    return count * math.log(count / expected) if count else 0.0
-
-
-@inner
-def _is_significant(bitsets: Bitsets, wanted: Wanted, own: int, other: int, length: int) -> bool:
-    if not wanted.least_chi_squared[length]:
-        return True
-    total, held = float(bitsets.own + bitsets.other), float(own + other)
-    score, share = float(own * bitsets.other - other * bitsets.own), bitsets.own / total
-    margins = held * (total - held) * bitsets.own * bitsets.other
-    if score <= 0 or total * score * score < wanted.least_chi_squared[length] * margins:
-        return False
-    likelihood = _term(own, held * share) + _term(other, held * (1 - share))
-    likelihood += _term(bitsets.own - own, (total - held) * share)
-    likelihood += _term(bitsets.other - other, (total - held) * (1 - share))
-    return likelihood >= wanted.least_likelihood[length]
-
-
-@inner
-def _qualifies(bitsets: Bitsets, wanted: Wanted, own: int, other: int, length: int) -> bool:
-    return (
-        own * bitsets.other - other * bitsets.own >= wanted.least_score
-        and own * wanted.growth[1] >= other * wanted.growth[0]
-        and _is_significant(bitsets, wanted, own, other, length)
-    )
-
-
-@inner
-def _has_qualifying_subset(bitsets: Bitsets, wanted: Wanted, walk: Walk, length: int) -> bool:
+def _has_qualifying_subset(bitsets: Bitsets, criteria: Criteria, walk: Walk, length: int) -> bool:
     # A jumping pattern's supersets jump too, so the largest subsets tell.
-    is_nested = not wanted.growth[1] and not wanted.least_chi_squared[length]
-    is_nested = is_nested and wanted.least_score <= bitsets.other
+    is_nested = not criteria.growth[1] and not criteria.least_chi_squared[length]
+    is_nested = is_nested and criteria.least_score <= criteria.other
     everything = (1 << length) - 1
     for choice in range(length if is_nested else everything - 1):
         mask = everything ^ 1 << choice if is_nested else everything - 1 - choice
@@ -163,18 +97,18 @@ def _has_qualifying_subset(bitsets: Bitsets, wanted: Wanted, walk: Walk, length:
                     size += 1
             both = both + count_lane_bits(held)
             own = own + count_lane_bits(held & load_lanes(bitsets.members, word))
-        walk.counters[2] += bitsets.words // LANES * length
+        walk.counters[_EFFORT] += bitsets.words // LANES * length
         count = sum_lanes(own)
-        if size and _qualifies(bitsets, wanted, count, sum_lanes(both) - count, size):
+        if size and qualifies(criteria, count, sum_lanes(both) - count, size):
             return True
     return False
 
 
 @inner
-def _is_ancestor(wanted: Wanted, item: int, other: int) -> bool:
+def _is_ancestor(shape: Shape, item: int, other: int) -> bool:
     found = False
-    for at in range(wanted.ancestor_starts[item], wanted.ancestor_starts[item + 1]):
-        found |= wanted.ancestors[at] == other
+    for at in range(shape.ancestor_starts[item], shape.ancestor_starts[item + 1]):
+        found |= shape.ancestors[at] == other
     return found
 
 
@@ -200,22 +134,31 @@ def count_items(bitsets: Bitsets, walk: Walk) -> None:
 
 
 @kernel
-def search(bitsets: Bitsets, wanted: Wanted, bar: tuple[int, int], walk: Walk, out: Array) -> int:
+def search(
+    bitsets: Bitsets,
+    whole: Bitsets,
+    criteria: Criteria,
+    shape: Shape,
+    bar: tuple[int, int],
+    walk: Walk,
+    out: Array,
+) -> int:
     """Continues from the first level's cursor to its stop. Writes own, other, length and items.
 
     `bar` is the score and the length that a pattern must match or beat to be among the best.
+    Only minimal patterns need the `whole` bitsets, for their subsets.
     """
     counters, levels, nodes = walk.counters, walk.levels, walk.nodes
-    counters[2] = 0
+    counters[_EFFORT] = 0
     while True:
-        depth = counters[0]
+        depth = counters[_DEPTH]
         level, length = levels[depth], depth + 1
         if level["cursor"] == level["stop"]:
             if not depth:
                 return FINISHED
-            counters[0] -= 1
+            counters[_DEPTH] -= 1
             continue
-        if counters[2] > _EFFORT_PER_CALL or counters[1] + length + 3 > len(out):
+        if counters[_EFFORT] > _EFFORT_PER_CALL or counters[WRITTEN] + length + 3 > len(out):
             return PAUSED
         if length == len(levels):
             return NEEDS_ROOM
@@ -223,47 +166,49 @@ def search(bitsets: Bitsets, wanted: Wanted, bar: tuple[int, int], walk: Walk, o
         item, own, other = node["item"], node["own"], node["other"]
         level["cursor"] += 1
         walk.path[depth] = item
-        is_tagged = level["tagged"] or wanted.tags[item]
-        counters[2] += 4
+        is_tagged = level["tagged"] or shape.tags[item]
+        counters[_EFFORT] += 4
 
-        if own >= wanted.least_count and _qualifies(bitsets, wanted, own, other, length):
-            score = own * bitsets.other - other * bitsets.own
-            is_best = score > bar[0] or (score == bar[0] and length <= bar[1])
-            is_wanted = is_best and is_tagged and length >= wanted.min_length
-            if is_wanted and wanted.is_minimal:
-                is_wanted = not _has_qualifying_subset(bitsets, wanted, walk, length)
+        if qualifies(criteria, own, other, length):
+            is_best = score(criteria, own, other) + (length <= bar[1]) > bar[0]
+            is_wanted = is_best and is_tagged and length >= shape.min_length
+            if is_wanted and criteria.is_minimal:
+                is_wanted = not _has_qualifying_subset(whole, criteria, walk, length)
             if is_wanted:
-                at = counters[1]
+                at = counters[WRITTEN]
                 out[at], out[at + 1], out[at + 2] = own, other, length
                 for place in range(length):
                     out[at + 3 + place] = walk.path[place]
-                counters[1] += 3 + length
-            if wanted.is_minimal:
+                counters[WRITTEN] += 3 + length
+            if criteria.is_minimal:
                 continue
-        if length == wanted.max_length or own * bitsets.other + (length < bar[1]) <= bar[0]:
+        if own * criteria.other + (length < bar[1]) <= bar[0]:
             continue
-        if own < wanted.least_count or not _is_significant(bitsets, wanted, own, 0, length + 1):
+        if own < criteria.least_count or not is_significant(criteria, own, 0, length + 1):
+            continue
+        if length == shape.max_length:
+            counters[CUT_SHORT] = 1
             continue
 
         _extend(bitsets, walk, depth, item)
         child, end = levels[length], level["end"]
         for at in range(level["cursor"], level["end"]):
             sibling = nodes[at]
-            if sibling["own"] * bitsets.other < bar[0]:
+            if sibling["own"] * criteria.other < bar[0]:
                 continue
-            counters[2] += child["blocks"] + 2
+            counters[_EFFORT] += child["blocks"] + 2
             both, others = _count(bitsets, walk, length, sibling["item"])
-            if both < wanted.least_count or both * bitsets.other < bar[0]:
+            if both < criteria.least_count or both * criteria.other < bar[0]:
                 continue
             # An item that rules nothing out belongs to no minimal pattern.
-            is_idle = others == other and (both == own or not wanted.growth[1])
+            is_idle = others == other and (both == own or not criteria.growth[1])
             is_idle |= others == sibling["other"] and (
-                both == sibling["own"] or not wanted.growth[1]
+                both == sibling["own"] or not criteria.growth[1]
             )
-            if wanted.is_minimal and is_idle:
+            if criteria.is_minimal and is_idle:
                 continue
-            if _is_ancestor(wanted, item, sibling["item"]) or _is_ancestor(
-                wanted, sibling["item"], item
+            if _is_ancestor(shape, item, sibling["item"]) or _is_ancestor(
+                shape, sibling["item"], item
             ):
                 continue
             nodes[end]["item"], nodes[end]["own"], nodes[end]["other"] = (
@@ -274,7 +219,7 @@ def search(bitsets: Bitsets, wanted: Wanted, bar: tuple[int, int], walk: Walk, o
             end += 1
         child["cursor"], child["stop"], child["end"] = level["end"], end, end
         child["tagged"] = is_tagged
-        counters[0] += 1
+        counters[_DEPTH] += 1
 
 
 @kernel

@@ -53,11 +53,15 @@ def concatenate(first: Patterns, second: Patterns) -> Patterns:
     return Patterns(*map(np.concatenate, zip(first, later, strict=True)))
 
 
-class TooManyPatternsError(Exception):
+class ExcessError(Exception):
+    """A result has outgrown its allowance."""
+
+
+class TooManyPatternsError(ExcessError):
     pass
 
 
-class TooMuchMemoryError(Exception):
+class TooMuchMemoryError(ExcessError):
     pass
 
 

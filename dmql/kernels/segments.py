@@ -26,7 +26,7 @@ class Cuboid(NamedTuple):
 
 def tally(
     codes: Array, widths: Sequence[int], weights: Array, wanted: Sequence[Columns]
-) -> list[Cuboid]:
+) -> dict[Columns, Cuboid]:
     """`codes` is [column, row], and `weights` [row, weight] with the first never negative.
 
     One pass over the rows serves all the cuboids within a block of columns that fits the cache.
@@ -50,7 +50,7 @@ def tally(
     found = {
         own: cuboid for part in parallel_map(within, list(blocks)) for own, cuboid in part.items()
     }
-    return [found[own] for own in wanted]
+    return {own: found[own] for own in wanted}
 
 
 def _grown(waiting: list[Columns], widths: Sequence[int], most: int) -> Columns:
@@ -121,11 +121,9 @@ def _add_up(
             for at in range(size):
                 keys[at] = keys[at] * width + own[at]
         part = weights[start:]
-        if weights.shape[1] == 2:  # The usual case, which the compiler cannot know to unroll.
-            for at in range(size):
-                totals[keys[at], 0] += part[at, 0]
-                totals[keys[at], 1] += part[at, 1]
-        else:
-            for at in range(size):
-                for weight in range(weights.shape[1]):
+        for at in range(size):
+            for weight in range(3):  # Unrolled, which a loop of unknown length is not.
+                if weight < weights.shape[1]:
                     totals[keys[at], weight] += part[at, weight]
+            for weight in range(3, weights.shape[1]):
+                totals[keys[at], weight] += part[at, weight]

@@ -34,6 +34,26 @@ def order_descending(values: Array) -> Array:
     return sort_keys(np.invert(keys, out=keys))
 
 
+def order_by(keys: list[Array]) -> Array:
+    """Rows by whole-number keys, which it uses up. It sorts by as many at a time as fit a word."""
+    order = None
+    while keys:
+        packed, used = memory.zeros(len(keys[0]), np.uint64), 0
+        while keys:
+            low = int(keys[-1].min()) if len(packed) else 0
+            bits = (int(keys[-1].max(initial=low)) - low).bit_length()
+            if used + bits > 64:
+                break
+            field = np.subtract(
+                keys.pop(), np.uint64(low % 2**64), dtype=np.uint64, casting="unsafe"
+            )
+            packed |= np.left_shift(field, np.uint64(used % 64), out=field)
+            used += bits
+        order = sort_keys(packed) if order is None else order[sort_keys(packed[order])]
+    assert order is not None
+    return order
+
+
 def sort_keys(keys: Array) -> Array:
     """Sorts in place, and returns the row that each key came from."""
     size = len(keys)

@@ -8,7 +8,7 @@ import numpy as np
 from dmql.kernels import memory
 from dmql.kernels.jit import Array, kernel
 from dmql.kernels.layout import Pairs
-from dmql.kernels.sorting import sort_keys
+from dmql.kernels.sorting import order_by
 from dmql.kernels.workers import parallel_map
 
 
@@ -57,7 +57,7 @@ def arrange(pairs: Pairs, times: Array, ties: Sequence[Array]) -> Timeline:
     """`ties` order the events of one time, and tell their elements apart."""
     sequences, items, ranks = pairs.baskets, pairs.items, times
     if ties or not _is_in_order(sequences, times):
-        order = _order([sequences, times, *ties])
+        order = order_by([sequences, times, *ties])
         sequences, items, times = parallel_map(
             lambda own: _taken(own, order), [sequences, items, times]
         )
@@ -84,26 +84,6 @@ def _taken(values: Array, places: Array) -> Array:
         piece = slice(start, start + (1 << 16))
         values.take(places[piece], out=taken[piece], mode="wrap")
     return taken
-
-
-def _order(keys: list[Array]) -> Array:
-    """Sorts by as many keys at a time as fit a word, starting with the last."""
-    order = None
-    while keys:
-        packed, used = memory.zeros(len(keys[0]), np.uint64), 0
-        while keys:
-            low = int(keys[-1].min(initial=2**31))
-            bits = (int(keys[-1].max(initial=low)) - low).bit_length()
-            if used + bits > 64:
-                break
-            field = np.subtract(
-                keys.pop(), np.uint64(low % 2**64), dtype=np.uint64, casting="unsafe"
-            )
-            packed |= np.left_shift(field, np.uint64(used % 64), out=field)
-            used += bits
-        order = sort_keys(packed) if order is None else order[sort_keys(packed[order])]
-    assert order is not None
-    return order
 
 
 @kernel

@@ -17,6 +17,11 @@ def to_arrow(values: Array, *, nulls: Array | None = None) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
+def floats(values: Array) -> pa.Array:
+    """NaN, which is what 0/0 gives, becomes NULL."""
+    return to_arrow(values, nulls=np.isnan(values))
+
+
 def _bitmap(flags: Array) -> pa.Buffer:
     return pa.py_buffer(np.packbits(flags, bitorder="little"))
 

@@ -89,6 +89,10 @@ def sides_of(statement: tree.Query, analyzed: list[tree.Selection], source: Sour
     return Sides(column, classes, statement)
 
 
+def is_star(selection: tree.Selection) -> bool:
+    return re.match(r"(.*\.)?\s*\*", outline(selection.expression.text)) is not None
+
+
 def without_class_columns(
     listed: list[Expression], statement: tree.Query, source: Source
 ) -> list[Expression]:
@@ -97,7 +101,7 @@ def without_class_columns(
     spans = [own.condition for own in clauses.classes] + list(clauses.sequence_by)
     spans += [with_measures(selection.expression, source) for selection in clauses.analyze]
     used = {word for span in spans for word in words_of(re.sub(r"'[^']*'", "", span.text))}
-    written = {s.expression for s in clauses.attributes if "*" not in outline(s.expression.text)}
+    written = {s.expression for s in clauses.attributes if not is_star(s)}
     if kept := [e for e in listed if e.span in written or e.name.lower() not in used]:
         return kept
     raise Error("No column is left to mine.", source.span, "Name one after RELATED TO.")

@@ -122,6 +122,19 @@ def listed(_: str, value: tree.Values) -> tree.Values:
     return value
 
 
+def choices(allowed: tuple[str, ...]) -> Callable[[str, tree.Values], tuple[str, ...]]:
+    """Reads one or more of some words."""
+
+    def read(name: str, value: tree.Values) -> tuple[str, ...]:
+        words = [e.text.lower() if isinstance(e, tree.Scalar) else "" for e in value.elements]
+        for word, element in zip(words, value.elements, strict=True):
+            if word not in allowed:
+                raise unknown(name, element.span.text, allowed, element.span)
+        return tuple(word for word in allowed if word in words)
+
+    return read
+
+
 def boolean(name: str, value: tree.Values) -> bool:
     match value.elements:
         case [tree.Scalar(text=text)] if text.lower() in ("true", "false"):

@@ -43,6 +43,11 @@ class Request:
     def context(self) -> Context:
         return self.source.context
 
+    @property
+    def kept_rows(self) -> int | None:
+        """How many of a task's best rows can reach the result. The rest need no spelling out."""
+        return None if self.clauses.order_by else self.clauses.limit
+
 
 @dataclass
 class Outcome:

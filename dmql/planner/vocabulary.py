@@ -14,12 +14,15 @@ import pyarrow.compute as pc
 
 from dmql.errors import nearest, unknown
 from dmql.kernels.text import PADDING, spell
+from dmql.kernels.workers import parallel_map, slices
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import Attribute
 
 _MOST_SUGGESTED = 20_000
+_ROWS_PER_CHUNK = 1 << 15
+_MOST_CHUNK_BYTES = 1 << 30
 
 Under: TypeAlias = Callable[[str], pa.Array | None]
 """The items that lie under a concept."""
@@ -206,3 +209,18 @@ class Speller:
         else:
             items = pc.take(self._items, arrays.to_arrow(codes), boundscheck=False)
         return pa.ListArray.from_arrays(arrays.to_arrow(offsets.astype(np.int32)), items)
+
+    def chunked(self, offsets: Array, codes: Array) -> pa.ChunkedArray:
+        """For any number of lists, which one array's 32-bit offsets might not reach."""
+
+        def spell_out(rows: slice) -> pa.Array:
+            own = offsets[rows.start : rows.stop + 1]
+            return self.lists(own - own[0], codes[own[0] : own[-1]])
+
+        pieces = self.pieces(len(offsets) - 1, int(np.diff(offsets).max(initial=0)))
+        return pa.chunked_array(parallel_map(spell_out, pieces))
+
+    def pieces(self, rows: int, longest: int) -> list[slice]:
+        """At least one, each small enough to stay in the cache and for its offsets."""
+        size = _MOST_CHUNK_BYTES // max(self.widest * longest, 1)
+        return slices(rows, min(_ROWS_PER_CHUNK, max(size, 1))) or [slice(0, 0)]

@@ -1,28 +1,31 @@
 """MINE GRADIENTS: cells that look alike and measure very differently (Dong et al., 2001)."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, groupby
 
 import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error, unknown
-from dmql.kernels.segments import Columns
+from dmql.kernels.segments import Columns, Cuboid, row_numbers
 from dmql.kernels.workers import check_stop
 from dmql.language import tree
-from dmql.planner.arrays import strings
-from dmql.planner.options import UNLIMITED, Option, listed, number, positive_whole
+from dmql.planner.arrays import Array, floats, strings, to_arrow
+from dmql.planner.options import UNLIMITED, Option, choices, listed, number, positive_whole
 from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.segments import facts
-from dmql.tasks.segments.facts import Facts, Rows, numbers_column, values_of
+from dmql.tasks.segments.cells import Cells
+from dmql.tasks.segments.facts import Facts, Rows, values_of
 from dmql.tasks.segments.ratios import ratio_of
 
 _COLUMNS = ("items", "other_items", "relation", "value", "other_value", "ratio")
+_RELATIONS = ("sibling", "ancestor", "descendant")
 _USUAL_SUPPORT = 0.01
+_PAIRS_PER_STEP = 1 << 22
 
-Cell = tuple[Columns, tuple[int, ...]]
+Pairs = tuple[Array, Array, str]
+"""Cells, a relative of each, and what that is to it."""
 
 
 class GradientMiner:
@@ -34,26 +37,20 @@ class GradientMiner:
         probe: tree.Values | None = self._settings["probe"]
         self._probe = [self._item(element) for element in probe.elements] if probe else []
 
-    def _item(self, written: tree.Scalar | tree.Labelled) -> set[tuple[int, int]]:
-        """The attributes and codes that it can mean."""
-        is_labelled = isinstance(written, tree.Labelled)
-        text = (
-            f"{written.attribute.text}={written.value.text}"
-            if isinstance(written, tree.Labelled)
-            else written.text
-        )
-        found = {
-            (column, code)
-            for column, (name, items) in enumerate(
-                zip(self.data.names, self.data.items, strict=True)
-            )
-            for code, item in enumerate(items)
-            if text == item or (not is_labelled and text == item[len(name) + 1 :])
-        }
+    def _item(self, written: tree.Scalar | tree.Labelled) -> dict[int, int]:
+        """Its code in each attribute that has it."""
+        if isinstance(written, tree.Labelled):
+            name, text = written.attribute.text.lower(), written.value.text
+        else:
+            name, text = None, written.text
+        items, found = [own.to_pylist() for own in self.data.members.items], {}
+        for column, (own, values) in enumerate(zip(self.data.names, items, strict=True)):
+            for item in (f"{own}={text}", text) if name in (None, own.lower()) else ():
+                if item in values:
+                    found[column] = values.index(item)
         if not found and self.data.size:
-            raise unknown(
-                "item", text, (item for own in self.data.items for item in own), written.span
-            )
+            known = (item for values in items for item in values)
+            raise unknown("item", f"{name}={text}" if name else text, known, written.span)
         return found
 
     def mine(self, part: Rows) -> Outcome:
@@ -61,69 +58,93 @@ class GradientMiner:
         least = self.data.least_count(part)
         if "count" not in settings and "support" not in settings:
             least = max(1, math.ceil(_USUAL_SUPPORT * len(part)))
-            notices += [f"No support was given, so cells have at least {least:,} rows (1%)."] * (
-                least > 1
-            )
-        values: dict[Cell, float] = {}
-        cuboids = self.data.tally(part, [np.ones(len(part)), *part.numbers], self._combinations)
-        for own, cuboid in zip(self._combinations, cuboids, strict=True):
-            measured = values_of(cuboid.totals, self._ratio.below is not None)
-            cells = np.flatnonzero((cuboid.totals[:, 0] >= least) & ~np.isnan(measured))
-            members = ((own, tuple(codes)) for codes in cuboid.codes.T[cells].tolist())
-            values.update(zip(members, measured[cells].tolist(), strict=True))
+            if least > 1:
+                notices.append(f"No support was given, so cells have {least:,} rows (1%) or more.")
+        cells = self._large_cells(part, least)
+        values = values_of(cells.totals, self._ratio.below is not None)
+        own, other, relations = self._steep_pairs(cells, values)
+        ratios = _ratios(values[other], values[own])
+        lengths = cells.lengths(own) + cells.lengths(other)
+        order = np.lexsort([other, own, lengths, -ratios.astype(np.float32)])
+        order = order[: self._request.kept_rows]
+        own, other = own[order], other[order]
+        columns = [cells.spell(own), cells.spell(other)]
+        columns.append(strings(list(_RELATIONS)).take(to_arrow(relations[order])))
+        columns += map(floats, (values[own], values[other], ratios[order]))
+        thresholds = {"ratio": float(settings["ratio"]), "count": least}
+        why_empty = f"No pair of cells reaches ratio = {thresholds['ratio']:g}."
+        return Outcome(pa.Table.from_arrays(columns, _COLUMNS), thresholds, notices, why_empty)
 
-        bound, found = float(settings["ratio"]), []
-        for cell, other, relation in _pairs(values):
-            ratio = _ratio(values[other], values[cell])
-            if ratio >= bound * (1 - 1e-12) and all(
-                not own.isdisjoint(zip(*cell, strict=True)) for own in self._probe
-            ):
-                found.append((cell, other, relation, values[cell], values[other], ratio))
-                if len(found) > settings["max_patterns"]:
-                    message = f"There are more than {settings['max_patterns']:,} gradients (max_patterns)."
-                    raise Error(
-                        message,
-                        self._request.statement.span,
-                        "Raise the ratio or the support, or set a probe.",
-                    )
-        found.sort(
-            key=lambda row: (-float(f"{row[5]:.9g}"), len(row[0][0]) + len(row[1][0]), row[:2])
-        )
-        fields = [[row[at] for row in found] for at in range(len(_COLUMNS))]
-        columns = [
-            *map(self.data.spell, fields[:2]),
-            strings(fields[2]),
-            *map(numbers_column, fields[3:]),
-        ]
-        thresholds = {"ratio": bound, "count": least}
-        why_empty = f"No pair of cells reaches ratio = {bound:g}."
-        return Outcome(
-            pa.Table.from_arrays(columns, list(_COLUMNS)), thresholds, notices, why_empty
-        )
+    def _large_cells(self, part: Rows, least: int) -> Cells:
+        """A cuboid with no large cell has none below it either."""
+        weights, large = facts.stacked([np.ones(len(part)), *part.numbers]), {}
+        for length, level in groupby(self._combinations, len):
+            wanted = [
+                own
+                for own in level
+                if not own or all(coarser in large for coarser in combinations(own, length - 1))
+            ]
+            for own, (codes, totals) in self.data.tally(part.codes, weights, wanted).items():
+                if (is_large := totals[:, 0] >= least).any() or not own:
+                    large[own] = Cuboid(codes[:, is_large], totals[is_large])
+        return Cells(self.data.members, large)
+
+    def _steep_pairs(self, cells: Cells, values: Array) -> Array:
+        """[cell, relative or relation; pair]"""
+        bound, most = float(self._settings["ratio"]), self._settings["max_patterns"]
+        is_probe, found, size = self._probes(cells), [np.zeros((3, 0), np.int64)], 0
+        for own, other, relation in _relatives(cells, is_probe, self._settings["relation"]):
+            check_stop()
+            is_steep = _ratios(values[other], values[own]) >= bound - 1e-12 * abs(bound)
+            kept = np.flatnonzero(is_steep & is_probe[own])
+            kinds = np.full(len(kept), _RELATIONS.index(relation))
+            found.append(np.array([own[kept], other[kept], kinds]))
+            if (size := size + len(kept)) > most:
+                message = f"There are more than {most:,} gradients (max_patterns)."
+                hint = "Raise the ratio or the support, or set a probe."
+                raise Error(message, self._request.statement.span, hint)
+        return np.hstack(found)
+
+    def _probes(self, cells: Cells) -> Array:
+        is_probe = np.ones(len(cells), np.bool_)
+        for columns, cuboid in cells.cuboids.items():
+            for item in self._probe:
+                wanted = np.array([item.get(column, -1) for column in columns])
+                is_probe[cells.ranges[columns]] &= (wanted == cuboid.codes.T).any(axis=1)
+        return is_probe
 
 
-def _ratio(other: float, value: float) -> float:
+def _ratios(others: Array, values: Array) -> Array:
     """Infinite over zero, and NaN for zero over zero."""
-    return other / value if value else other * math.inf
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return others / (values + 0.0)
 
 
-def _pairs(cells: dict[Cell, float]) -> Iterator[tuple[Cell, Cell, str]]:
-    """Each cell with each relative, and what that is to it."""
-    families: dict[tuple[Columns, int, tuple[int, ...]], list[Cell]] = defaultdict(list)
-    for cell in cells:
-        check_stop()
-        columns, codes = cell
-        for size in range(len(columns)):
-            for ancestor in zip(
-                combinations(columns, size), combinations(codes, size), strict=True
-            ):
-                if ancestor in cells:
-                    yield from ((cell, ancestor, "ancestor"), (ancestor, cell, "descendant"))
-        for at in range(len(columns)):
-            family = families[columns, at, codes[:at] + codes[at + 1 :]]
-            for sibling in family:
-                yield from ((cell, sibling, "sibling"), (sibling, cell, "sibling"))
-            family.append(cell)
+def _relatives(cells: Cells, is_probe: Array, relations: tuple[str, ...]) -> Iterator[Pairs]:
+    for columns, place in cells.ranges.items():
+        own = np.arange(place.start, place.stop)
+        for length in range(len(columns)):
+            if "sibling" in relations:
+                yield from _siblings(cells, columns, length, is_probe)
+            for coarser in combinations(columns, length) if relations != ("sibling",) else ():
+                above = cells.ancestors(columns, coarser)
+                both = ((own, above, "ancestor"), (above, own, "descendant"))
+                yield from (pairs for pairs in both if pairs[2] in relations)
+
+
+def _siblings(cells: Cells, columns: Columns, differing: int, is_probe: Array) -> Iterator[Pairs]:
+    shape = cells.members.shape(columns[:differing] + columns[differing + 1 :])
+    families = row_numbers(np.delete(cells.cuboids[columns].codes, differing, axis=0), shape)
+    order = np.argsort(families, kind="stable")
+    members, families = order + cells.ranges[columns].start, families[order]
+    firsts = np.searchsorted(families, families)
+    sizes = (np.searchsorted(families, families, side="right") - firsts) * is_probe[members]
+    steps = np.flatnonzero(np.diff(np.cumsum(sizes) // _PAIRS_PER_STEP)) + 1
+    for rows in np.split(np.arange(len(members)), steps):
+        skips = firsts[rows] - np.cumsum(sizes[rows]) + sizes[rows]
+        own = np.repeat(members[rows], sizes[rows])
+        other = members[np.arange(len(own)) + np.repeat(skips, sizes[rows])]
+        yield own[own != other], other[own != other], "sibling"
 
 
 TASK = Task(
@@ -133,9 +154,10 @@ TASK = Task(
     options=(
         Option("ratio", number, "The other cell's value over the cell's own.", 2),
         Option("probe", listed, "Items, all of which the first cell of a pair must have."),
+        Option("relation", choices(_RELATIONS), "What the other cell may be to it.", _RELATIONS),
         facts.max_length(UNLIMITED),
         *facts.SIZE_OPTIONS,
-        Option("max_patterns", positive_whole, "More pairs than this are an error.", 5_000_000),
+        Option("max_patterns", positive_whole, "More pairs than this are an error.", 10_000_000),
     ),
     main_threshold="ratio",
     clauses=frozenset({"analyze"}),

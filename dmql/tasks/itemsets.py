@@ -13,7 +13,7 @@ from dmql.language import tree
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.baskets import Baskets
 from dmql.planner.results import is_ordered_by
-from dmql.planner.task import Request, Task
+from dmql.planner.task import Task
 from dmql.planner.vocabulary import Speller
 from dmql.tasks.patterns.descent import descend
 from dmql.tasks.patterns.miner import PatternMiner, baskets_behind, build_table
@@ -38,11 +38,6 @@ class ItemsetMiner(PatternMiner[Itemsets]):
     noun = "itemsets"
     labels = ("items",)
     ways_out = "mine CLOSED or MAXIMAL ITEMSETS, take the best with LIMIT"
-
-    def __init__(self, request: Request) -> None:
-        kinds = {"CLOSED": CLOSED, "MAXIMAL": MAXIMAL}
-        self.kind = next((kinds[modifier] for modifier in request.modifiers), ALL)
-        super().__init__(request)
 
     def choose_measures(self, names: list[tree.Selection]) -> None:
         for name in names:
@@ -99,7 +94,7 @@ class ItemsetMiner(PatternMiner[Itemsets]):
         return f"No itemset reaches {threshold} with {described}."
 
     def explain(self) -> None:
-        kind = {ALL: "frequent", CLOSED: "closed", MAXIMAL: "maximal"}[self.kind]
+        kind = {ALL: "frequent", CLOSED: "closed", MAXIMAL: "maximal"}[self.constraints.kind]
         self.request.context.engine.note(f"Search each item's baskets for {kind} itemsets.")
         self.request.context.engine.note("Sort the itemsets by count.")
 

@@ -4,15 +4,17 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
-from dmql.kernels.segments import Cuboid, group, tally
-from dmql.planner.arrays import Array
+from dmql.kernels.segments import group, tally
+from dmql.planner.arrays import Array, floats, to_arrow, to_numpy
 from dmql.planner.clock import Clock
+from dmql.planner.encoding import encode
 from dmql.planner.events import times_of
 from dmql.planner.measures import is_measure
 from dmql.planner.options import Option, number, share
 from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.segments import facts
-from dmql.tasks.segments.facts import Facts, Rows, numbers_column, values_of
+from dmql.tasks.segments.cells import Cells
+from dmql.tasks.segments.facts import Facts, Rows, values_of
 from dmql.tasks.segments.ratios import ratio_of
 
 _COLUMNS = ("items", "slope", "intercept", "r2")
@@ -56,12 +58,9 @@ class TrendMiner:
         # Sums of squares are exact enough only near zero.
         first, centre = (float(times.min()), float(times.mean())) if len(part) else (0, 0)
         offset = 0 if self._is_series or not len(part) else float(part.numbers[1].mean())
-        cuboids = (
-            self._series(part, times - centre)
-            if self._is_series
-            else self._pooled(part, times - centre, offset)
-        )
-        count, n, t, y, tt, ty, yy = np.concatenate([cuboid.totals for cuboid in cuboids]).T
+        times = times - centre
+        cells = self._series(part, times) if self._is_series else self._pooled(part, times, offset)
+        count, n, t, y, tt, ty, yy = cells.totals.T
         with np.errstate(divide="ignore", invalid="ignore"):
             run, rise, varies = tt - t * t / n, ty - t * y / n, yy - y * y / n
             slope = rise / run
@@ -72,54 +71,37 @@ class TrendMiner:
         kept = (run > 1e-12 * tt) & (count >= self.data.least_count(part))
         for name, bound in thresholds.items():
             kept &= np.abs(slope if name == "slope" else r2) >= abs(bound) * (1 - 1e-9)
-        cells = np.flatnonzero(kept)
-        steepness = np.abs(slope[cells])
-        order = cells[
-            np.argsort(-(steepness / (steepness.max(initial=0) or 1)).round(9), kind="stable")
-        ]
-        segments = [
-            (own, codes)
-            for own, c in zip(self._combinations, cuboids, strict=True)
-            for codes in c.codes.T.tolist()
-        ]
-        columns = [self.data.spell([segments[index] for index in order])]
-        columns += [numbers_column(column[order]) for column in (slope, intercept, r2)]
+        order = facts.by_size(slope, np.flatnonzero(kept))[: self._request.kept_rows]
+        columns = [cells.spell(order), *(floats(own[order]) for own in (slope, intercept, r2))]
         why_empty = "No segment has two times and reaches the thresholds."
         return Outcome(pa.Table.from_arrays(columns, list(_COLUMNS)), thresholds, [], why_empty)
 
-    def _pooled(self, part: Rows, times: Array, offset: float) -> list[Cuboid]:
+    def _pooled(self, part: Rows, times: Array, offset: float) -> Cells:
         ones = np.ones(len(part))
-        return self.data.tally(
-            part, [ones, *_moments(ones, times, part.numbers[1] - offset)], self._combinations
-        )
+        weights = [ones, *_moments(ones, times, part.numbers[1] - offset)]
+        return self.data.cells(part, weights, self._combinations)
 
-    def _series(self, part: Rows, times: Array) -> list[Cuboid]:
+    def _series(self, part: Rows, times: Array) -> Cells:
         """A sum is zero at a time when its cell has no rows, so that slopes add up as cells do."""
-        moments, places = np.unique(times, return_inverse=True)
-        codes = np.vstack([part.codes, places]).astype(np.uint32)
-        widths, is_ratio = [*self.data.widths, max(len(moments), 1)], len(part.numbers) > 2
-        weights = np.column_stack([np.ones(len(part)), *part.numbers[1:]])
-        timed = [(*own, len(widths) - 1) for own in self._combinations]
-        cuboids = []
-        for own, points in zip(
-            self._combinations, tally(codes, widths, weights, timed), strict=True
-        ):
+        places, distinct = encode(pa.chunked_array([to_arrow(times + 0.0)]))
+        moments, members = to_numpy(distinct, np.float64), self.data.members
+        kind = part.codes.dtype if len(moments) <= 256 else np.uint32
+        codes = np.vstack([part.codes, places], dtype=kind, casting="unsafe")
+        widths, is_ratio = [*members.widths, max(len(moments), 1)], len(part.numbers) > 2
+        weights = facts.stacked([np.ones(len(part)), *part.numbers[1:]])
+        timed = tally(
+            codes, widths, weights, [(*own, len(codes) - 1) for own in self._combinations]
+        )
+        cuboids = {}
+        for own, points in zip(self._combinations, timed.values(), strict=True):
             values = values_of(points.totals, is_ratio)
             known = (~np.isnan(values)).astype(np.float64)
-            sums = [
-                points.totals[:, 0],
-                *_moments(known, moments[points.codes[-1]], np.nan_to_num(values)),
-            ]
-            cuboid = group(
-                points.codes,
-                tuple(range(len(own))),
-                [widths[c] for c in own],
-                np.column_stack(sums),
-            )
+            sums = _moments(known, moments[points.codes[-1]], np.nan_to_num(values))
+            weights = facts.stacked([points.totals[:, 0], *sums])
+            cuboids[own] = group(points.codes, tuple(range(len(own))), members.shape(own), weights)
             if not is_ratio:
-                cuboid.totals[:, [1, 2, 4]] = len(moments), moments.sum(), moments @ moments
-            cuboids.append(cuboid)
-        return cuboids
+                cuboids[own].totals[:, [1, 2, 4]] = len(moments), moments.sum(), moments @ moments
+        return Cells(members, cuboids)
 
 
 def _moments(counts: Array, times: Array, values: Array) -> list[Array]:

@@ -116,3 +116,15 @@ def _table(keys, items):
     pairs = np.sort(keys << 32 | items)
     pairs = pairs[np.diff(pairs, prepend=-1) != 0]
     return pa.table({"basket": (pairs >> 32).astype(np.int32), "item": pairs.astype(np.int32)})
+
+
+def planted_facts(rows):
+    """SQL for noisy facts in eight dimensions. In period 1, amounts fall 40% in one segment."""
+    widths = (3, 5, 8, 12, 20, 6, 30, 10)
+    members = (f"'v' || hash(range * 16 + {n}) % {width} AS d{n}" for n, width in enumerate(widths))
+    return f"""
+        SELECT {", ".join(members)}, (hash(range * 16 + 8) % 2)::INT AS period,
+               (1 + hash(range * 16 + 9) % 5)::INT AS units,
+               units * (1 + d0[2:]::INT) * -ln((1 + hash(range * 16 + 10) % 9999) / 10000)
+               * if(period = 1 AND d2 = 'v3' AND d5 = 'v1', 0.6, 1) AS amount
+        FROM range({rows})"""

@@ -17,7 +17,7 @@ from dmql.kernels.patterns import Allowance, TooManyPatternsError
 from dmql.kernels.sorting import order_descending
 from dmql.kernels.workers import parallel_map, slices
 from dmql.language import tree
-from dmql.planner.arrays import Array, to_arrow
+from dmql.planner.arrays import Array, floats, to_arrow
 from dmql.planner.baskets import Baskets
 from dmql.planner.options import UNLIMITED, Option, listed, positive_whole, show_share
 from dmql.planner.results import is_ordered_by
@@ -26,6 +26,7 @@ from dmql.planner.vocabulary import Speller
 from dmql.tasks.associations.measures import MEASURES, Counts
 from dmql.tasks.associations.metapattern import Template
 from dmql.tasks.patterns.descent import descend
+from dmql.tasks.patterns.limits import flags_of
 from dmql.tasks.patterns.miner import PatternMiner, build_table
 from dmql.tasks.patterns.options import PATTERN_OPTIONS
 from dmql.tasks.patterns.search import Constraints, Found, Search
@@ -109,7 +110,7 @@ class RuleMiner(PatternMiner[Rules]):
         )
         sides = []
         for index, option in enumerate(_SIDES):
-            flags = self.flags(option)
+            flags = flags_of(option, self.request, vocabulary)
             sides.append(constraints.allowed & (True if flags is None else flags))
             if self._template:
                 sides[index] &= self._template.allowed(index)
@@ -203,8 +204,7 @@ class RuleMiner(PatternMiner[Rules]):
             built["count"] = to_arrow(chosen[:, kernel.COUNT].astype(np.int64))
             built["support"] = to_arrow(counts.ab / max(len(baskets), 1))
             for name, measure in self._shown.items():
-                values = measure.values(counts)
-                built[name] = to_arrow(values, nulls=np.isnan(values))
+                built[name] = floats(measure.values(counts))
             return built
 
         parallel_map(measure_lift, slices(len(rules), 1 << 15))

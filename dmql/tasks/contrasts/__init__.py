@@ -1,14 +1,17 @@
 """MINE [MINIMAL] [JUMPING] CONTRASTS."""
 
 from dmql.planner.task import Task
-from dmql.tasks.contrasts.miner import COLUMNS, OPTIONS, ContrastMiner, rows_behind
+from dmql.tasks.contrasts.miner import ContrastMiner, rows_behind
+from dmql.tasks.contrasts.partition import COLUMNS
+from dmql.tasks.contrasts.thresholds import THRESHOLDS
+from dmql.tasks.patterns.options import SHAPE_OPTIONS
 
 TASK = Task(
     names=("CONTRASTS", "CONTRAST SETS", "CONTRAST PATTERNS", "EMERGING PATTERNS"),
     modifiers=("MINIMAL", "JUMPING", "MINIMAL JUMPING"),
     summary="The sets of items that are commoner in one class than in the others.",
     columns=COLUMNS,
-    options=OPTIONS,
+    options=(*THRESHOLDS, *SHAPE_OPTIONS),
     main_threshold="support",
     clauses=frozenset({"analyze", "classes"}),
     miner=ContrastMiner,

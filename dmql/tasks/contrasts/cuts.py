@@ -62,7 +62,7 @@ def _information(counts: Array) -> Array:
 
 
 def _cuts(counts: Array, depth: int) -> list[int]:
-    """The first value of each later range. The best cut is always made, as others may need it."""
+    """The first value of each later range. One cut is always made, for use beside others."""
     if len(counts) < 2 or not depth:
         return []
     below, whole = np.cumsum(counts, axis=0)[:-1], counts.sum(axis=0)
@@ -73,6 +73,8 @@ def _cuts(counts: Array, depth: int) -> list[int]:
     entropies = kinds * _information(sides) / sides.sum(axis=1)
     cost = math.log2(size - 1) + math.log2(3 ** int(kinds[0]) - 2) - entropies @ [1, -1, -1]
     if _information(whole) - left[best] <= cost:
-        return [best + 1] if depth == _MOST_DEPTH else []
+        off_centre = np.abs(below.sum(axis=1) / size - 0.5)
+        central = np.where(off_centre <= max(off_centre.min(), 0.25), left.round(9), np.inf)
+        return [int(central.argmin()) + 1] if depth == _MOST_DEPTH else []
     later = _cuts(counts[best + 1 :], depth - 1)
     return [*_cuts(counts[: best + 1], depth - 1), best + 1, *(best + 1 + cut for cut in later)]

@@ -10,7 +10,7 @@ from dmql.planner.arrays import Array
 _LONGEST_COUNTED = 64
 
 
-def log_candidates(choices: list[int], free_items: int, longest: int) -> Array:
+def log_sets(choices: list[int], free_items: int, longest: int) -> Array:
     """By length, the log of the number of patterns, whether or not the search visits them.
 
     A pattern takes at most one of each attribute's `choices`, and any of the `free_items`.

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
-from dmql.kernels.patterns import Allowance, TooManyPatternsError, TooMuchMemoryError
-from dmql.kernels.search_state import ALL, MAXIMAL
-from dmql.kernels.workers import parallel_map, slices
+from dmql.kernels.patterns import Allowance, ExcessError
+from dmql.kernels.search_state import MAXIMAL
+from dmql.kernels.workers import parallel_map
 from dmql.language import tree
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import (
@@ -23,7 +23,6 @@ from dmql.planner.attributes import (
 )
 from dmql.planner.baskets import BasketData, Baskets, holding
 from dmql.planner.context import counted
-from dmql.planner.levelled import named_items
 from dmql.planner.measures import bind_aggregate, detach, is_aggregate, is_count
 from dmql.planner.options import UNLIMITED, show_share
 from dmql.planner.results import named_apart
@@ -32,10 +31,8 @@ from dmql.planner.task import Outcome, Request
 from dmql.planner.vocabulary import Speller
 from dmql.tasks.patterns.aggregates import aggregate
 from dmql.tasks.patterns.descent import AUTOMATIC_ROWS, automatic_count
+from dmql.tasks.patterns.limits import allowance_of, constraints_of, too_large
 from dmql.tasks.patterns.search import Constraints, Found, Search
-
-_ROWS_PER_CHUNK = 1 << 15
-_MOST_CHUNK_BYTES = 1 << 30
 
 
 class Mined(Protocol):
@@ -56,14 +53,12 @@ Rows = TypeVar("Rows", bound=Mined)
 
 class PatternMiner(ABC, Generic[Rows]):
     noun: str
-    kind = ALL
     ways_out: str
     labels: tuple[str, ...]
     """The result's columns that hold items."""
 
     def __init__(self, request: Request) -> None:
         self.request, self.settings = request, request.settings
-        self._check_lengths()
         source = request.source
         related = [s for s in request.clauses.attributes if not is_count(s, source)]
         analyzed = [s for s in request.clauses.analyze if not is_count(s, source)]
@@ -82,11 +77,7 @@ class PatternMiner(ABC, Generic[Rows]):
             for name in ("support", "count")
             for targets, given in self.settings.targeted(name)
         ]
-        items = self.data.vocabulary.items
-        memory = request.context.engine.settings.memory
-        self._remaining = Allowance(
-            self.settings["max_patterns"], memory, 8 + items.nbytes / max(len(items), 1)
-        )
+        self._remaining = allowance_of(request, self.data.vocabulary)
         self.explain()
 
     @abstractmethod
@@ -114,25 +105,8 @@ class PatternMiner(ABC, Generic[Rows]):
     def thresholds(self) -> dict[str, Any]:
         return {}
 
-    def flags(self, option: str) -> Array | None:
-        references = self.settings[option]
-        return references and named_items(references, self.data.vocabulary, self.request.source)
-
     def constrain(self) -> Constraints:
-        excluded, containing = self.flags("excluding"), self.flags("containing")
-        return Constraints(
-            kind=self.kind,
-            min_length=self.settings["min_length"],
-            max_length=self.settings["max_length"],
-            allowed=np.ones(len(self.data.vocabulary), np.bool_) if excluded is None else ~excluded,
-            required=() if containing is None else (containing,),
-            ancestry=self.data.vocabulary.ancestry,
-        )
-
-    def _check_lengths(self) -> None:
-        shortest = self.settings.given("min_length")
-        if shortest and shortest.value > self.settings["max_length"]:
-            raise Error("min_length is above max_length, so nothing can be found.", shortest.span)
+        return constraints_of(self.request, self.data.vocabulary)
 
     def mine(self, part: Baskets) -> Outcome:
         own_counts, given = self._own_counts(part), self._given_count(part)
@@ -142,8 +116,8 @@ class PatternMiner(ABC, Generic[Rows]):
         notices: list[str] = []
         try:
             count, rows = self._find_rows(search, given, notices)
-        except (TooManyPatternsError, TooMuchMemoryError) as excess:
-            raise self._too_large(excess, part, given) from None
+        except ExcessError as excess:
+            raise self._too_large(excess, part) from None
         self._remaining.patterns -= len(rows.counts)
         table, order = self.tabulate(rows, part)
         self._remaining.memory -= table.get_total_buffer_size()
@@ -169,11 +143,11 @@ class PatternMiner(ABC, Generic[Rows]):
         search.will_descend = given is None
         rereads = self._aggregates.measures or self.constraints.required or self._own_thresholds
         search.may_use_up_pairs = not (given is None or limit or rereads)
-        can_descend = self.kind != MAXIMAL and not self._own_thresholds
+        can_descend = self.constraints.kind != MAXIMAL and not self._own_thresholds
         if limit and can_descend and (best := self.find_best(search, given or 1, limit)):
             return given or best[0], best[1]
         if given is None:
-            is_nested = self.kind != MAXIMAL
+            is_nested = self.constraints.kind != MAXIMAL
             probe = self.probe(search, AUTOMATIC_ROWS * (30 if is_nested else 2))
             given = automatic_count(probe, 2, search.ceiling, is_nested=is_nested)
             if baskets := search.pairs.basket_count:
@@ -192,7 +166,7 @@ class PatternMiner(ABC, Generic[Rows]):
                 return self.find(
                     search, count, lambda factor: self._remaining.copy(most * factor)
                 ).counts
-            except (TooManyPatternsError, TooMuchMemoryError):
+            except ExcessError:
                 return None
 
         return counts_at
@@ -220,17 +194,11 @@ class PatternMiner(ABC, Generic[Rows]):
             )
         return np.maximum(*by_option.values())
 
-    def _too_large(self, excess: Exception, baskets: Sized, count: int | None) -> Error:
-        if isinstance(excess, TooManyPatternsError):
-            limit = "max_patterns"
-            message = f"There are more than {self.settings[limit]:,} {self.noun} (max_patterns)."
-        else:
-            limit, message = "memory_limit", f"The {self.noun} do not fit in the memory limit."
-        hint = f"Raise the support, set max_length, {self.ways_out}, or raise {limit}."
+    def _too_large(self, excess: ExcessError, baskets: Sized) -> Error:
+        error = too_large(excess, self.request, self.noun, self.ways_out)
         if self._is_single_basket(baskets):
-            hint = f"Here the support is a single basket. {_ADD_COUNT} {hint}"
-        given = self.settings.given("support") or self.settings.given("count")
-        return Error(message, given.span if given else self.request.statement.span, hint)
+            error.hint = f"Here the support is a single basket. {_ADD_COUNT} {error.hint}"
+        return error
 
     def _with_aggregates(
         self, table: pa.Table, rows: Rows, order: Array, part: Baskets
@@ -262,13 +230,13 @@ def build_table(
 ) -> pa.Table:
     """Builds the rows in chunks, on all threads."""
     speller = Speller(found.items)
-    row_bytes = speller.widest * len(found.items)
-    if row_bytes * _ROWS_PER_CHUNK > _MOST_CHUNK_BYTES:
-        row_bytes = speller.widest * found.patterns.longest()
-    size = min(_ROWS_PER_CHUNK, max(1, _MOST_CHUNK_BYTES // max(row_bytes, 1)))
-    chunks = parallel_map(
-        lambda rows: columns(rows, speller), slices(length, size) or [slice(0, 0)]
+    # Finding the longest pattern takes a pass over them all, and matters only for long text.
+    longest = (
+        len(found.items)
+        if speller.widest * len(found.items) < 1 << 15
+        else found.patterns.longest()
     )
+    chunks = parallel_map(lambda rows: columns(rows, speller), speller.pieces(length, longest))
     return pa.Table.from_batches(
         pa.RecordBatch.from_arrays(list(c.values()), list(c)) for c in chunks
     )

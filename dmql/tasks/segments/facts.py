@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dmql.errors import Error
 from dmql.kernels import memory
 from dmql.kernels.segments import Columns, Cuboid, tally
+from dmql.kernels.workers import parallel_map, slices
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
@@ -23,13 +25,21 @@ from dmql.planner.attributes import (
 )
 from dmql.planner.baskets import readers_of
 from dmql.planner.bins import BINS
-from dmql.planner.classes import without_class_columns
+from dmql.planner.classes import is_star, without_class_columns
+from dmql.planner.context import some
 from dmql.planner.encoding import encodable, encode_rows, group_rows, sort_codes
+from dmql.planner.levelled import Section
 from dmql.planner.options import Option, positive_whole, share
 from dmql.planner.source import Source
 from dmql.planner.task import Request
 from dmql.sql import literal
 from dmql.tasks.cube.lattice import MOST_CUBOIDS
+from dmql.tasks.segments.cells import Cells, Members
+
+_FEW_MEMBERS = 1000
+
+Coded = tuple[pa.Array, Array]
+"""An attribute's items, and each row's code."""
 
 SIZE_OPTIONS = (
     Option("count", positive_whole, "How many rows a segment must have."),
@@ -98,19 +108,30 @@ class Facts:
             self._partition_of, values = encode_rows([columns.pop(0) for _ in partitions])
             self.partitions = sort_codes(self._partition_of, values)
         own = [self._finite(columns.pop(0)) for _ in numbers]
-        self.items: list[list[str]] = []
-        """By attribute and code. Codes ascend with the items, so that ties do not go by chance."""
         sections = (s for r in readers for s in r.sections([columns.pop(0) for _ in r.columns]))
-        codes = [
-            self._sorted(a, *section) for a, section in zip(self._attributes, sections, strict=True)
-        ]
-        self.widths = [max(len(items), 1) for items in self.items]
-        matrix = memory.empty(
-            (len(codes), self.size), np.uint8 if max(self.widths) <= 256 else np.uint32
-        )
+        coded = [_coded(*own) for own in zip(self._attributes, sections, strict=True)]
+        coded = self._without_identifiers(coded)
+        self.members = Members([items for items, _ in coded])
+        kind = np.uint8 if max(self.members.widths) <= 256 else np.uint32
+        matrix = memory.empty((len(coded), self.size), kind)
         for row in matrix:
-            row[:] = codes.pop(0)
+            row[:] = coded.pop(0)[1]
         self._rows = Rows(matrix, own)
+
+    def _without_identifiers(self, coded: list[Coded]) -> list[Coded]:
+        """A star leaves out the columns that tell nearly every row apart."""
+        named = {s.expression for s in self._request.clauses.attributes if not is_star(s)}
+        kept = [
+            index
+            for index, (items, _) in enumerate(coded)
+            if len(items) <= max(self.size // 10, _FEW_MEMBERS)
+            or self._attributes[index].expression.span in named
+        ] or list(range(len(coded)))
+        if gone := [name for index, name in enumerate(self.names) if index not in kept]:
+            notice = f"Left out {some(gone)}, with under ten rows a value."
+            self._request.context.notices.append(notice)
+        self._attributes = [self._attributes[index] for index in kept]
+        return [coded[index] for index in kept]
 
     def _finite(self, column: pa.ChunkedArray) -> Array:
         kind = np.bool_ if column.type == pa.bool_() else np.float64
@@ -123,21 +144,6 @@ class Facts:
                 "Leave those rows out with WHERE isfinite(...).",
             )
         return numbers
-
-    def _sorted(
-        self, attribute: Attribute, values: pa.Array, codes: Array, rows: Array | None
-    ) -> Array:
-        if rows is not None:
-            message = (
-                f"A row has several values of {attribute.name}, so it would count several times."
-            )
-            raise Error(message, attribute.expression.span)
-        texts = pa.concat_arrays([values.cast(pa.string()), pa.nulls(1, pa.string())])
-        [ordered] = sort_codes(codes, [texts])
-        self.items.append(
-            [f"{attribute.name}={'NULL' if t is None else t}" for t in ordered.to_pylist()]
-        )
-        return codes
 
     @property
     def names(self) -> list[str]:
@@ -180,18 +186,39 @@ class Facts:
             )
         return found
 
-    def tally(self, rows: Rows, weights: Sequence[Array], wanted: list[Columns]) -> list[Cuboid]:
-        matrix = np.stack(weights, axis=1, out=memory.empty((len(rows), len(weights)), np.float64))
-        return tally(rows.codes, self.widths, matrix, wanted)
+    def tally(self, codes: Array, weights: Array, wanted: list[Columns]) -> dict[Columns, Cuboid]:
+        return tally(codes, self.members.widths, weights, wanted)
 
-    def spell(self, segments: Sequence[tuple[Columns, Sequence[int]]]) -> pa.Array:
-        lists = [
-            sorted(self.items[c][m] for c, m in zip(*segment, strict=True)) for segment in segments
-        ]
-        offsets = arrays.to_arrow(np.cumsum([0, *map(len, lists)], dtype=np.int32))
-        return pa.ListArray.from_arrays(
-            offsets, arrays.strings([item for own in lists for item in own])
-        )
+    def cells(self, rows: Rows, weights: Sequence[Array], wanted: list[Columns]) -> Cells:
+        return Cells(self.members, self.tally(rows.codes, stacked(weights), wanted))
+
+
+def _coded(attribute: Attribute, section: Section) -> Coded:
+    """Codes ascend with the items, so that ties do not go by chance."""
+    values, codes, rows = section
+    if rows is not None:
+        message = f"A row has several values of {attribute.name}, so it would count several times."
+        raise Error(message, attribute.expression.span)
+    texts = pa.concat_arrays([values.cast(pa.string()), pa.nulls(1, pa.string())])
+    [ordered] = sort_codes(codes, [texts])
+    name, null, sign = arrays.strings([attribute.name, "NULL", "="])
+    return pc.binary_join_element_wise(name, pc.coalesce(ordered, null), sign), codes
+
+
+def stacked(weights: Sequence[Array]) -> Array:
+    """[row, weight]"""
+    matrix = memory.empty((len(weights[0]), len(weights)), np.float64)
+    parallel_map(
+        lambda rows: np.stack([own[rows] for own in weights], axis=1, out=matrix[rows]),
+        slices(len(matrix), 1 << 14),
+    )
+    return matrix
+
+
+def by_size(values: Array, cells: Array) -> Array:
+    """The cells, largest first. Rounding keeps the order of adding up from settling ties."""
+    sizes = np.abs(np.nan_to_num(values[cells]))
+    return cells[np.argsort(-(sizes / (sizes.max(initial=0) or 1)).round(9), kind="stable")]
 
 
 def values_of(totals: Array, is_ratio: bool) -> Array:
@@ -202,11 +229,6 @@ def values_of(totals: Array, is_ratio: bool) -> Array:
             if is_ratio
             else totals[:, 1]
         )
-
-
-def numbers_column(values: Any) -> pa.Array:
-    numbers = np.asarray(values, np.float64)
-    return arrays.to_arrow(numbers, nulls=np.isnan(numbers))
 
 
 def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:

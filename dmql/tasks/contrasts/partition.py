@@ -1,0 +1,126 @@
+"""Sets each class of one partition against the rest, choosing a support if none is given."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.kernels.patterns import Allowance, ExcessError
+from dmql.planner.arrays import Array, floats, to_arrow
+from dmql.planner.options import show_share
+from dmql.planner.results import is_ordered_by
+from dmql.planner.task import Outcome, Request
+from dmql.tasks.associations.measures import MEASURES, Counts
+from dmql.tasks.contrasts.found import Contrasts, Finder
+from dmql.tasks.contrasts.thresholds import THRESHOLDS, criteria_for
+from dmql.tasks.patterns.descent import AUTOMATIC_ROWS, automatic_count, descend
+
+COLUMNS = (
+    *("class", "items", "length", "count", "support", "other_count", "other_support"),
+    *("growth", "difference", "p_value"),
+)
+
+
+class Partition:
+    def __init__(
+        self,
+        request: Request,
+        finder: Finder,
+        sizes: Array,
+        targets: list[int],
+        allowance: Allowance,
+    ) -> None:
+        """`sizes` are by class, and `targets` the classes to describe."""
+        self._request, self._finder, self._allowance = request, finder, allowance
+        self._sizes, self._targets, self._total = sizes, targets, int(sizes.sum())
+        self._largest = int(sizes[targets].max(initial=1))
+        self._log_tests = np.zeros(finder.longest + 2)
+        if targets and "significance" in request.settings:
+            self._log_tests = finder.log_candidates() + math.log(len(targets))
+
+    def outcome(self, names: pa.Array) -> Outcome:
+        clauses, settings = self._request.clauses, self._request.settings
+        given = {own.name: float(settings[own.name]) for own in THRESHOLDS if own.name in settings}
+        outcome = Outcome(pa.Table.from_arrays([], []), given)
+        if not self._targets:
+            found = Contrasts.joined([])
+        elif clauses.limit and (not clauses.order_by or is_ordered_by(clauses, "difference")):
+            found = self._find_best(clauses.limit)
+        elif given.keys() & {"support", "count", "difference"}:
+            found = self._find(Fraction(0), 1, self._allowance)
+        else:
+            found = self._explore(outcome)
+        outcome.table = self._tabulate(found.best(self._request.kept_rows), names)
+        reaching = "".join(f" and reaches {settings.describe(name)}" for name in given)
+        outcome.why_empty = f"No pattern is commoner in its class{reaching}."
+        if not self._targets:
+            outcome.why_empty = "There are no two classes to compare."
+        return outcome
+
+    def _find(
+        self, support: Fraction, count: int, allowance: Allowance, limit: int | None = None
+    ) -> Contrasts:
+        classes = {}
+        for label, size in zip(self._targets, self._sizes[self._targets].tolist(), strict=True):
+            floor = max(count, math.ceil(support * size))
+            classes[label] = criteria_for(
+                self._request, size, self._total - size, floor, self._log_tests
+            )
+        return self._finder.find(classes, allowance, limit)
+
+    def _find_best(self, limit: int) -> Contrasts:
+        """A difference needs as much support, so rare patterns wait until they could matter."""
+        support = Fraction(self._finder.wants_support, 2)
+        while support * self._largest > 1:
+            found = self._find(support, 1, self._allowance.copy(), limit).best(limit)
+            reached = Fraction(found.differences[-1]) if found.patterns.size == limit else 0
+            if reached > support:
+                return found
+            support = max(support / 2, reached * Fraction(999, 1000))
+        return self._find(Fraction(0), 1, self._allowance.copy(), limit).best(limit)
+
+    def _explore(self, outcome: Outcome) -> Contrasts:
+        """Counts are tried in the largest class, and scaled for the others."""
+        clauses, largest = self._request.clauses, self._largest
+        limit = clauses.limit if is_ordered_by(clauses, "count") else None
+
+        def probe(count: int) -> Array | None:
+            allowance = self._allowance.copy(30 * (limit or AUTOMATIC_ROWS))
+            try:
+                found = self._find(
+                    Fraction(count * (not limit), largest), count if limit else 2, allowance
+                )
+            except ExcessError:
+                return None
+            counts = found.patterns.counts
+            return counts if limit else counts * largest // self._sizes[found.classes]
+
+        if limit:
+            count, counts = descend(probe, limit, 1, largest // 2, largest)
+            return self._find(Fraction(0), count - (len(counts) < limit), self._allowance)
+        count = automatic_count(probe, 2, largest, is_nested=True)
+        if probe(count) is None:
+            outcome.notices.append(
+                "No support was given, and any gives too many patterns or none, "
+                f"so these are the {AUTOMATIC_ROWS:,} with the greatest difference."
+            )
+            return self._find_best(AUTOMATIC_ROWS)
+        support = Fraction(min(count, largest), largest)
+        outcome.thresholds = outcome.thresholds | {"support": float(support)}
+        outcome.notices.append(
+            f"No support was given, so {show_share(support)} of each class was chosen."
+        )
+        return self._find(support, 2, self._allowance)
+
+    def _tabulate(self, found: Contrasts, names: pa.Array) -> pa.Table:
+        offsets, _, counts = found.patterns
+        own, others = self._sizes[found.classes], found.others
+        rest = self._total - own
+        with np.errstate(divide="ignore"):
+            growth = counts * rest / (others * own)
+        table = Counts(1.0 * (counts + others), 1.0 * own, 1.0 * counts, self._total)
+        numbers = (np.diff(offsets), counts, counts / own, others, others / rest, growth)
+        columns = [names.take(to_arrow(found.classes)), self._finder.spell(found.patterns)]
+        columns += map(to_arrow, (*numbers, found.differences))
+        return pa.Table.from_arrays([*columns, floats(MEASURES["p_value"].values(table))], COLUMNS)
