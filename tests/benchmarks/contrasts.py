@@ -63,7 +63,7 @@ def contrasts(con, peer, tables):
             con.execute(f"COPY people TO '{file}'")
             script = Path(__file__).with_name("subgroups.py")
             output = subprocess.check_output([peer, script, file, str(BEST), str(LONGEST)])
-        runs = json.loads(output)
+        runs = json.loads(output.splitlines()[-1])
         name = min(runs, key=lambda name: runs[name]["seconds"])
         assert np.allclose(runs[name]["differences"], result["difference"]), "the answers differ"
         yield f"Contrasts, {table.__name__}, against {name}", ours, runs[name]["seconds"], 10
