@@ -1,0 +1,91 @@
+"""Reads baskets with their classes, and mines each partition."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.errors import Error
+from dmql.kernels.patterns import ExcessError
+from dmql.language import tree
+from dmql.planner.arrays import Array
+from dmql.planner.attributes import choose_attributes, listed_attributes, view_of_attributes
+from dmql.planner.baskets import BasketData, Baskets
+from dmql.planner.classes import sides_of, statement_of, without_class_columns
+from dmql.planner.measures import is_count
+from dmql.planner.source import Source
+from dmql.planner.task import Outcome, Request
+from dmql.tasks.contrasts.baskets import BasketFinder
+from dmql.tasks.contrasts.cuts import ClassCuts
+from dmql.tasks.contrasts.found import Finder
+from dmql.tasks.contrasts.partition import Partition
+from dmql.tasks.patterns.limits import allowance_of, constraints_of, too_large
+from dmql.tasks.patterns.miner import baskets_behind
+
+MOST_CLASSES = 1000
+
+
+def _analyzed(statement: tree.Query, source: Source) -> list[tree.Selection]:
+    return [own for own in statement.clauses.analyze if not is_count(own, source)]
+
+
+class ContrastMiner:
+    def __init__(self, request: Request) -> None:
+        self._request, statement, source = request, request.statement, request.source
+        analyzed = _analyzed(statement, source)
+        self._sides = sides_of(statement, analyzed, source)
+        related = [own for own in request.clauses.attributes if not is_count(own, source)]
+        listed = listed_attributes(related, source, across=True)
+        listed = without_class_columns(listed, statement, source)
+        label = self._sides.restrict(source)
+        self._cuts = ClassCuts(source, label)
+        attributes = choose_attributes(listed, source, request.settings, self._cuts)
+        self.data = self._baskets = BasketData(source, attributes, {}, label)
+        kept = [selection.text for selection in analyzed]
+        self._baskets.view = view_of_attributes(listed, attributes, kept, ["class", "items"])
+        self._names = self._sides.names(self._baskets.label_values)
+        if len(self._names) > MOST_CLASSES:
+            message = f"There are {len(self._names):,} classes, and the most is {MOST_CLASSES:,}."
+            raise Error(message, analyzed[0].expression, "Group the values, or use FOR ... VERSUS.")
+        self._constraints = constraints_of(request, self._baskets.vocabulary)
+        self._remaining = allowance_of(request, self._baskets.vocabulary)
+        request.context.engine.note("Search each class for the patterns that the rest lack.")
+
+    def mine(self, part: Baskets) -> Outcome:
+        request, values = self._request, self._baskets.label_values
+        labels = (
+            self._baskets.labels if part.numbers is None else self._baskets.labels[part.numbers]
+        )
+        sizes = np.bincount(labels, minlength=len(self._names))
+        compared = np.flatnonzero((sizes > 0) & (sizes < len(part))).tolist()
+        targets = [own for own in compared if self._sides.is_target(values, own)]
+        if not (targets or request.source.partitions or request.context.engine.is_explaining):
+            self._sides.refuse_lone(values)
+        try:
+            partition = Partition(
+                request, self._finder(part, labels), sizes, targets, self._remaining
+            )
+            return partition.outcome(self._names)
+        except ExcessError as excess:
+            ways_out = "mine MINIMAL CONTRASTS, take the best with LIMIT"
+            raise too_large(excess, request, "contrasts", ways_out) from None
+
+    def _finder(self, part: Baskets, labels: Array) -> Finder:
+        vocabulary, choices, free = self._baskets.vocabulary, [], 0
+        for attribute, values in zip(vocabulary.attributes, vocabulary.values, strict=True):
+            count = self._cuts.tried.get(attribute.name, len(values))
+            if self._request.source.keys or attribute.is_list:
+                free += count
+            else:
+                choices.append(count)
+        return BasketFinder(
+            part.pairs, labels, vocabulary.items, self._constraints, (choices, free)
+        )
+
+
+def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
+    """Those of the pattern's own class."""
+    statement = statement_of(details)
+    sides = sides_of(statement, _analyzed(statement, source), source)
+    source.conditions.append(sides.condition_of(row, source))
+    return baskets_behind("items")(source, details, row)
