@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.kernels import memory
+from dmql.kernels.holders import packed
 from dmql.kernels.jit import Array, kernel
 from dmql.kernels.layout import Pairs
 from dmql.kernels.machine import LANES, bit
@@ -63,7 +64,7 @@ class Incidence:
             self.holders, self._contents = parallel_map(lambda side: Lists.of(*side), sides)
 
     def whole(self, label: int) -> Bitsets:
-        return Bitsets(self._bits, _packed(self._labels == label), _words(len(self._labels)))
+        return Bitsets(self._bits, packed(self._labels == label), _words(len(self._labels)))
 
     def counts(self, label: int) -> tuple[Array, Array]:
         """For lists: by item, its baskets in a class and in the rest."""
@@ -83,17 +84,11 @@ class Incidence:
         words = _words(len(baskets))
         bits = memory.zeros(self.item_count * words, np.uint64)
         _mark_contents(self._contents, baskets, words, bits)
-        return Bitsets(bits, _packed(self._labels[baskets] == label), words)
+        return Bitsets(bits, packed(self._labels[baskets] == label), words)
 
 
 def _words(basket_count: int) -> int:
     return -(-basket_count // (64 * LANES)) * LANES
-
-
-def _packed(flags: Array) -> Array:
-    words = np.zeros(_words(len(flags)), np.uint64)
-    words.view(np.uint8)[: -(-len(flags) // 8)] = np.packbits(flags, bitorder="little")
-    return words
 
 
 def _bitsets(pairs: Pairs, numbers: Array, item_count: int) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.engines.duckdb_engine import Engine
+from dmql.engines.keywords import is_reserved
 from dmql.language.quoting import path_of
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
@@ -56,7 +57,8 @@ class Feature:
         bins: Bins | None = None,
     ) -> "Feature":
         name, sql_type = expression.name, expression.type
-        is_plain = re.fullmatch(r"[^\W\d]\w*", name) or name == " ".join(expression.text.split())
+        is_computed = name == " ".join(expression.text.split()) and not path_of(name)
+        is_plain = is_computed or (re.fullmatch(r"[^\W\d]\w*", name) and not is_reserved(name))
         text = name if is_plain else quote_name(name)
         if isinstance(element, str):
             name, text = f"{name}={element}", f"list_contains({text}, {literal(element)})"

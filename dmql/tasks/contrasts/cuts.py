@@ -28,7 +28,7 @@ class ClassCuts:
         """Reads them all in one query, since a table may have thousands."""
         columns = [f"({number.sql})::DOUBLE" for number in numbers]
         table = self._source.context.read(self._source.select([self._label, *columns]))
-        classes = encode(table.column(0)).codes % _MOST_CLASSES
+        classes = encode(table.column(0)).codes
         bins = (self._cut(n, c, classes) for n, c in zip(numbers, table.columns[1:], strict=True))
         return {number.name: own for number, own in zip(numbers, bins, strict=True) if own}
 
@@ -38,15 +38,21 @@ class ClassCuts:
         distinct, places = np.unique(values[~np.isnan(values)], return_inverse=True)
         if len(distinct) <= FEW_VALUES:
             return None
-        width = int(classes.max()) + 1
-        counts = np.bincount(places * width + classes, minlength=len(distinct) * width)
-        cuts = _cuts(counts.reshape(-1, width).astype(np.float64), _MOST_DEPTH)
+        cuts = class_cuts(places, classes)
         edges = [_edge(distinct[cut - 1], distinct[cut], number.type) for cut in cuts]
         # Whether to cut further was judged by the classes too, so every range counts as tried.
         self.tried[number.name] = len(distinct) * (len(distinct) + 1) // 2
         low, high = (shown(exact(end, number.type)) for end in (distinct[0], distinct[-1]))
         labels = [f"[{start}, {end})" for start, end in pairwise([low, *edges, high])]
         return Bins(edges, [*labels[:-1], labels[-1][:-1] + "]"])
+
+
+def class_cuts(places: Array, classes: Array) -> list[int]:
+    """From each row's place among the distinct values, the first place of each later range."""
+    width = min(int(classes.max()) + 1, _MOST_CLASSES)
+    cells = places * width + classes % width
+    counts = np.bincount(cells, minlength=(int(places.max()) + 1) * width)
+    return _cuts(counts.reshape(-1, width).astype(np.float64), _MOST_DEPTH)
 
 
 def _edge(below: float, first: float, sql_type: str) -> str:

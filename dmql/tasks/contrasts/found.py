@@ -43,7 +43,10 @@ class Contrasts(NamedTuple):
         padded = (items[offsets[:-1] + np.minimum(place, lengths - 1)] for place in places)
         falling = np.unique(-self.differences, return_inverse=True)[1]
         order = order_by([falling, lengths, self.classes, *padded])[:limit]
-        return Contrasts(self.patterns.take(order), *(column[order] for column in self[1:]))
+        return self.take(order)
+
+    def take(self, rows: Array) -> "Contrasts":
+        return Contrasts(self.patterns.take(rows), *(column[rows] for column in self[1:]))
 
 
 class Finder(Protocol):

@@ -1,12 +1,10 @@
 """Calls scikit-learn."""
 
 import warnings
-from concurrent.futures import Future, wait
-from threading import Thread
 from typing import Any
 
 from dmql.errors import Error
-from dmql.kernels.workers import check_stop
+from dmql.kernels.workers import abandonable
 from dmql.planner.arrays import Array
 from dmql.planner.features.matrix import Matrix
 from dmql.planner.options import Option, positive_whole
@@ -19,28 +17,20 @@ def passes(default: int) -> Option:
 
 
 def fit_estimator(estimator: Any, matrix: Matrix, training: Training, target: Array) -> None:
-    """Fits on a thread of its own: the library cannot be interrupted, but the wait for it can."""
     import sklearn
     from sklearn.exceptions import ConvergenceWarning
 
-    points, done = matrix.of(training.rows), Future[None]()
+    points = matrix.of(training.rows)
 
     def work() -> None:
-        try:
-            with sklearn.config_context(assume_finite=True):
-                estimator.fit(points, target, sample_weight=training.weights)
-            done.set_result(None)
-        except BaseException as failure:
-            done.set_exception(failure)
+        with sklearn.config_context(assume_finite=True):
+            estimator.fit(points, target, sample_weight=training.weights)
 
     with one_blas_thread(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        Thread(target=work, name="dmql-library", daemon=True).start()
-        while wait([done], timeout=0.05).not_done:
-            check_stop()
-    try:
-        done.result()
-    except ValueError as failure:
-        raise Error(f"The model cannot be fitted: {failure}") from None
+        try:
+            abandonable(work)
+        except ValueError as failure:
+            raise Error(f"The model cannot be fitted: {failure}") from None
     if any(issubclass(warning.category, ConvergenceWarning) for warning in caught):
         training.notices.append("The fit had not settled when it stopped. Raise passes to go on.")

@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from dmql.catalog.store import Entry
 from dmql.errors import Error
+from dmql.kernels import memory
 from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.context import Context
@@ -26,11 +27,11 @@ def _apply(request: Request, entry: Entry) -> pa.Table:
             return arrays.table_of({"prediction": to_arrow(fitted.model.predict(rows))})
         chosen, probabilities = fitted.classify(rows, len(classes))
         starts = np.arange(len(rows) + 1, dtype=np.int32) * np.int32(len(classes))
-        flat = probabilities.reshape(-1)
+        flat, own = probabilities.reshape(-1), memory.empty(len(rows), np.float64)
         keys = classes.take(to_arrow(np.tile(np.arange(len(classes), dtype=np.int16), len(rows))))
         columns = {
             "prediction": classes.take(to_arrow(chosen)),
-            "probability": to_arrow(flat[starts[:-1] + chosen]),
+            "probability": to_arrow(flat.take(starts[:-1] + chosen, out=own, mode="clip")),
             "probabilities": pa.MapArray.from_arrays(to_arrow(starts), keys, to_arrow(flat)),
         }
         return arrays.table_of(columns)

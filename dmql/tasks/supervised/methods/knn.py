@@ -14,6 +14,7 @@ from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
 from dmql.planner.options import Option, positive_whole
+from dmql.tasks.distances.space import searching
 from dmql.tasks.models.options import SCALE
 from dmql.tasks.supervised.model import WEIGHTS, Model, Training, Variables
 
@@ -40,14 +41,8 @@ class Neighbours(Model):
     def _targets_near(self, rows: Rows) -> Array:
         """By row, nearest first."""
         queries = kdtree.build(self.matrix.of(rows, by_row=False))
-        try:
+        with searching("knn", "forest"):
             return self.target[neighbours.nearest(self._tree, queries, self.k).rows]
-        except neighbours.TooSlowError:
-            raise Error(
-                f"With {len(self.matrix.terms):,} terms, knn compares nearly every pair of rows, "
-                "and there are too many.",
-                hint="USING forest scales to this many. Or mine a sample, or fewer columns.",
-            ) from None
 
     def predict(self, rows: Rows) -> Array:
         if len(self.votes):

@@ -109,7 +109,7 @@ def _estimator(training: Training, width: int) -> Any:
 
 def _penalty(training: Training) -> float:
     size = len(training.rows)
-    return size / 500 * (1 if training.class_count else 0.1) if size <= _FEW_ROWS else 1e-3
+    return min(size / 200, 2) if size <= _FEW_ROWS else 1e-3
 
 
 def _sizes(name: str, value: tree.Values) -> list[int]:
@@ -122,7 +122,7 @@ def _sizes(name: str, value: tree.Values) -> list[int]:
 _OPTIONS = (
     Option("hidden", _sizes, "Units in each hidden layer, as in `(20, 10)`. Else 16 to 64 in one."),
     Option("penalty", not_negative, "The ridge penalty on weights. Else it follows the rows."),
-    passes(1000),
+    passes(500),
 )
 _NAMES = ("mlp", "neural_network", "network", "multilayer_perceptron", "backpropagation")
 _SUMMARY = "A network of tanh units over standardized columns, trained by backpropagation."
