@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import partial
-from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +14,6 @@ from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
 from dmql.planner.options import Option, number, positive_whole, share
 from dmql.sql import literal
-from dmql.tasks.contrasts.found import Contrasts
 from dmql.tasks.models.exporting import sum_sql
 from dmql.tasks.supervised.model import Training, Variables
 from dmql.tasks.supervised.rules.patterns import MAX_LENGTH, ClassPatterns
@@ -27,7 +24,6 @@ from dmql.tasks.supervised.trees.conditions import Condition, Writer, condition_
 _COLUMNS = (*COLUMNS, "support", "growth", "strength")
 # Times its share of the rows, this is added to each class's score, so the largest wins a tie.
 _BASE = 1e-6
-_STEP = 10
 
 
 @dataclass(frozen=True)
@@ -94,31 +90,13 @@ class EmergingPatterns(Scorer):
         return pa.Table.from_arrays([*columns, *map(to_arrow, numbers)], _COLUMNS)
 
 
-def _emerging(miner: ClassPatterns, growth: Fraction) -> Contrasts:
-    """The minimal patterns, and their extensions that grow far more or that jump."""
-    levels = [partial(_odds, growth), partial(_odds, growth * _STEP), lambda *_: None]
-    found = Contrasts.joined([miner.find(odds, is_minimal=True) for odds in levels])
-    offsets, items, _ = found.patterns
-    places = {
-        (own, items[start:end].tobytes()): place
-        for place, (own, (start, end)) in enumerate(
-            zip(found.classes.tolist(), pairwise(offsets.tolist()), strict=True)
-        )
-    }
-    return found.take(np.array(list(places.values()), np.uint32))
-
-
-def _odds(growth: Fraction, own: int, other: int) -> Fraction:
-    return growth * own / other
-
-
 def _fit(training: Training) -> EmergingPatterns:
     settings, sizes = training.settings, np.bincount(training.target)
     miner = ClassPatterns(
         training, [math.ceil(settings["support"] * size) for size in sizes.tolist()]
     )
     growth = max(Fraction(settings["growth"]), Fraction(0))
-    found = _emerging(miner, growth)
+    found = miner.find(lambda own, other: growth * own / other, is_minimal=True)
     model = EmergingPatterns(miner.conditions, *found[:3], sizes, np.ones(len(sizes)))
     if found.patterns.size:
         found = found._replace(differences=model.strengths).best(None)
@@ -152,7 +130,7 @@ CLASSIFIER = Method(
         Option(
             "support", share, "The share of its class that must hold a pattern.", Fraction(1, 100)
         ),
-        Option("growth", number, "Its support in the class over that in the rest.", 5),
+        Option("growth", number, "Its support in the class over that in the rest.", 10),
         Option(
             "percentile",
             share,

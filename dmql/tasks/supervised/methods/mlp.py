@@ -109,7 +109,7 @@ def _estimator(training: Training, width: int) -> Any:
 
 def _penalty(training: Training) -> float:
     size = len(training.rows)
-    return min(size / 200, 2) if size <= _FEW_ROWS else 1e-3
+    return min(size / 200, 2) / (1 if training.class_count else 4) if size <= _FEW_ROWS else 1e-3
 
 
 def _sizes(name: str, value: tree.Values) -> list[int]:
