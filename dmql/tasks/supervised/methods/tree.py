@@ -9,7 +9,7 @@ from dmql.tasks.supervised.model import WEIGHTS, Training
 from dmql.tasks.supervised.trees.cuts import place_cuts
 from dmql.tasks.supervised.trees.examples import examples_of
 from dmql.tasks.supervised.trees.options import MAX_DEPTH, MIN_LEAF, note_if_too_deep
-from dmql.tasks.supervised.trees.pruning import grow_pruned, without_idle_splits
+from dmql.tasks.supervised.trees.pruning import grow_pruned
 from dmql.tasks.supervised.trees.rules import TreeRules, rules_of
 from dmql.tasks.supervised.trees.tree import CLASS_COLUMNS, NUMBER_COLUMNS, DecisionTree
 
@@ -62,7 +62,7 @@ def _fit(training: Training) -> DecisionTree:
 
 
 def _fit_rules(training: Training) -> TreeRules:
-    return rules_of(without_idle_splits(_grow(training)[0]), training)
+    return rules_of(_grow(training)[0], training)
 
 
 _TREE = Method(

@@ -57,16 +57,7 @@ def pruned_pessimistically(tree: Tree) -> Tree:
     """C4.5's: a leaf costs the highest rate of errors that gives so few one time in four."""
     from scipy.special import betaincinv
 
-    weights, errors = _weights_and_errors(tree)
+    class_weights = tree.outputs[0] * tree.masses[0].sum() / tree.masses[0]
+    weights = tree.masses @ class_weights
+    errors = weights * (1 - tree.outputs.max(axis=1))
     return pruned(tree, weights * betaincinv(errors + 1, weights - errors, 1 - _CONFIDENCE), 0.0)
-
-
-def without_idle_splits(tree: Tree) -> Tree:
-    """Drops the splits that correct no error."""
-    return pruned(tree, _weights_and_errors(tree)[1], 0.0)
-
-
-def _weights_and_errors(tree: Tree) -> tuple[Array, Array]:
-    by_class = tree.outputs[0] * tree.masses[0].sum() / tree.masses[0]
-    weights = tree.masses @ by_class
-    return weights, weights * (1 - tree.outputs.max(axis=1))

@@ -96,7 +96,7 @@ def rules_of(tree: Tree, training: Training) -> TreeRules:
     for leaf, path in paths(tree):
         rule = [half for own in path for half in _halves(own.as_written(own.column in nullable))]
         others = np.packbits(predicted != classes[leaf])
-        for condition in list(rule):
+        for condition in rule[::-1]:
             shorter = [own for own in rule if own is not condition]
             rule = rule if (covered(shorter) & others).any() else shorter
         rule = _one_a_column(rule)
