@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from dmql.kernels import tree_growth
 from dmql.kernels.tree_bins import bin_columns
 from dmql.kernels.tree_growth import grow, rows_of
-from dmql.kernels.tree_pruning import pruned, split_cost_for
+from dmql.kernels.tree_pruning import cut_to_size, pruned, split_cost_for
 from dmql.kernels.tree_state import ENTROPY, GAIN_RATIO, GINI, PHI, SQUARES, Growth
 from dmql.kernels.tree_walk import end_nodes
 from dmql.kernels.workers import working
@@ -139,6 +139,10 @@ def test_pruning_finds_the_cheapest_subtree(table, cost, most_leaves):
     assert size <= most_leaves
     best = min(tree.losses[leaves].sum() for leaves, _ in ways if len(leaves) <= size)
     assert loss_of(small) == pytest.approx(best)
+    if len(tree.nodes) >= 2 * most_leaves:
+        filled = cut_to_size(tree, most_leaves)
+        assert size <= len(filled.nodes) // 2 + 1 <= most_leaves
+        assert loss_of(filled) <= loss_of(small) + 1e-9
     values = np.array([row[0] for row in table[1]], np.float64).T.copy()
     counts = np.bincount(end_nodes(small, values), minlength=len(small.nodes))
     assert np.array_equal(counts, small.masses.sum(axis=1) * (small.nodes["branches"] == 0))

@@ -21,6 +21,17 @@ def pruned(tree: Tree, leaf_costs: Array, split_costs: Array | float) -> Tree:
     return Tree(nodes, tree.routes[routes], *(by_node[is_kept] for by_node in tree[2:]))
 
 
+def cut_to_size(tree: Tree, most_leaves: int) -> Tree:
+    """For a binary tree with more leaves than that.
+
+    One rise in cost may take a great many splits at once, so the highest of those are put back.
+    """
+    too_many, too_few = (_splits_worth(tree, cost) for cost in split_cost_for(tree, most_leaves))
+    spared = np.flatnonzero(too_many & ~too_few)[: most_leaves - 1 - too_few.sum()]
+    too_few[spared] = True
+    return pruned(tree, tree.losses, np.where(too_few, 0, np.inf))
+
+
 def split_cost_for(tree: Tree, most_leaves: int) -> tuple[float, float]:
     """A cost for every split that leaves too many leaves (or 0), and one just above that does not.
 
@@ -40,6 +51,11 @@ def split_cost_for(tree: Tree, most_leaves: int) -> tuple[float, float]:
         middle = (low + high) / 2
         low, high = (low, middle) if fits(middle) else (middle, high)
     return low, high
+
+
+def _splits_worth(tree: Tree, cost: float) -> Array:
+    leaves, is_kept = _cheapest_subtree(tree, tree.losses, cost)
+    return is_kept & (leaves > 1)
 
 
 def _cheapest_subtree(

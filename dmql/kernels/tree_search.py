@@ -195,7 +195,9 @@ def _best_prefix(
             for slot in range(slots):
                 left[slot] += counted.cells[np.uint64(bins[at] * slots + slot)]
             found = gain_of(growth, left, scratch.known, slots)
-            if beats(found, gain):
+            # Of equal cuts the middlemost wins, or a row of classes would give a tree as deep.
+            is_level = side == 0 and 2 * at < len(bins) and not beats(gain, found)
+            if beats(found, gain) or is_level:
                 gain, last, loose_first = found, at, side == 1
     return gain, last, loose_first
 

@@ -48,7 +48,7 @@ def _grow(training: Training) -> tuple[Tree, float]:
     tree, is_cut = grow_pruned(examples, growth, drops_chance=prunes, most_leaves=most_leaves)
     if is_cut and not is_sized:
         training.notices.append(
-            f"Kept the tree to {most_leaves} leaves, to be readable. "
+            f"Kept the tree to {len(tree.nodes) // 2 + 1} leaves, to be readable. "
             "A higher max_leaves, or USING boosting, may predict better."
         )
     note_if_too_deep(tree, training)

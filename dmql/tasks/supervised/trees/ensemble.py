@@ -21,7 +21,7 @@ COLUMNS = ("attribute", "importance")
 VOTE = 1e-6
 """Votes for classes are whole multiples of this, so that SQL's sums tie exactly when ours do."""
 
-_MOST_EXPORTED_NODES = 100_000
+_MOST_EXPORTED_TERMS = 100_000
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,9 @@ class Ensemble(Model):
     def sql(self, variables: Variables) -> str:
         nodes, routes, _, votes, slots = self.forest
         slot_count = slots_for(self.class_count)
-        if len(nodes) * (1 if self.is_boosted else slot_count) > _MOST_EXPORTED_NODES:
-            message = f"The trees have {len(nodes):,} nodes, which is too many for one expression."
+        size = (len(nodes) + len(routes) // 2) * (1 if self.is_boosted else slot_count)
+        if size > _MOST_EXPORTED_TERMS:
+            message = f"The trees, with {len(nodes):,} nodes, are too large for one expression."
             raise Error(message, hint="Use APPLY, or mine fewer or smaller trees.")
         writer, sums = Writer(variables.features, is_sql=True), []
         texts = [str(int(v)) if self.class_count else literal(v) for v in votes.tolist()]

@@ -6,7 +6,7 @@ import numpy as np
 
 from dmql.kernels.jit import Array
 from dmql.kernels.tree_growth import joined
-from dmql.kernels.tree_pruning import pruned, split_cost_for
+from dmql.kernels.tree_pruning import cut_to_size, pruned, split_cost_for
 from dmql.kernels.tree_state import Growth, Tree
 from dmql.tasks.supervised.trees.examples import Examples
 
@@ -24,15 +24,21 @@ def grow_pruned(
     def without_chance(tree: Tree) -> Tree:
         return pruned(tree, *_description_lengths(tree, examples)) if drops_chance else tree
 
+    floor, next_size = 0.0, 2 * (most_leaves or 0)
+
     def least_loss(levels: list[Tree]) -> float:
         """The cost of a split only rises as the tree grows, so a node below it is finished."""
-        if most_leaves is None or sum(len(level.nodes) for level in levels) < 2 * most_leaves:
-            return 0.0
-        return split_cost_for(without_chance(joined(levels)), most_leaves)[0]
+        nonlocal floor, next_size
+        size = sum(len(level.nodes) for level in levels)
+        if most_leaves and size >= next_size:
+            floor = split_cost_for(without_chance(joined(levels)), most_leaves)[0]
+            next_size = size * 3 // 2
+        return floor
 
     tree = without_chance(examples.grow(growth, least_loss=least_loss))
-    cost = split_cost_for(tree, most_leaves)[1] if most_leaves else 0.0
-    return (pruned(tree, tree.losses, cost), True) if cost else (tree, False)
+    if most_leaves and len(tree.nodes) >= 2 * most_leaves:
+        return cut_to_size(tree, most_leaves), True
+    return tree, False
 
 
 def _description_lengths(tree: Tree, examples: Examples) -> tuple[Array, Array]:
@@ -47,10 +53,11 @@ def _description_lengths(tree: Tree, examples: Examples) -> tuple[Array, Array]:
     if not examples.class_count:  # A normal target's unit of length is twice its variance.
         lengths = np.minimum(choices + 1, _MOST_OF_THE_ROOT * sizes[0] / 2)
         return tree.losses, lengths * 2 * tree.losses / sizes
-    shares = np.where(tree.masses > 0, tree.masses / sizes[:, None], 1)
-    deviances = -(tree.masses * np.log(shares)).sum(axis=1)
-    lengths = choices + np.count_nonzero(tree.masses, axis=1) - 1
-    return deviances, np.minimum(lengths, _MOST_OF_THE_ROOT * deviances[0])
+    node_of, class_of = np.nonzero(tree.masses)
+    counts = tree.masses[node_of, class_of]
+    deviances = np.bincount(node_of, counts * np.log(sizes[node_of] / counts))
+    free_shares = np.bincount(node_of) - 1
+    return deviances + free_shares, np.minimum(choices, _MOST_OF_THE_ROOT * deviances[0])
 
 
 def pruned_pessimistically(tree: Tree) -> Tree:
