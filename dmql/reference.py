@@ -60,6 +60,8 @@ def _default(option: Option) -> str:
         return str(option.default).lower()
     if isinstance(option.default, Fraction):
         return show_share(option.default)
+    if isinstance(option.default, tuple):
+        return _code(option.default)
     return "" if option.default in (None, UNLIMITED) else f"{option.default:,}"
 
 

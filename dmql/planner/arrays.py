@@ -17,6 +17,11 @@ def to_arrow(values: Array, *, nulls: Array | None = None) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
+def floats(values: Array) -> pa.Array:
+    """NaN, which is what 0/0 gives, becomes NULL."""
+    return to_arrow(values, nulls=np.isnan(values))
+
+
 def _bitmap(flags: Array) -> pa.Buffer:
     return pa.py_buffer(np.packbits(flags, bitorder="little"))
 
@@ -25,6 +30,11 @@ def to_numpy(values: pa.Array | pa.ChunkedArray, dtype: type = np.int64) -> Arra
     """A writable copy of a column that has no NULLs."""
     typed = whole(values.cast(pa.from_numpy_dtype(dtype)))
     return view(typed, dtype).copy()
+
+
+def joined(column: pa.ChunkedArray, dtype: type) -> Array:
+    """The same for a long column that has the type already, with one copy instead of two."""
+    return memory.joined([np.zeros(0, dtype), *(view(chunk, dtype) for chunk in column.chunks)])
 
 
 def to_flags(values: pa.Array | pa.ChunkedArray) -> Array:

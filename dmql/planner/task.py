@@ -1,6 +1,6 @@
 """What a kind of MINE statement declares, and what it is handed."""
 
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -45,6 +45,11 @@ class Request:
     def context(self) -> Context:
         return self.source.context
 
+    @property
+    def kept_rows(self) -> int | None:
+        """How many of a task's best rows can reach the result. The rest need no spelling out."""
+        return None if self.clauses.order_by else self.clauses.limit
+
 
 @dataclass
 class Outcome:
@@ -66,7 +71,7 @@ class Data(Protocol):
     """How many of those units it has."""
     partitions: list[pa.Array]
 
-    def parts(self) -> Iterable[Sized]: ...
+    def parts(self) -> Iterable[Any]: ...
 
     def saved(self) -> dict[str, Any]:
         """What it takes to read other rows the same way, as JSON."""

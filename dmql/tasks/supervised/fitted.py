@@ -16,6 +16,7 @@ from dmql.planner.features.feature import Feature
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
 from dmql.planner.task import Request
+from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.data import Layout, Part
 from dmql.tasks.models.learned import Learned, load
 from dmql.tasks.supervised.model import Model, Training, Variables
@@ -41,6 +42,7 @@ class Fitted:
         return np.array(self.classes)[chosen], probabilities
 
 
+@one_blas_thread()
 def fit(request: Request, target: Feature, part: Part, notices: list[str]) -> Fitted:
     assert request.method
     training = Training(part.rows, part.target, 0, None, request.settings, notices)
@@ -72,7 +74,7 @@ class Names:
 
     def __init__(self, layout: Layout, engine: Engine) -> None:
         assert layout.target
-        self.target, self._features = layout.target, layout.features
+        self.target, self._features, self._engine = layout.target, layout.features, engine
         self.classes = pa.nulls(0)
         self._literals = self.target.literals
         if self.target.is_category:
@@ -82,4 +84,5 @@ class Names:
 
     def of(self, fitted: Fitted) -> Variables:
         classes = self.classes.take(arrays.to_arrow(np.array(fitted.classes, np.int64)))
-        return Variables(self._features, classes, [self._literals[c] for c in fitted.classes])
+        literals = [self._literals[code] for code in fitted.classes]
+        return Variables(self._features, classes, literals, self._engine)

@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
 
+from dmql.engines.duckdb_engine import Engine
 from dmql.planner.arrays import Array
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.rows import Rows
@@ -32,6 +34,14 @@ class Training:
     settings: Settings
     notices: list[str] = field(default_factory=list)
 
+    @property
+    def class_weights(self) -> Array | None:
+        if self.weights is None:
+            return None
+        weights = np.ones(self.class_count)
+        weights[self.target] = self.weights
+        return weights
+
 
 @dataclass(frozen=True)
 class Variables:
@@ -42,6 +52,7 @@ class Variables:
     """In their column's type. Empty when the target is a number."""
     literals: list[str]
     """The classes as SQL."""
+    engine: Engine
 
 
 class Model(ABC):
