@@ -1,6 +1,7 @@
 """Logistic regression."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,19 @@ from dmql.tasks.supervised.sums import CLASS_COLUMNS, Hyperplanes, Sums, for_one
 
 # Newton's method needs few passes, but each takes the square of the coefficients for each row.
 _MOST_FOR_NEWTON = 200
+_SAMPLE_STEP, _LEAST_SAMPLE = 23, 4_000
+
+
+def _sample(training: Training) -> Training | None:
+    """Its solution is a start that saves about half of the passes over many rows."""
+    rows = np.arange(0, len(training.rows), _SAMPLE_STEP)
+    target, weights = training.target[rows], training.weights
+    if len(rows) < _LEAST_SAMPLE or len(np.unique(target)) < training.class_count:
+        return None
+    weights = None if weights is None else weights[rows]
+    return replace(
+        training, rows=training.rows.take(rows), target=target, weights=weights, notices=[]
+    )
 
 
 def _fit(training: Training) -> Hyperplanes:
@@ -28,7 +42,10 @@ def _fit(training: Training) -> Hyperplanes:
         solver="newton-cholesky" if size <= _MOST_FOR_NEWTON else "lbfgs",
         tol=1e-7 if size <= _MOST_FOR_NEWTON else 1e-4,
         max_iter=settings["passes"],
+        warm_start=True,
     )
+    if sample := _sample(training):
+        fit_estimator(estimator, matrix, sample, sample.target)
     fit_estimator(estimator, matrix, training, training.target)
     weights = np.column_stack([estimator.intercept_, estimator.coef_])
     return Hyperplanes(Sums(matrix, weights), training.class_count)

@@ -1,6 +1,7 @@
 """PRISM (Cendrowska, 1987)."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 
 import numpy as np
 
@@ -21,18 +22,16 @@ def _fit(training: Training) -> RuleList:
     check_rows(len(training.rows), MOST_ROWS, "prism", "rules")
     items = Items.of(training)
     cover = _Cover(items)
-    found = [
-        ([items.conditions[item] for item in sorted(rule)], own)
-        for own in range(training.class_count if training.class_count > 1 else 0)
-        for rule in cover.rules(training.target == own)
-        if rule
-    ]
-    listed = RuleList.of([rule for rule, _ in found], [own for _, own in found], training)
-    counts = listed.counts[:-1].sum(axis=1)
-    right = listed.counts[np.arange(len(counts)), listed.classes[:-1]]
-    order = np.append(np.lexsort((-counts, -right / counts)), len(counts))
-    rules = [listed.rules[place] for place in order]
-    return RuleList(rules, listed.classes[order], listed.counts[order], listed.probabilities[order])
+    found = sorted(
+        (
+            (merit, [items.conditions[item] for item in sorted(rule)], own)
+            for own in range(training.class_count)
+            for rule, merit in cover.rules(training.target == own)
+        ),
+        key=itemgetter(0),
+        reverse=True,
+    )
+    return RuleList.of([rule for _, rule, _ in found], [own for *_, own in found], training)
 
 
 class _Cover:
@@ -42,8 +41,11 @@ class _Cover:
         width = len(items.cells)
         self._holders = [c // width for c in group_rows(self._cells.reshape(-1), self._count)]
 
-    def rules(self, is_member: Array) -> Iterator[list[int]]:
-        """Until each row of the class has one. A rule stays impure if no test parts its rows."""
+    def rules(self, is_member: Array) -> Iterator[tuple[list[int], tuple[float, int]]]:
+        """Rules until each row of the class has one, with their purities and sizes.
+
+        A rule stays impure if no test parts its rows.
+        """
         is_open = np.ones(len(is_member), np.bool_)
         all_hits, all_misses = (
             self._tally(np.flatnonzero(is_member)),
@@ -61,9 +63,9 @@ class _Cover:
                     rows = rows[self._cells[rows, self._columns[item]] == item]
                 own = is_member[rows]
                 hits, misses = self._tally(rows[own]), self._tally(rows[~own])
-            yield rule
             if rows is None:
                 return
+            yield rule, (hits.sum() / (hits + misses).sum(), len(rows))
             is_open[rows[is_member[rows]]] = False
             all_hits = all_hits - hits
 

@@ -1,0 +1,236 @@
+"""What must hold for every method of classification and of prediction."""
+
+import sqlite3
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import dmql
+from dmql.tasks import classification, prediction
+
+METHODS = [
+    pytest.param((task.names[0], method), id=f"{task.names[0].lower()}-{method.name}")
+    for task in (classification.TASK, prediction.TASK)
+    for method in task.methods
+]
+WITHOUT_SQL = {"knn", "mlp", "rbf"}
+
+MIXED = """
+CREATE TABLE everything AS
+SELECT n, hash(n, 1) % 1000 / 10 AS "odd ""name", (hash(n, 2) % 7)::INT AS "order",
+       ['it''s', 'b', '', NULL][(hash(n, 3) % 4)::INT + 1] AS text,
+       DATE '2024-01-01' + (hash(n, 4) % 300)::INT AS day,
+       TIMESTAMP '2024-01-01' + to_seconds(hash(n, 5) % 99999) AS moment,
+       hash(n, 6) % 2 = 0 AS flag, (hash(n, 7) % 900 / 100)::DECIMAL(5, 2) AS money,
+       CASE hash(n, 8) % 9 WHEN 0 THEN NULL WHEN 1 THEN 'nan' WHEN 2 THEN 'inf'
+            ELSE hash(n, 9) % 50 / 7 END::FLOAT AS holes,
+       NULL::DOUBLE AS nothing, 1 AS constant, ['x', if(hash(n, 10) % 2 = 0, 'y', 'z')] AS tags,
+       ("odd ""name" / 20 + 3 * (text IS NOT DISTINCT FROM 'b')::INT + flag::INT)::DOUBLE AS amount,
+       ['low', 'mid', 'high'][least(floor(amount / 2.5), 2)::INT + 1] AS label
+FROM (SELECT range AS n FROM range(500));
+CREATE TABLE train AS SELECT * EXCLUDE (n) FROM everything WHERE n < 300;
+CREATE TABLE test AS
+SELECT * REPLACE (if(n % 50 = 0, 'new', text) AS text, if(n % 40 > 0, day, NULL) AS day)
+FROM everything WHERE n >= 300
+"""
+
+
+class Learner:
+    def __init__(self, kind, method):
+        self.kind, self.method = kind, method
+        self.target, self.other = ("label", "amount")[:: 1 if kind == "CLASSIFICATION" else -1]
+
+    def statement(self, source, target=None, clauses=""):
+        related = "" if target else f"RELATED TO * EXCLUDE ({self.other})"
+        if any(option.name == "trees" for option in self.method.options):
+            clauses += " WITH trees = 20"
+        return (
+            f"MINE {self.kind} AS m ANALYZE {target or self.target} {related} FROM {source} "
+            f"USING {self.method.name} {clauses}"
+        )
+
+
+@pytest.fixture(params=METHODS)
+def learner(request):
+    return Learner(*request.param)
+
+
+def predictions(con, source):
+    return con.execute(f"APPLY m TO {source}")["prediction"].to_pylist()
+
+
+def assert_exports(con, plain, source, learner):
+    try:
+        [[sql]] = con.execute("EXPORT MODEL m AS SQL").to_pydict().values()
+    except dmql.Error as error:
+        assert learner.method.name in WITHOUT_SQL, error
+        return
+    exported = [value for (value,) in plain.sql(f"SELECT {sql} FROM {source}").fetchall()]
+    applied = predictions(con, source)
+    assert exported == [pytest.approx(p, abs=1e-9) if isinstance(p, float) else p for p in applied]
+
+
+def test_it_learns_reopens_and_exports(learner, tmp_path):
+    path = tmp_path / "models.duckdb"
+    with dmql.connect(path) as con:
+        con.execute(MIXED)
+        result = con.execute(learner.statement("train"))
+        assert tuple(result.column_names[: len(learner.method.columns)]) == learner.method.columns
+        before = con.execute("APPLY m TO test")
+        metrics = {r["metric"]: r["value"] for r in con.execute("EVALUATE m ON test").to_pylist()}
+    # Guessing is right about half of the time, and explains none of the variance.
+    assert metrics.get("accuracy", 1) > 0.55 and metrics.get("r2", 1) > 0.5
+    if learner.kind == "CLASSIFICATION":
+        for row in before.select(["prediction", "probability", "probabilities"]).to_pylist():
+            chances = dict(row["probabilities"])
+            assert sum(chances.values()) == pytest.approx(1)
+            assert row["probability"] == chances[row["prediction"]]
+    with duckdb.connect(path, read_only=True) as plain, dmql.connect(plain) as con:
+        added = before.column_names[before.column_names.index("prediction") :]
+        assert con.execute("APPLY m TO test").select(added).equals(before.select(added))
+        assert_exports(con, plain, "test", learner)
+
+
+def test_partitions_export(learner):
+    with duckdb.connect() as plain, dmql.connect(plain) as con:
+        con.execute(MIXED)
+        clauses = 'RELATED TO "odd ""name", flag PARTITION BY text'
+        con.execute(learner.statement("train", learner.target, clauses))
+        assert None in predictions(con, "test")
+        assert_exports(con, plain, "test", learner)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "(1, 'a', 1)",
+        "(1, 'a', 1), (2, 'b', 1), (3, 'c', 1)",
+        "(NULL::INT, NULL::VARCHAR, 0), (NULL, NULL, 1), (NULL, NULL, 1)",
+        "(5, 'a', 0), (5, 'a', 1), (5, 'a', 1)",
+        "('nan'::DOUBLE, 'a', 0), ('inf', 'b', 1), ('-inf', NULL, 1), (1, 'a', NULL)",
+        "(1e-300, 'a', 0), (2e-300, 'a', 1), (3e-300, 'b', 1)",
+    ],
+    ids=["one row", "one class", "all NULL", "constant", "not finite", "tiny"],
+)
+@pytest.mark.filterwarnings("error")
+def test_degenerate_tables_give_a_model(learner, rows):
+    with duckdb.connect() as plain, dmql.connect(plain) as con:
+        con.execute(f"CREATE TABLE t AS FROM (VALUES {rows}) AS t(x, c, y)")
+        con.execute(learner.statement("t", "y"))
+        applied = con.execute("APPLY m TO t")
+        assert all(-0.5 <= value <= 1.5 for value in applied["prediction"].to_pylist())
+        if learner.kind == "CLASSIFICATION":
+            assert all(0 <= chance <= 1 for chance in applied["probability"].to_pylist())
+        assert_exports(con, plain, "t", learner)
+        assert len(con.execute("APPLY m TO t WHERE false")) == 0
+        if len(applied) > 1:
+            assert len(con.execute("EVALUATE m"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_huge_numbers_separate_or_are_refused(learner, con):
+    con.execute("CREATE TABLE t AS FROM (VALUES (1e308, 0), (1.7e308, 1)) AS t(x, y), range(5)")
+    try:
+        con.execute(learner.statement("t", "y", "RELATED TO x"))
+    except dmql.Error as error:
+        assert learner.method.name == "bayes" and "too large" in error.message
+        return
+    [low, high] = predictions(con, "(VALUES (1e308), (1.7e308)) AS v(x)")
+    assert low < high or learner.method.name == "boosting"
+
+
+def test_explain_reads_no_rows(learner, con):
+    con.execute("CREATE VIEW t AS SELECT error('read')::INT AS x, 'a' AS c, 1 AS y FROM range(3)")
+    steps = con.execute(f"EXPLAIN {learner.statement('t', 'y', 'PARTITION BY c')}")
+    assert any(learner.method.name in step for step in steps["detail"].to_pylist())
+
+
+@pytest.mark.parametrize("method", ["forest WITH trees = 3", "perceptron", "rbf WITH units = 8"])
+def test_threads_and_the_order_of_joins_change_nothing(method):
+    random, results = np.random.default_rng(0), []
+    rows = pa.table({"k": random.integers(30_000, size=150_000), "x": random.normal(size=150_000)})
+    source = "(SELECT k, max(x) AS x, min(x) AS z, count(*) > 5 AS y FROM t GROUP BY k)"
+    for threads in (1, 4):
+        with dmql.connect(threads=threads) as con:
+            con.register("rows", rows)
+            con.execute("CREATE TABLE t AS FROM rows")
+            statement = f"MINE CLASSIFICATION AS m ANALYZE y RELATED TO x, z FROM {source}"
+            con.execute(f"{statement} USING {method}")
+            results.append(con.execute("APPLY m TO (SELECT x, -x AS z FROM t LIMIT 500)"))
+    assert results[0].equals(results[1])
+
+
+@pytest.mark.parametrize(
+    "kind",
+    ["BOOLEAN", "TINYINT", "HUGEINT", "DOUBLE", "DECIMAL(4, 1)", "VARCHAR", "ENUM('1', '0')"],
+)
+def test_classes_keep_their_type(kind):
+    with duckdb.connect() as plain, dmql.connect(plain) as con:
+        con.execute(
+            f"CREATE TABLE t AS SELECT range AS x, (x // 2)::VARCHAR::{kind} AS y FROM range(4)"
+        )
+        con.execute("MINE CLASSIFICATION AS m ANALYZE y FROM t USING bayes")
+        assert predictions(con, "t") == con.execute("SELECT y FROM t")["y"].to_pylist()
+        [[sql]] = con.execute("EXPORT MODEL m AS SQL").to_pydict().values()
+        assert plain.sql(f"SELECT bool_and(y = {sql}) FROM t").fetchall() == [(True,)]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "DATE '2020-01-01' + x", "TIMESTAMP '2020-01-01' + to_milliseconds(x)",
+        "TIMESTAMPTZ '2020-01-01 00:00+00' + to_hours(x)", "TIME '10:00' + to_minutes(x)",
+        "(TIMESTAMP '2020-01-01' + to_hours(x))::TIMESTAMP_NS", "to_days(x)", "x::HUGEINT",
+        "x::UHUGEINT", "x::UBIGINT", "x::BIGNUM", "(x // 2)::VARCHAR::BLOB", "{'a': x // 2}",
+        "MAP {'a': x // 2}", "to_json(x // 2)", "[x // 2]", "[[x // 2]]", "[x, 1]::FLOAT[2]",
+        "md5((x // 2)::VARCHAR)::UUID", "(x // 2)::VARCHAR::BIT",
+        "(x // 2)::VARCHAR::ENUM('0', '1')",
+    ],
+)  # fmt: skip
+@pytest.mark.parametrize("method", ["centroid", "1r", "bayes"])
+def test_a_column_of_any_type_is_a_feature(value, method):
+    with duckdb.connect() as plain, dmql.connect(plain) as con:
+        rows = "(VALUES (0), (1), (2), (3)) AS v(x)"
+        con.execute(f"CREATE TABLE t AS SELECT {value} AS v, x > 1 AS y FROM {rows}")
+        con.execute(f"MINE CLASSIFICATION AS m ANALYZE y FROM t USING {method}")
+        assert predictions(con, "t") == [False, False, True, True]
+        assert_exports(con, plain, "t", Learner("CLASSIFICATION", classification.TASK.methods[0]))
+
+
+@pytest.mark.parametrize("method", ["tree", "bayes", "logistic", "cba"])
+def test_exported_sql_runs_in_another_dialect(method, con):
+    con.execute(MIXED)
+    columns = '"odd ""name", "order", text, flag'
+    con.execute(
+        f"MINE CLASSIFICATION AS m ANALYZE label RELATED TO {columns} FROM train USING {method}"
+    )
+    [[sql]] = con.execute("EXPORT MODEL m AS SQL FOR sqlite").to_pydict().values()
+    other = sqlite3.connect(":memory:")
+    other.execute(f"CREATE TABLE test ({columns})")
+    rows = con.execute(f"SELECT {columns} FROM test").to_pylist()
+    other.executemany("INSERT INTO test VALUES (?, ?, ?, ?)", [tuple(r.values()) for r in rows])
+    assert [label for (label,) in other.execute(f"SELECT {sql} FROM test")] == predictions(
+        con, "test"
+    )
+    other.close()
+
+
+def test_a_model_on_a_read_only_database_lasts_as_long_as_the_connection(tmp_path):
+    path, mine = tmp_path / "shop.duckdb", "MINE PREDICTION AS m ANALYZE {} FROM t USING linear"
+    with dmql.connect(path) as con:
+        con.execute("CREATE TABLE t AS SELECT range AS x, 2 * x AS y FROM range(3)")
+        con.execute(mine.format("y"))
+    with dmql.connect(path, read_only=True) as con:
+        con.execute(mine.format("-y"))
+        assert predictions(con, "t") == pytest.approx([0, -2, -4])
+    with dmql.connect(path, read_only=True) as con:
+        assert predictions(con, "t") == pytest.approx([0, 2, 4])
+
+
+def test_a_rollback_restores_the_earlier_model(con):
+    con.execute("CREATE TABLE t AS SELECT range AS x, 2 * x AS y FROM range(3)")
+    con.execute("MINE PREDICTION AS m ANALYZE y FROM t USING linear")
+    con.execute("BEGIN; MINE PREDICTION AS m ANALYZE -y FROM t USING knn; ROLLBACK")
+    assert predictions(con, "t") == pytest.approx([0, 2, 4])
