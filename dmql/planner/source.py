@@ -80,7 +80,7 @@ class Source:
         if len(keys) < len(saved) and not any(c.type.endswith("]") for c in self.columns):
             names = ", ".join(key["name"] for key in saved)
             message = f"The result was mined with GROUP BY {names}, which this source lacks."
-            raise Error(message, self.span, "Add GROUP BY and the column that tells baskets apart.")
+            raise Error(message, self.span, "Add GROUP BY and the column that tells groups apart.")
         return keys if len(keys) == len(saved) else []
 
     def note_keyless(self, count: int) -> None:
@@ -182,6 +182,9 @@ class Source:
         if "attribute" in saved:
             attribute = self.restore(saved["attribute"])
             return attribute and restore_level(saved, attribute, self)
+        path = [] if self.star else path_of(saved["sql"]) or []
+        if len(path) == 1 and (column := self.tables.lone_column(path[0], self.span)):
+            return replace(column, name=saved["name"])  # Models may have thousands of these.
         for sql in (saved["sql"], quote_name(saved["name"])):
             with suppress(SqlError, UnknownNameError):
                 bound = self.bind(self.tables.resolve(sql, self.span), self.span)

@@ -45,7 +45,8 @@ class Fitted:
 @one_blas_thread()
 def fit(request: Request, target: Feature, part: Part, notices: list[str]) -> Fitted:
     assert request.method
-    training = Training(part.rows, part.target, 0, None, request.settings, notices)
+    memory = request.context.engine.settings.memory
+    training = Training(part.rows, part.target, 0, None, request.settings, notices, memory)
     classes = np.zeros(0, np.int64)
     if target.is_category:
         codes = part.target.astype(np.int32)

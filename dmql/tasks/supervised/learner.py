@@ -4,11 +4,13 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.planner import arrays
+from dmql.planner.features.choice import choose_features
+from dmql.planner.features.reader import Reader
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.models.data import FeatureData, Part
 from dmql.tasks.supervised.case import Case
 from dmql.tasks.supervised.fitted import Fitted, Names, fit
-from dmql.tasks.supervised.tally import FromTally, Tallied, TallyData
+from dmql.tasks.supervised.tally import MOST_TALLIED, FromTally, Tallied, TallyData
 from dmql.tasks.supervised.target import bind_target, check_classes, class_weights
 from dmql.tasks.supervised.witnesses import choose_witnesses
 
@@ -17,11 +19,12 @@ class Learner:
     def __init__(self, request: Request, *, is_class: bool) -> None:
         assert request.method
         self._request, self._method = request, request.method
-        self.data: FeatureData | TallyData = (
-            TallyData(request)
-            if isinstance(request.method.fit, FromTally)
-            else FeatureData(request, bind_target(request, is_class=is_class))
-        )
+        target = bind_target(request, is_class=is_class)
+        reader = Reader(request.source)
+        features = choose_features(request.clauses.attributes, reader, target.expression)
+        is_tallied = isinstance(request.method.fit, FromTally) and len(features) <= MOST_TALLIED
+        read = TallyData if is_tallied else FeatureData
+        self.data: FeatureData | TallyData = read(request, target, features=features)
         self._names = Names(self.data.layout, request.context.engine)
         check_classes(self._names.target, request)
         self._case = Case(request, self.data.layout) if request.clauses.assignments else None

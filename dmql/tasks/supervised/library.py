@@ -20,6 +20,7 @@ def fit_estimator(estimator: Any, matrix: Matrix, training: Training, target: Ar
     import sklearn
     from sklearn.exceptions import ConvergenceWarning
 
+    training.check_room(len(matrix.terms))
     points = matrix.of(training.rows)
 
     def work() -> None:

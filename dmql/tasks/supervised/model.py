@@ -1,13 +1,15 @@
 """What a method of classification or prediction is handed, and what it gives back."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 
 from dmql.engines.duckdb_engine import Engine
+from dmql.errors import Error
 from dmql.planner.arrays import Array
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.rows import Rows
@@ -33,6 +35,21 @@ class Training:
     """Each row's, if the statement sets `WEIGHTS`. They average 1, and are alike within a class."""
     settings: Settings
     notices: list[str] = field(default_factory=list)
+    memory: float = math.inf
+
+    def sample(self, step: int) -> "Training | None":
+        """Every nth row, unless that loses a class. Its notices go nowhere."""
+        rows = np.arange(0, len(self.rows), step)
+        target, weights = self.target[rows], None if self.weights is None else self.weights[rows]
+        if len(np.unique(target)) < self.class_count:
+            return None
+        return replace(self, rows=self.rows.take(rows), target=target, weights=weights, notices=[])
+
+    def check_room(self, width: int) -> None:
+        """Before all rows are laid out as a matrix."""
+        if len(self.rows) * width * 8 > self.memory:
+            message = f"{len(self.rows):,} rows of {width:,} terms do not fit in the memory limit."
+            raise Error(message, hint="Mine a sample or fewer columns, or write USING tree.")
 
     @property
     def class_weights(self) -> Array | None:

@@ -1,6 +1,6 @@
 """Counts by class, for methods that need no more. SQL takes them, so no rows are fetched."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import pyarrow as pa
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.features.feature import Feature, finite
+from dmql.planner.features.reader import Bound
 from dmql.planner.features.rows import Decoder, Rows, learn_rows
 from dmql.planner.options import Settings
 from dmql.planner.task import Request
@@ -17,6 +18,9 @@ from dmql.tasks.models.data import Inputs, Part, partition_rows
 from dmql.tasks.supervised.model import Model, Training
 from dmql.tasks.supervised.target import bind_target
 from dmql.tasks.supervised.witnesses import WITNESSES
+
+MOST_TALLIED = 100
+"""Features. Planning a query takes DuckDB the square of their number, so more are fetched."""
 
 
 class Frequencies(NamedTuple):
@@ -57,7 +61,7 @@ class Tally:
 
 @dataclass(frozen=True)
 class FromTally:
-    """Stands as a method's `fit`. Cross-validation calls it, having the rows at hand."""
+    """Stands as a method's `fit`. It is called where the rows are at hand anyway."""
 
     fit: Callable[[Tally, Array | None, Settings], Model]
     """Also takes each class's weight."""
@@ -90,15 +94,15 @@ class Tallied(NamedTuple):
 
 
 class TallyData(Inputs):
-    def __init__(self, request: Request) -> None:
-        super().__init__(request, bind_target(request, is_class=True))
-        features = [feature for feature, _ in self.wanted]
+    def __init__(self, request: Request, target: Bound, *, features: Sequence[Bound]) -> None:
+        super().__init__(request, target, features)
+        wanted = [feature for feature, _ in self.wanted]
         self._split = len(request.source.partitions)
-        table = request.context.read(self._query(features))
-        self._cells = learn_rows(features, table)
+        table = request.context.read(self._query(wanted))
+        self._cells = learn_rows(wanted, table)
         self._sizes = arrays.to_numpy(table["size"])
         self._is_total = arrays.to_flags(table["is_total"])
-        self._summaries = table.drop_columns(table.column_names[: len(features) + 2])
+        self._summaries = table.drop_columns(table.column_names[: len(wanted) + 2])
         is_labelled = ~np.isnan(self._cells.values[-1])
         totals = self._sizes * self._is_total
         self.settle_size(int(totals[is_labelled].sum()), int(totals[~is_labelled].sum()))

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from dmql.kernels.centres import add_points
+from dmql.kernels.workers import parallel_map, slices
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.rows import Rows
@@ -16,6 +18,7 @@ from dmql.tasks.supervised.scores import Scorer, calibration_rows, sharpness
 from dmql.tasks.supervised.sums import Sums
 
 _COLUMNS = ("class", "count")
+_ROWS_A_BATCH = 16_384
 
 
 @dataclass(frozen=True)
@@ -49,12 +52,21 @@ class Centroids(Scorer):
         return pa.Table.from_arrays([variables.classes, to_arrow(self.counts), *columns], names)
 
 
+def _means(matrix: Matrix, rows: Rows, target: Array, counts: Array) -> Array:
+    def totals(piece: slice) -> Array:
+        lines, labels = matrix.of(rows.between(piece), by_row=False), target[piece]
+        sums = np.zeros((len(lines), len(counts)))
+        add_points(sums, lines, np.arange(len(labels)), labels, np.ones(len(labels)))
+        return sums
+
+    return np.sum(parallel_map(totals, slices(len(rows), _ROWS_A_BATCH)), axis=0).T / counts[:, None]
+
+
 def _fit(training: Training) -> Centroids:
     rows, target = training.rows, training.target
     matrix = Matrix.for_distances(rows, training.notices, scale=training.settings["scale"])
     counts = np.bincount(target)
-    totals = [np.bincount(target, line) for line in matrix.of(rows, by_row=False)]
-    model = Centroids(matrix, np.array(totals).T / counts[:, None], counts)
+    model = Centroids(matrix, _means(matrix, rows, target, counts), counts)
     sample = calibration_rows(len(rows), len(counts))
     return replace(model, sharpness=sharpness(model.scores(rows.take(sample)), target[sample]))
 

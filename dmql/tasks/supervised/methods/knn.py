@@ -72,6 +72,7 @@ def _fit(training: Training) -> Neighbours:
         training.notices.append(f"There are fewer than {k:,} rows, so all are neighbours.")
     k = min(k or min(_USUAL_NEIGHBOURS, int(len(rows) ** 0.5)), len(rows))
     matrix = Matrix.for_distances(rows, training.notices, scale=training.settings["scale"])
+    training.check_room(len(matrix.terms))
     weights = training.class_weights
     votes = np.ones(training.class_count) if weights is None else weights
     return Neighbours(matrix, rows.values, training.target, k, votes)

@@ -15,19 +15,7 @@ from dmql.tasks.supervised.sums import CLASS_COLUMNS, Hyperplanes, Sums, for_one
 
 # Newton's method needs few passes, but each takes the square of the coefficients for each row.
 _MOST_FOR_NEWTON = 200
-_SAMPLE_STEP, _LEAST_SAMPLE = 23, 4_000
-
-
-def _sample(training: Training) -> Training | None:
-    """Its solution is a start that saves about half of the passes over many rows."""
-    rows = np.arange(0, len(training.rows), _SAMPLE_STEP)
-    target, weights = training.target[rows], training.weights
-    if len(rows) < _LEAST_SAMPLE or len(np.unique(target)) < training.class_count:
-        return None
-    weights = None if weights is None else weights[rows]
-    return replace(
-        training, rows=training.rows.take(rows), target=target, weights=weights, notices=[]
-    )
+_MANY_ROWS, _SAMPLE_STEP = 90_000, 23
 
 
 def _fit(training: Training) -> Hyperplanes:
@@ -44,7 +32,8 @@ def _fit(training: Training) -> Hyperplanes:
         max_iter=settings["passes"],
         warm_start=True,
     )
-    if sample := _sample(training):
+    # A sample's solution is a start that saves about half of the passes over many rows.
+    if len(training.rows) > _MANY_ROWS and (sample := training.sample(_SAMPLE_STEP)):
         fit_estimator(estimator, matrix, sample, sample.target)
     fit_estimator(estimator, matrix, training, training.target)
     weights = np.column_stack([estimator.intercept_, estimator.coef_])

@@ -24,6 +24,8 @@ from dmql.tasks.supervised.trees.conditions import Condition
 
 USUAL_PATTERNS, MOST_PATTERNS = 200_000, 10_000_000
 
+_ROWS_TO_JUDGE_BY = 20_000
+
 MAX_LENGTH = Option(
     "max_length",
     positive_whole,
@@ -69,6 +71,11 @@ class ClassPatterns:
             raise Error(message, hint="Raise the support, or lower max_length.") from None
 
     def _affordable(self) -> int:
+        step = len(self._training.rows) // _ROWS_TO_JUDGE_BY
+        if step > 1 and (sample := self._training.sample(step)):
+            longest = ClassPatterns(sample, [least // step for least in self._least])._longest
+            self._training.notices.extend(sample.notices)
+            return longest
         room = USUAL_PATTERNS
         for length in range(2, len(self._training.rows.features) + 1):
             try:
@@ -80,7 +87,7 @@ class ClassPatterns:
                 )
                 return length - 1
             if not found.patterns.size:
-                return length - 1
+                return length
             room -= found.patterns.size
         return UNLIMITED
 
