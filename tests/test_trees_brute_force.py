@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from dmql.kernels import tree_growth
 from dmql.kernels.tree_bins import bin_columns
+from dmql.kernels.tree_boosting import add_steps, draw_rows
 from dmql.kernels.tree_growth import grow, rows_of
 from dmql.kernels.tree_pruning import cut_to_size, pruned, split_cost_for
 from dmql.kernels.tree_state import ENTROPY, GAIN_RATIO, GINI, PHI, SQUARES, Growth
@@ -53,10 +54,14 @@ def grown(texts, rows, growth):
     _, targets, weights = zip(*rows, strict=True)
     binned = bin_columns(values, [CATEGORIES if text else None for text in texts], is_exact=True)
     if growth.criterion == SQUARES:
-        tree, ends = grow(binned, rows_of(targets, 0, 1.0, len(rows)), 1, growth)
+        tree = grow(binned, rows_of(targets, 0, 1.0, len(rows)), 1, growth)
     else:
-        tree, ends = grow(binned, rows_of(weights, targets, 1.0, len(rows)), CLASSES, growth)
-    assert np.array_equal(end_nodes(tree, values), ends)
+        tree = grow(binned, rows_of(weights, targets, 1.0, len(rows)), CLASSES, growth)
+    ends = end_nodes(tree, values)
+    if not growth.is_multiway:
+        scores = np.zeros(len(rows))
+        add_steps(binned, tree, np.arange(len(tree.nodes), dtype=np.float64), scores)
+        assert np.array_equal(scores, ends)
     return tree, ends
 
 
@@ -154,8 +159,19 @@ def test_cuts_inside_a_bin_are_exact(edges):
     targets = np.searchsorted(edges, values)
     binned = bin_columns(values[None], [None], is_exact=False)
     assert binned.columns["bins"][0] < 300
-    tree, _ = grow(binned, rows_of(1.0, targets, 1.0, len(values)), 4, Growth(GINI, 10))
+    tree = grow(binned, rows_of(1.0, targets, 1.0, len(values)), 4, Growth(GINI, 10))
     assert sorted(tree.nodes["cut"][tree.nodes["branches"] > 0]) == edges
+
+
+def test_drawn_rows_stand_for_all():
+    random = np.random.default_rng(0)
+    errors, masses = random.exponential(size=100_000), random.uniform(0.01, 0.25, 100_000)
+    rows = draw_rows(errors, masses, 500, 0.2, seed=1)
+    assert len(rows) == pytest.approx(20_000, rel=0.03)
+    assert np.array_equal(rows["value"], (errors / masses)[rows["index"] - 500])
+    assert rows["mass"].sum() == pytest.approx(masses.sum(), rel=0.03)
+    assert rows["mass"] @ rows["value"] == pytest.approx(errors.sum(), rel=0.03)
+    assert np.array_equal(draw_rows(errors, masses, 0, 1.0, seed=1)["mass"], masses)
 
 
 def test_threads_change_no_bit():
@@ -167,8 +183,8 @@ def test_threads_change_no_bit():
     def arrays(threads):
         with working(threads, Event()), patch.object(tree_growth, "_CELLS_PER_PIECE", 50_000):
             binned = bin_columns(values, [40] + [None] * 7, is_exact=False)
-            tree, ends = grow(binned, rows_of(targets, 0, 1.0, 60_000), 1, Growth(SQUARES, 9))
-        return [own.tobytes() for own in (*tree, ends)]
+            tree = grow(binned, rows_of(targets, 0, 1.0, 60_000), 1, Growth(SQUARES, 9))
+        return [own.tobytes() for own in tree]
 
     assert arrays(1) == arrays(2) == arrays(5)
 

@@ -43,8 +43,8 @@ def grow(
     growth: Growth,
     seed: int = 0,
     least_loss: Callable[[list[Tree]], float] = lambda _: 0.0,
-) -> tuple[Tree, Array]:
-    """The tree, and the node that each row ends in. It overwrites `rows`.
+) -> Tree:
+    """It overwrites `rows`.
 
     `least_loss` is given the levels so far, and says what loss a node needs to be split.
     """
@@ -74,7 +74,6 @@ class _Grower:
             tree=self._blank(1),
             histogram_of=np.full(1, NOWHERE, np.int64),
             histograms=np.empty((0, self.cells), np.complex128),
-            node_of=memory.empty(len(binned.codes), np.int32),
             first_node=0,
             least_loss=0.0,
             seed=seed,
@@ -84,7 +83,7 @@ class _Grower:
         masses, outputs = np.empty((2, size, self.slots))
         return Tree(np.zeros(size, NODE), self.routes, masses, outputs, np.empty(size))
 
-    def grow(self, least_loss: Callable[[list[Tree]], float]) -> tuple[Tree, Array]:
+    def grow(self, least_loss: Callable[[list[Tree]], float]) -> Tree:
         levels: list[Tree] = []
         parents = self.level
         while len(self.level.begins):
@@ -95,7 +94,7 @@ class _Grower:
                 self._split(np.inf)
             parents = self.level
             levels.append(self._descend(sum(len(level.routes) for level in levels)))
-        return joined(levels), self.level.node_of
+        return joined(levels)
 
     def _count(self, parents: Level) -> None:
         level = self.level

@@ -34,12 +34,10 @@ def split_nodes(
             criterion = PHI if loss < growth.nearly_pure * mass else growth.criterion
             own = Growth(criterion, *growth[1:])
             _choose_split(own, binned, level, index, rows, slots, scratch)
-        if node.column != LEAF:
+        if node.column == LEAF:
+            node.branches = node.routes = 0
+        else:
             deal_out(binned, level, index, rows, scratch)
-            continue
-        node.branches = node.routes = 0
-        for at in range(len(rows)):
-            level.node_of[rows[at].index] = level.first_node + index
 
 
 @inner
@@ -80,12 +78,18 @@ def _choose_split(
 
 
 @inner
-def _draw(trials: Array, seed: int) -> None:
-    """Brings a random column to the front, by SplitMix64's mixing."""
+def random_word(seed: int) -> np.uint64:
+    """SplitMix64's."""
     word = np.uint64(seed) * np.uint64(0x9E3779B97F4A7C15)
     word = (word ^ word >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ word >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    other = (word >> np.uint64(32)) * np.uint64(len(trials)) >> np.uint64(32)
+    return word ^ word >> np.uint64(31)
+
+
+@inner
+def _draw(trials: Array, seed: int) -> None:
+    """Brings a random column to the front."""
+    other = random_word(seed) % np.uint64(len(trials))
     trials[0].column, trials[other].column = trials[other].column, trials[0].column
 
 

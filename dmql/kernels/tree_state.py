@@ -77,6 +77,14 @@ class Tree(NamedTuple):
     losses: Array  # The sum of squared errors, of the number or of the classes' shares.
 
 
+def depth_of(tree: Tree) -> int:
+    """A level's first node points to where the next level starts, even if it is a leaf."""
+    depth, first = 0, 0
+    while (first := tree.nodes["first_child"][first]) < len(tree.nodes):
+        depth += 1
+    return depth
+
+
 class Level(NamedTuple):
     """The nodes of one depth. A node's rows, routes and branches' ends all start at `begins`."""
 
@@ -88,7 +96,6 @@ class Level(NamedTuple):
     tree: Tree  # Their part of it.
     histogram_of: Array  # A small node has NOWHERE, and counts one column at a time.
     histograms: Array  # Cells, by node and then by bin.
-    node_of: Array  # The node that each row ends in.
     first_node: int
     least_loss: float  # A node that has no more than this stays a leaf.
     seed: int

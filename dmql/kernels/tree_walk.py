@@ -110,13 +110,10 @@ def _step(forest: Forest, values: Array, moving: Array, ends: Array) -> int:
     for at in range(len(moving)):
         row = moving[at]
         node = forest.nodes[np.uint64(ends[row])]
-        value = values[np.uint32(node.column), row]
-        branch = int(value > node.cut)
-        if node.routes or np.isnan(value):
-            branch = node.missing if np.isnan(value) else _route(forest.routes, node, value)
-            if branch == NOWHERE:
-                moving[at] = _STOPPED
-                continue
+        branch = branch_of(forest.routes, node, values[np.uint32(node.column), row])
+        if branch == NOWHERE:
+            moving[at] = _STOPPED
+            continue
         ends[row] = node.first_child + branch
     size = 0  # In the loop above, each row would wait to learn where the last one is written.
     for at in range(len(moving)):
@@ -127,10 +124,14 @@ def _step(forest: Forest, values: Array, moving: Array, ends: Array) -> int:
 
 
 @inner
-def _route(routes: Array, node: Record, category: float) -> int:
+def branch_of(routes: Array, node: Record, value: float) -> int:
+    if np.isnan(value):
+        return node.missing
+    if not node.routes:
+        return int(value > node.cut)
     found, span = np.int64(node.first_route), np.int64(node.routes)
     while span > 1:
         step = span >> 1
-        found += step * (routes[np.uint64(found + step)].category <= category)
+        found += step * (routes[np.uint64(found + step)].category <= value)
         span -= step
-    return routes[found].branch if routes[found].category == category else node.unseen
+    return routes[found].branch if routes[found].category == value else node.unseen

@@ -9,6 +9,10 @@ from fractions import Fraction
 from itertools import combinations, product
 
 
+def joined(lists):
+    return [element for own in lists for element in own]
+
+
 def weight(rows):
     return sum(Fraction(w) for _, _, w in rows)
 
@@ -34,7 +38,7 @@ def entropy(rows):
 
 
 def gain(impurity):
-    return lambda groups: float(impurity(sum(groups, [])) - sum(map(impurity, groups)))
+    return lambda groups: float(impurity(joined(groups)) - sum(map(impurity, groups)))
 
 
 def phi(groups):
@@ -45,7 +49,7 @@ def phi(groups):
 
 
 def spread(groups):
-    whole = weight(sum(groups, []))
+    whole = weight(joined(groups))
     return -sum(weight(group) * math.log(weight(group) / whole) for group in groups)
 
 
@@ -76,4 +80,4 @@ def subtrees(children, node=0):
     yield [node], []
     if children[node]:
         for parts in product(*(list(subtrees(children, child)) for child in children[node])):
-            yield sum((p[0] for p in parts), []), sum((p[1] for p in parts), [node])
+            yield joined(p[0] for p in parts), [node, *joined(p[1] for p in parts)]

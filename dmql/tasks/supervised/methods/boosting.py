@@ -8,6 +8,7 @@ import numpy as np
 from dmql.errors import Error
 from dmql.kernels import memory
 from dmql.kernels.jit import Array
+from dmql.kernels.tree_boosting import add_steps, draw_rows
 from dmql.kernels.tree_growth import grow
 from dmql.kernels.tree_state import ROW, SQUARES, Growth
 from dmql.kernels.tree_walk import forest_of, voter
@@ -29,6 +30,7 @@ from dmql.tasks.supervised.trees.examples import Examples, examples_of
 from dmql.tasks.supervised.trees.options import MAX_DEPTH, TREES
 
 _MOST_CLASSES = 100
+_SAMPLE_ROWS, _SAMPLE_SHARE = 100_000, 0.15
 _PIECE = 1 << 15
 _LEAST_CURVATURE = 1e-6
 _LONGEST_STEP = 4.0
@@ -52,17 +54,20 @@ def _fit(training: Training) -> Ensemble:
     )
     starts, pieces = _starts(examples), slices(size, _PIECE)
     scores = np.repeat(starts[:, None], size, axis=1)
-    rows, voters, gains = memory.empty(size, ROW), [], np.zeros(len(examples.binned.columns))
+    voters, gains = [], np.zeros(len(examples.binned.columns))
+    random = np.random.default_rng(settings["seed"])
     for round_ in range(settings["trees"]):
         expected = softmax(scores.T).T if class_count > 2 else scores
         for slot in range(len(starts)):
-            parallel_map(partial(_fill, rows, examples, expected[slot], slot), pieces)
-            tree, ends = grow(examples.binned, rows, 1, growth)
+            draw = partial(_rows, examples, expected[slot], slot, int(random.integers(2**62)))
+            # NumPy would copy records a field at a time.
+            rows = memory.joined([own.view(np.uint8) for own in parallel_map(draw, pieces)])
+            tree = grow(examples.binned, rows.view(ROW), 1, growth)
             centre_cuts(tree.nodes)
             masses = tree.masses[:, 0]
             steps = tree.outputs[:, 0] * masses / (masses + growth.ridge)
             steps = rate * (steps.clip(-_LONGEST_STEP, _LONGEST_STEP) if class_count else steps)
-            scores[slot] += steps.take(ends)
+            add_steps(examples.binned, tree, steps, scores[slot])
             votes = steps if round_ else steps + starts[slot]
             voters.append(voter(tree, np.round(votes / VOTE) if class_count else votes, slot))
             gains += gains_by_column(tree, len(gains))
@@ -79,18 +84,20 @@ def _starts(examples: Examples) -> Array:
     return np.diff(logs) if examples.class_count == 2 else logs - logs.mean()
 
 
-def _fill(rows: Array, examples: Examples, expected: Array, slot: int, piece: slice) -> None:
-    """A row's mass is the loss's curvature, and its value the step that would be best for it."""
-    rows, target, expected = rows[piece], examples.target[piece], expected[piece]
-    rows["index"], rows["slot"] = np.arange(piece.start, piece.stop, dtype=np.uint32), 0
-    if not examples.class_count:
-        rows["mass"], rows["value"] = 1, target - expected
-        return
-    if examples.class_count <= 2:
+def _rows(examples: Examples, expected: Array, slot: int, seed: int, piece: slice) -> Array:
+    """A row's mass is the curvature of its loss."""
+    target, expected = examples.target[piece], expected[piece]
+    if examples.class_count in (1, 2):
         expected, slot = 0.5 + 0.5 * np.tanh(expected / 2), 1
-    weights = np.broadcast_to(examples.weights, len(examples.target))[piece]
-    rows["mass"] = masses = np.maximum(weights * expected * (1 - expected), _LEAST_CURVATURE)
-    rows["value"] = weights * ((target == slot) - expected) / masses
+    if examples.class_count:
+        errors, masses = (target == slot) - expected, expected * (1 - expected)
+    else:
+        errors, masses = target - expected, np.ones(len(target))
+    if not isinstance(examples.weights, float):
+        errors, masses = errors * examples.weights[piece], masses * examples.weights[piece]
+    size = len(examples.target)
+    share = max(_SAMPLE_ROWS / size, _SAMPLE_SHARE) if size > 2 * _SAMPLE_ROWS else 1.0
+    return draw_rows(errors, np.maximum(masses, _LEAST_CURVATURE), piece.start, share, seed)
 
 
 def _rate(name: str, value: syntax.Values) -> float:

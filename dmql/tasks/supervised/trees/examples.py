@@ -38,7 +38,7 @@ class Examples(NamedTuple):
         rows = rows_of(values, slots, 1.0 if draws is None else draws, len(self.target))
         rows = rows if draws is None else rows.take(np.flatnonzero(draws))
         try:
-            return grow(self.binned, rows, self.class_count or 1, growth, seed, least_loss)[0]
+            return grow(self.binned, rows, self.class_count or 1, growth, seed, least_loss)
         except TooLargeError:
             message = f"The tree grows too large to hold for {self.class_count:,} classes."
             raise Error(message, hint="Raise min_leaf, or lower max_depth.") from None

@@ -3,7 +3,7 @@
 from functools import partial
 
 from dmql.errors import Error
-from dmql.kernels.tree_state import Tree
+from dmql.kernels.tree_state import Tree, depth_of
 from dmql.language import tree
 from dmql.planner.options import Option, positive_whole
 from dmql.tasks.supervised.model import Training
@@ -26,8 +26,5 @@ TREES = Option("trees", partial(_at_most, _MOST_TREES), "How many trees to grow.
 
 
 def note_if_too_deep(grown: Tree, training: Training) -> None:
-    depth, first = 0, 0
-    while (first := grown.nodes["first_child"][first]) < len(grown.nodes):
-        depth += 1
-    if depth == DEEPEST and "max_depth" not in training.settings:
+    if depth_of(grown) == DEEPEST and "max_depth" not in training.settings:
         training.notices.append(f"The tree stops at a depth of {DEEPEST}, which is the limit.")
