@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark benchmark-cubes benchmark-contrasts footprint clean
+.PHONY: demo test lint benchmark benchmark-cubes benchmark-contrasts benchmark-trees footprint clean
 
 demo: .venv/installed
 	$(BIN)/dmql --demo
@@ -23,6 +23,9 @@ benchmark-cubes: .venv/installed-benchmark
 
 benchmark-contrasts: .venv/installed .venv/pysubgroup
 	$(BIN)/python -m tests.benchmarks.contrasts --peer .venv/pysubgroup/bin/python $(ARGS)
+
+benchmark-trees: .venv/installed-benchmark
+	$(BIN)/python -m tests.benchmarks.trees $(ARGS)
 
 footprint: .venv/installed
 	$(BIN)/python -m tests.benchmarks.footprint

@@ -29,7 +29,7 @@ COLUMNS = [
     (pa.timestamp("us"), [MOMENT + datetime.timedelta(seconds=s) for s in (0, 1e-6, 2, 9e5)]),
     (pa.time64("us"), [datetime.time(0), datetime.time(9, 30), datetime.time(23, 59, 59, 5)]),
 ]
-NAMES = ["x", "two words", 'a"b', "Größe"]
+NAMES = ["x", "two words", 'a"b', "order"]
 
 
 @st.composite

@@ -6,11 +6,12 @@ from dmql.kernels.tree_state import GINI, SQUARES, Growth, Tree
 from dmql.planner.method import Method
 from dmql.planner.options import Option, boolean, positive_whole
 from dmql.tasks.supervised.model import WEIGHTS, Training
+from dmql.tasks.supervised.rules.rule_list import RuleList
 from dmql.tasks.supervised.trees.cuts import place_cuts
 from dmql.tasks.supervised.trees.examples import examples_of
 from dmql.tasks.supervised.trees.options import MAX_DEPTH, MIN_LEAF, note_if_too_deep
 from dmql.tasks.supervised.trees.pruning import grow_pruned
-from dmql.tasks.supervised.trees.rules import TreeRules, rules_of
+from dmql.tasks.supervised.trees.rules import rules_of
 from dmql.tasks.supervised.trees.tree import CLASS_COLUMNS, NUMBER_COLUMNS, DecisionTree
 
 _READABLE_LEAVES, _LEAVES_A_CLASS = 50, 4
@@ -61,7 +62,7 @@ def _fit(training: Training) -> DecisionTree:
     return DecisionTree(tree, None if training.class_count else unit)
 
 
-def _fit_rules(training: Training) -> TreeRules:
+def _fit_rules(training: Training) -> RuleList:
     return rules_of(_grow(training)[0], training)
 
 
@@ -79,7 +80,7 @@ CLASSIFIER = (
         _TREE,
         names=("rules", "tree_rules"),
         summary="That tree's paths, each cut to the conditions that it needs.",
-        model=TreeRules,
+        model=RuleList,
         fit=_fit_rules,
     ),
 )
