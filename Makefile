@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark benchmark-cubes benchmark-contrasts benchmark-trees footprint clean
+.PHONY: demo test lint benchmark benchmark-cubes benchmark-contrasts benchmark-trees benchmark-models footprint clean
 
 demo: .venv/installed
 	$(BIN)/dmql --demo
@@ -26,6 +26,9 @@ benchmark-contrasts: .venv/installed .venv/pysubgroup
 
 benchmark-trees: .venv/installed-benchmark
 	$(BIN)/python -m tests.benchmarks.trees $(ARGS)
+
+benchmark-models: .venv/installed
+	$(BIN)/python -m tests.benchmarks.models $(ARGS)
 
 footprint: .venv/installed
 	$(BIN)/python -m tests.benchmarks.footprint

@@ -16,7 +16,6 @@ from dmql.planner.options import Settings
 from dmql.planner.task import Request
 from dmql.tasks.models.data import Inputs, Part, partition_rows
 from dmql.tasks.supervised.model import Model, Training
-from dmql.tasks.supervised.target import bind_target
 from dmql.tasks.supervised.witnesses import WITNESSES
 
 MOST_TALLIED = 100

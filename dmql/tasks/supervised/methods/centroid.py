@@ -59,7 +59,9 @@ def _means(matrix: Matrix, rows: Rows, target: Array, counts: Array) -> Array:
         add_points(sums, lines, np.arange(len(labels)), labels, np.ones(len(labels)))
         return sums
 
-    return np.sum(parallel_map(totals, slices(len(rows), _ROWS_A_BATCH)), axis=0).T / counts[:, None]
+    return (
+        np.sum(parallel_map(totals, slices(len(rows), _ROWS_A_BATCH)), axis=0).T / counts[:, None]
+    )
 
 
 def _fit(training: Training) -> Centroids:

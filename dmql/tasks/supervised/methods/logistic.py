@@ -1,7 +1,6 @@
 """Logistic regression."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
