@@ -4,7 +4,7 @@ A large node has a histogram of all columns. It is summed from pieces of the row
 parent's less its sibling's. The pieces depend on the data alone, so threads change no sum.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -51,8 +51,13 @@ def grow(
     return _Grower(binned, rows, slots, growth, seed).grow(least_loss)
 
 
+def end_to_end(parts: Sequence[Array]) -> Array:
+    """As bytes, since NumPy would copy records a field at a time."""
+    return memory.joined([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
+
+
 def joined(levels: list[Tree]) -> Tree:
-    return Tree(*map(np.concatenate, zip(*levels, strict=True)))
+    return Tree(*map(end_to_end, zip(*levels, strict=True)))
 
 
 class _Grower:
@@ -119,12 +124,13 @@ class _Grower:
             for piece in slices(int(sizes[node]), piece_size)
         ]
         sums = memory.empty((len(pieces), self.cells), np.complex128)
-        parallel_map(
-            lambda at: count_rows(
-                pieces[at][1], self.binned.codes, self.starts, self.slots, sums[at]
-            ),
-            range(len(pieces)),
-        )
+
+        def count(group: range) -> None:
+            for at in group:
+                count_rows(pieces[at][1], self.binned.codes, self.starts, self.slots, sums[at])
+
+        efforts = np.array([len(rows) * self.width for _, rows in pieces])
+        parallel_map(count, _groups(efforts))
         histograms = memory.zeros((len(counted) + len(larger), self.cells), np.complex128)
         for (at, _), part in zip(pieces, sums, strict=True):
             histograms[at] += part
@@ -142,14 +148,13 @@ class _Grower:
         sizes = level.ends - level.begins
         columns = (self.growth.columns_tried or self.width) * self.slots
         efforts = np.where(level.histogram_of == NOWHERE, sizes * columns, 8 * (sizes + self.cells))
-        calls = np.cumsum(efforts) // _EFFORT_PER_CALL
-        bounds = [0, *(np.flatnonzero(calls[1:] != calls[:-1]) + 1).tolist(), len(sizes)]
 
-        def split(nodes: tuple[int, int]) -> None:
-            scratch = new_scratch(self.binned.columns, self.slots, sizes[slice(*nodes)].max())
-            split_nodes(self.growth, self.binned, level, *nodes, scratch)
+        def split(nodes: range) -> None:
+            largest = sizes[nodes.start : nodes.stop].max()
+            scratch = new_scratch(self.binned.columns, self.slots, largest)
+            split_nodes(self.growth, self.binned, level, nodes.start, nodes.stop, scratch)
 
-        parallel_map(split, list(pairwise(bounds)))
+        parallel_map(split, _groups(efforts))
 
     def _descend(self, first_route: int) -> Tree:
         """Moves on to the children of the nodes just split, and returns those nodes."""
@@ -177,7 +182,15 @@ class _Grower:
         return level.tree._replace(routes=self.routes[route_places])
 
 
+def _groups(efforts: Array) -> list[range]:
+    """Neighbouring tasks that together are worth handing to a thread."""
+    calls = efforts.cumsum() // _EFFORT_PER_CALL
+    bounds = [0, *(np.flatnonzero(calls[1:] != calls[:-1]) + 1).tolist(), len(efforts)]
+    return [range(*ends) for ends in pairwise(bounds)]
+
+
 def runs(begins: Array, lengths: Array) -> tuple[Array, Array]:
     """The places in all the runs, and where each run starts among those."""
-    starts = np.cumsum(lengths) - lengths
-    return np.repeat(begins - starts, lengths) + np.arange(lengths.sum()), starts
+    starts = lengths.cumsum() - lengths
+    places = (begins - starts).repeat(lengths)
+    return places + np.arange(len(places)), starts

@@ -6,6 +6,7 @@ import numpy as np
 
 from dmql.kernels import memory
 from dmql.kernels.jit import Array, Record, inner, kernel
+from dmql.kernels.tree_growth import end_to_end
 from dmql.kernels.tree_state import LEAF, NOWHERE, Tree
 from dmql.kernels.workers import parallel_map, slices
 
@@ -31,7 +32,7 @@ def voter(tree: Tree, votes: Array | float, slots: Array | int) -> Forest:
 
 
 def forest_of(voters: list[Forest]) -> Forest:
-    forest = Forest(*map(np.concatenate, zip(*voters, strict=True)))
+    forest = Forest(*map(end_to_end, zip(*voters, strict=True)))
     sizes = [len(tree.nodes) for tree in voters]
     forest.roots[1:] = np.cumsum(sizes[:-1])
     first_routes = np.cumsum([0, *(len(tree.routes) for tree in voters[:-1])])

@@ -89,9 +89,10 @@ class Bench:
                 np.concatenate([chunk.to_numpy() for chunk in column.chunks], out=line)
             peer.predict(points.T)
 
-        ours = self.best(lambda: len(self.con.execute("APPLY m TO many")))
-        job = f"APPLY to {rows:,} rows, scikit-learn"
-        return job, ours, self.best(fetch_and_predict), 1, None, None
+        # In turns and twice as often, since whichever runs first pays for gigabytes of new pages.
+        jobs = (lambda: len(self.con.execute("APPLY m TO many")), fetch_and_predict)
+        times = [[timed(job)[0] for job in jobs] for _ in range(2 * self.repeat)]
+        return f"APPLY to {rows:,} rows, scikit-learn", *np.min(times, axis=0), 1, None, None
 
 
 def main():

@@ -1,5 +1,7 @@
 """APPLY, EXPORT and DRILL THROUGH, for models of classes and of numbers."""
 
+from functools import cache
+
 import numpy as np
 import pyarrow as pa
 
@@ -22,13 +24,18 @@ def _apply(request: Request, entry: Entry) -> pa.Table:
     learned = load_fitted(request.method, entry, request.context)
     classes = Names(learned.layout, request.context.engine).classes
 
+    @cache
+    def map_layout(size: int) -> tuple[Array, pa.Array]:
+        """Batches of one size share their maps' offsets and keys."""
+        starts = np.arange(size + 1, dtype=np.int32) * np.int32(len(classes))
+        return starts, classes.take(to_arrow(np.tile(np.arange(len(classes)), size)))
+
     def score(fitted: Fitted, rows: Rows) -> pa.Table:
         if not len(classes):
             return arrays.table_of({"prediction": to_arrow(fitted.model.predict(rows))})
         chosen, probabilities = fitted.classify(rows, len(classes))
-        starts = np.arange(len(rows) + 1, dtype=np.int32) * np.int32(len(classes))
+        starts, keys = map_layout(len(rows))
         flat, own = probabilities.reshape(-1), memory.empty(len(rows), np.float64)
-        keys = classes.take(to_arrow(np.tile(np.arange(len(classes), dtype=np.int16), len(rows))))
         columns = {
             "prediction": classes.take(to_arrow(chosen)),
             "probability": to_arrow(flat.take(starts[:-1] + chosen, out=own, mode="clip")),

@@ -6,11 +6,10 @@ from functools import partial
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels import memory
 from dmql.kernels.jit import Array
 from dmql.kernels.tree_boosting import add_steps, draw_rows
-from dmql.kernels.tree_growth import grow
-from dmql.kernels.tree_state import ROW, SQUARES, Growth
+from dmql.kernels.tree_growth import end_to_end, grow
+from dmql.kernels.tree_state import SQUARES, Growth
 from dmql.kernels.tree_walk import forest_of, voter
 from dmql.kernels.workers import parallel_map, slices
 from dmql.language import tree as syntax
@@ -60,9 +59,7 @@ def _fit(training: Training) -> Ensemble:
         expected = softmax(scores.T).T if class_count > 2 else scores
         for slot in range(len(starts)):
             draw = partial(_rows, examples, expected[slot], slot, int(random.integers(2**62)))
-            # NumPy would copy records a field at a time.
-            rows = memory.joined([own.view(np.uint8) for own in parallel_map(draw, pieces)])
-            tree = grow(examples.binned, rows.view(ROW), 1, growth)
+            tree = grow(examples.binned, end_to_end(parallel_map(draw, pieces)), 1, growth)
             centre_cuts(tree.nodes)
             masses = tree.masses[:, 0]
             steps = tree.outputs[:, 0] * masses / (masses + growth.ridge)
