@@ -83,12 +83,10 @@ def squared_distances(points: Array, others: Array) -> Array:
     return distances
 
 
-def mean_nearest(
-    points: Array, centres: Array, sizes: Array, *, with_peers: bool
-) -> tuple[Array, Array | None]:
-    """Over sets of centres, each point's mean distance to the nearest of a set.
+def mean_nearest(points: Array, sets: Array, *, with_peers: bool) -> tuple[Array, Array | None]:
+    """Over equally large sets of centres, each point's mean distance to the nearest of a set.
 
-    Its peer is the mean of those nearest centres in the last few sets.
+    Its peer is the mean of those nearest centres, in the first few sets.
     """
     rows = points.shape[1]
     distances = memory.empty(rows, np.float64)
@@ -96,9 +94,9 @@ def mean_nearest(
 
     def run(piece: slice) -> None:
         tile, sums = np.zeros((len(points) + 3, REALS)), np.zeros((REALS, len(points)))
-        _average(points, centres, sizes, piece.start, piece.stop, distances, peers, tile, sums)
+        _average(points, sets, piece.start, piece.stop, distances, peers, tile, sums)
 
-    _in_pieces(run, rows, centres.size)
+    _in_pieces(run, rows, sets.size)
     return distances, peers if with_peers else None
 
 
@@ -170,8 +168,7 @@ def _measure_tile(tile: Array, centres: Array) -> None:
 @kernel
 def _average(
     points: Array,
-    centres: Array,
-    sizes: Array,
+    sets: Array,
     begin: int,
     end: int,
     distances: Array,
@@ -181,21 +178,21 @@ def _average(
 ) -> None:
     width = len(points)
     for start in range(begin, end, REALS):
-        count, total, first = least(REALS, end - start), fill_reals(0.0), 0
+        count, total = least(REALS, end - start), fill_reals(0.0)
         for line in range(width):
             for lane in range(count):
                 tile[line, lane], sums[lane, line] = points[line, start + lane], 0.0
-        for number in range(len(sizes)):
-            own, first = centres[first : first + sizes[number]], first + sizes[number]
+        for number in range(len(sets)):
+            own = sets[number]
             _measure_tile(tile, own)
             total = total + root_reals(load_reals(tile, (width + 1) * REALS))
-            if peers.size and number >= len(sizes) - _SETS_OF_PEERS:
+            if peers.size and number < _SETS_OF_PEERS:
                 for lane in range(count):
                     for line in range(width):
                         sums[lane, line] += own[np.uint64(tile[width, lane]), line]
         store_reals(tile, width * REALS, total)
         for lane in range(count):
-            distances[start + lane] = tile[width, lane] / len(sizes)
+            distances[start + lane] = tile[width, lane] / len(sets)
         for line in range(width if peers.size else 0):
             for lane in range(count):
                 peers[line, start + lane] = sums[lane, line] / _SETS_OF_PEERS

@@ -1,4 +1,4 @@
-"""k-means: a thorough search on a weighted sample, and then Lloyd's iteration on all points.
+"""k-means: a thorough search on a small sample, then Lloyd's iteration on larger ones and on all.
 
 Threads divide rows when measuring and dimensions when summing, so no result depends on them.
 """
@@ -16,7 +16,8 @@ from dmql.kernels.jit import Array
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CENTRE = 8_192, 64
 _MOST_ITERATIONS = 300
 _DEEPEST_BREATH = 4
-_ROUGH, _FINE = 1e-3, 2e-5
+_GROWTH = 12
+_ROUGH, _FINE, _FINAL = 1e-3, 3e-5, 1e-4
 """Iteration ends once a step lowers the squared error by less than such a share."""
 
 
@@ -38,25 +39,32 @@ class Solution(NamedTuple):
 def kmeans(points: Array, k: int, random: Generator) -> tuple[Array, Array]:
     """The centres and each point's label. There are fewer than k only if distinct points are."""
     everything, size = Sample.of(points), max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CENTRE * k)
-    is_large = points.shape[1] > 2 * size
-    sample = coreset(points, k, size, random) if is_large else everything
-    centres = seeds(sample, k, random)
+    samples = _coresets(points, k, size, random) if points.shape[1] > 2 * size else []
+    first = samples[0] if samples else everything
+    centres = seeds(first, k, random)
     if len(centres) == k:
-        centres = improved(sample, centres, random).centres
-    elif is_large:
+        centres = improved(first, centres, random).centres
+        for sample in samples[1:]:
+            centres = lloyd(sample, centres, _FINE)[0]
+    elif samples:
         centres = seeds(everything, k, random, centres)
-    centres, found = lloyd(everything, centres, _FINE if is_large else 0)
+    centres, found = lloyd(everything, centres, _FINAL if samples else 0)
     return centres, found.labels
 
 
-def coreset(points: Array, k: int, size: int, random: Generator) -> Sample:
-    """Favours points far from a rough solution, so that small remote clusters are not missed."""
-    rows = points.shape[1]
+def _coresets(points: Array, k: int, size: int, random: Generator) -> list[Sample]:
+    """Ever larger samples, which favour remote points so that no small cluster is missed."""
+    rows, samples = points.shape[1], []
     uniform = points.take(np.sort(random.integers(rows, size=size)), axis=1)
     chances = nearest_centres(points, seeds(Sample.of(uniform), k, random)).best
     chances += chances.mean() or 1
-    drawn, repeats = np.unique(_draw(chances, size, random), return_counts=True)
-    return Sample(points.take(drawn, axis=1), repeats * (chances.mean() / chances[drawn]))
+    while 2 * size < rows:
+        drawn, repeats = np.unique(_draw(chances, size, random), return_counts=True)
+        samples.append(
+            Sample(points.take(drawn, axis=1), repeats / chances[drawn] * chances.mean())
+        )
+        size *= _GROWTH
+    return samples
 
 
 def _draw(chances: Array, count: int, random: Generator) -> Array:

@@ -1,5 +1,6 @@
 """Each cluster's centre, and the few traits that set it apart from the other rows."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from dmql.planner.features.feature import Feature
 from dmql.planner.features.rows import Rows
 from dmql.tasks.clusters.quality import sums_by_label
 from dmql.tasks.distances.pairs import Pairs
-from dmql.tasks.distances.words import category_words, extremes
+from dmql.tasks.distances.words import category_words, extremes, number_words, rounded
 
 _MOST_TRAITS = 3
 _FAINT, _CLEAR, _EXTREME = 0.1, 0.5, 1.5
@@ -24,7 +25,8 @@ class _Trait(NamedTuple):
 
     centres: Array
     strengths: Array
-    words: Callable[[int], str]
+    words: Callable[[int, bool], str]
+    """For a label, and whether to be specific."""
 
 
 def profile(rows: Rows, pairs: Pairs, labels: Array, sizes: Array) -> tuple[Array, list[str]]:
@@ -50,9 +52,16 @@ def profile(rows: Rows, pairs: Pairs, labels: Array, sizes: Array) -> tuple[Arra
     ranked = np.argsort(-strengths, axis=0, kind="stable")[:_MOST_TRAITS]
     best = np.take_along_axis(strengths, ranked, axis=0)
     ranked[best < np.maximum(np.minimum(best[0], _CLEAR), best[0] / 4).clip(_FAINT)] = -1
+    chosen = [[traits[index] for index in own if index >= 0] for own in ranked.T.tolist()]
+
+    def described(label: int, is_specific: bool) -> str:
+        return ", ".join(t.words(label, is_specific) for t in chosen[label]) or "like the others"
+
+    plain = [described(label, False) for label in range(len(sizes))]
+    uses = Counter(frozenset(text.split(", ")) for text in plain)
     return centres, [
-        ", ".join(traits[index].words(label) for index in own if index >= 0) or "like the others"
-        for label, own in enumerate(ranked.T.tolist())
+        text if uses[frozenset(text.split(", "))] == 1 else described(label, True)
+        for label, text in enumerate(plain)
     ]
 
 
@@ -71,13 +80,16 @@ def _of_number(
         lacks = 2 * (count / len(values) - counts / sizes)
         centres = totals / counts * 2.0**32
     is_medium = (np.abs(leads) < _CLEAR) & (tightness > _CLEAR)
-    strengths = np.where(is_medium, tightness, np.abs(leads))
+    strengths = np.where(is_medium, _CLEAR + (tightness - _CLEAR) / 10, np.abs(leads))
+    shown = rounded(feature, centres, np.fmax.reduce(centres) / 2 + np.fmin.reduce(centres) / 2)
 
-    def words(label: int) -> str:
+    def words(label: int, is_specific: bool) -> str:
         if lacks[label] > strengths[label]:
             return f"no {feature.name}"
         level = "very " * int(is_extreme[label]) + extremes(feature)[int(leads[label] > 0)]
-        return f"{'medium' if is_medium[label] else level} {feature.name}"
+        return f"{'medium' if is_medium[label] else level} {feature.name}" + (
+            f" ({number_words(feature, shown[label])})" if is_specific else ""
+        )
 
     return _Trait(centres, np.fmax(strengths, lacks), words)
 
@@ -100,9 +112,10 @@ def _of_category(feature: Feature, codes: Array, labels: Array, sizes: Array) ->
 
     modes, telling = values[best_cells(counts)], best_cells(leads)
 
-    def words(label: int) -> str:
+    def words(label: int, _: bool) -> str:
         cell = telling[label]
         share = f" ({min(shares[cell], 0.99):.0%})" * bool(shares[cell] < 1)
         return category_words(feature, values[cell]) + share
 
-    return _Trait(np.where(modes < width - 2, modes, np.nan), leads[telling], words)
+    centres = np.where(modes < width - 2, modes, np.nan)
+    return _Trait(centres, leads[telling], words)

@@ -38,7 +38,12 @@ class Space:
 
     @staticmethod
     def of(
-        rows: Rows, settings: Settings, notices: list[str], radius: Length | None = None
+        rows: Rows,
+        settings: Settings,
+        notices: list[str],
+        radius: Length | None,
+        *,
+        compress: bool = True,
     ) -> "Space":
         """A radius is in the columns' own units, unless the statement asks for scaling."""
         distance, names = settings["distance"], " and ".join(f.name for f in rows.features)
@@ -58,7 +63,8 @@ class Space:
         if distance == GREAT_CIRCLE:
             return Space(Matrix(_place_terms(rows)), GREAT_CIRCLE)
         scale = settings["scale"] and (radius is None or "scale" in settings)
-        return Space(Matrix.for_distances(rows, notices, scale=scale), distance or EUCLIDEAN, scale)
+        matrix = Matrix.for_distances(rows, notices, scale=scale, compress=compress)
+        return Space(matrix, distance or EUCLIDEAN, scale)
 
     @property
     def is_on_earth(self) -> bool:

@@ -1,12 +1,14 @@
 """Scores each partition's rows, and applies what was learned to other rows."""
 
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from dmql.catalog.store import Entry
+from dmql.kernels.sorting import sort_keys
 from dmql.kernels.workers import parallel_map
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
@@ -17,11 +19,11 @@ from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request
 from dmql.sql import quote_name
 from dmql.tasks.distances.space import searching
-from dmql.tasks.models.applying import Application
+from dmql.tasks.models.applying import Application, in_batches
 from dmql.tasks.models.data import FeatureData, Part
 from dmql.tasks.models.learned import load
-from dmql.tasks.outliers.model import Detector, Training
-from dmql.tasks.outliers.reasons import reasons
+from dmql.tasks.outliers.model import Detector, Training, Verdict
+from dmql.tasks.outliers.reasons import Causes, reasons
 
 COLUMNS = ("score", "reason")
 SCORE = Option("score", number, "The least score of a row in the result.")
@@ -45,17 +47,15 @@ class Scorer:
         is_whole = limit is None and "score" not in settings
         with searching(method.name, _INSTEAD):
             detector: Detector = method.fit(Training(part.rows, settings, notices))
-            scores, blame, usual = detector.judge(part.rows, explains=is_whole)
-            order = _ranked(scores, settings["score"], limit)
-            explained = part.rows if is_whole else part.rows.take(order)
-            if len(order) and not is_whole:
-                _, blame, usual = detector.judge(explained, explains=True)
-        texts = (
-            arrays.strings([])
-            if blame is None or usual is None
-            else reasons(explained, blame, usual)
-        )
-        texts = texts.take(arrays.to_arrow(order)) if is_whole else texts
+            scores, causes = _judged(detector, part.rows, explains=is_whole)
+            order, texts = _ranked(scores, settings["score"], limit), arrays.strings([])
+            if causes:
+                texts = reasons(part.rows, causes, order)
+            elif len(order):
+                kept = part.rows.take(order)
+                causes = _judged(detector, kept, explains=True).causes
+                assert causes
+                texts = reasons(kept, causes, np.arange(len(kept)))
         thresholds = {"score": float(settings["score"])} if "score" in settings else {}
         why_empty = f"No row reaches {settings.describe('score')}." if thresholds else None
         table = self._table(part, order, scores[order], texts)
@@ -72,14 +72,25 @@ class Scorer:
         return led_by(arrays.table_of(own), shown.column_names, columns)
 
 
+def _judged(detector: Detector, rows: Rows, *, explains: bool) -> Verdict:
+    judge = partial(detector.judge, explains=explains)
+    if not detector.takes_batches:
+        return judge(rows)
+    scores, causes = zip(*in_batches(judge, rows), strict=True)
+    joined = Causes(*map(np.hstack, zip(*causes, strict=True))) if explains else None
+    return Verdict(np.concatenate(scores), joined)
+
+
 def _ranked(scores: Array, least: Fraction | None, limit: int | None) -> Array:
     """Rows by falling score, with ties in their own order."""
     floor = -np.inf if least is None else float(least)
-    ranks = np.nan_to_num(scores, nan=-1, posinf=np.inf)
+    ranks = np.nan_to_num(scores, nan=-np.inf, posinf=np.inf)
     if limit and limit < len(ranks):
         floor = max(floor, np.partition(ranks, -limit)[-limit])
     rows = np.flatnonzero(ranks >= floor)
-    return rows[np.argsort(-ranks[rows], kind="stable")][:limit]
+    bits = (ranks[rows] + 0.0).view(np.int64)
+    keys = np.where(bits < 0, bits, ~bits & np.iinfo(np.int64).max)  # These rise as scores fall.
+    return rows[sort_keys(keys.view(np.uint64))[:limit]]
 
 
 def apply(request: Request, entry: Entry) -> pa.Table:

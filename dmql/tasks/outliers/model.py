@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from dmql.tasks.distances.options import EUCLIDEAN, GREAT_CIRCLE, one_of
 from dmql.tasks.distances.space import Space, with_position
 from dmql.tasks.models.data import Part
 from dmql.tasks.models.options import SCALE
+from dmql.tasks.outliers.reasons import Causes
 
 MEASURING = (
     SCALE,
@@ -31,18 +32,18 @@ class Training(NamedTuple):
 class Verdict(NamedTuple):
     scores: Array
     """NaN for a row that cannot be judged."""
-    blame: Array | None = None
-    """By feature and row, how much of the score is due to it."""
-    usual: Array | None = None
-    """By feature and row, the value that would not have stood out."""
+    causes: Causes | None = None
 
 
 class Detector(ABC):
     """A subclass is a frozen dataclass, whose fields are stored."""
 
+    takes_batches: ClassVar[bool] = True
+    """Whether it is as fast on a few rows at a time."""
+
     @abstractmethod
     def judge(self, rows: Rows, *, explains: bool) -> Verdict:
-        """Gives more than the scores only if it explains."""
+        """Gives causes only if it explains."""
 
 
 @dataclass(frozen=True)
@@ -62,20 +63,22 @@ class Remoteness(Detector):
             scores[~placed] = np.nan
         if peers is None:
             return Verdict(scores)
-        usual = space.restore(peers, rows.features).values
+        expected = space.restore(peers, rows.features).values
         if space.is_on_earth:
-            return Verdict(scores, np.nan_to_num(np.square(rows.values - usual)), usual)
-        blame = np.zeros(usual.shape)
+            return Verdict(
+                scores, Causes.of(rows, np.nan_to_num((rows.values - expected) ** 2), expected)
+            )
+        blame = np.zeros(expected.shape)
         for term, own, theirs in zip(space.matrix.terms, points, peers, strict=True):
             blame[term.feature] += np.square(own - theirs)
-        return Verdict(scores, blame, usual)
+        return Verdict(scores, Causes.of(rows, blame, expected))
 
 
-def space_and_points(training: Training) -> tuple[Space, Array]:
+def rows_and_space(training: Training, *, compress: bool = True) -> tuple[Rows, Space]:
     """Scaled, a rare category is as far out as a number of the same rarity is in a normal curve."""
     rows, settings, notices = training
     radius = settings.given("radius")
-    space = Space.of(rows, settings, notices, radius.value if radius else None)
+    space = Space.of(rows, settings, notices, radius.value if radius else None, compress=compress)
     rows = with_position(Part(rows, np.zeros(0)), space, notices).rows
     terms = [term for term in space.matrix.terms if term.is_number]
     for index, feature in enumerate(rows.features):
@@ -83,16 +86,19 @@ def space_and_points(training: Training) -> tuple[Space, Array]:
             own = [term for term in space.matrix.terms if term.feature == index]
             own.append(Term(index, len(feature.categories), spread=own[0].spread))
             terms += _by_rarity(own, rows.codes(index)) if space.is_scaled else own
-    space = replace(space, matrix=Matrix(terms))
-    return space, points_of(space, rows)
+    return rows, replace(space, matrix=Matrix(terms))
 
 
 def _by_rarity(terms: list[Term], codes: Array) -> list[Term]:
     """The last term is for all other values."""
     counts = np.bincount(codes, minlength=terms[-1].code + 2).astype(np.float64)
     own = counts[[term.code for term in terms]]  # MISSING counts from the end, as NULL does.
-    own[-1] = max((counts.sum() - own.sum()) / max(np.count_nonzero(counts) - len(own) + 1, 1), 0.5)
-    reaches = np.sqrt(0.5 + 2 * np.log(own.max() / own))
+    others = max(np.count_nonzero(counts) - len(own) + 1, 1)
+    own[-1] = max((counts.sum() - own.sum()) / others, 0.5)
+    # A value is not rare if none is commoner, nor if many rows have one that is as rare.
+    ascending = np.sort(counts)
+    as_rare = np.cumsum(ascending)[ascending.searchsorted(own, "right") - 1].clip(0.5)
+    reaches = np.sqrt(0.5 + 2 * np.log(np.minimum(own.max() / own, len(codes) / as_rare)))
     return [term._replace(spread=1 / float(r)) for term, r in zip(terms, reaches, strict=True)]
 
 

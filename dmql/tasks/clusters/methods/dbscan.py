@@ -1,6 +1,7 @@
 """DBSCAN."""
 
 import math
+from decimal import ROUND_CEILING, localcontext
 
 import numpy as np
 
@@ -25,6 +26,8 @@ _MIN_POINTS = Option(
     5,
 )
 _JUDGED_ROWS, _JUDGED_DISTANCES = 4_000, 4_000_000
+_ALLOWANCE = 0.75
+"""In interquartile ranges of the distance that makes a row a core."""
 
 
 def _fit(problem: Problem) -> Fit:
@@ -42,7 +45,7 @@ def _fit(problem: Problem) -> Fit:
 
 
 def _chosen(problem: Problem, tree: kdtree.Tree) -> tuple[float, int]:
-    """Where the sorted distances to the min_points-th neighbour bend up (Ester et al. 1996)."""
+    """A little more than it takes for three rows in four to be cores."""
     min_points, given = problem.settings["min_points"], problem.pairs.given
     if "min_points" not in problem.settings:  # More rows bring more chance clumps.
         min_points = max(2, round(math.log2(len(problem)) ** 2 / 9))
@@ -53,10 +56,10 @@ def _chosen(problem: Problem, tree: kdtree.Tree) -> tuple[float, int]:
         reaches = problem.space.travelled(found.distances[:, -1])
     else:
         reaches = np.partition(given[rows], rank - 1, axis=1)[:, rank - 1]
-    curve = np.sort(reaches)[: math.ceil(0.99 * len(reaches))]
-    knee = curve[(np.linspace(curve[0], curve[-1], len(curve)) - curve).argmax()]
-    digits = 2 - math.floor(math.log10(knee)) if knee else 0
-    eps = round(math.ceil(knee * 10.0**digits) / 10.0**digits, digits)
+    low, high = np.quantile(reaches, [0.25, 0.75]).tolist()
+    bound = high + _ALLOWANCE * (high - low)
+    with localcontext(prec=3, rounding=ROUND_CEILING) as three_digits:
+        eps = float(three_digits.create_decimal(f"{bound:.12g}"))
     setting = problem.space.as_setting("eps", eps)
     problem.notices.append(f"Chose {setting}, min_points = {min_points}.")
     return eps, min_points

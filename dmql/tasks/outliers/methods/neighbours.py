@@ -12,7 +12,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.method import Method
 from dmql.planner.options import Option, positive_whole
 from dmql.tasks.distances.options import RADIUS
-from dmql.tasks.outliers.model import MEASURING, Remoteness, Training, space_and_points
+from dmql.tasks.outliers.model import MEASURING, Remoteness, Training, points_of, rows_and_space
 
 MOST_NEIGHBOURS = 1_000
 
@@ -22,6 +22,8 @@ _PEERS = 5
 @dataclass(frozen=True)
 class _Neighbourly(Remoteness):
     """A known point at distance 0 is taken for the row itself, so APPLY repeats MINE's scores."""
+
+    takes_batches = False
 
     known: Array
     k: int
@@ -87,7 +89,8 @@ def _neighbour_count(training: Training, points: Array) -> int:
 
 
 def _distant(training: Training) -> Distant:
-    space, points = space_and_points(training)
+    rows, space = rows_and_space(training)
+    points = points_of(space, rows)
     radius = training.settings["radius"]
     if radius and (given := training.settings.given("k")):
         raise Error("k and a radius each say what to measure.", given.span, "Remove one.")
@@ -95,7 +98,8 @@ def _distant(training: Training) -> Distant:
 
 
 def _local_factor(training: Training) -> LocalFactor:
-    space, points = space_and_points(training)
+    rows, space = rows_and_space(training)
+    points = points_of(space, rows)
     tree = kdtree.build(points)
     firsts = nearest(tree, tree, 1, 0).rows[:, 0]
     points = points.compress(firsts == np.arange(len(firsts)), axis=1)

@@ -13,6 +13,7 @@ from dmql.planner.context import some
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
 from dmql.tasks.outliers.model import Detector, Training, Verdict
+from dmql.tasks.outliers.reasons import Causes
 
 _NORMAL_IQR = 1.349
 
@@ -34,7 +35,8 @@ class Ranges(Detector):
         scores = excesses.max(axis=0)
         if not explains:
             return Verdict(scores)
-        return Verdict(scores, excesses.clip(max=1e300), np.broadcast_to(usual, excesses.shape))
+        expected = np.broadcast_to(usual, excesses.shape)
+        return Verdict(scores, Causes.of(rows, excesses.clip(max=1e300), expected))
 
 
 def _around_mean(values: Array) -> Range:
