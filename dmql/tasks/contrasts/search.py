@@ -1,0 +1,137 @@
+"""Runs the search for each class on all threads, raising the bar as the best patterns come in."""
+
+import math
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+
+from dmql.kernels import contrasts as kernel
+from dmql.kernels import memory
+from dmql.kernels.criteria import Criteria
+from dmql.kernels.incidence import Bitsets, Incidence
+from dmql.kernels.patterns import Allowance, Patterns, TooManyPatternsError
+from dmql.kernels.workers import check_stop, parallel_map, thread_count
+from dmql.planner.arrays import Array
+from dmql.planner.options import UNLIMITED
+from dmql.tasks.contrasts.found import Contrasts
+
+_FIRST_DEPTH = 8
+
+
+class Goal(NamedTuple):
+    """One class's search."""
+
+    label: int
+    criteria: Criteria
+    shape: kernel.Shape
+    incidence: Incidence
+    bitsets: Bitsets
+    nodes: Array
+    """The most telling items come first, so that the bar rises early."""
+
+    @staticmethod
+    def of(label: int, criteria: Criteria, shape: kernel.Shape, incidence: Incidence) -> "Goal":
+        bitsets = incidence.whole(label)
+        walk = kernel.new_walk(bitsets, np.arange(incidence.item_count), 0)
+        if incidence.holders:
+            walk.nodes["own"], walk.nodes["other"] = incidence.counts(label)
+        else:
+            kernel.count_items(bitsets, walk)
+        nodes = walk.nodes[walk.nodes["own"] >= criteria.least_count]
+        scores = nodes["own"] * criteria.other - nodes["other"] * criteria.own
+        nodes = nodes[np.argsort(-scores, kind="stable")]
+        return Goal(label, criteria, shape, incidence, bitsets, nodes)
+
+    def walk(self, depth: int) -> kernel.Walk:
+        walk = kernel.new_walk(self.bitsets, self.nodes["item"], depth)
+        walk.nodes[: len(self.nodes)] = self.nodes
+        return walk
+
+    def deeper(self, walk: kernel.Walk) -> kernel.Walk:
+        deeper = self.walk(2 * len(walk.levels))
+        for new, old in zip(deeper, walk, strict=True):
+            new[: len(old)] = old
+        return deeper
+
+    def read(self, records: Array) -> Contrasts:
+        offsets, items = (
+            np.empty(len(records) // 4 + 1, np.int64),
+            np.empty(len(records), np.uint32),
+        )
+        counts = np.empty((len(records) // 4, 2), np.int64)
+        size = kernel.unpack(records, offsets, items, counts)
+        counts, others = counts[:size].T.copy()
+        patterns = Patterns(offsets[: size + 1].copy(), items[: offsets[size]].copy(), counts)
+        return Contrasts.of(patterns, others, self.label, self.criteria)
+
+
+class Search:
+    def __init__(self, allowance: Allowance, limit: int | None) -> None:
+        self._allowance, self._limit = allowance, limit
+        self._found: list[Contrasts] = []
+        self._bar = (-1.0, UNLIMITED)
+        """The difference and the length of the last of the best patterns so far."""
+        self._lock = Lock()
+
+    def run(self, goals: list[Goal]) -> Contrasts:
+        """Short patterns set a bar quickly, which spares the search a dive into poor ones."""
+        longest = max((goal.shape.max_length for goal in goals), default=0)
+        searched, length = 0, 1 if self._limit else longest
+        while goals:
+            goals = [goal for goal in goals if self._search(goal, searched + 1, length)]
+            searched, length = length, min(length + 1 + length // 6 * length, longest)
+            if searched == longest:
+                break
+        return Contrasts.joined(self._found)
+
+    def _search(self, goal: Goal, shortest: int, longest: int) -> bool:
+        """Returns whether longer patterns might still be wanted."""
+        shape = goal.shape._replace(
+            min_length=max(shortest, goal.shape.min_length), max_length=longest
+        )
+        units = iter(range(len(goal.nodes)))
+
+        def work(_: int) -> bool:
+            walk = goal.walk(min(_FIRST_DEPTH, longest))
+            out = memory.empty(len(goal.nodes) + (1 << (12 if self._limit else 18)), np.int64)
+            for unit in units:
+                item, own, _ = goal.nodes[unit].tolist()
+                bitsets, status = goal.bitsets, -1
+                if own * goal.criteria.other < self._bar_for(goal)[0]:
+                    continue
+                if longest > 1:
+                    bitsets = goal.incidence.within(item, goal.label, bitsets)
+                kernel.begin(walk, bitsets, unit)
+                while status != kernel.FINISHED:
+                    check_stop()
+                    status = kernel.search(
+                        bitsets, goal.bitsets, goal.criteria, shape, self._bar_for(goal), walk, out
+                    )
+                    if status == kernel.NEEDS_ROOM:
+                        walk = goal.deeper(walk)
+                    if written := walk.counters[kernel.WRITTEN]:
+                        self._take(goal.read(out[:written]))
+                        walk.counters[kernel.WRITTEN] = 0
+            return bool(walk.counters[kernel.CUT_SHORT])
+
+        return any(parallel_map(work, range(thread_count())))
+
+    def _bar_for(self, goal: Goal) -> tuple[int, int]:
+        (difference, length), scale = self._bar, goal.criteria.own * goal.criteria.other
+        return math.ceil(difference * scale - scale * 2**-50), length
+
+    def _take(self, found: Contrasts) -> None:
+        if self._limit is None:
+            self._allowance.spend(found.patterns.size, len(found.patterns.items))
+            self._found.append(found)
+            return
+        with self._lock:
+            self._found.append(found)
+            sizes = [part.patterns.size for part in self._found]
+            if sum(sizes) > self._allowance.patterns < self._limit:
+                raise TooManyPatternsError
+            if sum(sizes) >= self._limit * (1.25 if self._bar[1] < UNLIMITED else 1):
+                best = Contrasts.joined(self._found).best(self._limit)
+                self._found = [best]
+                self._bar = (best.differences[-1], int(np.diff(best.patterns.offsets[-2:])[0]))

@@ -1,0 +1,166 @@
+"""MINE GRADIENTS: cells that look alike and measure very differently (Dong et al., 2001)."""
+
+import math
+from collections.abc import Iterator
+from itertools import combinations, groupby
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.errors import Error, unknown
+from dmql.kernels.segments import Columns, Cuboid, row_numbers
+from dmql.kernels.workers import check_stop
+from dmql.language import tree
+from dmql.planner.arrays import Array, floats, strings, to_arrow
+from dmql.planner.options import UNLIMITED, Option, choices, listed, number, positive_whole
+from dmql.planner.task import Outcome, Request, Task
+from dmql.tasks.segments import facts
+from dmql.tasks.segments.cells import Cells
+from dmql.tasks.segments.facts import Facts, Rows, values_of
+from dmql.tasks.segments.ratios import ratio_of
+
+_COLUMNS = ("items", "other_items", "relation", "value", "other_value", "ratio")
+_RELATIONS = ("sibling", "ancestor", "descendant")
+_USUAL_SUPPORT = 0.01
+_PAIRS_PER_STEP = 1 << 22
+
+Pairs = tuple[Array, Array, str]
+"""Cells, a relative of each, and what that is to it."""
+
+
+class GradientMiner:
+    def __init__(self, request: Request) -> None:
+        self._request, self._settings = request, request.settings
+        self._ratio = ratio_of(facts.the_measure(request), request.source)
+        self.data = Facts(request, self._ratio.columns, ["items", "other_items", "relation"])
+        self._combinations = self.data.combinations(shortest=0)
+        probe: tree.Values | None = self._settings["probe"]
+        self._probe = [self._item(element) for element in probe.elements] if probe else []
+
+    def _item(self, written: tree.Scalar | tree.Labelled) -> dict[int, int]:
+        """Its code in each attribute that has it."""
+        if isinstance(written, tree.Labelled):
+            name, text = written.attribute.text.lower(), written.value.text
+        else:
+            name, text = None, written.text
+        items, found = [own.to_pylist() for own in self.data.members.items], {}
+        for column, (own, values) in enumerate(zip(self.data.names, items, strict=True)):
+            for item in (f"{own}={text}", text) if name in (None, own.lower()) else ():
+                if item in values:
+                    found[column] = values.index(item)
+        if not found and self.data.size:
+            known = (item for values in items for item in values)
+            raise unknown("item", f"{name}={text}" if name else text, known, written.span)
+        return found
+
+    def mine(self, part: Rows) -> Outcome:
+        settings, notices = self._settings, []
+        least = self.data.least_count(part)
+        if "count" not in settings and "support" not in settings:
+            least = max(1, math.ceil(_USUAL_SUPPORT * len(part)))
+            if least > 1:
+                notices.append(f"No support was given, so cells have {least:,} rows (1%) or more.")
+        cells = self._large_cells(part, least)
+        values = values_of(cells.totals, self._ratio.below is not None)
+        own, other, relations = self._steep_pairs(cells, values)
+        ratios = _ratios(values[other], values[own])
+        lengths = cells.lengths(own) + cells.lengths(other)
+        order = np.lexsort([other, own, lengths, -ratios.astype(np.float32)])
+        order = order[: self._request.kept_rows]
+        own, other = own[order], other[order]
+        columns = [cells.spell(own), cells.spell(other)]
+        columns.append(strings(list(_RELATIONS)).take(to_arrow(relations[order])))
+        columns += map(floats, (values[own], values[other], ratios[order]))
+        thresholds = {"ratio": float(settings["ratio"]), "count": least}
+        why_empty = f"No pair of cells reaches ratio = {thresholds['ratio']:g}."
+        return Outcome(pa.Table.from_arrays(columns, _COLUMNS), thresholds, notices, why_empty)
+
+    def _large_cells(self, part: Rows, least: int) -> Cells:
+        """A cuboid with no large cell has none below it either."""
+        weights, large = facts.stacked([np.ones(len(part)), *part.numbers]), {}
+        for length, level in groupby(self._combinations, len):
+            wanted = [
+                own
+                for own in level
+                if not own or all(coarser in large for coarser in combinations(own, length - 1))
+            ]
+            for own, (codes, totals) in self.data.tally(part.codes, weights, wanted).items():
+                if (is_large := totals[:, 0] >= least).any() or not own:
+                    large[own] = Cuboid(codes[:, is_large], totals[is_large])
+        return Cells(self.data.members, large)
+
+    def _steep_pairs(self, cells: Cells, values: Array) -> Array:
+        """[cell, relative or relation; pair]"""
+        bound, most = float(self._settings["ratio"]), self._settings["max_patterns"]
+        is_probe, found, size = self._probes(cells), [np.zeros((3, 0), np.int64)], 0
+        for own, other, relation in _relatives(cells, is_probe, self._settings["relation"]):
+            check_stop()
+            is_steep = _ratios(values[other], values[own]) >= bound - 1e-12 * abs(bound)
+            kept = np.flatnonzero(is_steep & is_probe[own])
+            kinds = np.full(len(kept), _RELATIONS.index(relation))
+            found.append(np.array([own[kept], other[kept], kinds]))
+            if (size := size + len(kept)) > most:
+                message = f"There are more than {most:,} gradients (max_patterns)."
+                hint = "Raise the ratio or the support, or set a probe."
+                raise Error(message, self._request.statement.span, hint)
+        return np.hstack(found)
+
+    def _probes(self, cells: Cells) -> Array:
+        is_probe = np.ones(len(cells), np.bool_)
+        for columns, cuboid in cells.cuboids.items():
+            for item in self._probe:
+                wanted = np.array([item.get(column, -1) for column in columns])
+                is_probe[cells.ranges[columns]] &= (wanted == cuboid.codes.T).any(axis=1)
+        return is_probe
+
+
+def _ratios(others: Array, values: Array) -> Array:
+    """Infinite over zero, and NaN for zero over zero."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return others / (values + 0.0)
+
+
+def _relatives(cells: Cells, is_probe: Array, relations: tuple[str, ...]) -> Iterator[Pairs]:
+    for columns, place in cells.ranges.items():
+        own = np.arange(place.start, place.stop)
+        for length in range(len(columns)):
+            if "sibling" in relations:
+                yield from _siblings(cells, columns, length, is_probe)
+            for coarser in combinations(columns, length) if relations != ("sibling",) else ():
+                above = cells.ancestors(columns, coarser)
+                both = ((own, above, "ancestor"), (above, own, "descendant"))
+                yield from (pairs for pairs in both if pairs[2] in relations)
+
+
+def _siblings(cells: Cells, columns: Columns, differing: int, is_probe: Array) -> Iterator[Pairs]:
+    shape = cells.members.shape(columns[:differing] + columns[differing + 1 :])
+    families = row_numbers(np.delete(cells.cuboids[columns].codes, differing, axis=0), shape)
+    order = np.argsort(families, kind="stable")
+    members, families = order + cells.ranges[columns].start, families[order]
+    firsts = np.searchsorted(families, families)
+    sizes = (np.searchsorted(families, families, side="right") - firsts) * is_probe[members]
+    steps = np.flatnonzero(np.diff(np.cumsum(sizes) // _PAIRS_PER_STEP)) + 1
+    for rows in np.split(np.arange(len(members)), steps):
+        skips = firsts[rows] - np.cumsum(sizes[rows]) + sizes[rows]
+        own = np.repeat(members[rows], sizes[rows])
+        other = members[np.arange(len(own)) + np.repeat(skips, sizes[rows])]
+        yield own[own != other], other[own != other], "sibling"
+
+
+TASK = Task(
+    names=("GRADIENTS",),
+    summary="Pairs of related cells whose measures differ by a large factor.",
+    columns=_COLUMNS,
+    options=(
+        Option("ratio", number, "The other cell's value over the cell's own.", 2),
+        Option("probe", listed, "Items, all of which the first cell of a pair must have."),
+        Option("relation", choices(_RELATIONS), "What the other cell may be to it.", _RELATIONS),
+        facts.max_length(UNLIMITED),
+        *facts.SIZE_OPTIONS,
+        Option("max_patterns", positive_whole, "More pairs than this are an error.", 10_000_000),
+    ),
+    main_threshold="ratio",
+    clauses=frozenset({"analyze"}),
+    miner=GradientMiner,
+    rows_behind=facts.rows_behind,
+)
