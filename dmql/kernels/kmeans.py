@@ -16,6 +16,7 @@ from dmql.kernels.jit import Array
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CENTRE = 8_192, 64
 _MOST_ITERATIONS = 300
 _DEEPEST_BREATH = 4
+_MOST_RESTARTS, _EFFORT_FOR_RESTARTS = 3, 1 << 21
 _GROWTH = 12
 _ROUGH, _FINE, _FINAL = 1e-3, 3e-5, 1e-4
 """Iteration ends once a step lowers the squared error by less than such a share."""
@@ -43,7 +44,10 @@ def kmeans(points: Array, k: int, random: Generator) -> tuple[Array, Array]:
     first = samples[0] if samples else everything
     centres = seeds(first, k, random)
     if len(centres) == k:
-        centres = improved(first, centres, random).centres
+        restarts = min(_MOST_RESTARTS, _EFFORT_FOR_RESTARTS // (first.points.size * k))
+        starts = [centres, *(seeds(first, k, random) for _ in range(restarts))]
+        solutions = (improved(first, start, random) for start in starts)
+        centres = min(solutions, key=lambda solution: solution.error).centres
         for sample in samples[1:]:
             centres = lloyd(sample, centres, _FINE)[0]
     elif samples:

@@ -3,7 +3,8 @@
 from dmql.planner.method import discover
 from dmql.planner.task import Task
 from dmql.tasks.clusters import methods, uses
-from dmql.tasks.clusters.miner import COLUMNS, Clusterer
+from dmql.tasks.clusters.miner import Clusterer
+from dmql.tasks.clusters.result import COLUMNS
 from dmql.tasks.distances.options import DISTANCE
 from dmql.tasks.models.options import SCALE, SEED
 

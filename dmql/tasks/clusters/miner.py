@@ -1,28 +1,22 @@
-"""Clusters each partition, and writes its result."""
+"""Clusters each partition."""
 
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.planner import arrays
-from dmql.planner.arrays import Array
-from dmql.planner.context import counted, some
-from dmql.planner.results import named_apart
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.clusters import hierarchy
 from dmql.tasks.clusters.given import GivenData, Items
 from dmql.tasks.clusters.model import Fit
 from dmql.tasks.clusters.problem import ClusterMethod, Problem
-from dmql.tasks.clusters.profile import profile
+from dmql.tasks.clusters.result import COLUMNS, cluster_table
 from dmql.tasks.distances.options import GIVEN
 from dmql.tasks.distances.pairs import Pairs
 from dmql.tasks.distances.space import Space, searching, with_position
 from dmql.tasks.models.data import FeatureData, Part
-
-COLUMNS = ("cluster", "count", "description")
 
 
 class Clusterer:
@@ -51,53 +45,13 @@ class Clusterer:
         problem = Problem(method.name, part.rows, pairs, settings, notices, radius and radius.value)
         with searching(method.name, instead="kmeans"):
             fit: Fit = method.fit(problem)
-        table, numbers = self._clusters(problem, fit)
+        table, numbers = cluster_table(problem, fit, self._engine)
         if self._shows_merges:
             assert fit.merges is not None
             table = hierarchy.merge_table(fit.merges, _row_names(part))
         why_empty = "One row makes no merge." if self._shows_merges else "There is no cluster."
         model = replace(fit.model, numbers=numbers)
         return Outcome(table, {"k": int(numbers.max())}, notices, why_empty, model)
-
-    def _clusters(self, problem: Problem, fit: Fit) -> tuple[pa.Table, Array]:
-        """The result, and the number of each label's cluster."""
-        rows, features = problem.rows, problem.rows.features
-        noise, sizes = np.split(
-            np.bincount(fit.labels + 1, minlength=fit.model.label_count + 1), [1]
-        )
-        if noise[0]:
-            problem.notices.append(f"Left out {counted(int(noise[0]), 'row')} as noise.")
-        if sizes.any():
-            centres, descriptions = profile(rows, problem.pairs, fit.labels, sizes)
-        else:
-            centres, descriptions = np.zeros((len(features), len(sizes))), []
-        if fit.medoids is not None:
-            centres = rows.values[:, fit.medoids]
-        # Ties go by the centres, which do not depend on the order of rows as labels do.
-        order = np.lexsort((*centres[::-1], -sizes))[: np.count_nonzero(sizes)]
-        numbers = np.zeros(len(sizes) + 1, np.int64)
-        numbers[order] = np.arange(1, len(order) + 1)
-
-        first = {"cluster": numbers[order], "count": sizes[order]}
-        first |= {name: values[order] for name, values in fit.columns}
-        shown = [
-            f.in_own_units(own[order], self._engine)
-            for f, own in zip(features, centres, strict=True)
-        ]
-        names = [feature.name for feature in features]
-        if problem.pairs.given is not None:
-            members = [rows.values[0, fit.labels == label] for label in order]
-            items = features[0].in_own_units(np.concatenate([[], *members]), self._engine)
-            starts = arrays.to_arrow(np.cumsum([0, *sizes[order]], dtype=np.int32))
-            kept = fit.medoids is not None
-            names = ["medoid"] * kept + ["members"]
-            shown = shown * kept + [pa.ListArray.from_arrays(starts, items)]
-            texts = [some([features[0].categories[int(c)] for c in own]) for own in members]
-        else:
-            texts = [descriptions[label] for label in order]
-        columns = [*map(arrays.to_arrow, first.values()), *shown, arrays.strings(texts)]
-        names = [*first, *named_apart(names, [*first, "description"]), "description"]
-        return pa.Table.from_arrays(columns, names), numbers
 
 
 def _row_names(part: Part) -> list[str]:

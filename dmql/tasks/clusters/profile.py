@@ -101,9 +101,8 @@ def _of_category(feature: Feature, codes: Array, labels: Array, sizes: Array) ->
     shares = counts / sizes[owners]
     leads = shares - (np.bincount(codes)[values] - counts) / (len(codes) - sizes[owners]).clip(1)
     # A lead of a quarter is about half a deviation of a flag. What a set lacks says less.
-    is_lack = (
-        isinstance(feature.element, str) & (values == 0) & (feature.categories[:1] == ["false"])
-    )
+    is_element = isinstance(feature.element, str)
+    is_lack = np.isin(values, _code_of(feature, "false")) & is_element
     leads *= np.where(is_lack, 1, 2)
 
     def best_cells(merits: Array) -> Array:
@@ -118,4 +117,11 @@ def _of_category(feature: Feature, codes: Array, labels: Array, sizes: Array) ->
         return category_words(feature, values[cell]) + share
 
     centres = np.where(modes < width - 2, modes, np.nan)
+    if is_element:  # Most sets lack most elements, so their share says more than the mode.
+        has_it = np.isin(values, _code_of(feature, "true"))
+        centres = np.bincount(owners, shares * has_it, len(sizes))
     return _Trait(centres, leads[telling], words)
+
+
+def _code_of(feature: Feature, category: str) -> list[int]:
+    return [code for code, name in enumerate(feature.categories[:2]) if name == category]
