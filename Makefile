@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark benchmark-cubes benchmark-contrasts footprint clean
+.PHONY: demo test lint benchmark benchmark-cubes benchmark-clusters benchmark-contrasts footprint clean
 
 demo: .venv/installed
 	$(BIN)/dmql --demo
@@ -20,6 +20,9 @@ benchmark: .venv/installed-benchmark
 
 benchmark-cubes: .venv/installed-benchmark
 	$(BIN)/python -m tests.benchmarks.cubes $(ARGS)
+
+benchmark-clusters: .venv/installed-benchmark
+	$(BIN)/python -m tests.benchmarks.clusters $(ARGS)
 
 benchmark-contrasts: .venv/installed .venv/pysubgroup
 	$(BIN)/python -m tests.benchmarks.contrasts --peer .venv/pysubgroup/bin/python $(ARGS)

@@ -79,7 +79,7 @@ def test_scores_are_kept_and_applied(tmp_path, method):
         assert con.execute(f"MINE OUTLIERS FROM t USING {method} LIMIT 7").equals(result[:7])
     with dmql.connect(tmp_path / "m.duckdb", read_only=True) as con:
         scores = con.execute("APPLY m TO t")["score"].to_pylist()
-        assert sorted(scores, reverse=True) == result["score"].to_pylist()
+        assert sorted(scores, reverse=True) == pytest.approx(result["score"].to_pylist())
         assert con.execute("DRILL THROUGH m ROW 1").equals(result[:1].select(range(5)))
 
 

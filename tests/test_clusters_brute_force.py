@@ -59,8 +59,27 @@ def test_dbscan(con, seed):
     assert np.array_equal(found == 0, peer.labels_ < 0)
     if len(cores):
         assert_same_partition(found[cores], peer.labels_[cores])
-        hosts = cores[cdist(points, points[cores]).argmin(axis=1)]
-        assert np.array_equal(found[found > 0], found[hosts][found > 0])
+        distances = cdist(points[found > 0], points[cores])
+        own = np.where(found[found > 0, None] == found[cores], distances, np.inf)
+        assert np.array_equal(own.min(axis=1), distances.min(axis=1))
+
+
+def test_dbscan_does_not_depend_on_the_order_of_rows(con):
+    points = np.random.default_rng(0).integers(0, 40, (1500, 2)).astype(float)
+    results = []
+    for ordered in (points, points[::-1]):
+        load(con, ordered)
+        results.append(con.execute("MINE CLUSTERS FROM t USING dbscan WITH eps 1, min_points 6"))
+    assert results[0].to_pydict() == results[1].to_pydict()
+
+
+def test_neighbours_among_many_flags():
+    random = np.random.default_rng(0)
+    flags = [np.eye(count)[random.integers(count, size=1200)] for count in (70, 3, 50)]
+    points = np.column_stack([*flags, random.integers(0, 3, 1200)])
+    tree = kdtree.build(np.ascontiguousarray(points.T))
+    expected = cdist(points, points).argsort(kind="stable")[:, :5]
+    assert np.array_equal(nearest(tree, tree, 5).rows, expected)
 
 
 def test_dbscan_on_a_sphere(con):
@@ -199,6 +218,9 @@ def test_outlier_scores(con, seed):
     deviations = np.abs(points - points.mean(axis=0)) / points.std(axis=0, ddof=1)
     assert scores(con, "USING zscore") == pytest.approx(deviations.max(axis=1))
     if seed % 2 == 0:
+        precision = np.linalg.inv(np.atleast_2d(np.cov(points.T)))
+        tilted = cdist(points, [points.mean(axis=0)], "mahalanobis", VI=precision)[:, 0]
+        assert scores(con, "USING mahalanobis") == pytest.approx(tilted)
         factors = -neighbors.LocalOutlierFactor(4).fit(points).negative_outlier_factor_
         assert scores(con, "USING lof WITH k = 4, scale = false") == pytest.approx(factors)
 
@@ -215,4 +237,4 @@ def test_the_default_finds_planted_outliers(con, kind):
         points = points / 10 + random.normal(size=(3000, 1))
         points[0] = [1, -1] * 4
     load(con, points)
-    assert 0 in scores(con, "").argsort()[-5:]
+    assert scores(con, "").argmax() == 0

@@ -97,7 +97,9 @@ def test_exports_of_ensembles_and_of_numbers(kind, method, table):
     with dmql.connect() as con:
         mine(con, kind, method, *table)
         applied = con.execute("APPLY m TO everything")
-        assert exported_predictions(con, table[1]) == pytest.approx(applied["prediction"].to_pylist())
+        assert exported_predictions(con, table[1]) == pytest.approx(
+            applied["prediction"].to_pylist()
+        )
     if kind == "CLASSIFICATION":
         for row in applied.to_pylist():
             shares = [share for _, share in row["probabilities"]]
@@ -158,7 +160,9 @@ def test_noise_gives_no_split(con, kind):
 def test_ensembles_are_as_good_as_scikit_learn(con, method, target):
     ensemble = pytest.importorskip("sklearn.ensemble")
     name = {"forest": "RandomForest", "boosting": "HistGradientBoosting"}[method]
-    kind, role = ("PREDICTION", "Regressor") if target == "number" else ("CLASSIFICATION", "Classifier")
+    kind, role = (
+        ("PREDICTION", "Regressor") if target == "number" else ("CLASSIFICATION", "Classifier")
+    )
     arrays = {}
     for seed, part in enumerate(("known", "others")):
         con.register("t", noisy(1_500, seed))
@@ -168,7 +172,9 @@ def test_ensembles_are_as_good_as_scikit_learn(con, method, target):
     with pytest.importorskip("threadpoolctl").threadpool_limits(1):
         peer = getattr(ensemble, name + role)(random_state=0).fit(*arrays["known"])
         expected = peer.score(*arrays["others"])
-    importances = con.execute(f"MINE {kind} AS m ANALYZE target RELATED TO * FROM known USING {method}")
+    importances = con.execute(
+        f"MINE {kind} AS m ANALYZE target RELATED TO * FROM known USING {method}"
+    )
     metric = "r2" if target == "number" else "accuracy"
     assert metric_of(con, "others", metric) > expected - 0.03
     assert importances["attribute"][-1].as_py() == "idle"
@@ -203,7 +209,9 @@ def test_adult(con, method, least):
 def test_mushrooms(con, fold):
     """Schlimmer's table, with a third held out."""
     con.execute("CREATE TABLE t AS FROM read_csv(?)", [located("mushrooms.csv")])
-    con.execute(f"MINE CLASSIFICATION AS m ANALYZE type RELATED TO * FROM t WHERE rowid % 3 <> {fold}")
+    con.execute(
+        f"MINE CLASSIFICATION AS m ANALYZE type RELATED TO * FROM t WHERE rowid % 3 <> {fold}"
+    )
     assert metric_of(con, f"t WHERE rowid % 3 = {fold}") == 1
 
 

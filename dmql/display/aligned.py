@@ -10,6 +10,7 @@ import pyarrow as pa
 from duckdb.sqltypes import DuckDBPyType
 
 from dmql.display.cells import Column, cells_of
+from dmql.display.dendrogram import dendrogram_lines, is_dendrogram
 from dmql.display.escape import markdown_cell, one_line
 from dmql.display.summaries import as_rules, crosstab
 from dmql.display.trees import conditions_of, rule_lines, tree_lines
@@ -49,6 +50,9 @@ def text_table(table: pa.Table, display: str | None, max_rows: int | None) -> It
     """An aligned table. Past `max_rows` it shows the head and the tail, and says so."""
     if table.column_names in _PLAN_SCHEMAS:
         yield from _lines(_plan_columns(table))
+        return
+    if display == "tree" and is_dendrogram(table):
+        yield from dendrogram_lines(table)
         return
     if display in _RESHAPED:
         table = _RESHAPED[display](table)

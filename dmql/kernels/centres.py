@@ -207,14 +207,19 @@ def _add(sums: Array, points: Array, rows: Array, labels: Array, weights: Array)
 
 @kernel
 def _distances(points: Array, others: Array, distances: Array) -> None:
+    rows = points.shape[1]
+    for start in range(0, rows - REALS + 1, REALS):
+        for other in range(len(others)):
+            total = fill_reals(0.0)
+            for line in range(len(points)):
+                gap = load_reals(points[line], start) - fill_reals(others[other, line])
+                total = total + gap * gap
+            store_reals(distances[other], start, total)
     for other in range(len(others)):
-        totals = distances[other]
-        for row in range(len(totals)):
-            totals[row] = 0.0
-        for line in range(len(points)):
-            values, value = points[line], others[other, line]
-            for row in range(len(totals)):
-                totals[row] += (values[row] - value) * (values[row] - value)
+        for row in range(rows - rows % REALS, rows):
+            distances[other, row] = 0.0
+            for line in range(len(points)):
+                distances[other, row] += (points[line, row] - others[other, line]) ** 2
 
 
 @kernel

@@ -4,6 +4,7 @@ Core points are joined inside each leaf, and then across each inner node from th
 node whose points are all joined is *whole*, and two whole nodes need only one link between them.
 """
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from dmql.kernels.machine import (
     reals_at_most,
     without_lowest_bit,
 )
-from dmql.kernels.neighbours import count_within, nearest, squared_radius
+from dmql.kernels.neighbours import MOST_EFFORT, TooSlowError, count_within, nearest, squared_radius
 from dmql.kernels.workers import check_stop, parallel_map
 
 NOISE = -1
@@ -40,7 +41,7 @@ class _Forest(NamedTuple):
 def dbscan(tree: Tree, radius: float, min_points: int) -> tuple[Array, Array]:
     """Each row's cluster or NOISE, and whether it is a core point.
 
-    A border point goes with its nearest core point, so that the order of rows has no say.
+    A border point goes with its nearest core point, and among equals with the first.
     """
     counts = count_within(tree, tree, radius, min_points)
     is_core = counts >= min_points
@@ -59,7 +60,7 @@ def components(tree: Tree, radius: float) -> Array:
     forest = _Forest(
         memory.empty(slots, np.int32), memory.zeros(slots, np.uint32), np.full(2 * leaves, _SPLIT)
     )
-    tasks = leaves * len(tree.points) // _LEAVES_PER_TASK
+    tasks, calls = leaves * len(tree.points) // _LEAVES_PER_TASK, itertools.count()
 
     def join_children(nodes: slice) -> None:
         pending = nodes.stop - nodes.start
@@ -67,6 +68,8 @@ def components(tree: Tree, radius: float) -> Array:
         stack[:pending] = np.arange(2 * nodes.start, 2 * nodes.stop).reshape(-1, 2)
         while pending := _join_pairs(tree, forest, reach, stack, pending):
             check_stop()
+            if next(calls) * _EFFORT_PER_CALL > MOST_EFFORT:
+                raise TooSlowError
         _mark_wholes(tree, forest, nodes.start, nodes.stop)
 
     parallel_map(

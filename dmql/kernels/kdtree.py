@@ -11,6 +11,7 @@ import numpy as np
 
 from dmql.kernels import memory
 from dmql.kernels.jit import Array, inner, kernel
+from dmql.kernels.kdtree_splits import flags_and_key, split_nodes
 from dmql.kernels.machine import (
     REALS,
     Reals,
@@ -27,7 +28,6 @@ LEAF = REALS
 STACK_ROOM = 128
 """A search keeps at most one node waiting for each level of the trees that it descends."""
 
-_PROBES = 16
 _VALUES_PER_CALL = 1 << 18
 
 
@@ -52,16 +52,18 @@ def build(points: Array) -> Tree:
     width, size = points.shape
     leaves = max(1, -(-size // LEAF))
     starts, ends = _ranges(leaves, size)
-    lines, rows = memory.empty((width, leaves * LEAF), np.float64), np.arange(size, dtype=np.int32)
-    lines[:, :size], lines[:, size:] = points, 0
+    is_flag, key = flags_and_key(points)
+    lines = memory.empty((width + len(key), leaves * LEAF), np.float64)
+    lines[:width, :size], lines[width:, :size], lines[:, size:] = points, key, 0
+    rows = np.arange(size, dtype=np.int32)
     values, swaps = memory.empty(size, np.float64), memory.empty(size, np.int32)
 
     def split(nodes: slice) -> None:
-        _split(lines, rows, starts, ends, nodes.start, nodes.stop, values, swaps)
+        split_nodes(lines, is_flag, rows, starts, ends, nodes.start, nodes.stop, values, swaps)
 
     for level in levels(leaves):
         parallel_map(split, pieces(level, points.size // _VALUES_PER_CALL))
-    return _bounded(lines, rows, starts, np.ones(size, np.bool_))
+    return _bounded(lines[:width], rows, starts, np.ones(size, np.bool_))
 
 
 def restricted(tree: Tree, kept: Array) -> Tree:
@@ -131,99 +133,6 @@ def to_box(tree: Tree, leaf: int, low: Array, high: Array) -> Reals:
         gap = greater_reals(gap, fill_reals(0.0))
         total = total + gap * gap
     return total
-
-
-@kernel
-def _split(
-    lines: Array,
-    rows: Array,
-    starts: Array,
-    ends: Array,
-    first: int,
-    last: int,
-    values: Array,
-    swaps: Array,
-) -> None:
-    for node in range(first, last):
-        begin, end, cut = starts[node], ends[node], starts[2 * node + 1] - starts[node]
-        line = lines[_most_spread(lines, begin, end), begin:end]
-        pivot = _select(line, values[begin:end], cut)
-        places = swaps[begin:end]
-        count = _misplaced(line, cut, pivot, places)
-        for other in range(len(lines)):
-            _exchange(lines[other, begin:end], places[:count], places[cut:])
-        _exchange(rows[begin:end], places[:count], places[cut:])
-
-
-@inner
-def _most_spread(lines: Array, begin: int, end: int) -> int:
-    """Judged by a few points or, where those are all alike, by all."""
-    for step in ((end - begin) // _PROBES, 1):
-        best, widest = 0, 0.0
-        for line in range(len(lines)):
-            origin, total, squares, count = lines[line, begin], 0.0, 0.0, 0
-            for slot in range(begin, end, step):
-                gap = lines[line, np.uint64(slot)] - origin
-                total, squares, count = total + gap, squares + gap * gap, count + 1
-            if squares - total * total / count > widest:
-                best, widest = line, squares - total * total / count
-        if widest > 0:
-            break
-    return best
-
-
-@inner
-def _select(line: Array, values: Array, rank: int) -> float:
-    """The value of a rank: a quickselect whose passes have no branch to mispredict."""
-    for at in range(len(line)):
-        values[at] = line[at]
-    state = np.uint64(len(line))
-    while True:
-        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        pivot = values[((state >> np.uint64(32)) * np.uint64(len(values))) >> np.uint64(32)]
-        below = above = 0
-        for at in range(len(values)):
-            below += values[at] < pivot
-            above += values[at] > pivot
-        if below <= rank < len(values) - above:
-            return float(pivot)
-        sign = 1.0 if rank < below else -1.0
-        rank -= 0 if rank < below else len(values) - above
-        kept = np.uint64(0)
-        for at in range(len(values)):
-            value = values[at]
-            values[kept] = value
-            kept += np.uint64(sign * value < sign * pivot)
-        values = values[: np.int64(kept)]
-
-
-@inner
-def _misplaced(line: Array, cut: int, pivot: float, places: Array) -> int:
-    """Lists equally many places on each side of the cut, whose exchange parts the line there."""
-    before, after = line[:cut], line[cut:]
-    left, right = np.uint64(0), np.uint64(cut)
-    for at in range(len(before)):
-        places[left] = at
-        left += np.uint64(before[at] > pivot)
-    for at in range(len(after)):
-        places[right] = cut + at
-        right += np.uint64(after[at] < pivot)
-    # The side with fewer strays gives up points that lie on the pivot.
-    surplus = np.int64(left) - (np.int64(right) - cut)
-    at, place = (cut, np.int64(right)) if surplus > 0 else (0, np.int64(left))
-    stop = place + abs(surplus)
-    while place < stop:
-        places[np.uint64(place)] = at
-        place += line[np.uint64(at)] == pivot
-        at += 1
-    return int(np.int64(left) if surplus > 0 else stop)
-
-
-@inner
-def _exchange(values: Array, left: Array, right: Array) -> None:
-    for at in range(len(left)):
-        one, other = np.uint32(left[at]), np.uint32(right[at])
-        values[one], values[other] = values[other], values[one]
 
 
 @kernel

@@ -25,8 +25,8 @@ class _Trait(NamedTuple):
 
     centres: Array
     strengths: Array
-    words: Callable[[int, bool], str]
-    """For a label, and whether to be specific."""
+    words: Callable[[Array, bool], list[str]]
+    """For some labels, and whether to add the figures that tell look-alikes apart."""
 
 
 def profile(rows: Rows, pairs: Pairs, labels: Array, sizes: Array) -> tuple[Array, list[str]]:
@@ -52,17 +52,23 @@ def profile(rows: Rows, pairs: Pairs, labels: Array, sizes: Array) -> tuple[Arra
     ranked = np.argsort(-strengths, axis=0, kind="stable")[:_MOST_TRAITS]
     best = np.take_along_axis(strengths, ranked, axis=0)
     ranked[best < np.maximum(np.minimum(best[0], _CLEAR), best[0] / 4).clip(_FAINT)] = -1
-    chosen = [[traits[index] for index in own if index >= 0] for own in ranked.T.tolist()]
-
-    def described(label: int, is_specific: bool) -> str:
-        return ", ".join(t.words(label, is_specific) for t in chosen[label]) or "like the others"
-
-    plain = [described(label, False) for label in range(len(sizes))]
-    uses = Counter(frozenset(text.split(", ")) for text in plain)
+    plain = _phrases(traits, ranked, is_specific=False)
+    uses = Counter(map(frozenset, plain))
+    ranked[:, [uses[frozenset(own)] == 1 for own in plain]] = -1
+    specific = _phrases(traits, ranked, is_specific=True)
     return centres, [
-        text if uses[frozenset(text.split(", "))] == 1 else described(label, True)
-        for label, text in enumerate(plain)
+        ", ".join(one or other) or "like the others"
+        for one, other in zip(specific, plain, strict=True)
     ]
+
+
+def _phrases(traits: list[_Trait], ranked: Array, *, is_specific: bool) -> list[tuple[str, ...]]:
+    """By label. `ranked` names a trait, or -1, by rank and label."""
+    phrases = np.full(ranked.shape, "", object)
+    for index in np.unique(ranked[ranked >= 0]).tolist():
+        ranks, labels = np.nonzero(ranked == index)
+        phrases[ranks, labels] = traits[index].words(labels, is_specific)
+    return [tuple(filter(None, own)) for own in zip(*phrases.tolist(), strict=True)]
 
 
 def _of_number(
@@ -81,15 +87,20 @@ def _of_number(
         centres = totals / counts * 2.0**32
     is_medium = (np.abs(leads) < _CLEAR) & (tightness > _CLEAR)
     strengths = np.where(is_medium, _CLEAR + (tightness - _CLEAR) / 10, np.abs(leads))
-    shown = rounded(feature, centres, np.fmax.reduce(centres) / 2 + np.fmin.reduce(centres) / 2)
+    low, high = extremes(feature)
+    names = [
+        f"{n} {feature.name}" for n in (low, high, f"very {low}", f"very {high}", "medium", "no")
+    ]
+    levels = np.select([lacks > strengths, is_medium], [5, 4], (leads > 0) + 2 * is_extreme)
 
-    def words(label: int, is_specific: bool) -> str:
-        if lacks[label] > strengths[label]:
-            return f"no {feature.name}"
-        level = "very " * int(is_extreme[label]) + extremes(feature)[int(leads[label] > 0)]
-        return f"{'medium' if is_medium[label] else level} {feature.name}" + (
-            f" ({number_words(feature, shown[label])})" if is_specific else ""
-        )
+    def words(labels: Array, is_specific: bool) -> list[str]:
+        plain = [names[level] for level in levels[labels].tolist()]
+        if not is_specific:
+            return plain
+        middle = np.fmax.reduce(centres) / 2 + np.fmin.reduce(centres) / 2
+        distinct, picks = np.unique(rounded(feature, centres[labels], middle), return_inverse=True)
+        shown = [f" ({number_words(feature, v)})" if v == v else "" for v in distinct.tolist()]
+        return [text + shown[pick] for text, pick in zip(plain, picks.tolist(), strict=True)]
 
     return _Trait(centres, np.fmax(strengths, lacks), words)
 
@@ -111,10 +122,12 @@ def _of_category(feature: Feature, codes: Array, labels: Array, sizes: Array) ->
 
     modes, telling = values[best_cells(counts)], best_cells(leads)
 
-    def words(label: int, _: bool) -> str:
-        cell = telling[label]
-        share = f" ({min(shares[cell], 0.99):.0%})" * bool(shares[cell] < 1)
-        return category_words(feature, values[cell]) + share
+    def words(labels: Array, _: bool) -> list[str]:
+        cells = telling[labels]
+        return [
+            category_words(feature, code) + f" ({min(share, 0.99):.0%})" * (share < 1)
+            for code, share in zip(values[cells].tolist(), shares[cells].tolist(), strict=True)
+        ]
 
     centres = np.where(modes < width - 2, modes, np.nan)
     if is_element:  # Most sets lack most elements, so their share says more than the mode.

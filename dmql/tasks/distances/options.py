@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from dmql.errors import Error, unknown
+from dmql.errors import Error
 from dmql.language import tree
-from dmql.planner.options import Option
+from dmql.planner.options import Option, choices
 from dmql.tasks.models.options import not_negative
 
 EUCLIDEAN, GREAT_CIRCLE, MANHATTAN, GIVEN = "euclidean", "great_circle", "manhattan", "given"
@@ -29,12 +29,10 @@ def length(name: str, value: tree.Values) -> Length:
 
 def one_of(*words: str) -> Callable[[str, tree.Values], str]:
     def read(name: str, value: tree.Values) -> str:
-        match value.elements:
-            case [tree.Scalar(text=text)]:
-                if (word := re.sub(r"[ -]", "_", text.lower())) in words:
-                    return word
-                raise unknown(name, text, words, value.span)
-        raise Error(f"{name} is one of {', '.join(words)}.", value.span)
+        chosen = choices(words)(name, value)
+        if len(chosen) != 1:
+            raise Error(f"{name} is one of {', '.join(words)}.", value.span)
+        return chosen[0]
 
     return read
 

@@ -6,8 +6,10 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from dmql.errors import Error
 from dmql.kernels.matrix import MISSING
 from dmql.planner.arrays import Array
+from dmql.planner.context import some
 from dmql.planner.features.matrix import Matrix, Term
 from dmql.planner.features.rows import Rows
 from dmql.planner.options import Option, Settings
@@ -72,6 +74,16 @@ class Remoteness(Detector):
         for term, own, theirs in zip(space.matrix.terms, points, peers, strict=True):
             blame[term.feature] += np.square(own - theirs)
         return Verdict(scores, Causes.of(rows, blame, expected))
+
+
+def check_numbers(training: Training) -> None:
+    """For a method that judges nothing else."""
+    features = training.rows.features
+    if all(feature.is_category for feature in features):
+        hint = "Without USING, categories count too."
+        raise Error("This method judges numbers and dates, and there are none.", hint=hint)
+    if names := list(dict.fromkeys(f.origin["name"] for f in features if f.is_category)):
+        training.notices.append(f"Left out {some(names)}: this method judges numbers only.")
 
 
 def rows_and_space(training: Training, *, compress: bool = True) -> tuple[Rows, Space]:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from dmql.kernels.hashing import hash_rows
 from dmql.planner.arrays import Array
 from dmql.tasks.models.data import Part
 
 WITNESSES = 200
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def choose_witnesses(part: Part) -> Array:
@@ -19,9 +19,4 @@ def count_found(witnesses: Array, part: Part) -> int:
 
 
 def _hashes(part: Part) -> Array:
-    hashes = np.zeros(len(part), np.uint64)
-    for values in (*part.rows.values, part.target):
-        hashes ^= np.where(np.isnan(values), np.inf, values).view(np.uint64)
-        hashes *= _ODD
-        hashes ^= hashes >> np.uint64(32)
-    return hashes
+    return hash_rows([*part.rows.values, part.target])

@@ -7,7 +7,9 @@ import numpy as np
 
 from dmql.kernels import kdtree
 from dmql.kernels.density import NOISE, dbscan
+from dmql.kernels.hashing import hash_rows
 from dmql.kernels.neighbours import nearest, squared_radius
+from dmql.kernels.sorting import sort_keys
 from dmql.planner.arrays import Array
 from dmql.planner.options import Option, positive_whole
 from dmql.tasks.clusters.model import Fit, Prototypes
@@ -26,33 +28,40 @@ _MIN_POINTS = Option(
     5,
 )
 _JUDGED_ROWS, _JUDGED_DISTANCES = 4_000, 4_000_000
+_ROWS_A_NEIGHBOUR, _MOST_CHOSEN_POINTS = 2_000, 200
 _ALLOWANCE = 0.75
 """In interquartile ranges of the distance that makes a row a core."""
 
 
 def _fit(problem: Problem) -> Fit:
-    given, points, space = problem.pairs.given, problem.points, problem.space
+    given, space = problem.pairs.given, problem.space
+    # Ties and samples then go by the points alone, and not by the order of rows.
+    order = sort_keys(hash_rows(problem.points)) if given is None else np.arange(len(problem))
+    points = problem.points.take(order, axis=1)
     tree = kdtree.build(points)
     eps, min_points = problem.radius, problem.settings["min_points"]
     if eps is None:
-        eps, min_points = _chosen(problem, tree)
+        eps, min_points = _chosen(problem, points, tree)
     if given is not None:
         labels = _by_matrix(given, eps, min_points)
         return Fit(Prototypes(space, points, labels), labels)
-    labels, is_core = dbscan(tree, space.straight(eps), min_points)
+    found, is_core = dbscan(tree, space.straight(eps), min_points)
+    labels = np.empty_like(found)
+    labels[order] = found
     cores = points.compress(is_core, axis=1)
-    return Fit(Prototypes(space, cores, labels[is_core], space.straight(eps)), labels)
+    return Fit(Prototypes(space, cores, found[is_core], space.straight(eps)), labels)
 
 
-def _chosen(problem: Problem, tree: kdtree.Tree) -> tuple[float, int]:
+def _chosen(problem: Problem, points: Array, tree: kdtree.Tree) -> tuple[float, int]:
     """A little more than it takes for three rows in four to be cores."""
     min_points, given = problem.settings["min_points"], problem.pairs.given
     if "min_points" not in problem.settings:  # More rows bring more chance clumps.
-        min_points = max(2, round(math.log2(len(problem)) ** 2 / 9))
+        share = min(len(problem) // _ROWS_A_NEIGHBOUR, _MOST_CHOSEN_POINTS)
+        min_points = max(2, round(math.log2(len(problem)) ** 2 / 9), share)
     rank = min(min_points, len(problem))
     rows = problem.sample(min(_JUDGED_ROWS, 1 + _JUDGED_DISTANCES // rank))
     if given is None:
-        found = nearest(tree, kdtree.build(problem.points.take(rows, axis=1)), rank)
+        found = nearest(tree, kdtree.build(points.take(rows, axis=1)), rank)
         reaches = problem.space.travelled(found.distances[:, -1])
     else:
         reaches = np.partition(given[rows], rank - 1, axis=1)[:, rank - 1]

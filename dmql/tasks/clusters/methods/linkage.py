@@ -8,6 +8,7 @@ import numpy as np
 
 from dmql.errors import Error
 from dmql.kernels.neighbours import squared_radius
+from dmql.kernels.workers import abandonable
 from dmql.planner.arrays import Array
 from dmql.planner.options import Option, boolean
 from dmql.tasks.clusters.hierarchy import cut, merges_along
@@ -17,7 +18,7 @@ from dmql.tasks.distances.options import GIVEN, MANHATTAN, RADIUS, one_of
 from dmql.tasks.distances.pairs import Pairs
 from dmql.tasks.models.options import check_rows
 
-MOST_ROWS = 20_000
+MOST_ROWS, MOST_SPANNED_ROWS = 20_000, 50_000
 
 DENDROGRAM = Option(
     "dendrogram", boolean, "Gives a row for each merge, in place of one for each cluster.", False
@@ -30,8 +31,8 @@ _EDGES = Option(
 )
 
 
-def _fit(merging: Callable[[Problem], Array], instead: str, problem: Problem) -> Fit:
-    check_rows(len(problem), MOST_ROWS, problem.method, instead)
+def _fit(merging: Callable[[Problem], Array], most: int, instead: str, problem: Problem) -> Fit:
+    check_rows(len(problem), most, problem.method, instead)
     if problem.radius is not None and (k_given := problem.settings.given("k")):
         raise Error("k and a radius each say where to cut.", k_given.span, "Remove one.")
     merges = merging(problem) if len(problem) > 1 else np.zeros((0, 4))
@@ -51,13 +52,13 @@ def _fit(merging: Callable[[Problem], Array], instead: str, problem: Problem) ->
 def _linked(linkage: str, problem: Problem) -> Array:
     from scipy.cluster import hierarchy
 
-    return hierarchy.linkage(problem.pairs.condensed(), linkage)
+    return abandonable(partial(hierarchy.linkage, problem.pairs.condensed(), linkage))
 
 
 def _spanned(problem: Problem) -> Array:
     ends, lengths = _spanning_tree(problem.pairs)
     ranks = lengths
-    if problem.settings["edges"] == "inconsistent":  # Zahn 1971
+    if "edges" in problem.settings and problem.settings["edges"] == "inconsistent":  # Zahn 1971
         if given := problem.settings.given("radius"):
             raise Error("A radius cuts the longest edges, not the inconsistent ones.", given.span)
         totals, degrees = (np.bincount(ends.ravel(), w) for w in (lengths.repeat(2), None))
@@ -84,11 +85,14 @@ def _spanning_tree(pairs: Pairs) -> tuple[Array, Array]:
 
 
 def _method(linkage: str, summary: str, instead: str, *other_names: str) -> ClusterMethod:
+    """Single link follows from the spanning tree, which needs no matrix of distances."""
+    is_single = linkage == "single"
+    merging = _spanned if is_single else partial(_linked, linkage)
     return ClusterMethod(
         (f"{linkage}_link", linkage, f"{linkage}_linkage", *other_names),
         f"Merges the two clusters {summary}, again and again.",
         Prototypes,
-        partial(_fit, partial(_linked, linkage), instead),
+        partial(_fit, merging, MOST_SPANNED_ROWS if is_single else MOST_ROWS, instead),
         (K, RADIUS, DENDROGRAM),
         distances=(GIVEN,) if linkage in ("centroid", "ward") else (MANHATTAN, GIVEN),
     )
@@ -106,7 +110,7 @@ METHOD = (
         ("mst", "divisive"),
         "Cuts edges out of the minimum spanning tree.",
         Prototypes,
-        partial(_fit, _spanned, "dbscan"),
+        partial(_fit, _spanned, MOST_SPANNED_ROWS, "dbscan"),
         (K, RADIUS, DENDROGRAM, _EDGES),
         distances=(MANHATTAN, GIVEN),
     ),

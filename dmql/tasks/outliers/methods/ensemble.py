@@ -1,12 +1,13 @@
-"""The distance to the nearest row of a small random sample, averaged over many samples.
+"""The default: three views of a row, of which the one that finds it most unusual counts.
 
-A small sample seldom holds an outlier, so even a clump of them lies far from it (Sugiyama and
-Borgwardt 2013). Pairs show the rows that are far from the whole table. Larger samples show those
-that lie between its clusters or against its correlations, and for them skewed columns are
-compressed, or else only the largest values would ever stand out.
+Two take the distance to the nearest row of a small random sample, averaged over many samples. A
+small sample seldom holds an outlier, so even a clump of them lies far from it (Sugiyama and
+Borgwardt 2013). Pairs show the rows that are far from the whole table, and crowds those between
+its clusters. The third shows the rows that go against its correlations. For the last two, skewed
+columns are compressed, or else only the largest values would ever stand out.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
@@ -16,6 +17,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
 from dmql.tasks.distances.space import Space
+from dmql.tasks.outliers.methods.mahalanobis import Ellipsoid
 from dmql.tasks.outliers.model import (
     MEASURING,
     Detector,
@@ -29,49 +31,45 @@ from dmql.tasks.outliers.reasons import Causes
 
 _PAIRS, _CROWDS = (48, 2), (16, 32)
 """How many samples, of how many rows."""
-_ROWS_A_SAMPLED = 6
+_ROWS_A_SAMPLED, _ROWS_A_CORRELATED = 6, 20
 _JUDGED_ROWS = 5_000
+_RIDGE = 0.05
 
 
 @dataclass(frozen=True)
-class View(Remoteness):
-    samples: Array
+class Samples(Remoteness):
+    points: Array
     """By sample, point and dimension."""
-    median: float = 0.0
-    spread: float = 1.0
+
+    @staticmethod
+    def of(rows: Rows, space: Space, shape: tuple[int, int], random: Generator) -> "Samples":
+        count, size = shape[0], min(shape[1], max(1, len(rows) // _ROWS_A_SAMPLED))
+        # Dealing from shuffled decks gives the rows of a small table equal shares.
+        decks = [random.permutation(len(rows)) for _ in range(-(-count * size // len(rows)))]
+        points = points_of(space, rows.take(np.concatenate(decks)[: count * size]))
+        return Samples(space, np.ascontiguousarray(points.T).reshape(count, size, -1))
 
     def measure(self, points: Array, *, explains: bool) -> tuple[Array, Array | None]:
-        distances, peers = mean_nearest(points, self.samples, with_peers=explains)
-        return (distances - self.median) / self.spread, peers
+        return mean_nearest(points, self.points, with_peers=explains)
 
 
 @dataclass(frozen=True)
 class Ensemble(Detector):
-    """A row scores by the view in which it stands out most."""
-
-    whole: View
-    local: View
+    samples: list[Samples]
+    ellipsoids: list[Ellipsoid]
+    """None, or one."""
+    medians: list[float]
+    spreads: list[float]
 
     def judge(self, rows: Rows, *, explains: bool) -> Verdict:
-        whole, local = (view.judge(rows, explains=explains) for view in (self.whole, self.local))
-        scores, is_local = np.maximum(whole.scores, local.scores), local.scores > whole.scores
-        if whole.causes is None or local.causes is None:
-            return Verdict(scores)
-        return Verdict(scores, Causes(*map(np.where, [is_local] * 2, local.causes, whole.causes)))
-
-
-def _view(rows: Rows, space: Space, shape: tuple[int, int], random: Generator) -> View:
-    count, size = shape[0], min(shape[1], max(1, len(rows) // _ROWS_A_SAMPLED))
-    judged = random.choice(len(rows), min(len(rows), _JUDGED_ROWS), replace=False)
-    points = points_of(space, rows.take(judged))
-    # Dealing from shuffled decks gives the rows of a small table equal shares.
-    decks = [random.permutation(len(judged)) for _ in range(-(-count * size // len(judged)))]
-    dealt = np.concatenate(decks)[: count * size].reshape(count, size)
-    view = View(space, np.ascontiguousarray(points.T[dealt]))
-    distances = view.measure(points, explains=False)[0]
-    low, median, high = np.quantile(distances, [0.25, 0.5, 0.75]).tolist()
-    # Among rows that are nearly all alike, the quartiles differ only by the luck of the draw.
-    return replace(view, median=median, spread=max(high - low, float(distances.mean()) / 10) or 1.0)
+        views: list[Detector] = [*self.samples, *self.ellipsoids]
+        verdicts = [view.judge(rows, explains=explains) for view in views]
+        scores = ((np.array([own.scores for own in verdicts]).T - self.medians) / self.spreads).T
+        if not explains:
+            return Verdict(scores.max(axis=0))
+        causes = zip(*(own.causes or () for own in verdicts), strict=True)
+        winners = scores.argmax(axis=0)
+        return Verdict(scores.max(axis=0), Causes(*(np.choose(winners, own) for own in causes)))
 
 
 def _fit(training: Training) -> Ensemble:
@@ -80,12 +78,24 @@ def _fit(training: Training) -> Ensemble:
     whole = local
     if any(term.stretch for term in local.matrix.terms):
         whole = rows_and_space(training._replace(notices=[]), compress=False)[1]
-    return Ensemble(_view(rows, whole, _PAIRS, random), _view(rows, local, _CROWDS, random))
+    rows = rows.take(random.choice(len(rows), min(len(rows), _JUDGED_ROWS), replace=False))
+    samples = [Samples.of(rows, whole, _PAIRS, random), Samples.of(rows, local, _CROWDS, random)]
+    numbers = sum(term.is_number for term in local.matrix.terms)
+    is_correlated = local.is_scaled and 1 < numbers <= len(rows) / _ROWS_A_CORRELATED
+    ellipsoids = [Ellipsoid.around(rows, local.matrix, _RIDGE)] if is_correlated else []
+    views: list[Detector] = [*samples, *ellipsoids]
+    scores = np.array([view.judge(rows, explains=False).scores for view in views])
+    medians, high = np.quantile(scores, [0.5, 0.9], axis=1)
+    # Among rows that are nearly all alike, those two differ only by the luck of the draw.
+    spreads = np.maximum(high - medians, scores.mean(axis=1) / 10)
+    return Ensemble(
+        samples, ellipsoids, medians.tolist(), np.where(spreads > 0, spreads, 1).tolist()
+    )
 
 
 METHOD = Method(
     ("ensemble",),
-    "How much farther from other rows a row lies than most do, in interquartile ranges.",
+    "How far a row lies from the others. The median row scores about 0, and a tenth reach 1.",
     Ensemble,
     _fit,
     MEASURING,

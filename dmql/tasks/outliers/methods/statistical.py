@@ -6,13 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from dmql.errors import Error
 from dmql.kernels.workers import parallel_map
 from dmql.planner.arrays import Array
-from dmql.planner.context import some
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
-from dmql.tasks.outliers.model import Detector, Training, Verdict
+from dmql.tasks.outliers.model import Detector, Training, Verdict, check_numbers
 from dmql.tasks.outliers.reasons import Causes
 
 _NORMAL_IQR = 1.349
@@ -57,12 +55,7 @@ def _box(values: Array) -> Range:
 
 def _fit(range_of: Callable[[Array], Range], training: Training) -> Ranges:
     features, lines = training.rows.features, training.rows.values
-    categories = list(dict.fromkeys(f.origin["name"] for f in features if f.is_category))
-    if all(feature.is_category for feature in features):
-        hint = "Without USING, categories count too."
-        raise Error("This method judges numbers and dates, and there are none.", hint=hint)
-    if categories:
-        training.notices.append(f"Left out {some(categories)}: this method judges numbers only.")
+    check_numbers(training)
 
     def own_range(index: int) -> Array:
         values = lines[index, ~np.isnan(lines[index])]

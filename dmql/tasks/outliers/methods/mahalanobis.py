@@ -1,0 +1,75 @@
+"""Outliers against the correlations between numbers."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dmql.errors import Error
+from dmql.planner.arrays import Array
+from dmql.planner.encoding import group_rows
+from dmql.planner.features.matrix import Matrix
+from dmql.planner.features.rows import Rows
+from dmql.planner.method import Method
+from dmql.tasks.outliers.model import Detector, Training, Verdict, check_numbers
+from dmql.tasks.outliers.reasons import Causes
+
+MOST_NUMBERS = 1_000
+
+_RIDGE = 1e-9
+"""Keeps the correlations invertible when one column follows from the others."""
+
+
+@dataclass(frozen=True)
+class Ellipsoid(Detector):
+    matrix: Matrix
+    """Standardized numbers only."""
+    precision: Array
+
+    @staticmethod
+    def around(rows: Rows, matrix: Matrix, ridge: float) -> "Ellipsoid":
+        numbers = replace(matrix, terms=[term for term in matrix.terms if term.is_number])
+        points = numbers.of(rows, by_row=False)
+        correlations = points @ points.T / max(len(rows) - 1, 1)
+        return Ellipsoid(numbers, np.linalg.inv(correlations + ridge * np.eye(len(points))))
+
+    def judge(self, rows: Rows, *, explains: bool) -> Verdict:
+        """A number is expected to be what a regression on the others makes it."""
+        points, own = self.matrix.of(rows, by_row=False), [t.feature for t in self.matrix.terms]
+        is_missing = np.isnan(rows.values[own])
+        self._fill(points, is_missing)
+        pulls = self.precision @ points
+        scores = np.sqrt(np.einsum("dr,dr->r", points, pulls).clip(0))
+        if not explains:
+            return Verdict(scores)
+        residuals, blame = pulls / self.precision.diagonal()[:, None], np.zeros(rows.values.shape)
+        blame[own] = residuals * pulls * ~is_missing
+        expected = self.matrix.restore((points - residuals).T, rows.features).values
+        return Verdict(scores, Causes.of(rows, blame, expected))
+
+    def _fill(self, points: Array, is_missing: Array) -> None:
+        """With what the row's other numbers imply, since a column's mean may be far from that."""
+        rows = np.flatnonzero(is_missing.any(axis=0))
+        patterns, picks = np.unique(
+            np.packbits(is_missing[:, rows], 0), axis=1, return_inverse=True
+        )
+        for members in group_rows(picks.ravel(), patterns.shape[1]) if len(rows) else ():
+            own = rows[members]
+            lost = np.flatnonzero(is_missing[:, own[0]])
+            pulls = self.precision[lost] @ points[:, own]
+            points[np.ix_(lost, own)] -= np.linalg.solve(self.precision[np.ix_(lost, lost)], pulls)
+
+
+def _fit(training: Training) -> Ellipsoid:
+    check_numbers(training)
+    if sum(not feature.is_category for feature in training.rows.features) > MOST_NUMBERS:
+        raise Error(f"This method takes at most {MOST_NUMBERS:,} columns of numbers.")
+    matrix = Matrix.for_distances(training.rows, [], compress=False)
+    return Ellipsoid.around(training.rows, matrix, _RIDGE)
+
+
+METHOD = Method(
+    ("mahalanobis",),
+    "The distance from the mean in standard deviations, allowing for correlations.",
+    Ellipsoid,
+    _fit,
+)
