@@ -1,5 +1,6 @@
 """Each cluster's centre, and the few traits that set it apart from the other rows."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from dmql.planner.features.feature import Feature
 from dmql.planner.features.rows import Rows
 from dmql.tasks.clusters.quality import sums_by_label
 from dmql.tasks.distances.pairs import Pairs
-from dmql.tasks.distances.words import category_words, extremes
+from dmql.tasks.distances.words import category_words, extremes, number_words, rounded
 
 _MOST_TRAITS = 3
 _FAINT, _CLEAR, _EXTREME = 0.1, 0.5, 1.5
@@ -24,7 +25,8 @@ class _Trait(NamedTuple):
 
     centres: Array
     strengths: Array
-    words: Callable[[int], str]
+    words: Callable[[Array, bool], list[str]]
+    """For some labels, and whether to add the figures that tell look-alikes apart."""
 
 
 def profile(rows: Rows, pairs: Pairs, labels: Array, sizes: Array) -> tuple[Array, list[str]]:
@@ -50,10 +52,23 @@ def profile(rows: Rows, pairs: Pairs, labels: Array, sizes: Array) -> tuple[Arra
     ranked = np.argsort(-strengths, axis=0, kind="stable")[:_MOST_TRAITS]
     best = np.take_along_axis(strengths, ranked, axis=0)
     ranked[best < np.maximum(np.minimum(best[0], _CLEAR), best[0] / 4).clip(_FAINT)] = -1
+    plain = _phrases(traits, ranked, is_specific=False)
+    uses = Counter(map(frozenset, plain))
+    ranked[:, [uses[frozenset(own)] == 1 for own in plain]] = -1
+    specific = _phrases(traits, ranked, is_specific=True)
     return centres, [
-        ", ".join(traits[index].words(label) for index in own if index >= 0) or "like the others"
-        for label, own in enumerate(ranked.T.tolist())
+        ", ".join(one or other) or "like the others"
+        for one, other in zip(specific, plain, strict=True)
     ]
+
+
+def _phrases(traits: list[_Trait], ranked: Array, *, is_specific: bool) -> list[tuple[str, ...]]:
+    """By label. `ranked` names a trait, or -1, by rank and label."""
+    phrases = np.full(ranked.shape, "", object)
+    for index in np.unique(ranked[ranked >= 0]).tolist():
+        ranks, labels = np.nonzero(ranked == index)
+        phrases[ranks, labels] = traits[index].words(labels, is_specific)
+    return [tuple(filter(None, own)) for own in zip(*phrases.tolist(), strict=True)]
 
 
 def _of_number(
@@ -71,13 +86,21 @@ def _of_number(
         lacks = 2 * (count / len(values) - counts / sizes)
         centres = totals / counts * 2.0**32
     is_medium = (np.abs(leads) < _CLEAR) & (tightness > _CLEAR)
-    strengths = np.where(is_medium, tightness, np.abs(leads))
+    strengths = np.where(is_medium, _CLEAR + (tightness - _CLEAR) / 10, np.abs(leads))
+    low, high = extremes(feature)
+    names = [
+        f"{n} {feature.name}" for n in (low, high, f"very {low}", f"very {high}", "medium", "no")
+    ]
+    levels = np.select([lacks > strengths, is_medium], [5, 4], (leads > 0) + 2 * is_extreme)
 
-    def words(label: int) -> str:
-        if lacks[label] > strengths[label]:
-            return f"no {feature.name}"
-        level = "very " * int(is_extreme[label]) + extremes(feature)[int(leads[label] > 0)]
-        return f"{'medium' if is_medium[label] else level} {feature.name}"
+    def words(labels: Array, is_specific: bool) -> list[str]:
+        plain = [names[level] for level in levels[labels].tolist()]
+        if not is_specific:
+            return plain
+        middle = np.fmax.reduce(centres) / 2 + np.fmin.reduce(centres) / 2
+        distinct, picks = np.unique(rounded(feature, centres[labels], middle), return_inverse=True)
+        shown = [f" ({number_words(feature, v)})" if v == v else "" for v in distinct.tolist()]
+        return [text + shown[pick] for text, pick in zip(plain, picks.tolist(), strict=True)]
 
     return _Trait(centres, np.fmax(strengths, lacks), words)
 
@@ -89,9 +112,8 @@ def _of_category(feature: Feature, codes: Array, labels: Array, sizes: Array) ->
     shares = counts / sizes[owners]
     leads = shares - (np.bincount(codes)[values] - counts) / (len(codes) - sizes[owners]).clip(1)
     # A lead of a quarter is about half a deviation of a flag. What a set lacks says less.
-    is_lack = (
-        isinstance(feature.element, str) & (values == 0) & (feature.categories[:1] == ["false"])
-    )
+    is_element = isinstance(feature.element, str)
+    is_lack = np.isin(values, _code_of(feature, "false")) & is_element
     leads *= np.where(is_lack, 1, 2)
 
     def best_cells(merits: Array) -> Array:
@@ -100,9 +122,19 @@ def _of_category(feature: Feature, codes: Array, labels: Array, sizes: Array) ->
 
     modes, telling = values[best_cells(counts)], best_cells(leads)
 
-    def words(label: int) -> str:
-        cell = telling[label]
-        share = f" ({min(shares[cell], 0.99):.0%})" * bool(shares[cell] < 1)
-        return category_words(feature, values[cell]) + share
+    def words(labels: Array, _: bool) -> list[str]:
+        cells = telling[labels]
+        return [
+            category_words(feature, code) + f" ({min(share, 0.99):.0%})" * (share < 1)
+            for code, share in zip(values[cells].tolist(), shares[cells].tolist(), strict=True)
+        ]
 
-    return _Trait(np.where(modes < width - 2, modes, np.nan), leads[telling], words)
+    centres = np.where(modes < width - 2, modes, np.nan)
+    if is_element:  # Most sets lack most elements, so their share says more than the mode.
+        has_it = np.isin(values, _code_of(feature, "true"))
+        centres = np.bincount(owners, shares * has_it, len(sizes))
+    return _Trait(centres, leads[telling], words)
+
+
+def _code_of(feature: Feature, category: str) -> list[int]:
+    return [code for code, name in enumerate(feature.categories[:2]) if name == category]
