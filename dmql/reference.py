@@ -30,7 +30,7 @@ def _section(task: Task) -> Iterator[str]:
     yield "\n".join(f"- {title}: {_code(words)}" for title, words in facts.items() if words)
     yield _option_table(task.options)
     for verb, use in (("APPLY", task.apply), ("EVALUATE", task.evaluate)):
-        if use:
+        if use and use.options:
             yield f"`{verb}` takes:"
             yield _option_table(use.options)
 

@@ -48,7 +48,7 @@ def head_pattern(rule: str) -> re.Pattern[str]:
 
 def spelling(terminal: str) -> str:
     """A keyword's terminal is named after its words."""
-    return re.sub(r"_(CLASS|BODY|ATTRIBUTE)$", "", terminal).strip("_").replace("_", " ")
+    return re.sub(r"_(CLASS|BODY|ATTRIBUTE|STEPS)$", "", terminal).strip("_").replace("_", " ")
 
 
 def keywords(rule: str) -> list[str]:

@@ -18,6 +18,7 @@ _BARE_ALIAS = re.compile(
     rf"(?P<name>{NAME})\Z",
     re.IGNORECASE,
 )
+_WILDCARD = re.compile(r"\*(\{((?P<exact>\d{1,9})|(?P<least>\d{,9}),(?P<most>\d{,9}))\})?")
 _SCALAR_KINDS: dict[str, Any] = {"AMOUNT": "number", "QUOTED": "quoted", "BARE_VALUE": "word"}
 
 
@@ -98,6 +99,15 @@ def _values(span: Span, *parts: Any) -> tree.Values:
     return tree.Values(tuple(elements), span)
 
 
+def _wildcard(span: Span) -> tree.Wildcard:
+    if bounds := _WILDCARD.fullmatch("".join(mask(span.text).split())):
+        least, most = bounds["exact"] or bounds["least"] or 0, bounds["exact"] or bounds["most"]
+        if not most or int(least) <= int(most):
+            return tree.Wildcard(int(least), int(most) if most else None, span)
+    hint = "Write * for any number of steps, *{2} for two, or *{0,3} for up to three."
+    raise Error(f"{span.text} is no number or range of steps.", span, hint)
+
+
 class _Builder:
     """Has a method for each rule of the grammar, which takes the rule's span and its parts."""
 
@@ -172,6 +182,7 @@ class _Builder:
     method = _clause("method")
     options = _clause("options", lambda *settings: settings)
     metapattern = _clause("metapattern", tree.Metapattern)
+    template = _clause("template", lambda *steps: steps)
     order_by = _clause("order_by")
     limit = _clause("limit", _whole_number)
     display = _clause("display", lambda *words: tuple(map(_name, words)))
@@ -210,6 +221,9 @@ class _Builder:
 
     def predicate(self, _: Span, name: tree.Name, *arguments: Any) -> tree.Predicate:
         return tree.Predicate(name, arguments[-2])
+
+    def step(self, span: Span, step: Any) -> tree.Values | tree.Wildcard:
+        return _wildcard(span) if isinstance(step, _Word) else _values(span, step)
 
     def name(self, _: Span, word: _Word) -> tree.Name:
         return _name(word)

@@ -77,6 +77,15 @@ class Metapattern:
 
 
 @dataclass(frozen=True)
+class Wildcard:
+    """A run of steps in the template of a path."""
+
+    least: int
+    most: int | None
+    span: Span
+
+
+@dataclass(frozen=True)
 class Clauses:
     name: Name | None = None
     classes: tuple[ClassCondition, ...] = ()
@@ -92,6 +101,7 @@ class Clauses:
     method: Name | None = None
     options: tuple[Setting, ...] = ()
     metapattern: Metapattern | None = None
+    template: tuple[Values | Wildcard, ...] = ()
     order_by: tuple[Span, ...] = ()
     limit: int | None = None
     display: tuple[Name, ...] = ()

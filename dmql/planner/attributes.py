@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -13,7 +13,7 @@ from dmql.planner.context import some
 from dmql.planner.encoding import encodable
 from dmql.planner.expression import Expression
 from dmql.planner.hierarchies.ladder import ALL_LEVELS, Level, Step, for_elements
-from dmql.planner.hierarchies.naming import as_member
+from dmql.planner.hierarchies.naming import as_member, restore_level
 from dmql.planner.options import Settings
 from dmql.planner.source import Source
 from dmql.planner.task import view_of
@@ -132,6 +132,24 @@ def _typed_as(expression: Expression, sql_type: str) -> Expression:
             type=f"{sql_type}[]",
         )
     return replace(expression, sql=f"({cast})", type=sql_type)
+
+
+def renamed_attributes(
+    saved: list[dict[str, Any]], columns: Sequence[tree.Selection], source: Source, model: str
+) -> list[Attribute]:
+    """The attributes, read from other columns. One column gives all the levels of one."""
+    bases = [attribute.get("attribute", attribute)["name"] for attribute in saved]
+    names = list(dict.fromkeys(bases))
+    if len(columns) != len(names):
+        raise Error(
+            f"{model} needs one column for each of {', '.join(names)}.", columns[0].expression
+        )
+    by_name = dict(zip(names, map(source.expression, columns), strict=True))
+    expressions = (
+        restore_level(own, by_name[base], source) if "attribute" in own else by_name[base]
+        for own, base in zip(saved, bases, strict=True)
+    )
+    return list(map(Attribute.restored, saved, expressions))
 
 
 def listed_attributes(

@@ -163,17 +163,17 @@ class Clock:
             raise Error(f"{span.text} is not a length of time.", span, hint)
         return Length(parts[0], Fraction(parts[1] * self.scale))
 
-    def after(self, ticks: Array, length: Length) -> Array:
-        """The last tick that is at most so long after each."""
+    def after(self, ticks: Array, length: Length, *, at_least: bool = False) -> Array:
+        """The last tick that is at most so long after each, or the first that is at least."""
         if self.is_float:
             times, step = _ordered(ticks).view(np.float64), float(length.ticks)
             # As people write them, 0.8 is no more than 0.7 after 0.1.
             precision = np.finfo(np.float32 if self.time.type == "FLOAT" else np.float64).eps
             slack = 2 * float(precision) * (np.abs(times) + step) * (step > 0)
-            return _ordered((times + step + slack).view(np.int64))
+            return _ordered((times + step + (-slack if at_least else slack)).view(np.int64))
         if length.months:
             ticks = _months_later(ticks, length.months, _DAY * self.scale)
-        return later(ticks, length.ticks)
+        return later(ticks, Fraction(math.ceil(length.ticks)) if at_least else length.ticks)
 
 
 def later(ticks: Array, length: Fraction) -> Array:

@@ -22,7 +22,7 @@ def use_model(statement: tree.Apply | tree.Evaluate, context: Context) -> pa.Tab
     if use is None:
         message = f"{model.name} holds {task.names[0].lower()}, which {verb} does not take."
         raise Error(message, statement.model.span, "Store rules with MINE ASSOCIATIONS AS name.")
-    check_clauses(clauses, (), verb)
+    check_clauses(clauses, task.clauses & {"sequence_by"}, verb)
     if clauses.source is None:
         hint = f"Write EVALUATE {statement.model.span.text} ON a table of other baskets."
         raise Error("EVALUATE needs rows to try the result on.", statement.span, hint)

@@ -1,28 +1,23 @@
 """APPLY and EVALUATE for stored rules: what to offer each basket, and how often that is right."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.catalog.store import Entry
-from dmql.errors import Error
 from dmql.kernels.layout import Pairs
 from dmql.kernels.matching import Matches, recommend
 from dmql.kernels.patterns import Patterns
-from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow
-from dmql.planner.attributes import Attribute
+from dmql.planner.attributes import Attribute, renamed_attributes
 from dmql.planner.baskets import BasketData, Baskets
 from dmql.planner.encoding import encode, encode_rows, group_rows, inverse, sort_codes
-from dmql.planner.hierarchies.naming import restore_level
 from dmql.planner.options import UNLIMITED, Option, positive_whole
 from dmql.planner.results import led_by
-from dmql.planner.source import Source
 from dmql.planner.task import Request, Use
 from dmql.sql import quote_name
 
@@ -50,13 +45,15 @@ class _Recommender:
         self.consequents = codes[len(members) :]
         offsets = np.cumsum(np.append(0, arrays.to_numpy(pc.list_value_length(antecedents))))
         self._antecedents = Patterns(offsets, codes, np.zeros(len(self.rules), np.int64))
-        self.numbers = np.append(_places(self.data.vocabulary.items, items), np.uint32(len(items)))
+        self.numbers = np.append(
+            places_among(self.data.vocabulary.items, items), np.uint32(len(items))
+        )
         """Each of the baskets' items as the rules number it, or `item_count` if they lack it."""
 
     def _attributes(self, request: Request, model: Entry) -> list[Attribute]:
         saved, source = model.details["attributes"], request.source
         if renamed := request.clauses.attributes:
-            return _renamed(saved, renamed, source, model.name)
+            return renamed_attributes(saved, renamed, source, model.name)
         # A source may lack an attribute that the rules only predict.
         tested = pc.unique(pc.list_flatten(self.rules.column(0)))
         needed = [
@@ -73,16 +70,8 @@ class _Recommender:
 
     def parts(self) -> Iterator[tuple[Baskets, Array]]:
         """Each partition's baskets with its own rules."""
-        own_rules: dict[tuple[object, ...], Array] = {(): np.arange(len(self.rules))}
-        if self.data.partitions:
-            codes, values = encode_rows(self.rules.columns[4:])
-            own_rules = dict(
-                zip(_as_tuples(values), group_rows(codes, len(values[0])), strict=True)
-            )
-        for part, key in zip(
-            self.data.parts(), _as_tuples(self.data.partitions) or [()], strict=True
-        ):
-            yield part, own_rules.get(key, np.zeros(0, np.int64))
+        columns = self.rules.select(range(4, self.rules.num_columns))
+        return zip(self.data.parts(), rows_by_partition(columns, self.data.partitions), strict=True)
 
     def fire(self, rules: Array, pairs: Pairs) -> Matches:
         """`pairs` has the rules' item numbers."""
@@ -93,22 +82,13 @@ class _Recommender:
         return Matches(rules[fired.patterns], fired.baskets)
 
 
-def _renamed(
-    saved: list[dict[str, Any]], columns: Sequence[tree.Selection], source: Source, model: str
-) -> list[Attribute]:
-    """The attributes, read from other columns. One column gives all the levels of one."""
-    bases = [attribute.get("attribute", attribute)["name"] for attribute in saved]
-    names = list(dict.fromkeys(bases))
-    if len(columns) != len(names):
-        raise Error(
-            f"{model} needs one column for each of {', '.join(names)}.", columns[0].expression
-        )
-    by_name = dict(zip(names, map(source.expression, columns), strict=True))
-    expressions = (
-        restore_level(own, by_name[base], source) if "attribute" in own else by_name[base]
-        for own, base in zip(saved, bases, strict=True)
-    )
-    return list(map(Attribute.restored, saved, expressions))
+def rows_by_partition(stored: pa.Table, partitions: list[pa.Array]) -> list[Array]:
+    """Each part's own rows of a result, whose partition columns are `stored`."""
+    if not partitions:
+        return [np.arange(len(stored))]
+    codes, values = encode_rows(stored.columns)
+    rows = dict(zip(_as_tuples(values), group_rows(codes, len(values[0])), strict=True))
+    return [rows.get(key, np.zeros(0, np.int64)) for key in _as_tuples(partitions) or [()]]
 
 
 def _as_tuples(columns: list[pa.Array]) -> list[tuple[object, ...]]:
@@ -118,7 +98,7 @@ def _as_tuples(columns: list[pa.Array]) -> list[tuple[object, ...]]:
     return list(zip(*(column.to_pylist() for column in own), strict=True))
 
 
-def _places(values: pa.Array, known: pa.Array) -> Array:
+def places_among(values: pa.Array, known: pa.Array) -> Array:
     if values.type != known.type:
         values, known = values.cast(pa.string()), known.cast(pa.string())
     places = pc.index_in(values, known)
