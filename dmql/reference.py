@@ -25,7 +25,7 @@ def _section(task: Task) -> Iterator[str]:
         "Also written": task.names[1:],
         "Modifiers": task.modifiers,
         "Result columns": task.columns,
-        "Main threshold": [task.main_threshold],
+        "Main threshold": [task.main_threshold] if task.main_threshold else [],
     }
     yield "\n".join(f"- {title}: {_code(words)}" for title, words in facts.items() if words)
     yield _option_table(task.options)

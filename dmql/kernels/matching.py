@@ -35,6 +35,15 @@ class Matches(NamedTuple):
     baskets: Array
 
 
+class Demand(NamedTuple):
+    """What a rule must reach in each period."""
+
+    last_words: Array
+    counts: Array
+    confidence: tuple[int, int]
+    allowed_misses: int
+
+
 class _Blocks:
     def __init__(self, pairs: Pairs, item_count: int) -> None:
         kept = np.flatnonzero(pairs.items < item_count)
@@ -79,6 +88,25 @@ def find_holders(patterns: Patterns, pairs: Pairs, item_count: int) -> Matches:
     for first, bits in blocks.each(slice(0, blocks.count)):
         found = _list_holders(patterns, first, bits, matches, found)
     return matches
+
+
+def count_misses(
+    patterns: Patterns, rules: Array, pairs: Pairs, item_count: int, demand: Demand
+) -> Array:
+    """In how many periods each rule falls short, counted no further than is allowed.
+
+    A rule is the rows of its antecedent and of all its items. Each period starts a word of bits.
+    """
+    blocks = _Blocks(pairs, item_count)
+    needed = np.zeros(blocks.count * _WORDS, np.int64)
+    needed[demand.last_words] = demand.counts
+    tallies, counts = np.zeros((len(rules), 3), np.int64), np.zeros((2, _WORDS), np.uint64)
+    for first, bits in blocks.each(slice(0, blocks.count)):
+        own = demand._replace(counts=needed[first // 64 :])
+        for rows in slices(len(rules), _PATTERNS_PER_CALL):
+            check_stop()
+            _count_misses(patterns, rules[rows], bits, own, counts, tallies[rows])
+    return tallies[:, 2]
 
 
 def recommend(
@@ -130,6 +158,29 @@ def _intersect(patterns: Patterns, row: int, bits: Array) -> int:
 def _count(patterns: Patterns, first: int, end: int, bits: Array, counts: Array) -> None:
     for row in range(first, end):
         counts[row] += _intersect(patterns, row, bits)
+
+
+@kernel
+def _count_misses(
+    patterns: Patterns, rules: Array, bits: Array, demand: Demand, counts: Array, tallies: Array
+) -> None:
+    """Here the demand's counts are by word of the block, and 0 where no period ends."""
+    for rule in range(len(rules)):
+        part, whole, misses = tallies[rule, 0], tallies[rule, 1], tallies[rule, 2]
+        if misses > demand.allowed_misses:
+            continue
+        for side in range(2):
+            _intersect(patterns, rules[rule, side], bits)
+            for word in range(0, _WORDS, LANES):
+                held = load_lanes(bits, _WORDS * (len(bits) - 1) + word)
+                store_lanes(counts, _WORDS * side + word, count_lane_bits(held))
+        for word in range(_WORDS):
+            part, whole = part + np.int64(counts[0, word]), whole + np.int64(counts[1, word])
+            if demand.counts[word]:
+                is_unsure = whole * demand.confidence[1] < part * demand.confidence[0]
+                misses += is_unsure or whole < demand.counts[word]
+                part = whole = 0
+        tallies[rule, 0], tallies[rule, 1], tallies[rule, 2] = part, whole, misses
 
 
 @kernel

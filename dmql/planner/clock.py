@@ -21,8 +21,8 @@ from dmql.sql import literal
 _HOUR = 3_600_000_000
 _DAY = 24 * _HOUR
 _LAST_TICK = 2**63 - 1
-_MONTHS = {"month": 1, "quarter": 3, "year": 12}
-_MICROSECONDS = {"hour": _HOUR, "day": _DAY, "week": 7 * _DAY}
+MONTHS = {"month": 1, "quarter": 3, "year": 12}
+MICROSECONDS = {"hour": _HOUR, "day": _DAY, "week": 7 * _DAY}
 _PERIOD_FORMS = {"month": r"\d{4}-\d\d", "quarter": r"\d{4}-Q[1-4]"}
 
 
@@ -125,14 +125,19 @@ class Clock:
         numbers = arrays.joined(column, np.int64)
         return _ordered(numbers) if self.is_float else numbers
 
+    @staticmethod
+    def floats(ticks: Array) -> Array:
+        """The times that these stand for, if they are floats."""
+        return _ordered(ticks).view(np.float64)
+
     @property
     def periods(self) -> str:
         """SQL that counts in its units, or else in days. A number is itself."""
         if not self.moment:
             return f"({self.sql})::DOUBLE / {self.scale}"
-        if self.unit in _MONTHS:
-            return f"(year({self.moment}) * 12 + month({self.moment}) - 1) // {_MONTHS[self.unit]}"
-        return f"floor(({self.sql}) / {_MICROSECONDS[self.unit or 'day'] * self.scale})"
+        if self.unit in MONTHS:
+            return f"(year({self.moment}) * 12 + month({self.moment}) - 1) // {MONTHS[self.unit]}"
+        return f"floor(({self.sql}) / {MICROSECONDS[self.unit or 'day'] * self.scale})"
 
     def length(self, given: Duration) -> Length:
         value, name = given.value, self.time.name
@@ -141,12 +146,12 @@ class Clock:
                 message = f"{name} is a number, so {given.span.text} has no meaning for it."
                 raise Error(message, given.span, "Write a number, in the same unit.")
             return self._interval(value, given.span)
-        if self.unit in _MONTHS:
-            return Length(math.floor(value) * _MONTHS[self.unit], Fraction(0))
+        if self.unit in MONTHS:
+            return Length(math.floor(value) * MONTHS[self.unit], Fraction(0))
         if self.moment and not self.unit and value:
             hint = f"Write it as in INTERVAL {given.span.text} MINUTE."
             raise Error(f"{name} is a time, so {given.span.text} needs a unit.", given.span, hint)
-        return Length(0, value * self.scale * _MICROSECONDS.get(self.unit or "", 1))
+        return Length(0, value * self.scale * MICROSECONDS.get(self.unit or "", 1))
 
     def _interval(self, text: str, span: Span) -> Length:
         months = "year(length) * 12 + month(length)"
@@ -166,7 +171,7 @@ class Clock:
     def after(self, ticks: Array, length: Length, *, at_least: bool = False) -> Array:
         """The last tick that is at most so long after each, or the first that is at least."""
         if self.is_float:
-            times, step = _ordered(ticks).view(np.float64), float(length.ticks)
+            times, step = self.floats(ticks), float(length.ticks)
             # As people write them, 0.8 is no more than 0.7 after 0.1.
             precision = np.finfo(np.float32 if self.time.type == "FLOAT" else np.float64).eps
             slack = 2 * float(precision) * (np.abs(times) + step) * (step > 0)

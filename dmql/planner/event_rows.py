@@ -9,7 +9,6 @@ from dmql.catalog.store import Entry
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import Attribute, renamed_attributes
-from dmql.planner.clock import Clock
 from dmql.planner.encoding import encodable
 from dmql.planner.events import EventData, Sequences, times_of
 from dmql.planner.source import Source
@@ -59,16 +58,11 @@ class Reread:
         if self._label:
             terms.append(self._label)
             values.append(baskets.label_values.take(arrays.to_arrow(baskets.labels[sequences])))
-        elif of_elements and self.data.clock:
-            terms.append(self.data.clock.sql)
-            values.append(_as_read(np.concatenate(ticks), self.data.clock))
+        elif of_elements and (clock := self.data.clock):
+            times = np.concatenate(ticks)
+            terms.append(clock.sql)
+            values.append(arrays.to_arrow(clock.floats(times) if clock.is_float else times))
         return is_among(self._source, terms, values) if terms else str(len(sequences) > 0)
-
-
-def _as_read(ticks: Array, clock: Clock) -> pa.Array:
-    """Ticks as the clock's SQL gives them. For floats, the same step leads there and back."""
-    column = arrays.to_arrow(clock.ticks(pa.chunked_array([arrays.to_arrow(ticks)])))
-    return column.view(pa.float64()) if clock.is_float else column
 
 
 def restored_events(request: Request, model: Entry) -> EventData:

@@ -102,6 +102,11 @@ class EventData:
             )
             yield Sequences(arrange(pairs, times, ties), part.numbers)
 
+    @property
+    def ticks(self) -> Array:
+        """Every event's time, in no order."""
+        return self._ticks
+
     def check(self, given: Duration) -> None:
         """Refuses a duration that does not suit the time."""
         self.after(np.zeros(0, np.int64), given)

@@ -92,7 +92,7 @@ class Task:
     summary: str
     columns: tuple[str, ...]
     options: tuple[Option, ...]
-    main_threshold: str
+    main_threshold: str | None
     miner: Callable[[Request], Miner]
     rows_behind: Callable[[Source, dict[str, Any], pa.Table], str]
     """The condition on source rows, from saved details and a table of one result row."""

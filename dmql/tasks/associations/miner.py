@@ -68,7 +68,7 @@ class Rules(NamedTuple):
 
 class RuleMiner(PatternMiner[Rules]):
     noun = "rules, or itemsets to make them from"
-    labels = _SIDES
+    labels: tuple[str, ...] = _SIDES
     ways_out = "raise the confidence, fix a side with consequent = (...)"
 
     def __init__(self, request: Request) -> None:
@@ -152,7 +152,7 @@ class RuleMiner(PatternMiner[Rules]):
         def select(rules: Array) -> Array:
             for name, bound in bounds.items():
                 rules = rules[MEASURES[name].passes(rules, baskets, bound)]
-            return rules[self._template.matches(rules, found)] if self._template else rules
+            return self.select(rules, found)
 
         ratio = kernel.as_small_ratio(confidence, baskets)
         left, right = self._lengths
@@ -163,6 +163,10 @@ class RuleMiner(PatternMiner[Rules]):
         return Rules(
             found, kernel.split_itemsets(found.patterns, index, order, shape, select, for_rules)
         )
+
+    def select(self, rules: Array, found: Found) -> Array:
+        """The rules that have the wanted form."""
+        return rules[self._template.matches(rules, found)] if self._template else rules
 
     def _with_subsets(self, found: Found, search: Search, allowance: Allowance) -> Found:
         """Constraints and per-item thresholds keep some of the sides out of the search."""

@@ -142,7 +142,10 @@ class FunnelMiner:
         )
         is_single = not self.data.vocabulary.attributes[1:]
         notices = tie_notices(part.timeline, "are one step") if is_single else []
-        return Outcome(pa.Table.from_arrays(list(columns), list(COLUMNS)), notices=notices)
+        table = pa.Table.from_arrays(list(columns), list(COLUMNS))
+        if self.data.partitions and not len(part):
+            return Outcome(table.slice(0, 0), why_empty="There are no partitions to follow.")
+        return Outcome(table, notices=notices)
 
 
 def _check_plain(request: Request) -> None:

@@ -23,6 +23,7 @@ from dmql.planner.attributes import (
 )
 from dmql.planner.baskets import BasketData, Baskets, holding
 from dmql.planner.context import counted
+from dmql.planner.expression import Expression
 from dmql.planner.levelled import named_items
 from dmql.planner.measures import bind_aggregate, detach, is_aggregate, is_count
 from dmql.planner.options import UNLIMITED, show_share
@@ -73,9 +74,7 @@ class PatternMiner(ABC, Generic[Rows]):
         measured += [s for s in analyzed if is_aggregate(s.expression, source)]
         self.choose_measures([s for s in analyzed if s not in measured])
         self._aggregates = detach([bind_aggregate(selection, source) for selection in measured])
-        attributes = choose_attributes(listed, source, self.settings)
-        self.data = BasketData(source, attributes, self._aggregates.inputs)
-        self.data.view = view_of_attributes(listed, attributes, kept, list(self.labels))
+        self.data = self.read(listed, kept)
         self.constraints = self.constrain()
         self._own_thresholds = [
             (name, self.data.vocabulary.select(targets, request.context.notices), given.value)
@@ -88,6 +87,12 @@ class PatternMiner(ABC, Generic[Rows]):
             self.settings["max_patterns"], memory, 8 + items.nbytes / max(len(items), 1)
         )
         self.explain()
+
+    def read(self, listed: list[Expression], measures: list[str]) -> BasketData:
+        attributes = choose_attributes(listed, self.request.source, self.settings)
+        data = BasketData(self.request.source, attributes, self._aggregates.inputs)
+        data.view = view_of_attributes(listed, attributes, measures, list(self.labels))
+        return data
 
     @abstractmethod
     def choose_measures(self, names: list[tree.Selection]) -> None:

@@ -1,0 +1,1 @@
+"""What the kinds of rules about time share."""

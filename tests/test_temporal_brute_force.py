@@ -1,0 +1,156 @@
+"""Episodes and rules about time against their twins in tests/oracles."""
+
+import datetime
+import math
+import random
+from fractions import Fraction
+
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dmql
+from tests.oracles import temporal
+from tests.oracles.timed import DAYS, ITEMS, WHOLE, load, logs, options, tuples
+
+EVENTS = "RELATED TO item FROM log GROUP BY key SEQUENCE BY time"
+FIRST_DAY = datetime.date(2024, 2, 25)
+
+confidences = st.sampled_from(["0", "0.4", "0.5", "0.75", "1"])
+calendar_scales = st.sampled_from([WHOLE, DAYS])
+
+
+@pytest.fixture(scope="module")
+def con():
+    with dmql.connect() as connection:
+        connection.execute("SET TimeZone = 'Europe/Berlin'")
+        yield connection
+
+
+def by_sides(table, *names):
+    rows = tuples(table, "antecedent", "consequent", *names)
+    found = {(tuple(left), tuple(right)): tuple(rest) for left, right, *rest in rows}
+    assert len(found) == len(rows), "a rule is listed twice"
+    return found
+
+
+@given(logs(items=ITEMS[:3]), calendar_scales, st.integers(1, 3), st.integers(1, 3), confidences)
+def test_intertransaction_rules(con, rows, scale, width, count, confidence):
+    load(con, rows, scale)
+    chosen = options(window=scale.length(width), count=count, confidence=confidence)
+    found = con.execute(f"MINE INTERTRANSACTION RULES {EVENTS} {chosen}")
+    baskets = temporal.enlarged_baskets(rows, width)
+    expected = {}
+    for sides, (both, given_left) in temporal.rules(baskets, count, confidence).items():
+        left, right = ([offset for _, offset in side] for side in sides)
+        if min(left) == 0 and max(left) < min(right):
+            spelled = tuple(tuple(f"{item}@{offset}" for item, offset in side) for side in sides)
+            expected[spelled] = (both, both / len(baskets), both / given_left)
+    assert by_sides(found, "count", "support", "confidence") == expected
+
+
+def baskets_by_time(rows):
+    baskets = {}
+    for key, time, item in rows:
+        if None not in (key, time):
+            baskets.setdefault(time, {}).setdefault(key, set()).update({item} - {None})
+    return {time: list(own.values()) for time, own in baskets.items()}
+
+
+def lasting(periods, support, count, confidence, mismatches):
+    """By rule: its count over the periods, the periods that it holds in, and its mismatches."""
+    is_share = isinstance(mismatches, str)
+    allowed = math.floor(Fraction(mismatches) * len(periods)) if is_share else mismatches
+    return {
+        rule: (
+            sum({*rule[0], *rule[1]} <= basket for own in periods for basket in own),
+            len(periods) - missed,
+            missed,
+        )
+        for rule, missed in temporal.misses(periods, support, count, confidence).items()
+        if missed <= allowed
+    }
+
+
+def rows_of(table, **labels):
+    keep = [all(row[name] == value for name, value in labels.items()) for row in table.to_pylist()]
+    return by_sides(table.filter(pa.array(keep, pa.bool_())), "count", "periods", "mismatches")
+
+
+@st.composite
+def shops(draw):
+    """Enough baskets for rules to recur, and at times for a period to fill several words."""
+    chance = random.Random(draw(st.integers(0, 999)))
+    sizes = draw(st.sampled_from([(0, 1, 2, 3), (2, 4, 5), (0, 63, 64, 65, 700)]))
+    rows = [
+        (key, time, item)
+        for time in range(-3, draw(st.integers(-3, 14)))
+        for key in range(chance.choice(sizes))
+        for item in ITEMS[:3]
+        if chance.random() < 0.55 + 0.3 * (time % 2)
+    ]
+    thresholds = {
+        "support": draw(st.sampled_from(["0", "0.25", "0.4", "0.5"])),
+        "count": draw(st.integers(1, 2)),
+        "confidence": draw(confidences),
+        "mismatches": draw(st.sampled_from([0, 1, 3, "0.25"])),
+    }
+    return [*rows, *draw(logs(max_size=4))], thresholds
+
+
+@given(shops(), calendar_scales, st.integers(1, 4))
+def test_cyclic_rules(con, shop, scale, longest):
+    rows, thresholds = shop
+    load(con, rows, scale)
+    found = con.execute(f"MINE CYCLIC RULES {EVENTS} {options(max_cycle=longest, **thresholds)}")
+    periods, held, total = baskets_by_time(rows), {}, 0
+    for cycle, offset in ((c, o) for c in range(1, longest + 1) for o in range(c)):
+        times = sorted(time for time in periods if time % cycle == offset)
+        if len(times) > 1:
+            held[cycle, offset] = lasting([periods[time] for time in times], **thresholds)
+            wider = [held[d, offset % d] for d in range(1, cycle) if cycle % d == 0]
+            expected = {
+                r: v for r, v in held[cycle, offset].items() if all(r not in w for w in wider)
+            }
+            start = times[0] if scale is WHOLE else FIRST_DAY + datetime.timedelta(times[0])
+            assert rows_of(found, cycle=cycle, start=start) == expected
+            total += len(expected)
+    assert len(found) == total
+
+
+@given(shops(), calendar_scales)
+def test_calendric_rules_for_calendars_that_overlap(con, shop, scale):
+    rows, thresholds = shop
+    load(con, rows, scale)
+    calendars = "FOR early WHERE tick < 5 VERSUS odd WHERE tick % 2 <> 0"
+    found = con.execute(f"MINE CALENDRIC RULES {calendars} {EVENTS} {options(**thresholds)}")
+    periods = baskets_by_time(rows)
+    for name, test in (("early", lambda time: time < 5), ("odd", lambda time: time % 2)):
+        own = [baskets for time, baskets in periods.items() if test(time)]
+        assert rows_of(found, calendar=name) == lasting(own, **thresholds)
+
+
+values = st.sampled_from([0, 1, 2, 0, 1, 2, None])
+snapshots = st.lists(st.tuples(st.integers(0, 2), st.integers(0, 3), *[values] * 3), max_size=12)
+
+
+@given(
+    snapshots, st.sets(st.sampled_from([*temporal.TRENDS]), min_size=1), st.booleans(), confidences
+)
+def test_trend_dependencies(con, rows, trends, by_key, confidence):
+    names = ("key", "time", "x", "y", "z")
+    columns = {name: pa.array([row[n] for row in rows], pa.int64()) for n, name in enumerate(names)}
+    con.register("states", pa.table(columns))
+    found = con.execute(
+        f"MINE TREND DEPENDENCIES RELATED TO x, y, z FROM states {'GROUP BY key' * by_key} "
+        f"SEQUENCE BY time {options(count=2, confidence=confidence, trends=sorted(trends))}"
+    )
+    baskets = temporal.trend_baskets(rows, names[2:], trends, by_key)
+    baskets = [basket | {"key=same"} if by_key else basket for basket in baskets]
+    assert by_sides(found, "count", "support", "confidence") == {
+        (left, right): (both, both / len(baskets), both / given_left)
+        for (left, right), (both, given_left) in temporal.rules(baskets, 2, confidence).items()
+        if len({item.split("=")[0] for item in left + right}) == len(left + right)
+        and ("key=same" not in left + right or left == ("key=same",))
+    }
