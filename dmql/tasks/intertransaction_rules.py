@@ -1,6 +1,6 @@
 """MINE INTERTRANSACTION RULES: what comes a given number of periods later (Tung et al., 1999)."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -12,6 +12,7 @@ from dmql.errors import Error
 from dmql.kernels.layout import Pairs
 from dmql.kernels.rules import ANTECEDENT, CONSEQUENT
 from dmql.kernels.timeline import arrange
+from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import Attribute, choose_attributes, view_of_attributes
@@ -20,16 +21,28 @@ from dmql.planner.classes import without_class_columns
 from dmql.planner.clock import duration, later
 from dmql.planner.event_rows import grouping_of, is_among, saved_attributes
 from dmql.planner.expression import Expression
-from dmql.planner.levelled import named_items
 from dmql.planner.options import UNLIMITED, Option
 from dmql.planner.source import Source
 from dmql.planner.task import Request, Task
+from dmql.planner.vocabulary import Under, Vocabulary
 from dmql.tasks.associations.miner import COLUMNS, RuleMiner
 from dmql.tasks.paths.steps import owners
 from dmql.tasks.patterns.search import Constraints, Found
 from dmql.tasks.temporal.periods import RULE_OPTIONS, Periods, refuse_aggregates
 
 _BYTES_PER_ITEM = 48
+
+
+@dataclass(frozen=True)
+class _OffsetVocabulary(Vocabulary):
+    """An option names an item at every offset."""
+
+    events: Vocabulary
+
+    def select(
+        self, references: tree.Values, notices: list[str], under: Under | None = None
+    ) -> Array:
+        return np.resize(self.events.select(references, notices, under), len(self))
 
 
 class Windows(BasketData):
@@ -74,10 +87,11 @@ class Windows(BasketData):
         """By item."""
         names = self.events.items.take(arrays.to_arrow(np.tile(np.arange(count), len(offsets))))
         texts = (column.cast(pa.string()) for column in (names, arrays.to_arrow(self.offsets)))
-        self.vocabulary = replace(
-            self.events,
-            items=pc.binary_join_element_wise(*texts, arrays.strings(["@"])[0]),
-            ancestry=np.add.outer(offsets * count, self.events.ancestry).reshape(-1, 2),
+        events = self.events
+        items = pc.binary_join_element_wise(*texts, arrays.strings(["@"])[0])
+        ancestry = np.add.outer(offsets * count, events.ancestry).reshape(-1, 2)
+        self.vocabulary = _OffsetVocabulary(
+            events.attributes, events.starts, events.values, items, ancestry, events
         )
 
     def holding(self, items: pa.Array) -> str:
@@ -127,13 +141,9 @@ class IntertransactionMiner(RuleMiner):
         source.context.engine.note("Make a basket of each period and those in its window.")
         return data
 
-    def flags(self, option: str) -> Array | None:
-        """An option names items at every offset."""
-        references, data = self.settings[option], self.data
-        named = references and named_items(references, data.events, self.request.source)
-        flags = None if named is None else np.tile(named, data.reach + 1)
-        sides = {"antecedent": data.offsets < data.reach, "consequent": data.offsets > 0}
-        return flags if option not in sides else sides[option] & (True if flags is None else flags)
+    def may_stand(self, side: str) -> Array | bool:
+        offsets = self.data.offsets
+        return offsets > 0 if side == "consequent" else offsets < self.data.reach
 
     def constrain(self) -> Constraints:
         """Without an item at offset 0, a rule would be another one shifted in time."""

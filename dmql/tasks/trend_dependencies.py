@@ -4,14 +4,13 @@ A basket is a pair of an earlier and a later row, and its items say how each att
 """
 
 from dataclasses import replace
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error, Span, unknown
-from dmql.kernels.rules import ANTECEDENT
+from dmql.kernels.rules import ANTECEDENT, ITEMSET
 from dmql.language import tree
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import listed_attributes, without_keys
@@ -26,6 +25,7 @@ from dmql.planner.source import Source
 from dmql.planner.task import Request, Task, view_of
 from dmql.sql import literal, quote_name
 from dmql.tasks.associations.miner import COLUMNS, RuleMiner
+from dmql.tasks.paths.steps import owners
 from dmql.tasks.patterns.search import Constraints, Found
 from dmql.tasks.temporal.periods import RULE_OPTIONS, refuse_aggregates
 
@@ -132,29 +132,38 @@ class TrendDependencyMiner(RuleMiner):
         measures = [selection.text for selection in clauses.analyze]
         self.data.view = view_of("RELATED TO", pairs.listed, measures, list(self.labels))
 
-    def flags(self, option: str) -> Array | None:
+    def may_stand(self, side: str) -> Array | bool:
         """The key, which is the same in every pair, stands for no condition."""
-        flags = super().flags(option)
-        if option != "consequent" or not self._has_key:
-            return flags
-        return ~self.data.vocabulary.of_attributes([0]) & (True if flags is None else flags)
+        is_open = side == "antecedent" or not self._has_key
+        return is_open or ~self.data.vocabulary.of_attributes([0])
 
     def constrain(self) -> Constraints:
-        """A rule says one thing of each attribute."""
-        starts = self.data.vocabulary.starts
-        rivals = [
-            pair
-            for n in range(len(starts) - 1)
-            for pair in combinations(range(*starts[n : n + 2]), 2)
-        ]
-        return replace(super().constrain(), ancestry=np.array(rivals, np.int64).reshape(-1, 2))
+        """As with an item and its ancestor, no rule holds `up` and `not down`, which it implies."""
+        vocabulary, implied = self.data.vocabulary, []
+        for start, values in zip(vocabulary.starts, vocabulary.values, strict=False):
+            codes = {trend: code for code, trend in enumerate(values.to_pylist(), start)}
+            implied += [
+                (codes[move], codes[trend])
+                for move, trends in _MOVES.items()
+                for trend in trends[1:]
+                if move in codes and trend in codes
+            ]
+        return replace(super().constrain(), ancestry=np.array(implied, np.int64).reshape(-1, 2))
 
     def select(self, rules: Array, found: Found) -> Array:
-        if not self._has_key or not len(rules):
+        """A rule says one thing of each attribute, and names the key only for want of another."""
+        if not len(rules):
             return rules
-        sides = found.patterns.take(rules[:, ANTECEDENT].copy())
-        has_key = np.logical_or.reduceat(found.codes[sides.items] == 0, sides.offsets[:-1])
-        return rules[~has_key | (np.diff(sides.offsets) == 1)]
+        attributes = np.searchsorted(self.data.vocabulary.starts, found.codes, side="right") - 1
+        whole = found.patterns.take(rules[:, ITEMSET].copy())
+        rows, own = owners(whole.offsets), attributes[whole.items]
+        keys = np.sort(rows << 32 | own)
+        is_kept = np.ones(len(rules), np.bool_)
+        is_kept[keys[1:][np.diff(keys) == 0] >> 32] = False
+        if self._has_key:
+            keyed = rows[own == 0]
+            is_kept[keyed] &= np.diff(found.patterns.offsets)[rules[keyed, ANTECEDENT]] == 1
+        return rules[is_kept]
 
 
 def _source_of_pairs(pairs: _RowPairs, request: Request) -> Source:

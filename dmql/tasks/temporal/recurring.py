@@ -17,7 +17,7 @@ import pyarrow as pa
 from dmql.errors import Error
 from dmql.kernels.layout import Pairs
 from dmql.kernels.matching import Demand, count_misses
-from dmql.kernels.patterns import Allowance, TooManyPatternsError, TooMuchMemoryError
+from dmql.kernels.patterns import Allowance, ExcessError
 from dmql.kernels.rules import ANTECEDENT, ITEMSET, as_small_ratio
 from dmql.kernels.timeline import Timeline, arrange
 from dmql.language import tree
@@ -108,7 +108,7 @@ class RecurringMiner(RuleMiner):
             trial = self.allowance().copy(200 * AUTOMATIC_ROWS)
             try:
                 table = self._list(part, baskets, periods, count, trial)
-            except (TooManyPatternsError, TooMuchMemoryError):
+            except ExcessError:
                 return None
             return np.full(len(table), count) if len(table) <= 3 * AUTOMATIC_ROWS else None
 
@@ -117,8 +117,8 @@ class RecurringMiner(RuleMiner):
             notices.append(f"No support was given, so count = {count:,} in each period was chosen.")
         try:
             table = self._list(part, baskets, periods, count or 1, self.allowance())
-        except (TooManyPatternsError, TooMuchMemoryError) as excess:
-            raise self._too_large(excess, part, count) from None
+        except ExcessError as excess:
+            raise self._too_large(excess, part) from None
         self._remaining.spend(len(table), 0)
         given = {"support": self.settings["support"], "mismatches": self.settings["mismatches"]}
         thresholds = {name: float(value) for name, value in given.items() if value is not None}
