@@ -59,7 +59,7 @@ def arrange(pairs: Pairs, times: Array, ties: Sequence[Array]) -> Timeline:
     if ties or not _is_in_order(sequences, times):
         order = order_by([sequences, times, *ties])
         sequences, items, times = parallel_map(
-            lambda own: _taken(own, order), [sequences, items, times]
+            lambda own: take(own, order), [sequences, items, times]
         )
         ranks = times
         if ties:
@@ -74,11 +74,11 @@ def arrange(pairs: Pairs, times: Array, ties: Sequence[Array]) -> Timeline:
         starts,
         firsts[: count + 1],
         items,
-        times if count == len(items) else _taken(times, firsts[:count]),
+        times if count == len(items) else take(times, firsts[:count]),
     )
 
 
-def _taken(values: Array, places: Array) -> Array:
+def take(values: Array, places: Array) -> Array:
     taken = memory.empty(len(places), values.dtype)
     for start in range(0, len(places), 1 << 16):  # NumPy first copies the places to 64 bits.
         piece = slice(start, start + (1 << 16))

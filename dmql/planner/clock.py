@@ -125,6 +125,10 @@ class Clock:
         numbers = arrays.joined(column, np.int64)
         return _ordered(numbers) if self.is_float else numbers
 
+    def column(self, ticks: Array) -> pa.Array:
+        """The way back."""
+        return arrays.to_arrow(self.floats(ticks) if self.is_float else ticks)
+
     @staticmethod
     def floats(ticks: Array) -> Array:
         """The times that these stand for, if they are floats."""

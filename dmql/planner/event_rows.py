@@ -59,9 +59,8 @@ class Reread:
             terms.append(self._label)
             values.append(baskets.label_values.take(arrays.to_arrow(baskets.labels[sequences])))
         elif of_elements and (clock := self.data.clock):
-            times = np.concatenate(ticks)
             terms.append(clock.sql)
-            values.append(arrays.to_arrow(clock.floats(times) if clock.is_float else times))
+            values.append(clock.column(np.concatenate(ticks)))
         return is_among(self._source, terms, values) if terms else str(len(sequences) > 0)
 
 

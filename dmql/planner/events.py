@@ -61,7 +61,7 @@ class EventData:
         self.clock = Clock(times[0], source) if times else None
         if self.clock:
             inputs = {"time": self.clock.sql}
-            inputs |= {f"tie_{n}": _sortable(tie) for n, tie in enumerate(times[1:])}
+            inputs |= {f"tie_{n}": sortable(tie) for n, tie in enumerate(times[1:])}
             self.baskets = BasketData(source, attributes, inputs, label, shape="timed")
             source.note_left_out(self.baskets.timeless, times[0].name)
             self._ticks = self.clock.ticks(self.baskets.inputs.pop("time"))
@@ -126,7 +126,7 @@ class EventData:
         return self.baskets.saved() | {"times": [time.saved() for time in self._times]}
 
 
-def _sortable(tie: Expression) -> str:
+def sortable(tie: Expression) -> str:
     return f"enum_code({tie.sql})" if tie.type.startswith("ENUM") else encodable(tie.sql, tie.type)
 
 
