@@ -11,12 +11,14 @@ import numpy as np
 
 from dmql.kernels import memory
 from dmql.kernels.jit import Array, inner, kernel
-from dmql.kernels.patterns import Allowance, Patterns, no_patterns
+from dmql.kernels.patterns import Allowance, Patterns, TooManyPatternsError, no_patterns
+from dmql.kernels.sorting import order_by
 from dmql.kernels.workers import check_stop, parallel_map, thread_count
 
-_EFFORT_PER_CALL = 1 << 22
+_EFFORT = 1 << 22
+_WORTH_THREADS = 2_000
 _RECORD_ROOM = 1 << 15
-_LONGEST_SURVEYED = 64
+_LONGEST_DIVE = 64
 
 # An occurrence: the first event that may extend it, and the range of its windows.
 _PLACE, _LOW, _HIGH = range(3)
@@ -45,6 +47,8 @@ class Goal(NamedTuple):
     ancestor_starts: Array
     ancestors: Array
     """No parallel episode holds an item and its ancestor."""
+    is_diving: bool = False
+    """Whether a parallel episode may grow by any item."""
 
 
 class _Work(NamedTuple):
@@ -56,7 +60,8 @@ class _Work(NamedTuple):
     records: Array
 
     @staticmethod
-    def new(item_count: int, event_count: int) -> "_Work":
+    def new(item_count: int, stream: Stream) -> "_Work":
+        event_count = len(stream.items)
         return _Work(
             memory.empty((2 * item_count + 64, 5), np.int64),
             memory.empty((event_count + 1, 3), np.int64),
@@ -65,6 +70,11 @@ class _Work(NamedTuple):
             memory.empty(event_count + 1, np.int64),
             memory.empty((_RECORD_ROOM, 3), np.int64),
         )
+
+    def begin(self, episode: Array, occurrences: Array) -> None:
+        """Makes it the only one pending."""
+        own = occurrences[episode[_BEGIN] : episode[_END]]
+        self.pending[0], self.occurrences[: len(own)] = (*episode[:_BEGIN], 0, len(own)), own
 
 
 def count_items(stream: Stream, item_count: int) -> Array:
@@ -75,8 +85,11 @@ def count_items(stream: Stream, item_count: int) -> Array:
     return tallies[:, _WINDOWS]
 
 
-def mine_episodes(stream: Stream, item_count: int, goal: Goal, allowance: Allowance) -> Patterns:
-    """Shortest first, and then in the order of their items."""
+def mine_episodes(stream: Stream, names: Array, goal: Goal, allowance: Allowance) -> Patterns:
+    """In terms of `names`, shortest first, and then in ascending order.
+
+    A parallel episode grows by higher items, which is quickest if those are the commoner.
+    """
     if not len(stream.items):
         return no_patterns()
     # Where the search goes on after an event: at the next time, or at the first in its windows.
@@ -85,38 +98,59 @@ def mine_episodes(stream: Stream, item_count: int, goal: Goal, allowance: Allowa
         if goal.is_serial
         else np.searchsorted(stream.leaves, stream.enters, side="right")
     )
-    root = _Work.new(item_count, len(stream.items))
+    root = _Work.new(len(names), stream)
     root.pending[0], root.occurrences[0] = (-1, 0, 0, 0, 1), (0, 0, stream.leaves[-1])
-    firsts = root.pending[: _search(stream, resumes, goal, root, 1, 1)[0]]
+    firsts = root.pending[: _search(stream, resumes, goal, root, 1, 1)[0]].copy()
+    for variety in (1, 4) if goal.is_serial else (_LONGEST_DIVE,):
+        if goal.max_length > 1:
+            _dive(stream, resumes, goal, root, firsts, variety, allowance.patterns)
     unclaimed = iter(list(firsts[np.argsort(-firsts[:, _COUNT])]))
-    whole = allowance.copy()
 
     def search(_: int) -> list[Array]:
-        work, found = _Work.new(item_count, len(stream.items)), []
+        work, found = _Work.new(len(names), stream), []
         for first in unclaimed:
-            own = root.occurrences[first[_BEGIN] : first[_END]]
-            work.pending[0], work.occurrences[: len(own)] = (*first[:_BEGIN], 0, len(own)), own
+            work.begin(first, root.occurrences)
             pending = 1
             while pending:
                 check_stop()
-                pending, written, room = _search(
-                    stream, resumes, goal, work, pending, _EFFORT_PER_CALL
-                )
+                pending, written, room = _search(stream, resumes, goal, work, pending, _EFFORT)
                 found.append(work.records[:written].copy())
                 allowance.spend(written, int(found[-1][:, _LENGTH].sum()))
-                if pending and written:
-                    # Every part of an episode is one too, which gives an explosion away early.
-                    last = work.path[: min(found[-1][-1, _LENGTH], _LONGEST_SURVEYED)]
-                    whole.copy().spend(_parts(last.tolist(), goal.max_length), 0)
                 work = work._replace(
-                    pending=_with_room(work.pending, pending + item_count),
+                    pending=_with_room(work.pending, pending + len(names)),
                     occurrences=_with_room(work.occurrences, room),
                 )
         return found
 
-    shares = parallel_map(search, range(thread_count() if len(stream.items) > 2000 else 1))
+    shares = parallel_map(search, range(thread_count() if len(stream.items) > _WORTH_THREADS else 1))
     records = [records for share in shares for records in share]
-    return _as_patterns(np.concatenate(records), item_count) if records else no_patterns()
+    return _as_patterns(np.concatenate(records), names, goal) if records else no_patterns()
+
+
+def _dive(
+    stream: Stream, resumes: Array, goal: Goal, root: _Work, nexts: Array, variety: int, most: int
+) -> None:
+    """Grows one episode greedily. All its parts are frequent too, so an explosion shows at once.
+
+    No item comes twice among `variety` and one, since a varied episode has more parts.
+    """
+    path: list[int] = []
+    work, occurrences = _Work.new(len(root.tallies), stream), root.occurrences
+    unbounded = goal._replace(max_length=_LONGEST_DIVE, is_diving=True)
+    while len(path) < _LONGEST_DIVE:
+        check_stop()
+        nexts = nexts[~np.isin(nexts[:, _ITEM], path[-variety:])]
+        if not len(nexts):
+            return
+        best = nexts[np.argmax(nexts[:, _COUNT])].copy()
+        path.append(int(best[_ITEM]))
+        if _parts(path, goal.max_length) > most:
+            raise TooManyPatternsError
+        work.begin(best, occurrences)
+        work.path[: len(path)], work.pending[0, _LENGTH] = path, len(path)
+        while (step := _search(stream, resumes, unbounded, work, 1, 1))[2]:
+            work = work._replace(occurrences=_with_room(work.occurrences, step[2]))
+        nexts, occurrences = work.pending[: step[0]], work.occurrences
 
 
 def _with_room(rows: Array, size: int) -> Array:
@@ -138,20 +172,20 @@ def _parts(items: list[int], max_length: int) -> int:
     return sum(by_length[1:])
 
 
-def _as_patterns(records: Array, item_count: int) -> Patterns:
+def _as_patterns(records: Array, names: Array, goal: Goal) -> Patterns:
     """Records come depth first, so each extends the last one before it that is an item shorter."""
     lengths = records[:, _LENGTH]
     levels = np.split(np.argsort(lengths, kind="stable"), np.cumsum(np.bincount(lengths))[1:-1])
-    shorter, ranks, table = np.array([-1]), np.zeros(1, np.int64), np.zeros((1, 0), np.uint32)
+    shorter, table = np.array([-1]), np.zeros((1, 0), np.uint32)
     items, counts = [], []
     for rows in levels:
         check_stop()
-        prefixes, lasts = ranks[np.searchsorted(shorter, rows) - 1], records[rows, _ITEM]
-        order = np.argsort(prefixes * item_count + lasts)
-        shorter, ranks = rows, np.empty_like(order)
-        ranks[order] = np.arange(len(order))
-        table = np.column_stack([table[prefixes[order]], lasts[order].astype(np.uint32)])
-        items.append(table.ravel())
+        prefixes = table[np.searchsorted(shorter, rows) - 1]
+        shorter, table = rows, np.column_stack([prefixes, names[records[rows, _ITEM]]])
+        if not goal.is_serial:
+            table.sort(axis=1)
+        order = order_by(list(table.T))
+        items.append(table[order].ravel())
         counts.append(records[rows[order], _COUNT])
     offsets = np.append(0, np.cumsum(np.sort(lengths)))
     return Patterns(offsets, np.concatenate(items), np.concatenate(counts))
@@ -181,11 +215,15 @@ def _search(
         free, children, touched = top[_END], 0, 0
         if length:
             work.path[length - 1] = item
-        least_item = 0 if goal.is_serial else item + 1
+        is_ordered = not (goal.is_serial or goal.is_diving)
+        least_item = item + 1 if is_ordered else 0
         if length < goal.max_length:
             touched, scanned = _scan(stream, resumes, goal.is_serial, work, own, least_item, False)
             effort -= scanned
-        has_lists = length + 1 < goal.max_length
+        highest = -1
+        for at in range(touched):
+            if work.tallies[work.touched[at], _WINDOWS] >= goal.least_count:
+                highest = max(highest, work.touched[at])
         for at in range(touched):
             tally = work.tallies[work.touched[at]]
             tally[_COVERED] = 0
@@ -195,11 +233,14 @@ def _search(
                 child = work.pending[pending + children]
                 child[_ITEM], child[_LENGTH] = work.touched[at], length + 1
                 child[_COUNT], child[_BEGIN] = tally[_WINDOWS], free
-                tally[_CURSOR] = free
-                free += tally[_SIZE] * has_lists
+                # Whatever extends a child extends its parent too.
+                is_last = is_ordered and length > 0 and child[_ITEM] == highest
+                if length + 1 < goal.max_length and not is_last:
+                    tally[_CURSOR] = free
+                    free += tally[_SIZE]
                 child[_END] = free
                 children += 1
-        if children and has_lists and free <= len(work.occurrences):
+        if top[_END] < free <= len(work.occurrences):
             _scan(stream, resumes, goal.is_serial, work, own, least_item, True)
         for at in range(touched):
             for field in range(4):

@@ -95,7 +95,7 @@ TASK = Task(
         Option(
             "timeout",
             duration,
-            f"The least pause that ends a session: {_USUAL_MINUTES} minutes, if `duration` is absent.",
+            f"The least pause that ends a session: {_USUAL_MINUTES} minutes without `duration`.",
         ),
         Option("duration", duration, "A session ends this long after its first row."),
     ),
