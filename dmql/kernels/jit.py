@@ -70,7 +70,7 @@ def _load_or_compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
 @functools.cache
 def _cache_folder() -> str:
     """Named after all the sources, since Numba misses changes to the files a kernel calls into."""
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     root = numba.config.CACHE_DIR or user_cache_path("dmql")
     return str(Path(root, f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}"))
 

@@ -32,6 +32,12 @@ def joined(parts: Sequence[Array]) -> Array:
     return np.concatenate(parts, out=empty(shape, parts[0].dtype))
 
 
+def doubled(values: Array, used: int) -> Array:
+    grown = empty(2 * len(values), values.dtype)
+    grown[:used] = values[:used]
+    return grown
+
+
 def release_after(rows: int) -> None:
     """After a step over many rows, hands back the freed pages that the next could not reuse."""
     if rows > _ROWS_WORTH_RELEASING:

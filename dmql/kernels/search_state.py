@@ -70,13 +70,8 @@ def new_stack(item_count: int, words: int) -> Stack:
 
 def with_more_room(stack: Stack) -> Stack:
     top = stack.levels[stack.state["depth"][0]]
-    nodes, bits = (
-        memory.empty(2 * len(stack.nodes), NODE),
-        memory.empty(2 * len(stack.bits), np.uint64),
-    )
-    nodes[: top["end"]] = stack.nodes[: top["end"]]
-    bits[: top["free_bits"]] = stack.bits[: top["free_bits"]]
-    return stack._replace(nodes=nodes, bits=bits)
+    nodes = memory.doubled(stack.nodes, top["end"])
+    return stack._replace(nodes=nodes, bits=memory.doubled(stack.bits, top["free_bits"]))
 
 
 @inner
