@@ -1,0 +1,20 @@
+"""MINE [CLOSED | MAXIMAL] SEQUENCES."""
+
+from dmql.planner.task import Task
+from dmql.tasks.sequences.miner import COLUMNS, SequenceMiner
+from dmql.tasks.sequences.options import SEQUENCE_OPTIONS
+from dmql.tasks.sequences.stored import features, sequences_behind
+
+TASK = Task(
+    names=("SEQUENCES", "SEQUENTIAL PATTERNS", "SEQUENCE PATTERNS"),
+    modifiers=("CLOSED", "MAXIMAL"),
+    summary="The orders of events that sequences often have in common.",
+    columns=COLUMNS,
+    options=SEQUENCE_OPTIONS,
+    main_threshold="support",
+    clauses=frozenset({"sequence_by"}),
+    table_function="mine_sequences",
+    miner=SequenceMiner,
+    rows_behind=sequences_behind("sequence"),
+    apply=features("sequence"),
+)
