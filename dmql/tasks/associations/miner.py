@@ -69,7 +69,7 @@ class Rules(NamedTuple):
 
 class RuleMiner(PatternMiner[Rules]):
     noun = "rules, or itemsets to make them from"
-    labels = _SIDES
+    labels: tuple[str, ...] = _SIDES
     ways_out = "raise the confidence, fix a side with consequent = (...)"
 
     def __init__(self, request: Request) -> None:
@@ -112,6 +112,7 @@ class RuleMiner(PatternMiner[Rules]):
         for index, option in enumerate(_SIDES):
             flags = flags_of(option, self.request, vocabulary)
             sides.append(constraints.allowed & (True if flags is None else flags))
+            sides[index] &= self.may_stand(option)
             if self._template:
                 sides[index] &= self._template.allowed(index)
                 length = self._template.lengths[index]
@@ -127,6 +128,10 @@ class RuleMiner(PatternMiner[Rules]):
             required=constraints.required
             + tuple(s for s in sides if not np.array_equal(s, allowed)),
         )
+
+    def may_stand(self, side: str) -> Array | bool:
+        """The items that this kind of rule takes on a side."""
+        return True
 
     def find(self, search: Search, count: int, allowance: Callable[[int], Allowance]) -> Rules:
         return self._find(search, count, allowance, self._confidence, self._bounds)
@@ -153,7 +158,7 @@ class RuleMiner(PatternMiner[Rules]):
         def select(rules: Array) -> Array:
             for name, bound in bounds.items():
                 rules = rules[MEASURES[name].passes(rules, baskets, bound)]
-            return rules[self._template.matches(rules, found)] if self._template else rules
+            return self.select(rules, found)
 
         ratio = kernel.as_small_ratio(confidence, baskets)
         left, right = self._lengths
@@ -164,6 +169,10 @@ class RuleMiner(PatternMiner[Rules]):
         return Rules(
             found, kernel.split_itemsets(found.patterns, index, order, shape, select, for_rules)
         )
+
+    def select(self, rules: Array, found: Found) -> Array:
+        """The rules that have the wanted form."""
+        return rules[self._template.matches(rules, found)] if self._template else rules
 
     def _with_subsets(self, found: Found, search: Search, allowance: Allowance) -> Found:
         """Constraints and per-item thresholds keep some of the sides out of the search."""
