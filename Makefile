@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark benchmark-cubes benchmark-contrasts footprint clean
+.PHONY: demo test lint benchmark benchmark-sequences benchmark-cubes benchmark-contrasts footprint clean
 
 demo: .venv/installed
 	$(BIN)/dmql --demo
@@ -17,6 +17,9 @@ lint: .venv/installed-dev
 
 benchmark: .venv/installed-benchmark
 	$(BIN)/python -m tests.benchmarks.patterns $(ARGS)
+
+benchmark-sequences: .venv/installed-benchmark
+	$(BIN)/python -m tests.benchmarks.sequences $(ARGS)
 
 benchmark-cubes: .venv/installed-benchmark
 	$(BIN)/python -m tests.benchmarks.cubes $(ARGS)

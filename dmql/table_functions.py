@@ -21,11 +21,12 @@ if TYPE_CHECKING:
     from dmql.planner.task import Task
 
 _ITEM_LISTS = ("items", "antecedent", "consequent")
-_TYPES = {"length": "BIGINT", "count": "BIGINT", **dict.fromkeys(_ITEM_LISTS, "VARCHAR[]")}
+_ITEM_TYPES = {**dict.fromkeys(_ITEM_LISTS, "VARCHAR[]"), "sequence": "VARCHAR[][]"}
+_TYPES = {"length": "BIGINT", "count": "BIGINT", **_ITEM_TYPES}
 
 
 def install(database: duckdb.DuckDBPyConnection) -> None:
-    """Adds mine_itemsets and mine_rules to a DuckDB connection, for as long as it is open."""
+    """Adds mine_itemsets, mine_rules and mine_sequences to a connection, while it is open."""
     from dmql.tasks import all_tasks
 
     if not isinstance(database, duckdb.DuckDBPyConnection):
@@ -40,8 +41,8 @@ def install(database: duckdb.DuckDBPyConnection) -> None:
 
 
 def _install_scalar(database: duckdb.DuckDBPyConnection, task: "Task") -> None:
-    def mine(baskets: Any, items: Any, options: Any) -> pa.ChunkedArray:
-        calls = zip(baskets, items, options.to_pylist(), strict=True)
+    def mine(rows: Any, options: Any) -> pa.ChunkedArray:
+        calls = zip(rows, options.to_pylist(), strict=True)
         return pa.chunked_array([_mine(task, *call) for call in calls])
 
     name = f"_dmql_{task.table_function}"
@@ -55,28 +56,31 @@ def _install_scalar(database: duckdb.DuckDBPyConnection, task: "Task") -> None:
 
 def _macro(task: "Task") -> str:
     options = [quote_name(name) for name in ("kind", *(option.name for option in task.options))]
+    inputs = ["key", "time", "item"] if "sequence_by" in task.clauses else ["basket", "item"]
+    likes = {**dict.fromkeys(_ITEM_LISTS, "_no_items"), "sequence": "[_no_items]"}
     typed = [
-        f"cast_to_type(_found.{name}, _no_items) AS {name}"
-        if name in _ITEM_LISTS
+        f"cast_to_type(_found.{name}, {likes[name]}) AS {name}"
+        if name in likes
         else f"_found.{name}"
         for name in task.columns
     ]
     return f"""
         CREATE OR REPLACE TEMP MACRO {task.table_function}(
-            source, basket, item, {", ".join(f"{option} := NULL" for option in options)}
+            source, {", ".join(inputs)}, {", ".join(f"{option} := NULL" for option in options)}
         ) AS TABLE
         SELECT {", ".join(typed)} FROM (
             SELECT list(_item)[:0] AS _no_items, unnest(_dmql_{task.table_function}(
-                list(_basket), list(_item), {{{", ".join(f"{o}: {o}" for o in options)}}}
+                {{{", ".join(f"{name}: list(_{name})" for name in inputs)}}},
+                {{{", ".join(f"{o}: {o}" for o in options)}}}
             )) AS _found
             FROM (
-                SELECT COLUMNS([basket]) AS _basket, COLUMNS([item]) AS _item
+                SELECT {", ".join(f"COLUMNS([{name}]) AS _{name}" for name in inputs)}
                 FROM query_table(source)
             )
         )"""
 
 
-def _mine(task: "Task", baskets: pa.Scalar, items: pa.Scalar, options: dict[str, Any]) -> pa.Array:
+def _mine(task: "Task", lists: pa.StructScalar, options: dict[str, Any]) -> pa.Array:
     kind = (options.pop("kind") or "").upper()
     if kind and kind not in task.modifiers:
         raise Error(
@@ -84,11 +88,14 @@ def _mine(task: "Task", baskets: pa.Scalar, items: pa.Scalar, options: dict[str,
         )
     given = {name: value for name, value in options.items() if value is not None}
     settings = "".join(f" WITH {name} = ${name}" for name in given)
-    columns = ", ".join(f"{c}::VARCHAR[] AS {c}" if c in _ITEM_LISTS else c for c in task.columns)
-    mining = f"MINE {kind} {task.names[0]} RELATED TO item FROM pairs GROUP BY basket{settings}"
-    values = [c.values if c.is_valid else pa.nulls(0, c.type.value_type) for c in (baskets, items)]
+    columns = ", ".join(f"{c}::{_TYPES[c]} AS {c}" if c in _ITEM_TYPES else c for c in task.columns)
+    grouping = "key SEQUENCE BY time" if "time" in lists else "basket"
+    mining = f"MINE {kind} {task.names[0]} RELATED TO item FROM pairs GROUP BY {grouping}{settings}"
+    values = {
+        n: c.values if c.is_valid else pa.nulls(0, c.type.value_type) for n, c in lists.items()
+    }
     with connect() as connection:
-        connection.register("pairs", pa.table(values, ["basket", "item"]))
+        connection.register("pairs", pa.table(values))
         try:
             found = connection.execute(f"SELECT {columns} FROM ({mining})", given)
         except Error as error:  # The caller never wrote the statement that it points into.

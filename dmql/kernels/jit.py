@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeAlias, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
@@ -21,6 +22,9 @@ Record: TypeAlias = Any
 """One element of a structured array."""
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
+
+signed = cast("Callable[[Any], int]", np.int64)
+"""In a kernel, `int` would leave an unsigned number as it is."""
 
 # Without Numba's runtime there are no reference counts, which threads would fight over.
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}

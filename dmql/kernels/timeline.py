@@ -38,6 +38,15 @@ class Timeline(NamedTuple):
             starts, firsts[np.append(is_filled, True)], self.items[is_kept], self.times[is_filled]
         )
 
+    def ended_by(self, item: int) -> "Timeline":
+        """With one more element in each sequence, at the time of its last."""
+        ends = self.starts[1:].astype(np.int64)
+        items = np.insert(self.items, self.firsts[ends].astype(np.int64), item)
+        firsts = np.append(0, np.cumsum(np.insert(np.diff(self.firsts), ends, 1)))
+        times = np.insert(self.times, ends, np.append(0, self.times)[ends])
+        starts = self.starts + np.arange(len(self.starts), dtype=np.uint32)
+        return Timeline(starts, firsts.astype(np.uint32), items, times)
+
     def last_until(self, deadlines: Array) -> Array:
         """For each element, the last of its sequence whose time is not after its deadline."""
         lasts = memory.empty(len(self.times), np.uint32)

@@ -133,6 +133,12 @@ class BasketData:
         ]
         return partitions + (self._keys or [arrays.to_arrow(numbers)])
 
+    def sorted_keys(self, source: Source) -> tuple[list[str], list[pa.Array], Array]:
+        """The names of those, their values in ascending order, and each basket's place there."""
+        names = [own.name for own in source.partitions + source.keys] + ["row"] * (not source.keys)
+        places, keys = np.arange(self.size, dtype=np.uint32), self.describe_baskets()
+        return names, sort_codes(places, keys), places
+
     def saved(self) -> dict[str, Any]:
         return {
             "attributes": [attribute.saved() for attribute in self.vocabulary.attributes],

@@ -1,6 +1,6 @@
 """Reads a source as sequences: a group's rows in the order of SEQUENCE BY, or else a row's list."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,13 +14,19 @@ from dmql.kernels.timeline import Timeline, arrange
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.attributes import Attribute, listed_attributes
+from dmql.planner.attributes import (
+    Attribute,
+    choose_attributes,
+    listed_attributes,
+    view_of_attributes,
+)
 from dmql.planner.baskets import BasketData
 from dmql.planner.classes import without_class_columns
 from dmql.planner.clock import Clock, Duration, later
 from dmql.planner.encoding import encodable, encode_rows, sort_codes
 from dmql.planner.expression import Expression
 from dmql.planner.source import Source
+from dmql.planner.task import Request
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,18 @@ def listed_events(statement: tree.Query, source: Source) -> list[Expression]:
     return without_class_columns(listed, statement, source)
 
 
+def read_events(
+    request: Request, labels: list[str], measures: Sequence[str] = (), label: str | None = None
+) -> "EventData":
+    """`labels` and `measures` are those of the result's view."""
+    source = request.source
+    listed = listed_events(request.statement, source)
+    attributes = choose_attributes(listed, source, request.settings)
+    data = EventData(source, attributes, times_of(request.clauses, source), label)
+    data.baskets.view = view_of_attributes(listed, attributes, list(measures), labels)
+    return data
+
+
 class EventData:
     unit = "sequences"
 
@@ -57,7 +75,7 @@ class EventData:
         label: str | None = None,
     ) -> None:
         """With times and no GROUP BY, a partition is one sequence. A `label` splits groups too."""
-        self._times = times
+        self.details: dict[str, Any] = {"times": [time.saved() for time in times]}
         self.clock = Clock(times[0], source) if times else None
         if self.clock:
             inputs = {"time": self.clock.sql}
@@ -122,8 +140,13 @@ class EventData:
             )
         return later(ticks, given.value)
 
+    def exclude(self, allowed: Array) -> None:
+        """Saves the other items, for patterns to be matched without them later too."""
+        others = self.vocabulary.items.filter(arrays.to_arrow(~allowed))
+        self.details["excluded"] = others.cast(pa.string()).to_pylist() if len(others) else []
+
     def saved(self) -> dict[str, Any]:
-        return self.baskets.saved() | {"times": [time.saved() for time in self._times]}
+        return self.baskets.saved() | self.details
 
 
 def _sortable(tie: Expression) -> str:

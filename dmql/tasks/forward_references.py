@@ -9,13 +9,12 @@ from dmql.planner import arrays
 from dmql.planner.bins import BINS
 from dmql.planner.encoding import sort_codes
 from dmql.planner.event_rows import Reread, grouping_of, is_among
-from dmql.planner.events import Sequences
+from dmql.planner.events import Sequences, read_events
 from dmql.planner.results import led_by
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, Task
 from dmql.planner.vocabulary import Speller
 from dmql.tasks.paths.references import Tracer
-from dmql.tasks.paths.steps import read_steps
 
 _COLUMNS = ("reference", "path", "length")
 
@@ -23,7 +22,7 @@ _COLUMNS = ("reference", "path", "length")
 class ReferenceMiner:
     def __init__(self, request: Request) -> None:
         source = request.source
-        self.data = read_steps(request, ["reference", "path"])
+        self.data = read_events(request, ["reference", "path"])
         self._tracer = Tracer(self.data, source)
         self._speller = Speller(self.data.vocabulary.items)
         self._names = [key.name for key in source.keys] if self.data.clock else ["row"]

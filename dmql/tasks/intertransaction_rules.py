@@ -25,7 +25,8 @@ from dmql.planner.options import UNLIMITED, Option
 from dmql.planner.source import Source
 from dmql.planner.task import Request, Task
 from dmql.planner.vocabulary import Under, Vocabulary
-from dmql.tasks.associations.miner import COLUMNS, RuleMiner
+from dmql.tasks.associations.miner import RuleMiner
+from dmql.tasks.associations.standards import COLUMNS
 from dmql.tasks.paths.steps import owners
 from dmql.tasks.patterns.search import Constraints, Found
 from dmql.tasks.temporal.periods import RULE_OPTIONS, Periods, refuse_aggregates

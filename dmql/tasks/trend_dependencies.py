@@ -24,7 +24,8 @@ from dmql.planner.options import Option, Settings
 from dmql.planner.source import Source
 from dmql.planner.task import Request, Task, view_of
 from dmql.sql import literal, quote_name
-from dmql.tasks.associations.miner import COLUMNS, RuleMiner
+from dmql.tasks.associations.miner import RuleMiner
+from dmql.tasks.associations.standards import COLUMNS
 from dmql.tasks.paths.steps import owners
 from dmql.tasks.patterns.search import Constraints, Found
 from dmql.tasks.temporal.periods import RULE_OPTIONS, refuse_aggregates

@@ -27,6 +27,12 @@ class Job:
             "splits": rules,
         }[self.kind]
 
+    def summary(self, basket_count):
+        """Patterns found in every basket are ignored, because pyfim leaves them out."""
+        sides = ("antecedent", "consequent") if self.finds_rules else ("items",)
+        hashed = ", ".join([*(f"list_sort({side})" for side in sides), "count::BIGINT"])
+        return f"count(*), sum(hash({hashed})) FROM patterns WHERE count < {basket_count}"
+
 
 def load(con, table):
     """Copy an Arrow table into the database as `baskets`."""
@@ -35,17 +41,13 @@ def load(con, table):
     con.execute("CREATE OR REPLACE TABLE baskets AS FROM incoming")
 
 
-def fingerprint(patterns, job, basket_count):
-    """The number of patterns and a checksum of their items and counts, whatever their order.
+def fetch(con):
+    return con.sql("FROM baskets").to_arrow_table()
 
-    Patterns found in every basket are ignored, because pyfim leaves them out.
-    """
-    sides = ("antecedent", "consequent") if job.finds_rules else ("items",)
-    hashed = ", ".join(f"list_sort({side})" for side in sides)
+
+def fingerprint(patterns, job, basket_count):
+    """The number of patterns and a checksum of them, whatever their order."""
     with duckdb.connect() as con:
         con.execute("SET enable_progress_bar = false")
         con.register("patterns", patterns)
-        return con.sql(
-            f"SELECT count(*), sum(hash({hashed}, count::BIGINT)) FROM patterns "
-            f"WHERE count < {basket_count}"
-        ).fetchall()[0]
+        return con.sql(f"SELECT {job.summary(basket_count)}").fetchall()[0]

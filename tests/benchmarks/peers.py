@@ -13,9 +13,7 @@ import pyarrow.compute as pc
 import rusket
 import scipy.sparse
 
-
-def fetch(con):
-    return con.sql("SELECT basket, item FROM baskets").to_arrow_table()
+from tests.benchmarks.jobs import fetch
 
 
 class Pyfim:

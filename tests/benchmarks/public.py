@@ -2,7 +2,8 @@
 
 `baskets/` holds the FIMI repository's files: retail (Brijs et al. 1999), T10I4D100K (IBM Quest),
 mushroom (Schlimmer) and chess (Shapiro). `groceries/` is from the arules package (Hahsler, Hornik
-and Reutterer 2006).
+and Reutterer 2006). `sequences/` is from the SPMF collection: SIGN (Papapetrou et al.), LEVIATHAN
+and MSNBC (Heckerman).
 """
 
 from pathlib import Path
@@ -51,3 +52,22 @@ def chess():
 
 def groceries():
     return pyarrow.csv.read_csv(locate(GROCERIES))
+
+
+def _one_sequence_a_line(name):
+    table = _one_basket_a_line(name)
+    keys = table["basket"].to_numpy()
+    times = np.arange(len(keys)) - np.searchsorted(keys, keys)
+    return table.append_column("time", pa.array(times, pa.int32()))
+
+
+def sign():
+    return _one_sequence_a_line("sequences/SIGN.txt")
+
+
+def leviathan():
+    return _one_sequence_a_line("sequences/LEVIATHAN.txt")
+
+
+def msnbc():
+    return _one_sequence_a_line("sequences/MSNBC.txt")

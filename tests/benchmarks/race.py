@@ -19,7 +19,7 @@ HOUSEKEEPING_LIMIT = 120  # seconds to load, feed or check
 CLOSE = 1.2
 
 _processes = multiprocessing.get_context("forkserver")
-_processes.set_forkserver_preload(["__main__", "tests.benchmarks.peers"])
+_processes.set_forkserver_preload(["__main__"])
 
 
 @dataclass

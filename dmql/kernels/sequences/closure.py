@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmql.kernels.jit import Array, inner
+from dmql.kernels.jit import Array, inner, signed
 from dmql.kernels.sequences.course import JOINS, Course
 from dmql.kernels.sequences.trail import Goal, Trail, clashes, element_start, item_of
 
@@ -56,7 +56,14 @@ def _match_late(course: Course, element: int, path: Array, stop: int, end: int) 
 
 @inner
 def has_insertion(
-    course: Course, goal: Goal, trail: Trail, ballot: Ballot, holders: Array, length: int, slack: int, is_lasting: bool
+    course: Course,
+    goal: Goal,
+    trail: Trail,
+    ballot: Ballot,
+    holders: Array,
+    length: int,
+    slack: int,
+    is_lasting: bool,
 ) -> bool:
     """An item may be missing from `slack` holders. A lasting one fits every extension too."""
     path, state, end = trail.path, trail.state[0], length
@@ -69,7 +76,10 @@ def has_insertion(
                 continue
             opened, best = state["epoch"], 0
             for holder in range(len(holders)):
-                first, last = np.int64(course.starts[holders[holder]]), np.int64(course.starts[holders[holder] + 1])
+                first, last = (
+                    signed(course.starts[holders[holder]]),
+                    signed(course.starts[holders[holder] + 1]),
+                )
                 state["effort"] += last - first
                 first = _match_early(course, first, path, 0, begin)
                 if is_lasting and not is_open:
@@ -80,8 +90,10 @@ def has_insertion(
                         continue
                     state["epoch"] += is_open  # An extension may match any of these.
                     for at in range(course.firsts[element], course.firsts[element + 1]):
-                        item = np.int64(course.items[at])
-                        if ballot.stamps[item] == state["epoch"] or (is_open and item > item_of(path[end - 1]["step"])):
+                        item = signed(course.items[at])
+                        if ballot.stamps[item] == state["epoch"] or (
+                            is_open and item > item_of(path[end - 1]["step"])
+                        ):
                             continue
                         if stop == begin or not clashes(goal, path, end - 1, item):
                             votes = 1 + ballot.votes[item] * (ballot.stamps[item] > opened)

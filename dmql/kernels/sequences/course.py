@@ -24,7 +24,9 @@ class Course(NamedTuple):
     def of(timeline: Timeline, numbers: Array, item_count: int) -> "Course":
         """`numbers` renames the items, and those from `item_count` on are left out."""
         firsts, items = (memory.empty(len(own), np.uint32) for own in timeline[1:3])
-        widest = _tidy(timeline.firsts, timeline.items, numbers.astype(np.uint32), item_count, firsts, items)
+        widest = _tidy(
+            timeline.firsts, timeline.items, numbers.astype(np.uint32), item_count, firsts, items
+        )
         return Course(timeline.starts, firsts, items[: firsts[-1]], item_count, widest < 2)
 
     def longest(self) -> int:
@@ -62,7 +64,14 @@ def sort_few(values: Array, begin: int, end: int) -> None:
 
 
 @kernel
-def _tidy(old_firsts: Array, old_items: Array, numbers: Array, item_count: int, firsts: Array, items: Array) -> int:
+def _tidy(
+    old_firsts: Array,
+    old_items: Array,
+    numbers: Array,
+    item_count: int,
+    firsts: Array,
+    items: Array,
+) -> int:
     """Returns the most items in an element."""
     firsts[0] = end = widest = 0
     for element in range(1, len(firsts)):

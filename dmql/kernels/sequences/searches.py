@@ -32,7 +32,13 @@ def mine_untimed(course: Course, root: Root, goal: Goal, allowance: Allowance) -
     )
 
 
-def mine_timed(course: Course, index: timed.Index, goal: Goal, allowance: Allowance, criteria: Criteria | None = None) -> Trie:
+def mine_timed(
+    course: Course,
+    index: timed.Index,
+    goal: Goal,
+    allowance: Allowance,
+    criteria: Criteria | None = None,
+) -> Trie:
     longest = min(course.longest(), goal.max_length)
     criteria = criteria or _frequent(goal.least_count, longest)
     sizes = np.diff(index.starts)
@@ -44,9 +50,15 @@ def mine_timed(course: Course, index: timed.Index, goal: Goal, allowance: Allowa
     )
 
 
-def find_holders(course: Course, limits: Limits, guide: Guide, take: Callable[[Array, Array], None]) -> None:
+def find_holders(
+    course: Course, limits: Limits, guide: Guide, take: Callable[[Array, Array], None]
+) -> None:
     """Calls `take`, from any thread, with nodes of the guide and a sequence that holds each."""
-    index, longest, nothing = timed.Index.of(course, limits), course.longest(), np.zeros(0, np.int64)
+    index, longest, nothing = (
+        timed.Index.of(course, limits),
+        course.longest(),
+        np.zeros(0, np.int64),
+    )
     goal = Goal(ALL, 1, 1, longest, np.zeros(0, np.bool_), nothing, nothing)
     _run(
         partial(timed.search, course, index, goal, _frequent(1, 0), guide),
@@ -56,7 +68,9 @@ def find_holders(course: Course, limits: Limits, guide: Guide, take: Callable[[A
     )
 
 
-def compare(parts: Patterns, wholes: Patterns, take: Callable[[Array, Array], None], *, is_contiguous: bool) -> None:
+def compare(
+    parts: Patterns, wholes: Patterns, take: Callable[[Array, Array], None], *, is_contiguous: bool
+) -> None:
     """Calls `take` with rows of distinct `parts`, and for each a longer whole that contains it."""
     if not parts.size or not wholes.size:
         return
@@ -66,14 +80,19 @@ def compare(parts: Patterns, wholes: Patterns, take: Callable[[Array, Array], No
     item_count = int(max(items.max(), (parts.items & np.uint32(JOINS - 1)).max())) + 1
     course = Course(starts, firsts, items, item_count, len(firsts) > len(items))
     guide, nodes = Guide.of(parts)
-    rows, lengths = np.zeros(len(guide.steps), np.int64), [np.diff(own.offsets) for own in (parts, wholes)]
+    rows, lengths = (
+        np.zeros(len(guide.steps), np.int64),
+        [np.diff(own.offsets) for own in (parts, wholes)],
+    )
     rows[nodes] = np.arange(parts.size)
 
     def take_longer(found: Array, holders: Array) -> None:
         is_longer = lengths[0][rows[found]] < lengths[1][holders]
         take(rows[found[is_longer]], holders[is_longer])
 
-    find_holders(course, Limits.none(starts)._replace(is_contiguous=is_contiguous), guide, take_longer)
+    find_holders(
+        course, Limits.none(starts)._replace(is_contiguous=is_contiguous), guide, take_longer
+    )
 
 
 def _frequent(count: int, longest: int) -> Criteria:
@@ -81,7 +100,9 @@ def _frequent(count: int, longest: int) -> Criteria:
     return Criteria(2**31, 0, count, -(2**62), (0, 1), no_bars, no_bars, is_minimal=False)
 
 
-def _gather(step: Callable[..., int], new: Callable[[], Any], weights: Array, allowance: Allowance) -> Trie:
+def _gather(
+    step: Callable[..., int], new: Callable[[], Any], weights: Array, allowance: Allowance
+) -> Trie:
     found: dict[int, list[Array]] = {}
 
     def keep(batch: int, records: Array) -> None:
@@ -93,7 +114,12 @@ def _gather(step: Callable[..., int], new: Callable[[], Any], weights: Array, al
     return Trie.of([records for batch in sorted(found) for records in found[batch]])
 
 
-def _run(step: Callable[..., int], new: Callable[[], Any], weights: Array, take: Callable[[int, Array], None]) -> None:
+def _run(
+    step: Callable[..., int],
+    new: Callable[[], Any],
+    weights: Array,
+    take: Callable[[int, Array], None],
+) -> None:
     """`take` gets a batch's first unit and some of its records, which it must not keep."""
     batches = _batches(weights)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.kernels import memory
-from dmql.kernels.jit import Array, inner, kernel
+from dmql.kernels.jit import Array, inner, kernel, signed
 from dmql.kernels.sequences.course import Course
 
 END = 1 << 31
@@ -100,23 +100,32 @@ def _note(tally: Tally, token: int, stamp: int, touched: int) -> int:
 
 
 @inner
-def follow_simple(source: Array, matches: Array, cells: Array, end: int, tally: Tally, stamp: int) -> tuple[int, int]:
+def follow_simple(
+    source: Array, matches: Array, cells: Array, end: int, tally: Tally, stamp: int
+) -> tuple[int, int]:
     """Copies and counts what follows some matches. Returns the new end, and the tokens touched."""
     touched = 0
     for match in range(len(matches)):
-        at = np.int64(matches[match])
-        while (token := source[np.uint64(at)]) < END:
+        at = signed(matches[match])
+        while source[np.uint64(at)] < END:
+            token = source[np.uint64(at)]
             touched = _note(tally, token, stamp + match, touched)
             cells[np.uint64(end)] = token
             at, end = at + 1, end + 1
-        cells[np.uint64(end)] = token
+        cells[np.uint64(end)] = source[np.uint64(at)]
         end += 1
     return end, touched
 
 
 @inner
 def follow(
-    source: Array, matches: Array, cells: Array, end: int, tally: Tally, stamp: int, sizes: tuple[int, int]
+    source: Array,
+    matches: Array,
+    cells: Array,
+    end: int,
+    tally: Tally,
+    stamp: int,
+    sizes: tuple[int, int],
 ) -> tuple[int, int]:
     """The same for elements of several items. `sizes` count the starting tokens, and all tokens.
 
@@ -124,12 +133,12 @@ def follow(
     """
     touched, (starting, tokens) = 0, sizes
     for match in range(len(matches)):
-        at = np.int64(matches[match])
+        at = signed(matches[match])
         matched, joiners, is_first = source[at - 1], at, True
         last = starting if matched <= starting else tokens
         while source[at] < END:
-            while token := source[np.uint64(at)]:
-                at += 1
+            while source[np.uint64(at)]:
+                token, at = source[np.uint64(at)], at + 1
                 joiners = at if token == matched else joiners
                 if token <= starting and not is_first:
                     touched = _note(tally, token, stamp + match, touched)

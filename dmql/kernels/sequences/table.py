@@ -10,8 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.kernels import memory
-from dmql.kernels.jit import Array, inner
-from dmql.kernels.machine import LANES, bit, fill_lanes, load_lanes, lowest_bit, store_lanes, without_lowest_bit
+from dmql.kernels.jit import Array, inner, signed
+from dmql.kernels.machine import (
+    LANES,
+    bit,
+    fill_lanes,
+    load_lanes,
+    lowest_bit,
+    store_lanes,
+    without_lowest_bit,
+)
 from dmql.kernels.sequences.streams import END
 
 MOST_TOKENS = 64
@@ -36,7 +44,15 @@ class Table(NamedTuple):
     def new(room: int) -> "Table":
         places = (memory.empty(room // 8 + 2, kind) for kind in (np.uint64, np.uint64, np.uint32))
         nexts, later, holds, owners = memory.empty(room // 2 + 4 * MOST_TOKENS, np.uint16), *places
-        return Table(nexts, later, holds, owners, np.zeros(MOST_TOKENS, np.int64), np.zeros(64, np.uint8), room)
+        return Table(
+            nexts,
+            later,
+            holds,
+            owners,
+            np.zeros(MOST_TOKENS, np.int64),
+            np.zeros(64, np.uint8),
+            room,
+        )
 
 
 @inner
@@ -69,7 +85,7 @@ def fill(table: Table, cells: Array, begin: int, end: int, tokens: int, is_simpl
                 table.later[place], table.holds[place] = later, 0
                 cells[end + sequences] = place
                 place, sequences = place + 1, sequences + 1
-            later, owner = np.uint64(0), token - END
+            later, owner = np.uint64(0), signed(token) - END
     return sequences
 
 
@@ -83,16 +99,18 @@ def step_on(table: Table, tokens: int, places: Array, token: int, found: Array) 
     """Where a token next occurs, in the sequences that have it. `found` needs a cell to spare."""
     size = np.uint64(0)
     for at in range(len(places)):
-        found[size] = _next(table, tokens, np.int64(places[at]), token)
+        found[size] = _next(table, tokens, signed(places[at]), token)
         size += table.later[places[at]] >> np.uint64(token) & np.uint64(1)
 
 
 @inner
-def join(table: Table, tokens: int, places: Array, token: int, element: np.uint64, found: Array) -> None:
+def join(
+    table: Table, tokens: int, places: Array, token: int, element: np.uint64, found: Array
+) -> None:
     """The first places from these on that hold a whole element, of which `token` is one."""
     size = 0
     for at in range(len(places)):
-        place = np.int64(places[at])
+        place = signed(places[at])
         while table.holds[place] & element != element and table.later[place] & bit(token):
             place = _next(table, tokens, place, token)
         found[size] = place
@@ -110,18 +128,29 @@ def _joiners(table: Table, tokens: int, place: int, token: int, element: np.uint
 
 @inner
 def count(
-    table: Table, tokens: int, places: Array, candidates: np.uint64, last: tuple[int, np.uint64], counts: Array
+    table: Table,
+    tokens: int,
+    places: Array,
+    candidates: np.uint64,
+    last: tuple[int, np.uint64],
+    counts: Array,
 ) -> None:
     """Counts the sequences in which each candidate follows, or else joins the `last` element."""
     shifts, low_bits, (token, element) = load_lanes(_SHIFTS, 0), fill_lanes(_LOW_BITS), last
     for first in range(0, len(places), _MOST_IN_A_BYTE):
         sums, part = fill_lanes(0), places[first : first + _MOST_IN_A_BYTE]
         for at in range(len(part)):
-            own = _joiners(table, tokens, np.int64(part[at]), token, element) if element else table.later[part[at]]
+            own = (
+                _joiners(table, tokens, signed(part[at]), token, element)
+                if element
+                else table.later[part[at]]
+            )
             sums = sums + (fill_lanes(own) >> shifts & low_bits)
         store_lanes(table.sums, 0, sums)
         rest = candidates
         while rest:
             own_token = np.uint64(lowest_bit(rest))
-            counts[own_token] += table.sums[(own_token & np.uint64(7)) << np.uint64(3) | own_token >> np.uint64(3)]
+            counts[own_token] += table.sums[
+                (own_token & np.uint64(7)) << np.uint64(3) | own_token >> np.uint64(3)
+            ]
             rest = without_lowest_bit(rest)

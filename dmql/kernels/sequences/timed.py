@@ -11,11 +11,21 @@ import numpy as np
 
 from dmql.kernels import memory
 from dmql.kernels.criteria import Criteria, is_significant, qualifies
-from dmql.kernels.jit import Array, inner, kernel
+from dmql.kernels.jit import Array, inner, kernel, signed
 from dmql.kernels.search_state import least
 from dmql.kernels.sequences.course import JOINS, Course, Limits, sort_few
 from dmql.kernels.sequences.trail import (
-    FINISHED, NEEDS_ROOM, PAUSED, Goal, Trail, advance, clashes, item_of, must_pause, record, whole_numbers,
+    FINISHED,
+    NEEDS_ROOM,
+    PAUSED,
+    Goal,
+    Trail,
+    advance,
+    clashes,
+    item_of,
+    must_pause,
+    record,
+    whole_numbers,
 )
 from dmql.kernels.sequences.trie import Guide
 
@@ -35,7 +45,9 @@ class Index(NamedTuple):
 
     @staticmethod
     def of(course: Course, limits: Limits, *, counts_matches: bool = False) -> "Index":
-        owners = np.arange(course.starts[-1] if counts_matches else len(course.starts) - 1, dtype=np.uint32)
+        owners = np.arange(
+            course.starts[-1] if counts_matches else len(course.starts) - 1, dtype=np.uint32
+        )
         if not counts_matches:
             owners = np.repeat(owners, np.diff(course.starts))
         starts = np.zeros(course.item_count + 2, np.int64)
@@ -56,12 +68,20 @@ class Stack(NamedTuple):
         tokens = 2 * course.item_count
         tallies = np.zeros(tokens, _TALLY)
         tallies["first"] = tallies["owner"] = tallies["place"] = -1
-        nodes, matches = memory.empty(2 * tokens + 1, _NODE), memory.empty(2 * len(course.firsts), _MATCH)
-        return Stack(np.zeros(longest + 2, _LEVEL), nodes, matches, tallies, np.zeros(tokens + 1, np.uint32))
+        nodes, matches = (
+            memory.empty(2 * tokens + 1, _NODE),
+            memory.empty(2 * len(course.firsts), _MATCH),
+        )
+        return Stack(
+            np.zeros(longest + 2, _LEVEL), nodes, matches, tallies, np.zeros(tokens + 1, np.uint32)
+        )
 
     def with_more_room(self, depth: int) -> "Stack":
         top = self.levels[depth]
-        return self._replace(nodes=memory.doubled(self.nodes, top["stop"]), matches=memory.doubled(self.matches, top["free"]))
+        return self._replace(
+            nodes=memory.doubled(self.nodes, top["stop"]),
+            matches=memory.doubled(self.matches, top["free"]),
+        )
 
 
 @kernel
@@ -85,26 +105,33 @@ def _begin(index: Index, criteria: Criteria, stack: Stack, item: int) -> None:
     node, limits, earlier, owner = stack.nodes[0], index.limits, -1, -1
     node["step"], node["own"], node["other"], node["begin"], node["end"] = item, 0, 0, 0, 0
     for at in range(index.starts[item], index.starts[item + 1]):
-        first = last = np.int64(index.elements[at])
-        while first - 1 > earlier and least(limits.window[first - 1], limits.span[first - 1]) >= last:
+        first = last = signed(index.elements[at])
+        while (
+            first - 1 > earlier and least(limits.window[first - 1], limits.span[first - 1]) >= last
+        ):
             first -= 1
         for start in range(first, last + 1):
             match = stack.matches[node["end"]]
             match["first"], match["last"], match["span"] = start, last, limits.span[start]
             match["limit"] = least(limits.window[start], limits.span[start])
             node["end"] += 1
-        is_new, owner, earlier = index.owners[last] != owner, np.int64(index.owners[last]), last
+        is_new, owner, earlier = index.owners[last] != owner, signed(index.owners[last]), last
         node["own"] += is_new and owner < criteria.own
         node["other"] += is_new and owner >= criteria.own
 
 
 @inner
-def _scan(course: Course, index: Index, stack: Stack, matches: Array, item: int, boundary: int) -> int:
+def _scan(
+    course: Course, index: Index, stack: Stack, matches: Array, item: int, boundary: int
+) -> int:
     """Tallies each next step's matches, or writes them once it has a place. Returns how many."""
     limits, touched = index.limits, 0
     for number in range(len(matches)):
         match = matches[number]
-        bound, low = least(limits.reach[match["first"]], match["span"]), np.int64(limits.after[match["last"]])
+        bound, low = (
+            least(limits.reach[match["first"]], match["span"]),
+            signed(limits.after[match["last"]]),
+        )
         high = least(bound, match["limit"] + 1) if limits.is_contiguous else bound
         if number + 1 < len(matches):
             high = least(high, limits.after[matches[number + 1]["last"]] - 1)
@@ -113,11 +140,15 @@ def _scan(course: Course, index: Index, stack: Stack, matches: Array, item: int,
             joins = start < low
             if not joins and limits.is_contiguous and limits.after[start - 1] > start:
                 continue
-            first = np.int64(match["first"]) if joins else start
-            limit = np.int64(match["limit"]) if joins else least(limits.window[np.uint64(start)], bound)
-            owner = np.int64(index.owners[np.uint64(first)])
+            first = signed(match["first"]) if joins else start
+            limit = (
+                signed(match["limit"]) if joins else least(limits.window[np.uint64(start)], bound)
+            )
+            owner = signed(index.owners[np.uint64(first)])
             for element in range(first, limit + 1):
-                for at in range(course.firsts[np.uint64(element)], course.firsts[np.uint64(element + 1)]):
+                for at in range(
+                    course.firsts[np.uint64(element)], course.firsts[np.uint64(element + 1)]
+                ):
                     token = course.items[np.uint64(at)] + joins * course.item_count
                     tally = stack.tallies[np.uint64(token)]
                     if tally["first"] == first or (joins and course.items[at] <= item):
@@ -133,7 +164,9 @@ def _scan(course: Course, index: Index, stack: Stack, matches: Array, item: int,
                     elif tally["place"] >= 0:
                         new = stack.matches[np.uint64(tally["place"])]
                         new["first"], new["limit"], new["span"] = first, limit, match["span"]
-                        new["last"] = match["last"] if joins and match["last"] > element else element
+                        new["last"] = (
+                            match["last"] if joins and match["last"] > element else element
+                        )
                         tally["place"] += 1
     return touched
 
@@ -150,7 +183,16 @@ def _offer(course: Course, stack: Stack, length: int, token: int, guide: int) ->
 
 
 @inner
-def _choose(course: Course, goal: Goal, guide: Guide, trail: Trail, stack: Stack, length: int, touched: int, own: int) -> None:
+def _choose(
+    course: Course,
+    goal: Goal,
+    guide: Guide,
+    trail: Trail,
+    stack: Stack,
+    length: int,
+    touched: int,
+    own: int,
+) -> None:
     """Makes a node of each next step that is frequent, or else that the guide's node `own` has."""
     if len(guide.steps):
         for child in range(guide.children[own + 1], guide.children[own + 2]):
@@ -176,13 +218,21 @@ def _list_holders(index: Index, trail: Trail, matches: Array, node: int) -> None
     state, owner = trail.state[0], -1
     for at in range(len(matches)):
         if index.owners[matches[at]["first"]] != owner:
-            owner, own = np.int64(index.owners[matches[at]["first"]]), trail.out[state["written"]]
+            owner, own = signed(index.owners[matches[at]["first"]]), trail.out[state["written"]]
             own["step"], own["count"] = node, owner
             state["written"] += 1
 
 
 @kernel
-def search(course: Course, index: Index, goal: Goal, criteria: Criteria, guide: Guide, trail: Trail, stack: Stack) -> int:
+def search(
+    course: Course,
+    index: Index,
+    goal: Goal,
+    criteria: Criteria,
+    guide: Guide,
+    trail: Trail,
+    stack: Stack,
+) -> int:
     """The first `criteria.own` sequences are the class. With a guide, units are its first steps."""
     state, levels, is_guided = trail.state[0], stack.levels, len(guide.steps) > 0
     while True:
@@ -195,7 +245,7 @@ def search(course: Course, index: Index, goal: Goal, criteria: Criteria, guide: 
             if state["unit"] == state["last_unit"]:
                 return FINISHED
             unit = stack.nodes[0]["guide"] = state["unit"]
-            _begin(index, criteria, stack, np.int64(guide.steps[unit]) if is_guided else unit)
+            _begin(index, criteria, stack, signed(guide.steps[unit]) if is_guided else unit)
             above["cursor"], above["stop"], above["free"] = 0, 1, stack.nodes[0]["end"]
             state["unit"] += 1
         node = stack.nodes[above["cursor"]]
@@ -213,14 +263,22 @@ def search(course: Course, index: Index, goal: Goal, criteria: Criteria, guide: 
             level["tagged"] = above["tagged"] | goal.tags[item]
             is_wanted = qualifies(criteria, own, other, length)
             goes_on = own >= goal.least_count and length < goal.max_length
-            goes_on = goes_on and not (is_wanted and criteria.is_minimal) and is_significant(criteria, own, 0, length + 1)
+            goes_on = (
+                goes_on
+                and not (is_wanted and criteria.is_minimal)
+                and is_significant(criteria, own, 0, length + 1)
+            )
             is_wanted = is_wanted and level["tagged"] and length >= goal.min_length
 
         level["cursor"] = level["stop"] = above["stop"]
         level["free"], touched = above["free"], 0
         for is_writing in range(2 * goes_on):
-            if not is_writing or (level["cursor"] < level["stop"] and level["free"] <= len(stack.matches)):
-                touched += _scan(course, index, stack, matches, item, -1 if is_writing else criteria.own)
+            if not is_writing or (
+                level["cursor"] < level["stop"] and level["free"] <= len(stack.matches)
+            ):
+                touched += _scan(
+                    course, index, stack, matches, item, -1 if is_writing else criteria.own
+                )
             if not is_writing:
                 _choose(course, goal, guide, trail, stack, length, touched, node["guide"])
             for at in range(touched):

@@ -29,6 +29,9 @@ class Trie(NamedTuple):
     def wanted(self) -> Array:
         return np.flatnonzero(self.nodes["other"] != UNWANTED).astype(np.uint32)
 
+    def item_count(self) -> int:
+        return int((self.nodes["step"] & np.uint32(JOINS - 1)).max(initial=0)) + 1
+
     def best_first(self, rows: Array) -> Array:
         """By falling count, and then by rising length."""
         return rows[order_by([~self.nodes["count"][rows], self.nodes["length"][rows]])]
@@ -76,7 +79,9 @@ class Guide(NamedTuple):
             levels.append(distinct)
         keys, is_wanted = np.concatenate(levels), np.zeros(size, np.bool_)
         is_wanted[nodes] = True
-        return Guide(keys.astype(np.uint32), np.searchsorted(keys >> 32, np.arange(size + 2)), is_wanted), nodes
+        return Guide(
+            keys.astype(np.uint32), np.searchsorted(keys >> 32, np.arange(size + 2)), is_wanted
+        ), nodes
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.kernels import memory
-from dmql.kernels.jit import Array, Record, inner, kernel
+from dmql.kernels.jit import Array, Record, inner, kernel, signed
 from dmql.kernels.machine import bit, lowest_bit, without_lowest_bit
 from dmql.kernels.search_state import ALL, CLOSED
 from dmql.kernels.sequences import streams
@@ -15,7 +15,17 @@ from dmql.kernels.sequences.course import JOINS, Course, sort_few
 from dmql.kernels.sequences.streams import END, NODE, Root, Tally
 from dmql.kernels.sequences.table import Table
 from dmql.kernels.sequences.trail import (
-    FINISHED, NEEDS_ROOM, PAUSED, Goal, Trail, advance, clashes, item_of, must_pause, record, whole_numbers,
+    FINISHED,
+    NEEDS_ROOM,
+    PAUSED,
+    Goal,
+    Trail,
+    advance,
+    clashes,
+    item_of,
+    must_pause,
+    record,
+    whole_numbers,
 )
 
 _TABLE_BYTES = 1 << 25
@@ -59,15 +69,24 @@ class Stack(NamedTuple):
 
     def with_more_room(self, depth: int) -> "Stack":
         top = self.levels[depth]
-        return self._replace(nodes=memory.doubled(self.nodes, top["stop"]), cells=memory.doubled(self.cells, top["free"]))
+        return self._replace(
+            nodes=memory.doubled(self.nodes, top["stop"]),
+            cells=memory.doubled(self.cells, top["free"]),
+        )
 
 
 @inner
-def _offer(goal: Goal, trail: Trail, stack: Stack, length: int, token: int, step: int, count: int) -> bool:
+def _offer(
+    goal: Goal, trail: Trail, stack: Stack, length: int, token: int, step: int, count: int
+) -> bool:
     """Adds a next step, if it is one."""
     if count < goal.least_count:
         return False
-    if step >= JOINS and len(goal.ancestors) and clashes(goal, trail.path, length - 1, item_of(step)):
+    if (
+        step >= JOINS
+        and len(goal.ancestors)
+        and clashes(goal, trail.path, length - 1, item_of(step))
+    ):
         return False
     level = stack.levels[length]
     node = stack.nodes[level["stop"]]
@@ -78,7 +97,14 @@ def _offer(goal: Goal, trail: Trail, stack: Stack, length: int, token: int, step
 
 @inner
 def _grow_stream(
-    course: Course, goal: Goal, trail: Trail, stack: Stack, length: int, source: Array, siblings: Array, matches: Array
+    course: Course,
+    goal: Goal,
+    trail: Trail,
+    stack: Stack,
+    length: int,
+    source: Array,
+    siblings: Array,
+    matches: Array,
 ) -> None:
     state, tally, cells = trail.state[0], stack.tally, stack.cells
     level, begin, stamp = stack.levels[length], stack.levels[length]["begin"], state["epoch"] + 1
@@ -121,8 +147,8 @@ def _grow_stream(
     level["tokens"], level["starting"] = len(nodes), 0
     for token in range(len(nodes)):
         nodes[token]["token"], stack.table.steps[token] = token, nodes[token]["step"]
-        level["starting"] |= np.int64(bit(token)) * (nodes[token]["step"] < JOINS)
-        level["joining"] |= np.int64(bit(token)) * (nodes[token]["step"] >= JOINS)
+        level["starting"] |= signed(bit(token)) * (nodes[token]["step"] < JOINS)
+        level["joining"] |= signed(bit(token)) * (nodes[token]["step"] >= JOINS)
 
 
 @inner
@@ -130,17 +156,21 @@ def _place(stack: Stack, length: int, node: Record) -> None:
     """Lists a pattern's earliest matches, from those of its prefix."""
     above, level = stack.levels[length - 1], stack.levels[length]
     places, found = stack.cells[above["begin"] : above["free"]], stack.cells[above["free"] :]
-    level["element"] = np.int64(bit(node["token"]))
+    level["element"] = signed(bit(node["token"]))
     if node["step"] < JOINS:
         tables.step_on(stack.table, above["tokens"], places, node["token"], found)
     else:
         level["element"] |= above["element"]
-        tables.join(stack.table, above["tokens"], places, node["token"], np.uint64(level["element"]), found)
+        tables.join(
+            stack.table, above["tokens"], places, node["token"], np.uint64(level["element"]), found
+        )
     level["size"], level["free"] = node["count"], above["free"] + node["count"]
 
 
 @inner
-def _grow_in_table(course: Course, goal: Goal, trail: Trail, stack: Stack, length: int, node: Record) -> None:
+def _grow_in_table(
+    course: Course, goal: Goal, trail: Trail, stack: Stack, length: int, node: Record
+) -> None:
     """Only what could follow the prefix can follow the pattern."""
     above, level, counts = stack.levels[length - 1], stack.levels[length], stack.tally.counts
     places = stack.cells[level["begin"] : level["free"]]
@@ -154,20 +184,19 @@ def _grow_in_table(course: Course, goal: Goal, trail: Trail, stack: Stack, lengt
         while rest:
             token, rest = lowest_bit(rest), without_lowest_bit(rest)
             step = stack.table.steps[token] | joins * JOINS
-            kept |= np.int64(_offer(goal, trail, stack, length, token, step, counts[token])) << token
+            kept |= signed(_offer(goal, trail, stack, length, token, step, counts[token])) << token
             counts[token] = 0
         level["joining"] = kept * joins
         level["starting"] |= kept * (1 - joins)
 
 
 @inner
-def _list_holders(stack: Stack, source: Array, matches: Array, is_placed: bool) -> Array:
+def _list_holders(stack: Stack, source: Array, matches: Array, is_placed: bool) -> None:
     for match in range(len(matches)):
-        at = np.int64(matches[match])
+        at = signed(matches[match])
         while not is_placed and source[at] < END:
             at += 1
         stack.holders[match] = stack.table.owners[at] if is_placed else source[at] - END
-    return stack.holders[: len(matches)]
 
 
 @kernel
@@ -209,8 +238,9 @@ def search(course: Course, root: Root, goal: Goal, trail: Trail, stack: Stack) -
             _place(stack, length, node)
         begin = level["begin"] if is_placed else node["begin"]
         matches = source[begin : begin + node["count"]]
+        holders = stack.holders[: node["count"]]
         if goal.kind != ALL:
-            holders = _list_holders(stack, source, matches, is_placed)
+            _list_holders(stack, source, matches, is_placed)
             if has_insertion(course, goal, trail, stack.ballot, holders, length, 0, True):
                 continue
         if is_placed:
@@ -218,12 +248,15 @@ def search(course: Course, root: Root, goal: Goal, trail: Trail, stack: Stack) -
         else:
             _grow_stream(course, goal, trail, stack, length, source, siblings, matches)
 
-        needed, has_tag = node["count"] if goal.kind == CLOSED else goal.least_count, level["tagged"]
+        needed, has_tag = (
+            node["count"] if goal.kind == CLOSED else goal.least_count,
+            level["tagged"],
+        )
         for at in range(level["first"], level["stop"]):
             is_wanted = is_wanted and stack.nodes[at]["count"] < needed
             has_tag |= goal.tags[item_of(stack.nodes[at]["step"])]
         if goal.kind != ALL and is_wanted:
-            holders, slack = stack.holders[: node["count"]], node["count"] - needed
+            slack = node["count"] - needed
             if not has_insertion(course, goal, trail, stack.ballot, holders, length, slack, False):
                 record(trail, length, 0)
         state["depth"] += has_tag and length < goal.max_length and level["stop"] > level["first"]

@@ -1,8 +1,9 @@
 """MINE [NONREDUNDANT] ASSOCIATIONS, and the recommendations that stored rules give."""
 
 from dmql.planner.task import Task
-from dmql.tasks.associations.miner import COLUMNS, OPTIONS, RuleMiner
+from dmql.tasks.associations.miner import OPTIONS, RuleMiner
 from dmql.tasks.associations.recommend import APPLY, EVALUATE
+from dmql.tasks.associations.standards import COLUMNS
 from dmql.tasks.patterns.miner import baskets_behind
 
 TASK = Task(

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from dmql.errors import unknown
 from dmql.kernels import memory
 from dmql.kernels import rules as kernel
 from dmql.kernels.index import index_patterns, with_all_subsets
@@ -17,42 +17,28 @@ from dmql.kernels.patterns import Allowance, TooManyPatternsError
 from dmql.kernels.sorting import order_descending
 from dmql.kernels.workers import parallel_map, slices
 from dmql.language import tree
-from dmql.planner.arrays import Array, floats, to_arrow
+from dmql.planner.arrays import Array
 from dmql.planner.baskets import Baskets
-from dmql.planner.options import UNLIMITED, Option, listed, positive_whole, show_share
+from dmql.planner.options import UNLIMITED, show_share
 from dmql.planner.results import is_ordered_by
 from dmql.planner.task import Request
 from dmql.planner.vocabulary import Speller
 from dmql.tasks.associations.measures import MEASURES, Counts
 from dmql.tasks.associations.metapattern import Template
-from dmql.tasks.patterns.descent import descend
+from dmql.tasks.associations.standards import (
+    PATTERNS_PER_RULE,
+    RULE_OPTIONS,
+    SIDES,
+    Standards,
+    passing,
+)
+from dmql.tasks.patterns.descent import lowest_needed
 from dmql.tasks.patterns.limits import flags_of
 from dmql.tasks.patterns.miner import PatternMiner, build_table
 from dmql.tasks.patterns.options import PATTERN_OPTIONS
 from dmql.tasks.patterns.search import Constraints, Found, Search
 
-COLUMNS = (
-    "antecedent",
-    "consequent",
-    "count",
-    "support",
-    "confidence",
-    "lift",
-    "leverage",
-    "conviction",
-)
-OPTIONS = (
-    *PATTERN_OPTIONS,
-    Option("antecedent", listed, "The items that a rule's left side is drawn from."),
-    Option("consequent", listed, "The items that a rule's right side is drawn from."),
-    Option("max_antecedent", positive_whole, "The most items on the left.", UNLIMITED),
-    Option("max_consequent", positive_whole, "The most items on the right.", UNLIMITED),
-    *(measure.option for measure in MEASURES.values()),
-)
-
-_SIDES = ("antecedent", "consequent")
-_CONFIDENCE, _EXPLORING_CONFIDENCE = Fraction(1, 2), Fraction(1, 10)
-_ITEMSETS_PER_RULE = 30  # How many more itemsets than rules a trial count may give.
+OPTIONS = (*PATTERN_OPTIONS, *RULE_OPTIONS)
 
 
 class Rules(NamedTuple):
@@ -69,38 +55,15 @@ class Rules(NamedTuple):
 
 class RuleMiner(PatternMiner[Rules]):
     noun = "rules, or itemsets to make them from"
-    labels: tuple[str, ...] = _SIDES
+    labels: tuple[str, ...] = SIDES
     ways_out = "raise the confidence, fix a side with consequent = (...)"
 
     def __init__(self, request: Request) -> None:
-        settings = request.settings
-        self._is_exploring = not any(name in settings for name in ("support", "count", *MEASURES))
-        self._is_nonredundant = "NONREDUNDANT" in request.modifiers or self._is_exploring
-        self._bounds = {name: settings[name] for name in MEASURES if name in settings}
-        default = _EXPLORING_CONFIDENCE if self._is_exploring else _CONFIDENCE
-        self._confidence: Fraction = self._bounds.pop("confidence", default)
-        self._lengths = [(1, min(settings[f"max_{side}"], UNLIMITED)) for side in _SIDES]
-        if self._is_exploring:
-            self._explore(request)
+        self._standards = Standards(request)
         super().__init__(request)
 
-    def _explore(self, request: Request) -> None:
-        single = "max_consequent" not in request.settings and not request.clauses.metapattern
-        if single:
-            self._lengths[1] = (1, 1)
-        request.context.notices.append(
-            "No threshold was given, so these are the non-redundant rules with "
-            f"{'one consequent and ' * single}confidence {show_share(self._confidence)} or more."
-        )
-
     def choose_measures(self, names: list[tree.Selection]) -> None:
-        self._shown = {name: MEASURES[name] for name in COLUMNS if name in MEASURES}
-        for selection in names:
-            name = selection.expression.text.lower()
-            if name in MEASURES:
-                self._shown[selection.alias.text if selection.alias else name] = MEASURES[name]
-            elif name not in COLUMNS:
-                raise unknown("measure", selection.expression.text, MEASURES, selection.expression)
+        self._standards.show(names)
 
     def constrain(self) -> Constraints:
         constraints = super().constrain()
@@ -109,20 +72,26 @@ class RuleMiner(PatternMiner[Rules]):
             metapattern, vocabulary, self.request.context.notices
         )
         sides = []
-        for index, option in enumerate(_SIDES):
+        for index, option in enumerate(SIDES):
             flags = flags_of(option, self.request, vocabulary)
             sides.append(constraints.allowed & (True if flags is None else flags))
             sides[index] &= self.may_stand(option)
             if self._template:
                 sides[index] &= self._template.allowed(index)
                 length = self._template.lengths[index]
-                self._lengths[index] = (length, min(length, self._lengths[index][1]))
+                self._standards.lengths[index] = (
+                    length,
+                    min(length, self._standards.lengths[index][1]),
+                )
         self._sides = sides[0] * kernel.IN_ANTECEDENT + sides[1] * kernel.IN_CONSEQUENT
         allowed = self._sides > 0
         return replace(
             constraints,
             min_length=1,  # Shorter itemsets give the sides their counts.
-            max_length=min(constraints.max_length, self._lengths[0][1] + self._lengths[1][1]),
+            max_length=min(
+                constraints.max_length,
+                self._standards.lengths[0][1] + self._standards.lengths[1][1],
+            ),
             allowed=allowed,
             shorter_first=True,
             required=constraints.required
@@ -134,7 +103,9 @@ class RuleMiner(PatternMiner[Rules]):
         return True
 
     def find(self, search: Search, count: int, allowance: Callable[[int], Allowance]) -> Rules:
-        return self._find(search, count, allowance, self._confidence, self._bounds)
+        return self._find(
+            search, count, allowance, self._standards.confidence, self._standards.bounds
+        )
 
     def _find(
         self,
@@ -144,11 +115,14 @@ class RuleMiner(PatternMiner[Rules]):
         confidence: Fraction,
         bounds: dict[str, Fraction],
     ) -> Rules:
-        for_itemsets = allowance(_ITEMSETS_PER_RULE)
+        for_itemsets = allowance(PATTERNS_PER_RULE)
         found = search.run(count, for_itemsets)
         if not found.patterns.size:
             return Rules(found, kernel.no_rules())
-        shortest = max(self.settings["min_length"], self._lengths[0][0] + self._lengths[1][0])
+        shortest = max(
+            self.settings["min_length"],
+            self._standards.lengths[0][0] + self._standards.lengths[1][0],
+        )
         too_short = np.count_nonzero(np.diff(found.patterns.offsets) < shortest)
         order = np.arange(too_short, found.patterns.size, dtype=np.uint32)
         if not found.has_all_subsets:
@@ -156,13 +130,13 @@ class RuleMiner(PatternMiner[Rules]):
         baskets = search.pairs.basket_count
 
         def select(rules: Array) -> Array:
-            for name, bound in bounds.items():
-                rules = rules[MEASURES[name].passes(rules, baskets, bound)]
-            return self.select(rules, found)
+            return self.select(passing(rules, baskets, bounds), found)
 
         ratio = kernel.as_small_ratio(confidence, baskets)
-        left, right = self._lengths
-        shape = kernel.Shape(self._sides[found.codes], left, right, ratio, self._is_nonredundant)
+        left, right = self._standards.lengths
+        shape = kernel.Shape(
+            self._sides[found.codes], left, right, ratio, self._standards.is_nonredundant
+        )
         index = index_patterns(found.patterns, len(found.items))
         for_rules = allowance(1)
         for_rules.memory = for_itemsets.memory
@@ -188,13 +162,9 @@ class RuleMiner(PatternMiner[Rules]):
     def find_best(self, search: Search, floor: int, limit: int) -> tuple[int, Rules] | None:
         if not is_ordered_by(self.request.clauses, "count"):
             return None
-        count, most = search.ceiling // 2, 4 * limit + 20_000
-        while most < self.settings["max_patterns"]:
-            count, counts = descend(self.probe(search, most), limit, floor, count, search.ceiling)
-            if len(counts) >= limit or count == floor:
-                return count, self.find(search, count, self.allowance)
-            most *= 16
-        return floor, self.find(search, floor, self.allowance)
+        most = self.settings["max_patterns"]
+        count = lowest_needed(partial(self.probe, search), limit, floor, search.ceiling, most)
+        return count, self.find(search, count, self.allowance)
 
     def tabulate(self, rows: Rules, baskets: Baskets) -> tuple[pa.Table, Array]:
         found, rules = rows
@@ -205,24 +175,18 @@ class RuleMiner(PatternMiner[Rules]):
 
         def columns(piece: slice, speller: Speller) -> dict[str, pa.Array]:
             chosen = rules.take(order[piece], axis=0)
-            counts = Counts.of(chosen, len(baskets))
             built = {}
-            for name, column in zip(_SIDES, (kernel.ANTECEDENT, kernel.CONSEQUENT), strict=True):
+            for name, column in zip(SIDES, (kernel.ANTECEDENT, kernel.CONSEQUENT), strict=True):
                 side = found.patterns.take(chosen[:, column].copy())
                 built[name] = speller.lists(side.offsets, side.items)
-            built["count"] = to_arrow(chosen[:, kernel.COUNT].astype(np.int64))
-            built["support"] = to_arrow(counts.ab / max(len(baskets), 1))
-            for name, measure in self._shown.items():
-                built[name] = floats(measure.values(counts))
-            return built
+            return built | self._standards.columns(chosen, len(baskets))
 
         parallel_map(measure_lift, slices(len(rules), 1 << 15))
         order = order_descending(lifts)[: self.kept_rows(rows)]
         return build_table(found, len(order), columns), order
 
     def thresholds(self) -> dict[str, Any]:
-        bounds = {"confidence": self._confidence, **self._bounds}
-        return {name: float(bound) for name, bound in bounds.items()}
+        return self._standards.thresholds()
 
     def why_empty(self, rows: Rules, search: Search, count: int, threshold: str) -> str:
         def has_rules(confidence: Fraction, bounds: dict[str, Fraction]) -> bool:
@@ -236,16 +200,16 @@ class RuleMiner(PatternMiner[Rules]):
             return False
 
         if not has_rules(Fraction(0), {}):
-            names = ("min_length", "max_length", "containing", "excluding", *_SIDES)
+            names = ("min_length", "max_length", "containing", "excluding", *SIDES)
             limits = [self.settings.describe(name) for name in names if name in self.settings]
             limits += ["the metapattern"] if self._template else []
             if limits:
                 return f"No rule reaches {threshold} with {' and '.join(limits)}."
             return f"No two items together reach {threshold}."
         bounds: dict[str, Fraction] = {}
-        culprit = f"confidence = {show_share(self._confidence)}"
-        for name, bound in self._bounds.items():
-            if not has_rules(self._confidence, bounds):
+        culprit = f"confidence = {show_share(self._standards.confidence)}"
+        for name, bound in self._standards.bounds.items():
+            if not has_rules(self._standards.confidence, bounds):
                 break
             bounds[name], culprit = bound, self.settings.describe(name)
         return f"Some rules have enough baskets, but none of those reaches {culprit}."
@@ -253,7 +217,7 @@ class RuleMiner(PatternMiner[Rules]):
     def explain(self) -> None:
         engine = self.request.context.engine
         engine.note("Search each item's baskets for frequent itemsets.")
-        kind = "non-redundant rules" if self._is_nonredundant else "rules"
-        confidence = show_share(self._confidence)
+        kind = "non-redundant rules" if self._standards.is_nonredundant else "rules"
+        confidence = show_share(self._standards.confidence)
         engine.note(f"Split the itemsets into {kind} with confidence {confidence} or more.")
         engine.note("Measure the rules and sort them by lift.")

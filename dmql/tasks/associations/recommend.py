@@ -15,7 +15,7 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.attributes import Attribute, renamed_attributes
 from dmql.planner.baskets import BasketData, Baskets
-from dmql.planner.encoding import encode, encode_rows, group_rows, inverse, sort_codes
+from dmql.planner.encoding import encode, encode_rows, group_rows, inverse
 from dmql.planner.options import UNLIMITED, Option, positive_whole
 from dmql.planner.results import led_by
 from dmql.planner.task import Request, Use
@@ -24,17 +24,22 @@ from dmql.sql import quote_name
 _PAIRS_PER_BATCH = 1 << 22
 
 
+def stored_rules(request: Request, model: Entry, items: str, length: str) -> pa.Table:
+    """Best first, with one of the `items` each. SQL gives those, and the antecedent's `length`."""
+    columns = ["antecedent", f"unnest({items}) AS item", "confidence", "lift"]
+    columns += map(quote_name, model.details["partition_columns"])
+    return request.context.engine.query(
+        f"SELECT {', '.join(columns)} FROM {quote_name(model.name)} "
+        f"ORDER BY confidence DESC, lift DESC, {length} ASC, 2 ASC, antecedent ASC"
+    )
+
+
 class _Recommender:
     """Stored rules with one consequent item each, best first, beside the baskets they are for."""
 
     def __init__(self, request: Request, model: Entry) -> None:
         self._top = request.settings["top"]
-        columns = ["antecedent", "unnest(consequent) AS item", "confidence", "lift"]
-        columns += map(quote_name, model.details["partition_columns"])
-        self.rules = request.context.engine.query(
-            f"SELECT {', '.join(columns)} FROM {quote_name(model.name)} "
-            "ORDER BY confidence DESC, lift DESC, len(antecedent) ASC, 2 ASC, antecedent ASC"
-        )
+        self.rules = stored_rules(request, model, "consequent", "len(antecedent)")
         self.data = BasketData(request.source, self._attributes(request, model), {})
         antecedents = self.rules.column(0)
         members = pc.list_flatten(antecedents)
@@ -109,7 +114,6 @@ def places_among(values: pa.Array, known: pa.Array) -> Array:
 
 def _apply(request: Request, model: Entry) -> pa.Table:
     recommender = _Recommender(request, model)
-    data, source = recommender.data, request.source
     request.context.engine.note("Offer each basket what it lacks, by its most confident rules.")
     fired, numbers = [], []
     for part, own_rules in recommender.parts():
@@ -118,31 +122,28 @@ def _apply(request: Request, model: Entry) -> pa.Table:
         )
         fired.append(matches.patterns)
         numbers.append(matches.baskets if part.numbers is None else part.numbers[matches.baskets])
-    rules, baskets = np.concatenate(fired), np.concatenate(numbers).astype(np.uint32)
+    if not any(map(len, fired)):
+        notice = f"No rule of {model.name} offers any basket an item that it lacks."
+        request.context.notices.append(notice)
+    return offers_table(request, recommender.data, recommender.rules, fired, numbers)
 
-    names = [expression.name for expression in source.partitions + source.keys]
-    keys = data.describe_baskets()
-    if not source.keys:
-        names.append("row")
-    keys = sort_codes(baskets, keys)
+
+def offers_table(
+    request: Request, data: BasketData, stored: pa.Table, fired: list[Array], numbers: list[Array]
+) -> pa.Table:
+    """For each partition: the rules that fired, best first, and the basket of each."""
+    names, keys, places = data.sorted_keys(request.source)
+    baskets = places[np.concatenate(numbers)]
     order = np.argsort(baskets, kind="stable")
-    rules, baskets = rules[order], baskets[order]
-    ranks = np.arange(1, len(baskets) + 1) - np.searchsorted(baskets, baskets)
-    antecedent, item, confidence, lift = (
-        recommender.rules.select(range(4)).take(to_arrow(rules)).columns
+    rules, baskets = (
+        stored.select(range(4)).take(to_arrow(np.concatenate(fired)[order])),
+        baskets[order],
     )
-    columns = {
-        "item": item,
-        "rank": to_arrow(ranks),
-        "antecedent": antecedent,
-        "confidence": confidence,
-        "lift": lift,
-    }
-    if not len(rules):
-        request.context.notices.append(
-            f"No rule of {model.name} offers any basket an item that it lacks."
-        )
-    return led_by(arrays.table_of(columns), names, [key.take(to_arrow(baskets)) for key in keys])
+    ranks = to_arrow(np.arange(1, len(baskets) + 1) - np.searchsorted(baskets, baskets))
+    table = rules.append_column("rank", ranks).select(
+        ["item", "rank", "antecedent", "confidence", "lift"]
+    )
+    return led_by(table, names, [key.take(to_arrow(baskets)) for key in keys])
 
 
 def _evaluate(request: Request, model: Entry) -> pa.Table:
@@ -172,6 +173,10 @@ def _evaluate(request: Request, model: Entry) -> pa.Table:
         f"Each item of each basket was hidden in turn, and the top {top:,} were offered. "
         f"Baskets that {model.name} was mined from will flatter it."
     )
+    return hit_rates(hits, best_seller_hits, covered, trials)
+
+
+def hit_rates(hits: int, best_seller_hits: int, covered: int, trials: int) -> pa.Table:
     rates = np.array([hits, best_seller_hits, covered]) / max(trials, 1)
     return arrays.table_of(
         {

@@ -1,4 +1,4 @@
-"""Reads baskets with their classes, and mines each partition."""
+"""Reads baskets or sequences with their classes, and mines each partition."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.attributes import choose_attributes, listed_attributes, view_of_attributes
 from dmql.planner.baskets import BasketData, Baskets
 from dmql.planner.classes import sides_of, statement_of, without_class_columns
+from dmql.planner.events import EventData, Sequences, read_events
 from dmql.planner.measures import is_count
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request
@@ -19,10 +20,16 @@ from dmql.tasks.contrasts.baskets import BasketFinder
 from dmql.tasks.contrasts.cuts import ClassCuts
 from dmql.tasks.contrasts.found import Finder
 from dmql.tasks.contrasts.partition import Partition
+from dmql.tasks.contrasts.sequences import SequenceFinder
 from dmql.tasks.patterns.limits import allowance_of, constraints_of, too_large
 from dmql.tasks.patterns.miner import baskets_behind
+from dmql.tasks.sequences.miner import require_keys, timing_of
+from dmql.tasks.sequences.options import TIME_OPTIONS, Timing
+from dmql.tasks.sequences.stored import sequences_behind
 
 MOST_CLASSES = 1000
+
+_LABELS = ["class", "items"]
 
 
 def _analyzed(statement: tree.Query, source: Source) -> list[tree.Selection]:
@@ -34,24 +41,37 @@ class ContrastMiner:
         self._request, statement, source = request, request.statement, request.source
         analyzed = _analyzed(statement, source)
         self._sides = sides_of(statement, analyzed, source)
-        related = [own for own in request.clauses.attributes if not is_count(own, source)]
-        listed = listed_attributes(related, source, across=True)
-        listed = without_class_columns(listed, statement, source)
-        label = self._sides.restrict(source)
-        self._cuts = ClassCuts(source, label)
-        attributes = choose_attributes(listed, source, request.settings, self._cuts)
-        self.data = self._baskets = BasketData(source, attributes, {}, label)
-        kept = [selection.text for selection in analyzed]
-        self._baskets.view = view_of_attributes(listed, attributes, kept, ["class", "items"])
+        label, kept = self._sides.restrict(source), [selection.text for selection in analyzed]
+        self.data: BasketData | EventData
+        self._timing: Timing | None = None
+        if request.clauses.sequence_by or any(own.name in request.settings for own in TIME_OPTIONS):
+            require_keys(request)
+            self.data = read_events(request, _LABELS, kept, label)
+            self._baskets, self._timing = self.data.baskets, timing_of(request, self.data)
+        else:
+            self.data = self._baskets = self._read_baskets(label, kept)
         self._names = self._sides.names(self._baskets.label_values)
         if len(self._names) > MOST_CLASSES:
             message = f"There are {len(self._names):,} classes, and the most is {MOST_CLASSES:,}."
             raise Error(message, analyzed[0].expression, "Group the values, or use FOR ... VERSUS.")
         self._constraints = constraints_of(request, self._baskets.vocabulary)
+        if self._timing:
+            self._timing.data.exclude(self._constraints.allowed)
         self._remaining = allowance_of(request, self._baskets.vocabulary)
         request.context.engine.note("Search each class for the patterns that the rest lack.")
 
-    def mine(self, part: Baskets) -> Outcome:
+    def _read_baskets(self, label: str, measures: list[str]) -> BasketData:
+        request, source = self._request, self._request.source
+        related = [own for own in request.clauses.attributes if not is_count(own, source)]
+        listed = listed_attributes(related, source, across=True)
+        listed = without_class_columns(listed, request.statement, source)
+        self._cuts = ClassCuts(source, label)
+        attributes = choose_attributes(listed, source, request.settings, self._cuts)
+        data = BasketData(source, attributes, {}, label)
+        data.view = view_of_attributes(listed, attributes, measures, _LABELS)
+        return data
+
+    def mine(self, part: Baskets | Sequences) -> Outcome:
         request, values = self._request, self._baskets.label_values
         labels = (
             self._baskets.labels if part.numbers is None else self._baskets.labels[part.numbers]
@@ -70,7 +90,10 @@ class ContrastMiner:
             ways_out = "mine MINIMAL CONTRASTS, take the best with LIMIT"
             raise too_large(excess, request, "contrasts", ways_out) from None
 
-    def _finder(self, part: Baskets, labels: Array) -> Finder:
+    def _finder(self, part: Baskets | Sequences, labels: Array) -> Finder:
+        if isinstance(part, Sequences):
+            assert self._timing
+            return SequenceFinder(part.timeline, labels, self._timing, self._constraints)
         vocabulary, choices, free = self._baskets.vocabulary, [], 0
         for attribute, values in zip(vocabulary.attributes, vocabulary.values, strict=True):
             count = self._cuts.tried.get(attribute.name, len(values))
@@ -88,4 +111,6 @@ def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
     statement = statement_of(details)
     sides = sides_of(statement, _analyzed(statement, source), source)
     source.conditions.append(sides.condition_of(row, source))
-    return baskets_behind("items")(source, details, row)
+    return (sequences_behind if "timing" in details else baskets_behind)("items")(
+        source, details, row
+    )

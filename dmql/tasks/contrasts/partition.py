@@ -64,20 +64,22 @@ class Partition:
         classes = {}
         for label, size in zip(self._targets, self._sizes[self._targets].tolist(), strict=True):
             floor = max(count, math.ceil(support * size))
-            classes[label] = criteria_for(
-                self._request, size, self._total - size, floor, self._log_tests
-            )
+            own = criteria_for(self._request, size, self._total - size, floor, self._log_tests)
+            if limit and support and not own.is_minimal:  # Others could not be among the best.
+                own = own._replace(
+                    least_score=max(own.least_score, math.ceil(support * size * own.other))
+                )
+            classes[label] = own
         return self._finder.find(classes, allowance, limit)
 
     def _find_best(self, limit: int) -> Contrasts:
         """A difference needs as much support, so rare patterns wait until they could matter."""
-        support = Fraction(self._finder.wants_support, 2)
+        support = Fraction(self._finder.wants_support)
         while support * self._largest > 1:
             found = self._find(support, 1, self._allowance.copy(), limit).best(limit)
-            reached = Fraction(found.differences[-1]) if found.patterns.size == limit else 0
-            if reached > support:
+            if found.patterns.size == limit and found.differences[-1] >= float(support):
                 return found
-            support = max(support / 2, reached * Fraction(999, 1000))
+            support *= Fraction(2, 3)
         return self._find(Fraction(0), 1, self._allowance.copy(), limit).best(limit)
 
     def _explore(self, outcome: Outcome) -> Contrasts:

@@ -19,7 +19,9 @@ from dmql.tasks.sequences.search import SequenceSearch, loosened
 class SequenceFinder:
     wants_support = True
 
-    def __init__(self, timeline: Timeline, labels: Array, timing: Timing, constraints: Constraints) -> None:
+    def __init__(
+        self, timeline: Timeline, labels: Array, timing: Timing, constraints: Constraints
+    ) -> None:
         self._labels, self._wanted = labels, constraints
         self._whole = SequenceSearch(timeline, timing, constraints, 1)
         self.longest = min(constraints.max_length, self._whole.course.longest())
@@ -30,17 +32,26 @@ class SequenceFinder:
         whole = self._whole
         can_join = not whole.course.is_simple or "window" in whole.timing.durations
         lengths = np.arange(self.longest + 2)
-        return lengths * math.log(max(len(whole.codes), 1)) + (lengths - 1).clip(0) * math.log(2) * can_join
+        return (
+            lengths * math.log(max(len(whole.codes), 1))
+            + (lengths - 1).clip(0) * math.log(2) * can_join
+        )
 
-    def find(self, classes: dict[int, Criteria], allowance: Allowance, limit: int | None) -> Contrasts:
-        return Contrasts.joined([self._find(label, own, allowance) for label, own in classes.items()])
+    def find(
+        self, classes: dict[int, Criteria], allowance: Allowance, limit: int | None
+    ) -> Contrasts:
+        return Contrasts.joined(
+            [self._find(label, own, allowance) for label, own in classes.items()]
+        )
 
     def _search(self, label: int) -> SequenceSearch:
         """With the class's sequences first. Only the last two are kept, since each is a copy."""
         if label not in self._latest:
             whole, order = self._whole, np.argsort(self._labels != label, kind="stable")
             self._latest = dict(list(self._latest.items())[-1:])
-            self._latest[label] = SequenceSearch(whole.timeline.take(order), whole.timing, self._wanted, 1)
+            self._latest[label] = SequenceSearch(
+                whole.timeline.take(order), whole.timing, self._wanted, 1
+            )
         return self._latest[label]
 
     def _find(self, label: int, criteria: Criteria, allowance: Allowance) -> Contrasts:
@@ -51,9 +62,16 @@ class SequenceFinder:
         if criteria.is_minimal:  # The search has stopped at each, so no prefix qualifies.
             patterns = trie.patterns(rows)
             is_kept = search.fits(patterns, self._wanted)
-            compare(patterns, patterns, lambda _, wholes: is_kept.put(wholes, False), is_contiguous=search.timing.is_contiguous)
+            compare(
+                patterns,
+                patterns,
+                lambda _, wholes: is_kept.put(wholes, False),
+                is_contiguous=search.timing.is_contiguous,
+            )
             rows = rows[is_kept]
-        return Contrasts.of(trie.patterns(rows), trie.nodes["other"][rows].astype(np.int64), label, criteria)
+        return Contrasts.of(
+            trie.patterns(rows), trie.nodes["other"][rows].astype(np.int64), label, criteria
+        )
 
     def spell(self, patterns: Patterns) -> pa.ChunkedArray:
         return self._whole.speller.chunked(patterns.offsets, patterns.items)

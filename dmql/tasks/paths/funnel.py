@@ -15,12 +15,12 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.classes import statement_of
 from dmql.planner.event_rows import Reread
-from dmql.planner.events import EventData, Sequences
+from dmql.planner.events import EventData, Sequences, read_events
 from dmql.planner.levelled import named_items
 from dmql.planner.options import UNLIMITED, Settings
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request
-from dmql.tasks.paths.steps import holding, read_steps, tie_notices
+from dmql.tasks.paths.steps import holding, tie_notices
 
 COLUMNS = ("step", "item", "count", "conversion")
 _TIME_LIMITS = ("min_gap", "max_gap", "max_span")
@@ -128,7 +128,7 @@ def _name(item: tree.Scalar | tree.Labelled) -> str:
 class FunnelMiner:
     def __init__(self, request: Request) -> None:
         _check_plain(request)
-        self.data = read_steps(request, ["step", "item"])
+        self.data = read_events(request, ["step", "item"])
         self._template = Template(request.statement, self.data, request.source, request.settings)
         request.context.engine.note("Follow the template through each sequence.")
 

@@ -7,21 +7,10 @@ from dmql.errors import Error
 from dmql.kernels.timeline import Timeline
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.attributes import choose_attributes, view_of_attributes
 from dmql.planner.context import counted
 from dmql.planner.encoding import inverse
-from dmql.planner.events import EventData, listed_events, times_of
-from dmql.planner.task import Request
+from dmql.planner.events import EventData
 from dmql.planner.vocabulary import Vocabulary
-
-
-def read_steps(request: Request, labels: list[str]) -> EventData:
-    source = request.source
-    listed = listed_events(request.statement, source)
-    attributes = choose_attributes(listed, source, request.settings)
-    data = EventData(source, attributes, times_of(request.clauses, source))
-    data.baskets.view = view_of_attributes(listed, attributes, [], labels)
-    return data
 
 
 def require_one_attribute(data: EventData, subject: str) -> None:

@@ -34,6 +34,19 @@ def descend(probe: Probe, wanted: int, floor: int, start: int, ceiling: int) -> 
     return enough_at, best
 
 
+def lowest_needed(
+    probe: Callable[[int], Probe], wanted: int, floor: int, ceiling: int, most_ever: int
+) -> int:
+    """A count that gives the wanted rows, if any does. `probe` takes the most rows to allow."""
+    count, most = ceiling // 2, 4 * wanted + 20_000
+    while most < most_ever:
+        count, counts = descend(probe(most), wanted, floor, count, ceiling)
+        if len(counts) >= wanted or count == floor:
+            return count
+        most *= 16
+    return floor
+
+
 def automatic_count(probe: Probe, floor: int, ceiling: int, *, is_nested: bool) -> int:
     """A count that gives about a thousand rows.
 

@@ -1,15 +1,13 @@
 """The steps that every miner of baskets takes, from the statement to one partition's table."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sized
-from fractions import Fraction
+from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from dmql.errors import Error
 from dmql.kernels.patterns import Allowance, ExcessError
 from dmql.kernels.search_state import MAXIMAL
 from dmql.kernels.workers import parallel_map
@@ -22,18 +20,18 @@ from dmql.planner.attributes import (
     view_of_attributes,
 )
 from dmql.planner.baskets import BasketData, Baskets, holding
-from dmql.planner.context import counted
 from dmql.planner.expression import Expression
 from dmql.planner.measures import bind_aggregate, detach, is_aggregate, is_count
-from dmql.planner.options import UNLIMITED, show_share
+from dmql.planner.options import UNLIMITED
 from dmql.planner.results import named_apart
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request
 from dmql.planner.vocabulary import Speller
 from dmql.tasks.patterns.aggregates import aggregate
-from dmql.tasks.patterns.descent import AUTOMATIC_ROWS, automatic_count
-from dmql.tasks.patterns.limits import allowance_of, constraints_of, too_large
+from dmql.tasks.patterns.descent import Probe
+from dmql.tasks.patterns.limits import allowance_of, constraints_of
 from dmql.tasks.patterns.search import Constraints, Found, Search
+from dmql.tasks.patterns.support import Counter, Support, as_count, probe_of
 
 
 class Mined(Protocol):
@@ -114,78 +112,45 @@ class PatternMiner(ABC, Generic[Rows]):
         return constraints_of(self.request, self.data.vocabulary)
 
     def mine(self, part: Baskets) -> Outcome:
-        own_counts, given = self._own_counts(part), self._given_count(part)
+        own_counts, support = self._own_counts(part), Support(self.request, len(part), "basket")
         search = Search(part.pairs, self.data.vocabulary.items, self.constraints, own_counts)
-        if given is None and own_counts is not None and own_counts[search.counts > 0].all():
-            given = int(own_counts.min(where=own_counts > 0, initial=UNLIMITED))
-        notices: list[str] = []
+        if support.given is None and own_counts is not None and own_counts[search.counts > 0].all():
+            support.given = int(own_counts.min(where=own_counts > 0, initial=UNLIMITED))
         try:
-            count, rows = self._find_rows(search, given, notices)
+            count, rows = self._find_rows(search, support)
         except ExcessError as excess:
-            raise self._too_large(excess, part) from None
+            raise support.too_large(excess, self.noun, self.ways_out) from None
         self._remaining.patterns -= len(rows.counts)
         table, order = self.tabulate(rows, part)
         self._remaining.memory -= table.get_total_buffer_size()
         table = self._with_aggregates(table, rows, order, part)
-        if self._is_single_basket(part) and self.data.partitions:
-            notices.append(f"{self.settings.describe('support')} is a single basket. {_ADD_COUNT}")
-        support = self.settings["support"] if given else None
-        thresholds = {"support": float(support or count / max(len(part), 1)), "count": count}
-        outcome = Outcome(table, thresholds | self.thresholds(), notices)
-        if not len(part):
-            outcome.why_empty = "There are no baskets to mine."
-        elif not len(table):
-            named = [
-                self.settings.describe(n) for n in ("support", "count") if self.settings.given(n)
-            ]
-            threshold = " and ".join(named) or f"count = {count}"
-            threshold += f" ({count:,} of {counted(len(part), 'basket')})"
-            outcome.why_empty = self.why_empty(rows, search, count, threshold)
-        return outcome
+        return support.outcome(
+            table, count, partial(self.why_empty, rows, search, count), self.thresholds()
+        )
 
-    def _find_rows(self, search: Search, given: int | None, notices: list[str]) -> tuple[int, Rows]:
-        limit = self.request.clauses.limit
+    def _find_rows(self, search: Search, support: Support) -> tuple[int, Rows]:
+        limit, given = self.request.clauses.limit, support.given
         search.will_descend = given is None
         rereads = self._aggregates.measures or self.constraints.required or self._own_thresholds
         search.may_use_up_pairs = not (given is None or limit or rereads)
-        can_descend = self.constraints.kind != MAXIMAL and not self._own_thresholds
+        is_nested = self.constraints.kind != MAXIMAL
+        can_descend = is_nested and not self._own_thresholds
         if limit and can_descend and (best := self.find_best(search, given or 1, limit)):
             return given or best[0], best[1]
         if given is None:
-            is_nested = self.constraints.kind != MAXIMAL
-            probe = self.probe(search, AUTOMATIC_ROWS * (30 if is_nested else 2))
-            given = automatic_count(probe, 2, search.ceiling, is_nested=is_nested)
-            if baskets := search.pairs.basket_count:
-                notices.append(
-                    f"No support was given, so count = {given:,} "
-                    f"(support {show_share(Fraction(min(given, baskets), baskets))}) was chosen."
-                )
+            given = support.choose(
+                self._counter(search), self._remaining, search.ceiling, is_nested=is_nested
+            )
         return given, self.find(search, given, self.allowance)
 
     def allowance(self, _: int = 1) -> Allowance:
         return self._remaining.copy()
 
-    def probe(self, search: Search, most: int) -> Callable[[int], Array | None]:
-        def counts_at(count: int) -> Array | None:
-            try:
-                return self.find(
-                    search, count, lambda factor: self._remaining.copy(most * factor)
-                ).counts
-            except ExcessError:
-                return None
+    def _counter(self, search: Search) -> Counter:
+        return lambda count, allowance: self.find(search, count, allowance).counts
 
-        return counts_at
-
-    def _given_count(self, baskets: Sized) -> int | None:
-        support, count = self.settings["support"], self.settings["count"]
-        if support is None:
-            return count
-        return max(_as_count(support, baskets), count or 1)
-
-    def _is_single_basket(self, baskets: Sized) -> bool:
-        return (
-            len(baskets) > 0 and self._given_count(baskets) == 1 and self.settings["count"] is None
-        )
+    def probe(self, search: Search, most: int) -> Probe:
+        return probe_of(self._counter(search), self._remaining, most)
 
     def _own_counts(self, baskets: Sized) -> Array | None:
         if not self._own_thresholds:
@@ -195,15 +160,9 @@ class PatternMiner(ABC, Generic[Rows]):
         }
         for name, flags, value in self._own_thresholds:
             by_option[name][flags] = (
-                _as_count(value, baskets) if name == "support" else min(value, 2**31)
+                as_count(value, len(baskets)) if name == "support" else min(value, 2**31)
             )
         return np.maximum(*by_option.values())
-
-    def _too_large(self, excess: ExcessError, baskets: Sized) -> Error:
-        error = too_large(excess, self.request, self.noun, self.ways_out)
-        if self._is_single_basket(baskets):
-            error.hint = f"Here the support is a single basket. {_ADD_COUNT} {error.hint}"
-        return error
 
     def _with_aggregates(
         self, table: pa.Table, rows: Rows, order: Array, part: Baskets
@@ -221,13 +180,6 @@ class PatternMiner(ABC, Generic[Rows]):
         """Spares spelling out the rows that LIMIT will drop."""
         clauses, size = self.request.clauses, len(rows.counts)
         return size if clauses.order_by or not clauses.limit else min(size, clauses.limit)
-
-
-_ADD_COUNT = "Add WITH count THRESHOLD 2 to leave out patterns seen once."
-
-
-def _as_count(support: Fraction, baskets: Sized) -> int:
-    return max(1, math.ceil(support * len(baskets)))
 
 
 def build_table(

@@ -40,19 +40,36 @@ def probe_of(counter: Counter, remaining: Allowance, most: int) -> Probe:
 class Support:
     def __init__(self, request: Request, total: int, unit: str) -> None:
         """`total` is what a support is a share of, such as so many of the `unit` basket."""
-        self._request, self._settings, self.total, self._unit = request, request.settings, total, unit
+        self._request, self._settings, self.total, self._unit = (
+            request,
+            request.settings,
+            total,
+            unit,
+        )
         support, count = self._settings["support"], self._settings["count"]
-        self.given: int | None = count if support is None else max(as_count(support, total), count or 1)
+        self.given: int | None = (
+            count if support is None else max(as_count(support, total), count or 1)
+        )
         self._is_single = total > 0 and self.given == 1 and count is None
         self._notices: list[str] = []
 
-    def choose(self, counter: Counter, remaining: Allowance, ceiling: int, *, is_nested: bool = True, floor: int = 2) -> int:
+    def choose(
+        self,
+        counter: Counter,
+        remaining: Allowance,
+        ceiling: int,
+        *,
+        is_nested: bool = True,
+        floor: int = 2,
+    ) -> int:
         """No pattern has a count above `ceiling`."""
         probe = probe_of(counter, remaining, AUTOMATIC_ROWS * (30 if is_nested else 2))
         count = automatic_count(probe, floor, ceiling, is_nested=is_nested)
         if self.total:
             share = show_share(Fraction(min(count, self.total), self.total))
-            self._notices.append(f"No support was given, so count = {count:,} (support {share}) was chosen.")
+            self._notices.append(
+                f"No support was given, so count = {count:,} (support {share}) was chosen."
+            )
         return count
 
     def too_large(self, excess: ExcessError, noun: str, ways_out: str) -> Error:
@@ -61,7 +78,13 @@ class Support:
             error.hint = f"Here the support is a single {self._unit}. {_ADD_COUNT} {error.hint}"
         return error
 
-    def outcome(self, table: pa.Table, count: int, why_empty: Callable[[str], str], thresholds: dict[str, Any]) -> Outcome:
+    def outcome(
+        self,
+        table: pa.Table,
+        count: int,
+        why_empty: Callable[[str], str],
+        thresholds: dict[str, Any],
+    ) -> Outcome:
         """`why_empty` is given the threshold in words."""
         settings, notices = self._settings, list(self._notices)
         if self._is_single and self._request.source.partitions:
@@ -71,7 +94,11 @@ class Support:
         if not self.total:
             outcome.why_empty = f"There are no {self._unit}s to mine."
         elif not len(table):
-            named = [settings.describe(name) for name in ("support", "count") if settings.given(name)]
+            named = [
+                settings.describe(name) for name in ("support", "count") if settings.given(name)
+            ]
             threshold = " and ".join(named) or f"count = {count}"
-            outcome.why_empty = why_empty(f"{threshold} ({count:,} of {counted(self.total, self._unit)})")
+            outcome.why_empty = why_empty(
+                f"{threshold} ({count:,} of {counted(self.total, self._unit)})"
+            )
         return outcome

@@ -17,7 +17,13 @@ from dmql.planner.options import Option, boolean
 from dmql.planner.results import is_ordered_by
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.associations.measures import MEASURES, Counts
-from dmql.tasks.associations.standards import PATTERNS_PER_RULE, RULE_OPTIONS, SIDES, Standards, passing
+from dmql.tasks.associations.standards import (
+    PATTERNS_PER_RULE,
+    RULE_OPTIONS,
+    SIDES,
+    Standards,
+    passing,
+)
 from dmql.tasks.patterns.descent import lowest_needed
 from dmql.tasks.patterns.limits import allowance_of, constraints_of, flags_of
 from dmql.tasks.patterns.support import Support, probe_of
@@ -48,13 +54,17 @@ class SequenceRuleMiner:
         self.data.exclude(self._wanted.allowed)
         self._sides = [flags_of(side, request, vocabulary) for side in SIDES]
         self._remaining = allowance_of(request, vocabulary)
-        request.context.engine.note("Grow patterns from each first item, and split them into rules.")
+        request.context.engine.note(
+            "Grow patterns from each first item, and split them into rules."
+        )
 
     def mine(self, part: Sequences) -> Outcome:
         request, support = self._request, Support(self._request, len(part), "sequence")
         sides = [most for _, most in self._standards.lengths]
         longest = min(self._wanted.max_length, sum(sides) if self._is_ordered else max(sides))
-        search = SequenceSearch(part.timeline, self._timing, loosened(self._wanted, longest), support.given or 1)
+        search = SequenceSearch(
+            part.timeline, self._timing, loosened(self._wanted, longest), support.given or 1
+        )
 
         def counter(count: int, allowance: Callable[[int], Allowance]) -> Array:
             return self._find(search, count, allowance)[1][:, COUNT]
@@ -62,7 +72,11 @@ class SequenceRuleMiner:
         try:
             if (limit := request.clauses.limit) and is_ordered_by(request.clauses, "count"):
                 count = lowest_needed(
-                    lambda most: probe_of(counter, self._remaining, most), limit, support.given or 1, search.ceiling, request.settings["max_patterns"]
+                    lambda most: probe_of(counter, self._remaining, most),
+                    limit,
+                    support.given or 1,
+                    search.ceiling,
+                    request.settings["max_patterns"],
                 )
             else:
                 count = support.given or support.choose(counter, self._remaining, search.ceiling)
@@ -75,12 +89,20 @@ class SequenceRuleMiner:
         limits = describe_limits(request, *SIDES)
         thresholds = self._standards.thresholds()
         bounds = " and ".join(f"{name} = {bound:g}" for name, bound in thresholds.items())
-        return support.outcome(table, count, lambda words: f"No rule reaches {words} and {bounds}{limits}.", thresholds)
+        return support.outcome(
+            table, count, lambda words: f"No rule reaches {words} and {bounds}{limits}.", thresholds
+        )
 
-    def _find(self, search: SequenceSearch, count: int, allowance: Callable[[int], Allowance]) -> tuple[Trie, Array]:
+    def _find(
+        self, search: SequenceSearch, count: int, allowance: Callable[[int], Allowance]
+    ) -> tuple[Trie, Array]:
         for_patterns, for_rules = allowance(PATTERNS_PER_RULE), allowance(1)
         trie = search.run(count, for_patterns).trie
-        lots = splits(trie, trie.nodes["count"]) if self._is_ordered else unordered_pairs(trie, search, count, for_patterns)
+        lots = (
+            splits(trie, trie.nodes["count"])
+            if self._is_ordered
+            else unordered_pairs(trie, search, count, for_patterns)
+        )
         rules = self._select(lots, trie, search, for_patterns)
         if self._standards.is_nonredundant:
             rules = nonredundant(rules, trie, is_contiguous=self._timing.is_contiguous)
@@ -93,7 +115,9 @@ class SequenceRuleMiner:
         for_rules.spend(int(is_kept.sum()), int(lengths[is_kept].sum()))
         return trie, rules[is_kept]
 
-    def _select(self, lots: Iterable[Array], trie: Trie, search: SequenceSearch, allowance: Allowance) -> Array:
+    def _select(
+        self, lots: Iterable[Array], trie: Trie, search: SequenceSearch, allowance: Allowance
+    ) -> Array:
         """The confident rules whose sides are as the statement wants them."""
         may_stand = [trie.nodes["length"] <= most for _, most in self._standards.lengths]
         for flags, own in zip(self._sides, may_stand, strict=True):
@@ -102,21 +126,36 @@ class SequenceRuleMiner:
         kept, allowance = [np.zeros((0, 6), np.int64)], allowance.copy()
         for rules in lots:
             rules = rules[may_stand[0][rules[:, ANTECEDENT]] & may_stand[1][rules[:, CONSEQUENT]]]
-            kept.append(passing(rules, search.timeline.size, {"confidence": self._standards.confidence}))
+            kept.append(
+                passing(rules, search.timeline.size, {"confidence": self._standards.confidence})
+            )
             allowance.spend(0, 4 * len(kept[-1]))
         return np.concatenate(kept)
 
 
-def tabulate(request: Request, standards: Standards, rules: Array, trie: Trie, speller: SequenceSpeller, total: int) -> pa.Table:
+def tabulate(
+    request: Request,
+    standards: Standards,
+    rules: Array,
+    trie: Trie,
+    speller: SequenceSpeller,
+    total: int,
+) -> pa.Table:
     """By falling lift, falling count, and rising length."""
     lengths = trie.nodes["length"][rules[:, [ANTECEDENT, CONSEQUENT]]].sum(axis=1)
-    rules = rules[order_by([-rules[:, COUNT], lengths, *rules[:, [ITEMSET, ANTECEDENT, CONSEQUENT]].T])]
+    rules = rules[
+        order_by([-rules[:, COUNT], lengths, *rules[:, [ITEMSET, ANTECEDENT, CONSEQUENT]].T])
+    ]
     order = order_descending(MEASURES["lift"].values(Counts.of(rules, total)))[: request.kept_rows]
 
     def batch(piece: slice) -> pa.RecordBatch:
         chosen = rules[order[piece]]
-        sides = (speller.lists(*trie.patterns(chosen[:, side])[:2]) for side in (ANTECEDENT, CONSEQUENT))
+        sides = (
+            speller.lists(*trie.patterns(chosen[:, side])[:2]) for side in (ANTECEDENT, CONSEQUENT)
+        )
         columns = dict(zip(SIDES, sides, strict=True)) | standards.columns(chosen, total)
         return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
 
-    return pa.Table.from_batches(parallel_map(batch, speller.pieces(len(order), int(lengths.max(initial=0)))))
+    return pa.Table.from_batches(
+        parallel_map(batch, speller.pieces(len(order), int(lengths.max(initial=0))))
+    )

@@ -17,7 +17,13 @@ from dmql.planner.event_rows import restored_events
 from dmql.planner.events import Sequences
 from dmql.planner.options import UNLIMITED, Option, positive_whole
 from dmql.planner.task import Request, Use
-from dmql.tasks.associations.recommend import hit_rates, offers_table, places_among, rows_by_partition, stored_rules
+from dmql.tasks.associations.recommend import (
+    hit_rates,
+    offers_table,
+    places_among,
+    rows_by_partition,
+    stored_rules,
+)
 from dmql.tasks.sequences.search import without
 from dmql.tasks.sequences.stored import Matcher, all_holders
 
@@ -48,23 +54,37 @@ class Predictor:
             keys = np.sort((holders + piece.start) << 32 | rules[held])
             offers = keys >> 32 << 32 | self.consequents[keys & 0xFFFFFFFF]
             keys = keys[np.sort(np.unique(offers, return_index=True)[1])]
-            found.append(keys[np.arange(len(keys)) - np.searchsorted(keys >> 32, keys >> 32) < self._top])
+            found.append(
+                keys[np.arange(len(keys)) - np.searchsorted(keys >> 32, keys >> 32) < self._top]
+            )
         keys = np.concatenate(found)
         return keys & 0xFFFFFFFF, keys >> 32
 
     def _open_matches(self, rules: Array, timeline: Timeline) -> tuple[Array, Array]:
-        """The antecedents that an event right after the last could still follow, within the limits."""
+        """The antecedents that an event right after the last could follow, within the limits."""
         matcher = self.matcher
         if self._is_unordered:
             return matcher.holders(rules, timeline)
         offsets, steps, counts = matcher.patterns.take(rules.astype(np.uint32))
         ended = timeline.ended_by(len(matcher.numbers))
-        numbers = np.append(np.where(matcher.numbers < matcher.item_count, matcher.numbers + 1, UNLIMITED), 0)
+        numbers = np.append(
+            np.where(matcher.numbers < matcher.item_count, matcher.numbers + 1, UNLIMITED), 0
+        )
         limits = matcher.timing.limits(ended)
         ends = np.repeat(ended.starts[1:] - 1, np.diff(ended.starts))
-        after = np.maximum(np.minimum(limits.after, ends), np.arange(1, len(ends) + 1, dtype=np.uint32))
-        patterns = Patterns(offsets + np.arange(len(offsets)), np.insert(steps + np.uint32(1), offsets[1:], 0), counts)
-        return all_holders(patterns, Course.of(ended, numbers, matcher.item_count + 1), limits._replace(after=after))
+        after = np.maximum(
+            np.minimum(limits.after, ends), np.arange(1, len(ends) + 1, dtype=np.uint32)
+        )
+        patterns = Patterns(
+            offsets + np.arange(len(offsets)),
+            np.insert(steps + np.uint32(1), offsets[1:], 0),
+            counts,
+        )
+        return all_holders(
+            patterns,
+            Course.of(ended, numbers, matcher.item_count + 1),
+            limits._replace(after=after),
+        )
 
 
 def _apply(request: Request, model: Entry) -> pa.Table:
@@ -94,7 +114,9 @@ def _evaluate(request: Request, model: Entry) -> pa.Table:
         shown = timeline.keeping(~is_hidden)
         owners, hidden = owners[is_hidden], timeline.items[is_hidden]
         rules, sequences = predictor.fire(own_rules, shown)
-        is_hit = np.isin(owners << 32 | numbers[hidden], sequences << 32 | predictor.consequents[rules])
+        is_hit = np.isin(
+            owners << 32 | numbers[hidden], sequences << 32 | predictor.consequents[rules]
+        )
         counts = np.bincount(shown.items, minlength=len(items))
         ranks = inverse(ascending[np.argsort(-counts[ascending], kind="stable")])
         trials, covered = trials + timeline.size, covered + len(np.unique(sequences))
@@ -107,5 +129,9 @@ def _evaluate(request: Request, model: Entry) -> pa.Table:
     return hit_rates(hits, commonest_hits, covered, trials)
 
 
-APPLY = Use(_apply, (Option("top", positive_whole, "The most items to predict for a sequence.", UNLIMITED),))
-EVALUATE = Use(_evaluate, (Option("top", positive_whole, "How many items each trial may predict.", 5),))
+APPLY = Use(
+    _apply, (Option("top", positive_whole, "The most items to predict for a sequence.", UNLIMITED),)
+)
+EVALUATE = Use(
+    _evaluate, (Option("top", positive_whole, "How many items each trial may predict.", 5),)
+)

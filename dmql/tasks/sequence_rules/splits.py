@@ -18,7 +18,9 @@ from dmql.tasks.sequences.stored import all_holders
 
 
 def _rules(counts: Array, wholes: Array, sides: tuple[Array, Array], both: Array) -> Array:
-    return np.column_stack([wholes, *sides, both, *(counts[side] for side in sides)]).astype(np.int64, copy=False)
+    return np.column_stack([wholes, *sides, both, *(counts[side] for side in sides)]).astype(
+        np.int64, copy=False
+    )
 
 
 def splits(trie: Trie, counts: Array) -> Iterator[Array]:
@@ -37,7 +39,9 @@ def splits(trie: Trie, counts: Array) -> Iterator[Array]:
         wholes, consequents = wholes[goes_on], rests[consequents[goes_on]]
 
 
-def unordered_pairs(trie: Trie, search: SequenceSearch, count: int, allowance: Allowance) -> Iterator[Array]:
+def unordered_pairs(
+    trie: Trie, search: SequenceSearch, count: int, allowance: Allowance
+) -> Iterator[Array]:
     """Any two patterns that sequences hold together, unless the first contains the second."""
     counts, nodes = trie.nodes["count"], np.arange(len(trie.nodes))
     if not len(nodes):
@@ -68,7 +72,9 @@ def nonredundant(rules: Array, trie: Trie, *, is_contiguous: bool) -> Array:
     # The consequent becomes an item of its own at the end, so that only rules that share it match.
     offsets, steps, counts = trie.patterns(rules[:, ANTECEDENT])
     marks = np.unique(rules[:, CONSEQUENT], return_inverse=True)[1] + trie.item_count()
-    marked = Patterns(offsets + np.arange(len(offsets)), np.insert(steps, offsets[1:], marks), counts)
+    marked = Patterns(
+        offsets + np.arange(len(offsets)), np.insert(steps, offsets[1:], marks), counts
+    )
     is_kept, (both, left) = np.ones(len(rules), np.bool_), rules[:, [COUNT, ANTECEDENT_COUNT]].T
 
     def drop(parts: Array, wholes: Array) -> None:

@@ -26,7 +26,9 @@ COLUMNS = ("sequence", "length", "count", "support")
 def require_keys(request: Request) -> None:
     if request.clauses.sequence_by and not request.source.keys:
         hint = "Add GROUP BY and a key such as the customer. For one long stream, mine EPISODES."
-        raise Error("This statement needs to tell its sequences apart.", request.statement.span, hint)
+        raise Error(
+            "This statement needs to tell its sequences apart.", request.statement.span, hint
+        )
 
 
 def timing_of(request: Request, data: EventData) -> Timing:
@@ -37,7 +39,14 @@ def timing_of(request: Request, data: EventData) -> Timing:
 
 
 def describe_limits(request: Request, *others: str) -> str:
-    names = (*(own.name for own in TIME_OPTIONS), "min_length", "max_length", "containing", "excluding", *others)
+    names = (
+        *(own.name for own in TIME_OPTIONS),
+        "min_length",
+        "max_length",
+        "containing",
+        "excluding",
+        *others,
+    )
     limits = [request.settings.describe(name) for name in names if name in request.settings]
     return f" with {' and '.join(limits)}" if limits else ""
 
@@ -57,8 +66,16 @@ class SequenceMiner:
     def mine(self, part: Sequences) -> Outcome:
         return self.mine_timeline(part.timeline, Support(self.request, len(part), "sequence"))
 
-    def mine_timeline(self, timeline: Timeline, support: Support, *, counts_matches: bool = False) -> Outcome:
-        search = SequenceSearch(timeline, self.timing, self._constraints, support.given or 1, counts_matches=counts_matches)
+    def mine_timeline(
+        self, timeline: Timeline, support: Support, *, counts_matches: bool = False
+    ) -> Outcome:
+        search = SequenceSearch(
+            timeline,
+            self.timing,
+            self._constraints,
+            support.given or 1,
+            counts_matches=counts_matches,
+        )
         try:
             count, found = self._find(search, support)
         except ExcessError as excess:
@@ -68,7 +85,9 @@ class SequenceMiner:
         self._remaining.patterns -= len(table)
         self._remaining.memory -= table.get_total_buffer_size()
         limits = describe_limits(self.request)
-        return support.outcome(table, count, lambda words: f"No pattern reaches {words}{limits}.", {})
+        return support.outcome(
+            table, count, lambda words: f"No pattern reaches {words}{limits}.", {}
+        )
 
     def _find(self, search: SequenceSearch, support: Support) -> tuple[int, list[Found]]:
         """The count reached, and the rows in one or two lots."""
@@ -77,7 +96,11 @@ class SequenceMiner:
             return search.run(count, allowance(1)).counts
 
         clauses, is_nested = self.request.clauses, self._constraints.kind != MAXIMAL
-        if clauses.limit and is_nested and (not clauses.order_by or is_ordered_by(clauses, "count")):
+        if (
+            clauses.limit
+            and is_nested
+            and (not clauses.order_by or is_ordered_by(clauses, "count"))
+        ):
             limit, floor = clauses.limit, support.given or 1
             probe = probe_of(counter, self._remaining, 4 * limit + 20_000)
             count, counts = descend(probe, limit, floor, search.ceiling // 2, search.ceiling)
@@ -86,7 +109,9 @@ class SequenceMiner:
                 count -= 1
                 found.append(self._shortest(search, count, limit - len(counts)))
             return support.given or count, found
-        count = support.given or support.choose(counter, self._remaining, search.ceiling, is_nested=is_nested)
+        count = support.given or support.choose(
+            counter, self._remaining, search.ceiling, is_nested=is_nested
+        )
         return count, [search.run(count, self._remaining.copy())]
 
     def _shortest(self, search: SequenceSearch, count: int, wanted: int) -> Found:
@@ -105,7 +130,9 @@ class SequenceMiner:
         def batch(piece: slice) -> pa.RecordBatch:
             offsets, steps, counts = found.trie.patterns(rows[piece])
             numbers = map(to_arrow, (np.diff(offsets), counts, counts / max(total, 1)))
-            return pa.RecordBatch.from_arrays([search.speller.lists(offsets, steps), *numbers], COLUMNS)
+            return pa.RecordBatch.from_arrays(
+                [search.speller.lists(offsets, steps), *numbers], COLUMNS
+            )
 
         longest = int(found.trie.nodes["length"].max(initial=0))
         return pa.Table.from_batches(parallel_map(batch, search.speller.pieces(len(rows), longest)))

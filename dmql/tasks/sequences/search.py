@@ -44,26 +44,38 @@ def has_any(patterns: Patterns, flags: Array) -> Array:
     """Flags the patterns that have a flagged item."""
     if not patterns.size:
         return np.zeros(0, np.bool_)
-    return np.logical_or.reduceat(flags[patterns.items & np.uint32(JOINS - 1)], patterns.offsets[:-1])
+    return np.logical_or.reduceat(
+        flags[patterns.items & np.uint32(JOINS - 1)], patterns.offsets[:-1]
+    )
 
 
 class SequenceSearch:
     def __init__(
-        self, timeline: Timeline, timing: Timing, constraints: Constraints, floor: int, *, counts_matches: bool = False
+        self,
+        timeline: Timeline,
+        timing: Timing,
+        constraints: Constraints,
+        floor: int,
+        *,
+        counts_matches: bool = False,
     ) -> None:
         """No count below `floor` will be asked for. With `counts_matches`, repeats count too."""
         self.timeline = timeline = without(timeline, constraints.allowed)
         self.timing, self.constraints, self._counts_matches = timing, constraints, counts_matches
         items = timing.data.vocabulary.items
         counts = histogram(timeline.items, len(items)) if len(timeline.items) else np.zeros(0, int)
-        frequent = np.flatnonzero(counts >= (1 if "window" in timing.durations and counts_matches else min(floor, UNLIMITED)))
+        frequent = np.flatnonzero(counts >= min(floor, UNLIMITED))
         self.codes = frequent[to_numpy(pc.sort_indices(items.take(to_arrow(frequent))))]
         """By number. Items are numbered in ascending order, as results list them."""
         self.speller = SequenceSpeller(items.take(to_arrow(self.codes)))
         numbers = np.full(len(items) + 1, len(frequent), np.int64)
         numbers[self.codes] = np.arange(len(frequent))
         self.course = Course.of(timeline, numbers, len(frequent))
-        self.ceiling = int(counts.max(initial=0)) if counts_matches else min(int(counts.max(initial=0)), timeline.size)
+        self.ceiling = (
+            int(counts.max(initial=0))
+            if counts_matches
+            else min(int(counts.max(initial=0)), timeline.size)
+        )
         self._ancestors = ancestor_lists(constraints.ancestry, numbers, len(frequent))
         self._root: Root | None = None
         self._index: Index | None = None
@@ -74,28 +86,40 @@ class SequenceSearch:
             trie = Trie.of([])
         elif not self.timing.is_limiting and not self._counts_matches:
             self._root = self._root or Root.of(self.course)
-            trie = searches.mine_untimed(self.course, self._root, self._goal(count, wanted), allowance)
+            trie = searches.mine_untimed(
+                self.course, self._root, self._goal(count, wanted), allowance
+            )
         elif wanted.kind == ALL:
             trie = self.run_timed(count, allowance, wanted)
         else:
             return self._condensed(self.run_timed(count, allowance, loosened(wanted)), wanted)
         return Found(trie, trie.wanted())
 
-    def run_timed(self, count: int, allowance: Allowance, wanted: Constraints, criteria: Criteria | None = None) -> Trie:
+    def run_timed(
+        self,
+        count: int,
+        allowance: Allowance,
+        wanted: Constraints,
+        criteria: Criteria | None = None,
+    ) -> Trie:
         if self._index is None:
             limits = self.timing.limits(self.timeline)
             self._index = Index.of(self.course, limits, counts_matches=self._counts_matches)
-        return searches.mine_timed(self.course, self._index, self._goal(count, wanted), allowance, criteria)
+        return searches.mine_timed(
+            self.course, self._index, self._goal(count, wanted), allowance, criteria
+        )
 
     def _goal(self, count: int, wanted: Constraints) -> Goal:
         lengths = (min(length, UNLIMITED) for length in (wanted.min_length, wanted.max_length))
-        return Goal(wanted.kind, count, next(lengths), next(lengths), self._tags(wanted), *self._ancestors)
+        return Goal(
+            wanted.kind, count, next(lengths), next(lengths), self._tags(wanted), *self._ancestors
+        )
 
     def _tags(self, wanted: Constraints) -> Array:
         return np.all([wanted.allowed, *wanted.required], axis=0)[self.codes]
 
     def _condensed(self, trie: Trie, wanted: Constraints) -> Found:
-        """Under time limits a pattern's parts need not be frequent, so the patterns are compared."""
+        """Under time limits a pattern's parts need not be frequent, so patterns are compared."""
         counts = trie.nodes["count"] * (wanted.kind != MAXIMAL)
         is_kept = np.ones(len(counts) + 1, np.bool_)  # With a last for "no node".
         for parts in (trie.parents, trie.rests()):

@@ -13,13 +13,14 @@ from dmql.planner.vocabulary import Speller
 class SequenceSpeller(Speller):
     def lists(self, offsets: Array, codes: Array) -> pa.Array:
         """`codes` are steps."""
-        if codes.max(initial=0) < JOINS:
-            firsts = np.arange(len(codes) + 1, dtype=np.int32)
-        else:
+        firsts: Array = np.arange(len(codes) + 1, dtype=np.int32)
+        if codes.max(initial=0) >= JOINS:
             firsts = np.flatnonzero(np.append(codes < JOINS, True))
             offsets = np.append(0, np.cumsum(codes < JOINS))[offsets]
             codes = codes & np.uint32(JOINS - 1)
-        return pa.ListArray.from_arrays(to_arrow(offsets.astype(np.int32)), super().lists(firsts, codes))
+        return pa.ListArray.from_arrays(
+            to_arrow(offsets.astype(np.int32)), super().lists(firsts, codes)
+        )
 
 
 def items_of(sequences: pa.ChunkedArray) -> pa.ChunkedArray:

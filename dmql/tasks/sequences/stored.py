@@ -31,9 +31,11 @@ MOST_FEATURES = 10_000
 
 
 class Matcher:
-    """Patterns from a result, beside other sequences, under the limits that they were mined with."""
+    """A result's patterns beside other sequences, under the limits that they were mined with."""
 
-    def __init__(self, sequences: pa.ChunkedArray, data: EventData, details: dict[str, Any], source: Source) -> None:
+    def __init__(
+        self, sequences: pa.ChunkedArray, data: EventData, details: dict[str, Any], source: Source
+    ) -> None:
         codes, items = encode(items_of(sequences))
         if len(codes):
             [items] = sort_codes(codes, [items])
@@ -47,7 +49,9 @@ class Matcher:
         """Some of these rows, each with a sequence that holds it."""
         timeline = without(timeline, self.allowed)
         course = Course.of(timeline, self.numbers, self.item_count)
-        return all_holders(self.patterns.take(rows.astype(np.uint32)), course, self.timing.limits(timeline))
+        return all_holders(
+            self.patterns.take(rows.astype(np.uint32)), course, self.timing.limits(timeline)
+        )
 
 
 def all_holders(patterns: Patterns, course: Course, limits: Limits) -> tuple[Array, Array]:
@@ -88,10 +92,14 @@ def features(column: str) -> Use:
 
     def apply(request: Request, model: Entry) -> pa.Table:
         source, engine = request.source, request.context.engine
+        if "timing" not in model.details:
+            message = f"{model.name} holds sets of items, and only sequences become features."
+            raise Error(message, request.statement.span, "To classify by sets, write USING caep.")
         selected = ", ".join(map(quote_name, [column, *model.details["partition_columns"]]))
-        title = f"array_to_string(list_transform({quote_name(column)}, lambda own: array_to_string(own, ', ')), ' -> ')"
+        elements = f"list_transform({column}, lambda own: array_to_string(own, ', '))"
         stored = engine.query(
-            f"SELECT {title}, {selected} FROM {quote_name(model.name)} ORDER BY rowid ASC LIMIT {MOST_FEATURES + 1}"
+            f"SELECT array_to_string({elements}, ' -> '), {selected} FROM {quote_name(model.name)} "
+            f"ORDER BY rowid ASC LIMIT {MOST_FEATURES + 1}"
         )
         if len(stored) > MOST_FEATURES:
             message = f"{model.name} has over {MOST_FEATURES:,} patterns, too many for columns."
@@ -105,10 +113,15 @@ def features(column: str) -> Use:
         own_rows = rows_by_partition(stored.select(range(2, stored.num_columns)), data.partitions)
         for part, rows in zip(data.parts(), own_rows, strict=True):
             held, holders = matcher.holders(rows, part.timeline)
-            flags[columns_of_rows[rows[held]], holders if part.numbers is None else part.numbers[holders]] = True
+            flags[
+                columns_of_rows[rows[held]],
+                holders if part.numbers is None else part.numbers[holders],
+            ] = True
         names, keys, ranks = data.baskets.sorted_keys(source)
         order = np.argsort(ranks)
-        table = pa.Table.from_arrays([arrays.to_arrow(own[order]) for own in flags], named_apart(places, ()))
+        table = pa.Table.from_arrays(
+            [arrays.to_arrow(own[order]) for own in flags], named_apart(places, ())
+        )
         return led_by(table, names, keys)
 
     return Use(apply)

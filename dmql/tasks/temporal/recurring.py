@@ -33,10 +33,11 @@ from dmql.planner.options import Option, number, share, show_share
 from dmql.planner.results import led_by
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request
-from dmql.tasks.associations import miner
+from dmql.tasks.associations import standards
 from dmql.tasks.associations.miner import RuleMiner, Rules
 from dmql.tasks.paths.steps import owners
 from dmql.tasks.patterns.descent import AUTOMATIC_ROWS, automatic_count
+from dmql.tasks.patterns.limits import too_large
 from dmql.tasks.patterns.search import Search
 from dmql.tasks.temporal.periods import RULE_OPTIONS, Periods, refuse_aggregates
 
@@ -61,7 +62,7 @@ OPTIONS = (
         for option in RULE_OPTIONS
     ),
 )
-COLUMNS = (*miner.COLUMNS, "periods", "mismatches")
+COLUMNS = (*standards.COLUMNS, "periods", "mismatches")
 
 
 class Calendar(NamedTuple):
@@ -118,14 +119,14 @@ class RecurringMiner(RuleMiner):
         try:
             table = self._list(part, baskets, periods, count or 1, self.allowance())
         except ExcessError as excess:
-            raise self._too_large(excess, part) from None
+            raise too_large(excess, self.request, self.noun, self.ways_out) from None
         self._remaining.spend(len(table), 0)
         given = {"support": self.settings["support"], "mismatches": self.settings["mismatches"]}
         thresholds = {name: float(value) for name, value in given.items() if value is not None}
         bounds = [self.settings.describe("support")] if "support" in thresholds else []
         bounds += [f"count = {count}"] if count else []
         why_empty = (
-            f"No rule keeps {', '.join(bounds)} and confidence = {show_share(self._confidence)} "
+            f"No rule keeps {', '.join(bounds)} and confidence = {show_share(self._standards.confidence)} "
             "in enough periods. Lower those, use longer periods, or allow more mismatches."
         )
         thresholds |= {"count": count or 1} | self.thresholds()
@@ -183,12 +184,14 @@ class RecurringMiner(RuleMiner):
         floor = max(int(np.sort(needed)[: len(sizes) - allowed].sum()), 1)
         # At worst, every basket of the periods that a rule fails in speaks against it.
         against = int(np.sort(sizes)[len(sizes) - allowed :].sum())
-        least = floor * self._confidence / (floor + against * self._confidence)
+        least = floor * self._standards.confidence / (floor + against * self._standards.confidence)
 
         holders = owners(baskets.firsts[baskets.starts]).astype(np.uint32)
         whole = Baskets(Pairs(holders, baskets.items, baskets.size), None, None)
         search = Search(whole.pairs, self.data.vocabulary.items, self.constraints, None)
-        found, rules = self._find(search, floor, lambda _: allowance.copy(), least, self._bounds)
+        found, rules = self._find(
+            search, floor, lambda _: allowance.copy(), least, self._standards.bounds
+        )
         misses = np.zeros(len(rules), np.int64)
         if len(rules):
             ends = np.cumsum(-(-sizes // 64))
@@ -196,7 +199,7 @@ class RecurringMiner(RuleMiner):
             padded = Pairs(
                 (holders + gaps[holders]).astype(np.uint32), baskets.items, 64 * ends[-1]
             )
-            ratio = as_small_ratio(self._confidence, int(sizes.max()))
+            ratio = as_small_ratio(self._standards.confidence, int(sizes.max()))
             misses = count_misses(
                 found.patterns,
                 np.ascontiguousarray(rules[:, [ANTECEDENT, ITEMSET]]),

@@ -14,7 +14,7 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.bins import BINS
 from dmql.planner.event_rows import Reread
-from dmql.planner.events import Sequences
+from dmql.planner.events import Sequences, read_events
 from dmql.planner.options import Option, boolean, number, positive_whole, share
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request
@@ -45,7 +45,7 @@ OPTIONS = (
 class TransitionMiner:
     def __init__(self, request: Request) -> None:
         self._request, self._settings = request, request.settings
-        self.data = steps.read_steps(request, ["source", "target"])
+        self.data = read_events(request, ["source", "target"])
         steps.require_one_attribute(self.data, "Transitions")
         order, self._numbers = steps.ascending_codes(self.data.vocabulary)
         states = self.data.vocabulary.items.take(arrays.to_arrow(order))

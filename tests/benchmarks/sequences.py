@@ -1,0 +1,47 @@
+"""Times sequential patterns against rusket and effspm, and checks that the answers agree."""
+
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from tests.benchmarks import contest
+from tests.benchmarks.cases import Case
+from tests.benchmarks.datasets import shuffled, text_items, text_keys, wide_keys
+from tests.benchmarks.public import leviathan, msnbc, sign
+from tests.benchmarks.sequence_data import clicks, letters, long_logs, purchases
+from tests.benchmarks.sequence_peers import Effspm, Rusket
+
+
+@dataclass(frozen=True)
+class Job:
+    count: int
+    kind: str = "sequences"  # or "elements", where an event has several items
+
+    @property
+    def statement(self):
+        source = "RELATED TO item FROM baskets GROUP BY basket SEQUENCE BY time"
+        return f"MINE SEQUENCES {source} WITH count THRESHOLD {self.count}"
+
+    def summary(self, _):
+        """effspm gives no counts, and leaves out the patterns of one item."""
+        return "count(*), sum(hash(sequence)) FROM patterns WHERE len(flatten(sequence)) > 1"
+
+
+CASES = [
+    Case(sign, Job(73)),
+    Case(sign, Job(50), (text_items, shuffled)),
+    Case(leviathan, Job(58)),
+    Case(leviathan, Job(117), (text_items, text_keys, shuffled)),
+    Case(msnbc, Job(500)),
+    Case(clicks, Job(40), (text_items, wide_keys, shuffled)),
+    Case(clicks, Job(2_000), baskets=1_000_000),
+    Case(long_logs, Job(700), (text_items,)),
+    Case(letters, Job(1_950), (shuffled,)),
+    Case(purchases, Job(60, "elements")),
+    Case(purchases, Job(1_000, "elements"), (text_items, shuffled), baskets=200_000),
+]
+
+if __name__ == "__main__":
+    sys.exit(contest.main(__doc__, CASES, (Rusket(), Effspm())))
