@@ -146,7 +146,9 @@ def main(description, all_cases, rivals, onlookers=()):
     parser.add_argument("--repeat", type=int, default=2, help="timed runs of each job (default 2)")
     parser.add_argument("--rivals-only", action="store_true", help="leave out the slow peers")
     options = parser.parse_args()
-    cases = [case for case in all_cases if any(word in case.name for word in options.filters or [""])]
+    cases = [
+        case for case in all_cases if any(word in case.name for word in options.filters or [""])
+    ]
     if not cases:
         parser.error("no case matches; choose from " + ", ".join(case.name for case in all_cases))
     if options.repeat < 1:

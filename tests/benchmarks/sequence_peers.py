@@ -56,4 +56,6 @@ class Effspm:
 def _sequences(offsets, is_first, items):
     firsts = np.flatnonzero(np.append(is_first, True))
     elements = pa.ListArray.from_arrays(firsts, items)
-    return pa.table({"sequence": pa.ListArray.from_arrays(np.searchsorted(firsts, offsets), elements)})
+    return pa.table(
+        {"sequence": pa.ListArray.from_arrays(np.searchsorted(firsts, offsets), elements)}
+    )

@@ -3,9 +3,6 @@
 import sys
 from dataclasses import dataclass
 
-import numpy as np
-import pyarrow as pa
-
 from tests.benchmarks import contest
 from tests.benchmarks.cases import Case
 from tests.benchmarks.datasets import shuffled, text_items, text_keys, wide_keys
