@@ -138,12 +138,49 @@ def test_forward_references(con, rows, scale):
     ]
 
 
+@settings(max_examples=2 * settings().max_examples)
+@given(
+    logs(items=ITEMS[:3], times=20, max_size=30),
+    st.sampled_from(["", "CLOSED", "MAXIMAL"]),
+    st.sampled_from(["sessions", "references", "clicks"]),
+    st.integers(1, 3),
+)
+def test_paths(con, rows, kind, counting, count):
+    rows = list({row[:2]: row for row in rows}.values())
+    walks = [[page for _, [page] in own] for own in clicks.sequences(rows).values()]
+    if counting == "references":
+        walks = [path for walk in walks for path in clicks.forward_references(walk)]
+    counts = Counter()
+    for walk in walks:
+        counts.update(clicks.runs(walk) if counting == "clicks" else set(clicks.runs(walk)))
+    total = sum(map(len, walks)) if counting == "clicks" else len(walks)
+    frequent = {path: held for path, held in counts.items() if held >= count}
+    covered = {
+        part
+        for path, held in frequent.items()
+        for part in clicks.runs(path)
+        if kind and part != path and (kind == "MAXIMAL" or frequent[part] == held)
+    }
+    load(con, rows)
+    found = con.execute(f"MINE {kind} PATHS {EVENTS} {options(count=count, counting=counting)}")
+    assert tuples(found) == [
+        ([[page] for page in path], len(path), held, held / total)
+        for path, held in sorted(frequent.items(), key=lambda own: (-own[1], len(own[0]), own[0]))
+        if path not in covered
+    ]
+
+
 @pytest.mark.parametrize(
     "statement",
     [
         "MINE SESSIONS WITH timeout = 2",
         "MINE TRANSITIONS WITH smoothing = 1",
         "MINE FORWARD REFERENCES",
+        "MINE PATHS WITH counting = references, count = 1",
+        "MINE EPISODES WITH window = 2, support = 10%",
+        "MINE PARALLEL EPISODE RULES WITH window = 2, count = 1",
+        "MINE INTERTRANSACTION RULES WITH window = 1, count = 1",
+        "MINE CYCLIC RULES WITH count = 1, mismatches = 3, max_cycle = 2",
         "MINE PATHS MATCHING 'a' * 'b'",
     ],
 )

@@ -7,17 +7,18 @@ from fractions import Fraction
 
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dmql
-from tests.oracles import temporal
-from tests.oracles.timed import DAYS, ITEMS, WHOLE, load, logs, options, tuples
+from tests.oracles import clicks, temporal
+from tests.oracles.timed import DAYS, ITEMS, WHOLE, load, logs, options, scales, tuples
 
 EVENTS = "RELATED TO item FROM log GROUP BY key SEQUENCE BY time"
 FIRST_DAY = datetime.date(2024, 2, 25)
 
 confidences = st.sampled_from(["0", "0.4", "0.5", "0.75", "1"])
+kinds = st.sampled_from(["SERIAL", "PARALLEL"])
 calendar_scales = st.sampled_from([WHOLE, DAYS])
 
 
@@ -33,6 +34,97 @@ def by_sides(table, *names):
     found = {(tuple(left), tuple(right)): tuple(rest) for left, right, *rest in rows}
     assert len(found) == len(rows), "a rule is listed twice"
     return found
+
+
+def elements(episode, kind):
+    return [[item] for item in episode] if kind == "SERIAL" else [list(episode)]
+
+
+def flat(sequence):
+    return tuple(item for element in sequence for item in element)
+
+
+def in_windows(rows, scale, kind, width, step):
+    """The clauses for these windows, those windows, and how many of them hold each episode."""
+    windows = temporal.windows(clicks.sequences(rows).values(), width, step)
+    clauses = f"{EVENTS} {options(window=scale.length(width), step=scale.length(step))}"
+    return clauses, len(windows), temporal.episodes(windows, kind == "SERIAL")
+
+
+@settings(max_examples=2 * settings().max_examples)
+@given(logs(keys=2), scales, kinds, st.integers(0, 5), st.integers(1, 3), st.data())
+def test_episodes(con, rows, scale, kind, width, step, data):
+    count, least = data.draw(st.integers(1, 5)), data.draw(st.integers(1, 2))
+    most, limit = (data.draw(st.none() | st.integers(2, n)) for n in (3, 9))
+    needed = data.draw(st.sampled_from([None, "'b'"]))
+    load(con, rows, scale)
+    clauses, total, counts = in_windows(rows, scale, kind, width, step)
+    chosen = options(count=count, min_length=least, max_length=most, containing=needed)
+    found = con.execute(f"MINE {kind} EPISODES {clauses} {chosen} {f'LIMIT {limit}' * bool(limit)}")
+    expected = [
+        (elements(episode, kind), len(episode), held, held / total)
+        for episode, held in sorted(counts.items(), key=lambda own: (-own[1], len(own[0]), own[0]))
+        if held >= count
+        and least <= len(episode) <= (most or 99)
+        and (not needed or "b" in episode)
+    ]
+    assert tuples(found) == expected[:limit]
+
+
+@given(logs(keys=2), scales, kinds, st.integers(1, 4), st.integers(1, 2), st.data())
+def test_the_rows_behind_an_episode(con, rows, scale, kind, width, step, data):
+    load(con, rows, scale)
+    clauses, _, _ = in_windows(rows, scale, kind, width, step)
+    if found := tuples(con.execute(f"MINE {kind} EPISODES {clauses} WITH count = 1")):
+        row = data.draw(st.integers(1, len(found)))
+        episode, expected = flat(found[row - 1][0]), set()
+        for key, own in clicks.sequences(rows).items():
+            timed = [(time, (time, items)) for time, items in own]
+            for window in temporal.windows([timed], width, step):
+                if episode in temporal.episodes([[items for _, items in window]], kind == "SERIAL"):
+                    expected |= {(key, time, item) for time, _ in window for item in episode}
+        behind = tuples(con.execute(f"DRILL THROUGH ROW {row}"), "key", "tick", "item")
+        assert sorted(behind) == sorted(row for row in rows if row in expected)
+
+
+@given(logs(keys=2), kinds, st.integers(1, 4), st.integers(1, 3), confidences, st.booleans())
+def test_episode_rules_and_their_predictions(con, rows, kind, width, count, confidence, is_fine):
+    load(con, rows)
+    clauses, total, counts = in_windows(rows, WHOLE, kind, width, 1)
+    expected = {}
+    for episode, both in counts.items():
+        if kind == "SERIAL":
+            splits = [(episode[:cut], episode[cut:]) for cut in range(1, len(episode))]
+        else:
+            lefts = (left for left in temporal.subsets(episode) if left != episode)
+            splits = [(left, tuple(item for item in episode if item not in left)) for left in lefts]
+        for left, right in splits:
+            if both >= max(count, Fraction(confidence) * counts[left]):
+                lift = both * total / counts[left] / counts[right]
+                expected[left, right] = (
+                    both,
+                    pytest.approx(both / counts[left]),
+                    pytest.approx(lift),
+                )
+    # Stretching time multiplies every count, here to past 32 bits.
+    scale = 10**10 if is_fine else 1
+    if is_fine:
+        clauses = f"{EVENTS} * {scale} WITH window = {(width + 1) * scale - 1}, step = 1"
+    chosen = options(count=count * scale, confidence=confidence)
+    found = con.execute(f"MINE {kind} EPISODE RULES AS model {clauses} {chosen}")
+    rules = tuples(found, "antecedent", "consequent", "count", "confidence", "lift")
+    assert len(rules) == len(expected)
+    assert {(flat(a), flat(b)): (n / scale, *rest) for a, b, n, *rest in rules} == expected
+
+    best = {}
+    for key, own in clicks.sequences(rows).items():
+        last = [items for time, items in own if time >= own[-1][0] - width]
+        held = temporal.episodes([last], kind == "SERIAL")
+        for left, right, _, sure, _ in rules:
+            for item in right[0] * (flat(left) in held):
+                best[key, item] = max(best.get((key, item), 0), sure)
+    predicted = tuples(con.execute("APPLY model TO log"), "key", "item", "confidence")
+    assert {(key, item): sure for key, item, sure in predicted} == best
 
 
 @given(logs(items=ITEMS[:3]), calendar_scales, st.integers(1, 3), st.integers(1, 3), confidences)

@@ -122,7 +122,9 @@ def mine_episodes(stream: Stream, names: Array, goal: Goal, allowance: Allowance
                 )
         return found
 
-    shares = parallel_map(search, range(thread_count() if len(stream.items) > _WORTH_THREADS else 1))
+    shares = parallel_map(
+        search, range(thread_count() if len(stream.items) > _WORTH_THREADS else 1)
+    )
     records = [records for share in shares for records in share]
     return _as_patterns(np.concatenate(records), names, goal) if records else no_patterns()
 

@@ -1,6 +1,7 @@
 """The classes that a statement describes or compares."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
@@ -14,6 +15,7 @@ from dmql.planner.encoding import encodable
 from dmql.planner.expression import Expression, outline, words_of
 from dmql.planner.hierarchies.naming import as_member
 from dmql.planner.measures import calls_in, is_aggregate, with_measures
+from dmql.planner.options import Option, Settings
 from dmql.planner.source import Source
 
 REST = "rest"
@@ -112,6 +114,12 @@ def statement_of(details: dict[str, Any]) -> tree.Mine:
     [statement] = parse(Span.of(details["metadata"]["statement"]))
     assert isinstance(statement, tree.Mine)
     return statement
+
+
+def saved_settings(
+    details: dict[str, Any], options: Iterable[Option], main: str | None
+) -> Settings:
+    return Settings(options, statement_of(details).clauses.options, main)
 
 
 def listed_classes(clauses: tree.Clauses, source: Source, *, with_rest: bool) -> list[Class]:

@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from dmql.planner import arrays
 from dmql.planner.bins import BINS
-from dmql.planner.encoding import sort_codes
 from dmql.planner.event_rows import Reread, grouping_of, is_among
 from dmql.planner.events import Sequences, read_events
 from dmql.planner.results import led_by
@@ -25,11 +24,9 @@ class ReferenceMiner:
         self.data = read_events(request, ["reference", "path"])
         self._tracer = Tracer(self.data, source)
         self._speller = Speller(self.data.vocabulary.items)
-        self._names = [key.name for key in source.keys] if self.data.clock else ["row"]
-        self._ranks = np.arange(self.data.size, dtype=np.uint32)
-        self._keys = self.data.baskets.describe_baskets()[len(source.partitions) :]
-        if self.data.size:
-            self._keys = sort_codes(self._ranks, self._keys)
+        names, keys, self._ranks = self.data.baskets.sorted_keys(source)
+        own = slice(len(source.partitions), -1 if self.data.clock and not source.keys else None)
+        self._names, self._keys = names[own], keys[own]
 
     def mine(self, part: Sequences) -> Outcome:
         references, sessions, notices = self._tracer.references(part.timeline)
@@ -41,7 +38,7 @@ class ReferenceMiner:
             self._speller.lists(references.starts, references.items),
             arrays.to_arrow(np.diff(references.starts).astype(np.int64)),
         )
-        keys = [key.take(arrays.to_arrow(ranks)) for key in self._keys[: len(self._names)]]
+        keys = [key.take(arrays.to_arrow(ranks)) for key in self._keys]
         table = led_by(pa.Table.from_arrays(list(columns), list(_COLUMNS)), self._names, keys)
         return Outcome(table, notices=notices, why_empty="There are no clicks to follow.")
 

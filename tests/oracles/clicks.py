@@ -79,3 +79,7 @@ def forward_references(pages):
             references += [path] * has_gone_forward
             path, has_gone_forward = path[: path.index(page) + 1], False
     return references + [path] * has_gone_forward
+
+
+def runs(pages):
+    return [tuple(pages[start:stop]) for start, stop in combinations(range(len(pages) + 1), 2)]

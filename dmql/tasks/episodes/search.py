@@ -7,13 +7,13 @@ from dmql.kernels.patterns import Allowance, Patterns
 from dmql.kernels.sequences.course import JOINS
 from dmql.kernels.timeline import Timeline
 from dmql.planner.arrays import to_arrow
-from dmql.planner.events import read_events
+from dmql.planner.events import EventData
 from dmql.planner.options import UNLIMITED
 from dmql.planner.task import Request
 from dmql.planner.vocabulary import ancestor_lists
 from dmql.tasks.episodes.windows import Windows
 from dmql.tasks.paths.steps import ascending_codes
-from dmql.tasks.patterns.limits import constraints_of
+from dmql.tasks.patterns.search import Constraints
 from dmql.tasks.sequences.options import Timing
 from dmql.tasks.sequences.search import without
 from dmql.tasks.sequences.spelling import SequenceSpeller
@@ -22,12 +22,10 @@ from dmql.tasks.sequences.spelling import SequenceSpeller
 class Streams:
     """A statement's events, and the windows that it slides over them."""
 
-    def __init__(self, request: Request, labels: list[str], measures: list[str]) -> None:
-        self.data = data = read_events(request, labels, measures)
+    def __init__(self, request: Request, data: EventData, wanted: Constraints) -> None:
+        self.wanted = wanted
         self.is_serial = "PARALLEL" not in request.modifiers
         self.windows = Windows(data, request.settings, request.statement.span)
-        self.wanted = constraints_of(request, data.vocabulary)
-        data.exclude(self.wanted.allowed)
         # As limits on a sequential pattern, with which APPLY matches the result.
         limits = ["max_span"] if self.is_serial else ["max_span", "window"]
         timing = Timing(data, dict.fromkeys(limits, request.settings["window"]), False)
@@ -35,7 +33,9 @@ class Streams:
         self.codes, self.numbers = ascending_codes(data.vocabulary)
         self.speller = SequenceSpeller(data.vocabulary.items.take(to_arrow(self.codes)))
         if "step" not in request.settings and self.windows.step_name != "1":
-            request.context.notices.append(f"The window moves in steps of {self.windows.step_name}.")
+            request.context.notices.append(
+                f"The window moves in steps of {self.windows.step_name}."
+            )
 
 
 class EpisodeSearch:

@@ -5,14 +5,24 @@ import numpy as np
 from dmql.errors import Error, Span
 from dmql.kernels.episodes import Stream
 from dmql.kernels.timeline import Timeline
+from dmql.planner.clock import duration
 from dmql.planner.events import EventData
 from dmql.planner.grid import LAST_PLACE, Grid
-from dmql.planner.options import Settings
+from dmql.planner.options import Option, Settings, positive_whole, share
 from dmql.tasks.paths.steps import is_plain, owners
+from dmql.tasks.patterns.options import SHAPE_OPTIONS
+
+OPTIONS = (
+    Option("window", duration, "The most time from an episode's first event to its last."),
+    Option("step", duration, "How far the window moves at a time."),
+    Option("support", share, "The share of windows that must hold an episode."),
+    Option("count", positive_whole, "How many windows must hold an episode."),
+    *SHAPE_OPTIONS,
+)
 
 
 class Windows:
-    """One starts at a stream's first event, and one at each step from there that touches the stream."""
+    """Those that touch a stream and start a whole number of steps from its first event."""
 
     def __init__(self, data: EventData, settings: Settings, statement: Span) -> None:
         self._window, step = settings["window"], settings["step"]
@@ -21,9 +31,10 @@ class Windows:
             raise Error("Episodes need a window.", statement, hint)
         self._grid = Grid(data)
         self._width = self._grid.length(self._window)
-        self._step, self.step_name = (
-            (self._grid.length(step), step.span.text) if step else self._grid.natural_step(self._width)
-        )
+        if step:
+            self._step, self.step_name = self._grid.length(step), str(step.span.text)
+        else:
+            self._step, self.step_name = self._grid.natural_step(self._width)
         if not self._step:
             raise Error("The step is shorter than these times can tell.", step.span)
         self.per_event = self._width // self._step + 1

@@ -76,6 +76,8 @@ def nonredundant(rules: Array, trie: Trie, *, is_contiguous: bool) -> Array:
         offsets + np.arange(len(offsets)), np.insert(steps, offsets[1:], marks), counts
     )
     is_kept, (both, left) = np.ones(len(rules), np.bool_), rules[:, [COUNT, ANTECEDENT_COUNT]].T
+    if left.max() >= 2**31:  # Products of counts of windows can overflow.
+        both, left = both.astype(object), left.astype(object)
 
     def drop(parts: Array, wholes: Array) -> None:
         is_kept[wholes[both[parts] * left[wholes] >= both[wholes] * left[parts]]] = False

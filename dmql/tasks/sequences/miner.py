@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
-from dmql.kernels.patterns import Allowance, ExcessError
+from dmql.kernels.patterns import Allowance, ExcessError, Patterns
 from dmql.kernels.search_state import MAXIMAL
 from dmql.kernels.timeline import Timeline
 from dmql.kernels.workers import parallel_map
@@ -19,6 +19,7 @@ from dmql.tasks.patterns.limits import allowance_of, constraints_of
 from dmql.tasks.patterns.support import Support, probe_of
 from dmql.tasks.sequences.options import TIME_OPTIONS, Timing
 from dmql.tasks.sequences.search import Found, SequenceSearch
+from dmql.tasks.sequences.spelling import SequenceSpeller
 
 COLUMNS = ("sequence", "length", "count", "support")
 
@@ -51,17 +52,26 @@ def describe_limits(request: Request, *others: str) -> str:
     return f" with {' and '.join(limits)}" if limits else ""
 
 
+def rows_of(patterns: Patterns, speller: SequenceSpeller, total: int) -> pa.RecordBatch:
+    offsets, steps, counts = patterns
+    numbers = map(to_arrow, (np.diff(offsets), counts, counts / max(total, 1)))
+    return pa.RecordBatch.from_arrays([speller.lists(offsets, steps), *numbers], COLUMNS)
+
+
 class SequenceMiner:
     noun = "sequences"
 
     def __init__(self, request: Request) -> None:
-        require_keys(request)
+        self.check(request)
         self.request, self.data = request, read_events(request, ["sequence"])
         self.timing = timing_of(request, self.data)
         self._constraints = constraints_of(request, self.data.vocabulary)
         self.data.exclude(self._constraints.allowed)
         self._remaining = allowance_of(request, self.data.vocabulary)
         request.context.engine.note("Grow patterns from each first item, and sort them by count.")
+
+    def check(self, request: Request) -> None:
+        require_keys(request)
 
     def mine(self, part: Sequences) -> Outcome:
         return self.mine_timeline(part.timeline, Support(self.request, len(part), "sequence"))
@@ -128,11 +138,7 @@ class SequenceMiner:
         rows = found.trie.best_first(found.rows)[: self.request.kept_rows]
 
         def batch(piece: slice) -> pa.RecordBatch:
-            offsets, steps, counts = found.trie.patterns(rows[piece])
-            numbers = map(to_arrow, (np.diff(offsets), counts, counts / max(total, 1)))
-            return pa.RecordBatch.from_arrays(
-                [search.speller.lists(offsets, steps), *numbers], COLUMNS
-            )
+            return rows_of(found.trie.patterns(rows[piece]), search.speller, total)
 
         longest = int(found.trie.nodes["length"].max(initial=0))
         return pa.Table.from_batches(parallel_map(batch, search.speller.pieces(len(rows), longest)))

@@ -9,9 +9,9 @@ import pyarrow as pa
 from dmql.errors import Error
 from dmql.kernels.visits import number_sessions
 from dmql.planner import arrays
-from dmql.planner.classes import statement_of
+from dmql.planner.classes import saved_settings, statement_of
 from dmql.planner.clock import MICROSECONDS, Duration, Length, duration
-from dmql.planner.options import Option, Settings
+from dmql.planner.options import Option
 from dmql.planner.results import named_apart
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, Task
@@ -78,9 +78,8 @@ class SessionMiner:
 
 
 def _session_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
-    statement = statement_of(details)
-    settings = Settings(TASK.options, statement.clauses.options, TASK.main_threshold)
-    miner = SessionMiner(Request(statement, source, settings))
+    settings = saved_settings(details, TASK.options, TASK.main_threshold)
+    miner = SessionMiner(Request(statement_of(details), source, settings))
     sessions = pa.concat_tables(miner.mine(part).table for part in miner.data.parts())["session"]
     return miner.data.condition(
         np.flatnonzero(arrays.to_numpy(sessions) == row["session"][0].as_py())

@@ -10,7 +10,7 @@ from dmql.catalog.store import Entry
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.context import counted
-from dmql.planner.encoding import encode, sort_codes
+from dmql.planner.encoding import encode
 from dmql.planner.event_rows import restored_events
 from dmql.planner.events import Sequences
 from dmql.planner.results import led_by
@@ -85,10 +85,8 @@ def _apply(request: Request, entry: Entry) -> pa.Table:
             "the probability 0. To allow for the unseen, mine it WITH smoothing = 1."
         )
 
-    names = [expression.name for expression in source.partitions + source.keys]
-    names += [] if source.keys or data.clock else ["row"]
-    places, keys = np.arange(data.size, dtype=np.uint32), data.baskets.describe_baskets()
-    keys = sort_codes(places, keys) if data.size else keys
+    names, keys, places = data.baskets.sorted_keys(source)
+    names = names[:-1] if data.clock and not source.keys else names
     order = np.argsort(places)
     lengths, logs = lengths[order], logs[order]
     columns = {
