@@ -2,8 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark benchmark-cubes benchmark-contrasts benchmark-trees benchmark-models footprint clean
-.PHONY: demo test lint benchmark benchmark-cubes benchmark-clusters benchmark-contrasts footprint clean
+.PHONY: demo test lint benchmark benchmark-contrasts clean
+# Otherwise make would delete this stamp as an intermediate file.
+.PRECIOUS: .venv/installed-%
 
 demo: .venv/installed
 	$(BIN)/dmql --demo
@@ -16,26 +17,13 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-benchmark: .venv/installed-benchmark
-	$(BIN)/python -m tests.benchmarks.patterns $(ARGS)
+benchmark: benchmark-patterns
 
-benchmark-cubes: .venv/installed-benchmark
-	$(BIN)/python -m tests.benchmarks.cubes $(ARGS)
-
-benchmark-clusters: .venv/installed-benchmark
-	$(BIN)/python -m tests.benchmarks.clusters $(ARGS)
+benchmark-%: .venv/installed-benchmark
+	$(BIN)/python -m tests.benchmarks.$* $(ARGS)
 
 benchmark-contrasts: .venv/installed .venv/pysubgroup
 	$(BIN)/python -m tests.benchmarks.contrasts --peer .venv/pysubgroup/bin/python $(ARGS)
-
-benchmark-trees: .venv/installed-benchmark
-	$(BIN)/python -m tests.benchmarks.trees $(ARGS)
-
-benchmark-models: .venv/installed
-	$(BIN)/python -m tests.benchmarks.models $(ARGS)
-
-footprint: .venv/installed
-	$(BIN)/python -m tests.benchmarks.footprint
 
 clean:
 	rm -rf .venv

@@ -38,6 +38,15 @@ class Timeline(NamedTuple):
             starts, firsts[np.append(is_filled, True)], self.items[is_kept], self.times[is_filled]
         )
 
+    def ended_by(self, item: int) -> "Timeline":
+        """With one more element in each sequence, at the time of its last."""
+        ends = self.starts[1:].astype(np.int64)
+        items = np.insert(self.items, self.firsts[ends].astype(np.int64), item)
+        firsts = np.append(0, np.cumsum(np.insert(np.diff(self.firsts), ends, 1)))
+        times = np.insert(self.times, ends, np.append(0, self.times)[ends])
+        starts = self.starts + np.arange(len(self.starts), dtype=np.uint32)
+        return Timeline(starts, firsts.astype(np.uint32), items, times)
+
     def last_until(self, deadlines: Array) -> Array:
         """For each element, the last of its sequence whose time is not after its deadline."""
         lasts = memory.empty(len(self.times), np.uint32)
@@ -59,7 +68,7 @@ def arrange(pairs: Pairs, times: Array, ties: Sequence[Array]) -> Timeline:
     if ties or not _is_in_order(sequences, times):
         order = order_by([sequences, times, *ties])
         sequences, items, times = parallel_map(
-            lambda own: _taken(own, order), [sequences, items, times]
+            lambda own: take(own, order), [sequences, items, times]
         )
         ranks = times
         if ties:
@@ -74,11 +83,11 @@ def arrange(pairs: Pairs, times: Array, ties: Sequence[Array]) -> Timeline:
         starts,
         firsts[: count + 1],
         items,
-        times if count == len(items) else _taken(times, firsts[:count]),
+        times if count == len(items) else take(times, firsts[:count]),
     )
 
 
-def _taken(values: Array, places: Array) -> Array:
+def take(values: Array, places: Array) -> Array:
     taken = memory.empty(len(places), values.dtype)
     for start in range(0, len(places), 1 << 16):  # NumPy first copies the places to 64 bits.
         piece = slice(start, start + (1 << 16))

@@ -35,7 +35,7 @@ def use_model(statement: tree.Apply | tree.Evaluate, context: Context) -> pa.Tab
     if use is None:
         message = f"{model.name} holds {task.names[0].lower()}, which {verb} does not take."
         raise Error(message, statement.model.span, "Store rules with MINE ASSOCIATIONS AS name.")
-    check_clauses(clauses, (), verb)
+    check_clauses(clauses, task.clauses & {"sequence_by"}, verb)
     settings = Settings(use.options, clauses.options, None)
     if clauses.source is not None:
         source = Source(statement.span, clauses, context, model.details)

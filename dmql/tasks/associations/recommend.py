@@ -1,32 +1,37 @@
 """APPLY and EVALUATE for stored rules: what to offer each basket, and how often that is right."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.catalog.store import Entry
-from dmql.errors import Error
 from dmql.kernels.layout import Pairs
 from dmql.kernels.matching import Matches, recommend
 from dmql.kernels.patterns import Patterns
-from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow
-from dmql.planner.attributes import Attribute
+from dmql.planner.attributes import Attribute, renamed_attributes
 from dmql.planner.baskets import BasketData, Baskets
-from dmql.planner.encoding import encode, encode_rows, group_rows, inverse, sort_codes
-from dmql.planner.hierarchies.naming import restore_level
+from dmql.planner.encoding import encode, encode_rows, group_rows, inverse
 from dmql.planner.options import UNLIMITED, Option, positive_whole
 from dmql.planner.results import led_by
-from dmql.planner.source import Source
 from dmql.planner.task import Request, Use
 from dmql.sql import quote_name
 
 _PAIRS_PER_BATCH = 1 << 22
+
+
+def stored_rules(request: Request, model: Entry, items: str, length: str) -> pa.Table:
+    """Best first, with one of the `items` each. SQL gives those, and the antecedent's `length`."""
+    columns = ["antecedent", f"unnest({items}) AS item", "confidence", "lift"]
+    columns += map(quote_name, model.details["partition_columns"])
+    return request.context.engine.query(
+        f"SELECT {', '.join(columns)} FROM {quote_name(model.name)} "
+        f"ORDER BY confidence DESC, lift DESC, {length} ASC, 2 ASC, antecedent ASC"
+    )
 
 
 class _Recommender:
@@ -34,12 +39,7 @@ class _Recommender:
 
     def __init__(self, request: Request, model: Entry) -> None:
         self._top = request.settings["top"]
-        columns = ["antecedent", "unnest(consequent) AS item", "confidence", "lift"]
-        columns += map(quote_name, model.details["partition_columns"])
-        self.rules = request.context.engine.query(
-            f"SELECT {', '.join(columns)} FROM {quote_name(model.name)} "
-            "ORDER BY confidence DESC, lift DESC, len(antecedent) ASC, 2 ASC, antecedent ASC"
-        )
+        self.rules = stored_rules(request, model, "consequent", "len(antecedent)")
         self.data = BasketData(request.source, self._attributes(request, model), {})
         antecedents = self.rules.column(0)
         members = pc.list_flatten(antecedents)
@@ -50,13 +50,15 @@ class _Recommender:
         self.consequents = codes[len(members) :]
         offsets = np.cumsum(np.append(0, arrays.to_numpy(pc.list_value_length(antecedents))))
         self._antecedents = Patterns(offsets, codes, np.zeros(len(self.rules), np.int64))
-        self.numbers = np.append(_places(self.data.vocabulary.items, items), np.uint32(len(items)))
+        self.numbers = np.append(
+            places_among(self.data.vocabulary.items, items), np.uint32(len(items))
+        )
         """Each of the baskets' items as the rules number it, or `item_count` if they lack it."""
 
     def _attributes(self, request: Request, model: Entry) -> list[Attribute]:
         saved, source = model.details["attributes"], request.source
         if renamed := request.clauses.attributes:
-            return _renamed(saved, renamed, source, model.name)
+            return renamed_attributes(saved, renamed, source, model.name)
         # A source may lack an attribute that the rules only predict.
         tested = pc.unique(pc.list_flatten(self.rules.column(0)))
         needed = [
@@ -73,16 +75,8 @@ class _Recommender:
 
     def parts(self) -> Iterator[tuple[Baskets, Array]]:
         """Each partition's baskets with its own rules."""
-        own_rules: dict[tuple[object, ...], Array] = {(): np.arange(len(self.rules))}
-        if self.data.partitions:
-            codes, values = encode_rows(self.rules.columns[4:])
-            own_rules = dict(
-                zip(_as_tuples(values), group_rows(codes, len(values[0])), strict=True)
-            )
-        for part, key in zip(
-            self.data.parts(), _as_tuples(self.data.partitions) or [()], strict=True
-        ):
-            yield part, own_rules.get(key, np.zeros(0, np.int64))
+        columns = self.rules.select(range(4, self.rules.num_columns))
+        return zip(self.data.parts(), rows_by_partition(columns, self.data.partitions), strict=True)
 
     def fire(self, rules: Array, pairs: Pairs) -> Matches:
         """`pairs` has the rules' item numbers."""
@@ -93,22 +87,13 @@ class _Recommender:
         return Matches(rules[fired.patterns], fired.baskets)
 
 
-def _renamed(
-    saved: list[dict[str, Any]], columns: Sequence[tree.Selection], source: Source, model: str
-) -> list[Attribute]:
-    """The attributes, read from other columns. One column gives all the levels of one."""
-    bases = [attribute.get("attribute", attribute)["name"] for attribute in saved]
-    names = list(dict.fromkeys(bases))
-    if len(columns) != len(names):
-        raise Error(
-            f"{model} needs one column for each of {', '.join(names)}.", columns[0].expression
-        )
-    by_name = dict(zip(names, map(source.expression, columns), strict=True))
-    expressions = (
-        restore_level(own, by_name[base], source) if "attribute" in own else by_name[base]
-        for own, base in zip(saved, bases, strict=True)
-    )
-    return list(map(Attribute.restored, saved, expressions))
+def rows_by_partition(stored: pa.Table, partitions: list[pa.Array]) -> list[Array]:
+    """Each part's own rows of a result, whose partition columns are `stored`."""
+    if not partitions:
+        return [np.arange(len(stored))]
+    codes, values = encode_rows(stored.columns)
+    rows = dict(zip(_as_tuples(values), group_rows(codes, len(values[0])), strict=True))
+    return [rows.get(key, np.zeros(0, np.int64)) for key in _as_tuples(partitions) or [()]]
 
 
 def _as_tuples(columns: list[pa.Array]) -> list[tuple[object, ...]]:
@@ -118,7 +103,7 @@ def _as_tuples(columns: list[pa.Array]) -> list[tuple[object, ...]]:
     return list(zip(*(column.to_pylist() for column in own), strict=True))
 
 
-def _places(values: pa.Array, known: pa.Array) -> Array:
+def places_among(values: pa.Array, known: pa.Array) -> Array:
     if values.type != known.type:
         values, known = values.cast(pa.string()), known.cast(pa.string())
     places = pc.index_in(values, known)
@@ -129,7 +114,6 @@ def _places(values: pa.Array, known: pa.Array) -> Array:
 
 def _apply(request: Request, model: Entry) -> pa.Table:
     recommender = _Recommender(request, model)
-    data, source = recommender.data, request.source
     request.context.engine.note("Offer each basket what it lacks, by its most confident rules.")
     fired, numbers = [], []
     for part, own_rules in recommender.parts():
@@ -138,31 +122,28 @@ def _apply(request: Request, model: Entry) -> pa.Table:
         )
         fired.append(matches.patterns)
         numbers.append(matches.baskets if part.numbers is None else part.numbers[matches.baskets])
-    rules, baskets = np.concatenate(fired), np.concatenate(numbers).astype(np.uint32)
+    if not any(map(len, fired)):
+        notice = f"No rule of {model.name} offers any basket an item that it lacks."
+        request.context.notices.append(notice)
+    return offers_table(request, recommender.data, recommender.rules, fired, numbers)
 
-    names = [expression.name for expression in source.partitions + source.keys]
-    keys = data.describe_baskets()
-    if not source.keys:
-        names.append("row")
-    keys = sort_codes(baskets, keys)
+
+def offers_table(
+    request: Request, data: BasketData, stored: pa.Table, fired: list[Array], numbers: list[Array]
+) -> pa.Table:
+    """For each partition: the rules that fired, best first, and the basket of each."""
+    names, keys, places = data.sorted_keys(request.source)
+    baskets = places[np.concatenate(numbers)]
     order = np.argsort(baskets, kind="stable")
-    rules, baskets = rules[order], baskets[order]
-    ranks = np.arange(1, len(baskets) + 1) - np.searchsorted(baskets, baskets)
-    antecedent, item, confidence, lift = (
-        recommender.rules.select(range(4)).take(to_arrow(rules)).columns
+    rules, baskets = (
+        stored.select(range(4)).take(to_arrow(np.concatenate(fired)[order])),
+        baskets[order],
     )
-    columns = {
-        "item": item,
-        "rank": to_arrow(ranks),
-        "antecedent": antecedent,
-        "confidence": confidence,
-        "lift": lift,
-    }
-    if not len(rules):
-        request.context.notices.append(
-            f"No rule of {model.name} offers any basket an item that it lacks."
-        )
-    return led_by(arrays.table_of(columns), names, [key.take(to_arrow(baskets)) for key in keys])
+    ranks = to_arrow(np.arange(1, len(baskets) + 1) - np.searchsorted(baskets, baskets))
+    table = rules.append_column("rank", ranks).select(
+        ["item", "rank", "antecedent", "confidence", "lift"]
+    )
+    return led_by(table, names, [key.take(to_arrow(baskets)) for key in keys])
 
 
 def _evaluate(request: Request, model: Entry) -> pa.Table:
@@ -192,6 +173,10 @@ def _evaluate(request: Request, model: Entry) -> pa.Table:
         f"Each item of each basket was hidden in turn, and the top {top:,} were offered. "
         f"Baskets that {model.name} was mined from will flatter it."
     )
+    return hit_rates(hits, best_seller_hits, covered, trials)
+
+
+def hit_rates(hits: int, best_seller_hits: int, covered: int, trials: int) -> pa.Table:
     rates = np.array([hits, best_seller_hits, covered]) / max(trials, 1)
     return arrays.table_of(
         {
