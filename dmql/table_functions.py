@@ -86,7 +86,7 @@ def _mine(task: "Task", lists: pa.StructScalar, options: dict[str, Any]) -> pa.A
         raise Error(
             f"kind can be {' or '.join(map(str.lower, task.modifiers))}, not {kind.lower()}."
         )
-    given = {name: value for name, value in options.items() if value is not None}
+    given = {name: _parameter(value) for name, value in options.items() if value is not None}
     settings = "".join(f" WITH {name} = ${name}" for name in given)
     columns = ", ".join(f"{c}::{_TYPES[c]} AS {c}" if c in _ITEM_TYPES else c for c in task.columns)
     grouping = "key SEQUENCE BY time" if "time" in lists else "basket"
@@ -104,3 +104,9 @@ def _mine(task: "Task", lists: pa.StructScalar, options: dict[str, Any]) -> pa.A
             logging.getLogger("dmql").warning(notice)
     rows = pa.StructArray.from_arrays([c.combine_chunks() for c in found.columns], task.columns)
     return pa.ListArray.from_arrays([0, len(rows)], rows)
+
+
+def _parameter(value: Any) -> Any:
+    if isinstance(value, pa.MonthDayNano):  # Python's own intervals have no months.
+        return f"{value.months} months {value.days} days {value.nanoseconds // 1000} microseconds"
+    return value

@@ -221,3 +221,13 @@ def test_table_functions_take_an_empty_table(database):
 def test_table_functions_name_a_wrong_option(database):
     with pytest.raises(duckdb.Error, match="support is a share from 0 to 1"):
         database.sql("FROM mine_rules('t', 'basket', 'item', support := 10)").fetchall()
+
+
+def test_sequences_as_a_table_function(database):
+    database.sql("CREATE TABLE log AS FROM (VALUES (1, 1, 7), (1, 5, 8), (2, 1, 7), (2, 2, 8))")
+    call = "SELECT sequence, count FROM mine_sequences('log', 'col0', 'col1', 'col2', count := 2"
+    assert database.sql(f"{call}, kind := 'closed')").fetchall() == [([[7], [8]], 2)]
+    assert database.sql(f"{call}, max_gap := 3)").fetchall() == [([[7]], 2), ([[8]], 2)]
+    database.sql("ALTER TABLE log ALTER col1 TYPE DATE USING DATE '2024-01-01' + col1")
+    for gap, size in [("INTERVAL 3 DAYS", 2), ("INTERVAL 4 DAYS", 3), ("'4 days'", 3)]:
+        assert len(database.sql(f"{call}, max_gap := {gap})").fetchall()) == size

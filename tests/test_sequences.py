@@ -81,6 +81,7 @@ SHAPES = st.fixed_dictionaries(
         "max_length": st.integers(2, 4),
         "containing": st.just("b"),
         "excluding": st.just("c"),
+        "repeats": st.just(False),
     },
 )
 
@@ -95,9 +96,10 @@ def test_constraints_and_limit(shared, sequences, kind, limits, shape, count, li
     result = shared.execute(f"MINE {kind} SEQUENCES {SOURCE} {tail}")
     excluded = {shape.get("excluding")}
     sequences = [[(t, own - excluded) for t, own in s if own - excluded] for s in sequences]
-    rows = oracle.sequence_rows(
-        oracle.frequent(sequences, count, limits), len(sequences), kind, limits
-    )
+    found = oracle.frequent(sequences, count, limits)
+    if "repeats" in shape:
+        found = {p: own for p, own in found.items() if len(set().union(*p)) == oracle.length(p)}
+    rows = oracle.sequence_rows(found, len(sequences), kind, limits)
     lengths = range(shape.get("min_length", 1), shape.get("max_length", 99) + 1)
     rows = [r for r in rows if r["length"] in lengths]
     rows = [
@@ -129,6 +131,17 @@ def test_across_levels(shared, sequences, kind, limits):
         )
 
     found = oracle.frequent(expanded, 2, limits, clashes)
+    assert_same_rows(result, oracle.sequence_rows(found, len(sequences), kind, limits))
+
+
+@settings(max_examples=2 * settings().max_examples)
+@given(databases(4), LIMITS, st.sampled_from(["CLOSED", "MAXIMAL"]))
+def test_twins_whose_patterns_mostly_lie_in_longer_ones(shared, sequences, limits, kind):
+    sequences = [sequences[0], *sequences[:3]]
+    load(shared, sequences)
+    result = shared.execute(f"MINE {kind} SEQUENCES {SOURCE} {written(limits)} WITH count 2")
+    found = oracle.frequent(sequences, 2, limits)
+    assume(len(found) < 120)
     assert_same_rows(result, oracle.sequence_rows(found, len(sequences), kind, limits))
 
 
@@ -260,3 +273,19 @@ def test_number_of_patterns_in_public_data(shared, data, count, patterns):
     except public.MissingDataError as reason:
         pytest.skip(str(reason))
     assert len(shared.execute(f"MINE SEQUENCES {SOURCE} WITH count {count}")) == patterns
+
+
+def test_the_example_of_spade(shared):
+    try:
+        lines = public.locate("sequences/zaki.txt").read_text().splitlines()
+    except public.MissingDataError as reason:
+        pytest.skip(str(reason))
+    sequences = {}
+    for key, time, _, *items in map(str.split, lines):
+        sequences.setdefault(key, []).append((int(time), set(items)))
+    load(shared, sequences.values())
+    result = shared.execute(f"MINE SEQUENCES {SOURCE} WITH support 50%")
+    assert_same_rows(
+        result, oracle.sequence_rows(oracle.frequent(sequences.values(), 2, {}), 4, "", {})
+    )
+    assert result["sequence"][-1].as_py() == [["D"], ["B", "F"], ["A"]]

@@ -164,7 +164,7 @@ class Vocabulary:
         is_text = self.items.type == pa.string()
         match = is_text and nearest(texts[0], self.items[:_MOST_SUGGESTED].to_pylist())
         more = f" or {len(texts) - 1:,} more of the items named" if texts[1:] else ""
-        return f"No basket holds '{texts[0]}'{more}." + (
+        return f"The data lacks '{texts[0]}'{more}." + (
             f" Did you mean '{match}'?" if match else ""
         )
 

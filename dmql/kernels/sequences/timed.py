@@ -11,8 +11,8 @@ import numpy as np
 
 from dmql.kernels import memory
 from dmql.kernels.criteria import Criteria, is_significant, qualifies
-from dmql.kernels.jit import Array, inner, kernel, signed
-from dmql.kernels.search_state import least
+from dmql.kernels.jit import Array, Record, inner, kernel, signed
+from dmql.kernels.search_state import ALL, least
 from dmql.kernels.sequences.course import JOINS, Course, Limits, sort_few
 from dmql.kernels.sequences.trail import (
     FINISHED,
@@ -21,7 +21,7 @@ from dmql.kernels.sequences.trail import (
     Goal,
     Trail,
     advance,
-    clashes,
+    is_barred,
     item_of,
     must_pause,
     record,
@@ -41,7 +41,7 @@ class Index(NamedTuple):
     owners: Array  # By element, what it counts toward: its sequence, or itself.
     starts: Array
     elements: Array  # By item, from its start: the elements that hold it.
-    can_join: bool
+    has_windows: bool
 
     @staticmethod
     def of(course: Course, limits: Limits, *, counts_matches: bool = False) -> "Index":
@@ -53,7 +53,7 @@ class Index(NamedTuple):
         starts = np.zeros(course.item_count + 2, np.int64)
         elements = memory.empty(len(course.items), np.uint32)
         has_windows = _list_elements(course, limits, starts, elements)
-        return Index(limits, owners, starts[:-1], elements, has_windows or not course.is_simple)
+        return Index(limits, owners, starts[:-1], elements, has_windows)
 
 
 class Stack(NamedTuple):
@@ -121,22 +121,27 @@ def _begin(index: Index, criteria: Criteria, stack: Stack, item: int) -> None:
 
 
 @inner
+def _next_run(limits: Limits, matches: Array, number: int) -> tuple[int, int, int]:
+    """The first and last start of a run that follows this match and no later one; its last end."""
+    match = matches[number]
+    bound = least(limits.reach[match["first"]], match["span"])
+    high = least(bound, match["limit"] + 1) if limits.is_contiguous else bound
+    if number + 1 < len(matches):
+        high = least(high, limits.after[matches[number + 1]["last"]] - 1)
+    return signed(limits.after[match["last"]]), high, bound
+
+
+@inner
 def _scan(
     course: Course, index: Index, stack: Stack, matches: Array, item: int, boundary: int
 ) -> int:
     """Tallies each next step's matches, or writes them once it has a place. Returns how many."""
-    limits, touched = index.limits, 0
+    limits, touched, can_join = index.limits, 0, index.has_windows or not course.is_simple
     for number in range(len(matches)):
         match = matches[number]
-        bound, low = (
-            least(limits.reach[match["first"]], match["span"]),
-            signed(limits.after[match["last"]]),
-        )
-        high = least(bound, match["limit"] + 1) if limits.is_contiguous else bound
-        if number + 1 < len(matches):
-            high = least(high, limits.after[matches[number + 1]["last"]] - 1)
+        low, high, bound = _next_run(limits, matches, number)
         # One round more stands for the match's own run.
-        for start in range(low - index.can_join, (high if high >= low else low - 1) + 1):
+        for start in range(low - can_join, (high if high >= low else low - 1) + 1):
             joins = start < low
             if not joins and limits.is_contiguous and limits.after[start - 1] > start:
                 continue
@@ -172,10 +177,15 @@ def _scan(
 
 
 @inner
+def _step(course: Course, token: int) -> int:
+    return token if token < course.item_count else token - course.item_count + JOINS
+
+
+@inner
 def _offer(course: Course, stack: Stack, length: int, token: int, guide: int) -> None:
     level, tally = stack.levels[length], stack.tallies[token]
     node = stack.nodes[level["stop"]]
-    node["step"] = token if token < course.item_count else token - course.item_count + JOINS
+    node["step"] = _step(course, token)
     node["own"], node["other"], node["guide"] = tally["own"], tally["other"], guide
     node["begin"] = tally["place"] = level["free"]
     node["end"] = level["free"] = level["free"] + tally["size"]
@@ -207,9 +217,52 @@ def _choose(
             frequent += 1
     sort_few(stack.touched, 0, frequent)
     for at in range(frequent):
-        joiner = stack.touched[at] - course.item_count
-        if joiner < 0 or not clashes(goal, trail.path, length - 1, joiner):
+        if not is_barred(goal, trail.path, length, _step(course, stack.touched[at])):
             _offer(course, stack, length, stack.touched[at], 0)
+
+
+@inner
+def _leads_to(
+    course: Course, limits: Limits, earlier: Array, item: int, joins: bool, matches: Array
+) -> bool:
+    """Whether an item takes some matches to exactly these others. There are no windows."""
+    met = 0
+    for number in range(len(earlier)):
+        low, high, _ = _next_run(limits, earlier, number)
+        if joins:
+            low = high = signed(earlier[number]["first"])
+        if met < len(matches) and matches[met]["first"] < low:
+            return False
+        for element in range(low, high + 1):
+            for at in range(course.firsts[element], course.firsts[element + 1]):
+                if course.items[at] != item:
+                    continue
+                if met == len(matches) or matches[met]["first"] != element:
+                    return False
+                if matches[met]["span"] != earlier[number]["span"]:
+                    return False
+                met += 1
+    return met == len(matches)
+
+
+@inner
+def _is_shortcut(course: Course, limits: Limits, stack: Stack, depth: int, node: Record) -> bool:
+    """Whether a sibling and then the node's item match just as the node does.
+
+    Every pattern that starts with the node then lies in a longer one of the same count.
+    """
+    step, matches = node["step"], stack.matches[node["begin"] : node["end"]]
+    for at in range(stack.levels[depth - 1]["stop"], stack.levels[depth]["stop"]):
+        sibling = stack.nodes[at]
+        if sibling["own"] < node["own"]:
+            continue
+        earlier = stack.matches[sibling["begin"] : sibling["end"]]
+        can_follow = step < JOINS and not limits.is_contiguous
+        can_join = step & JOINS <= sibling["step"] < step and not course.is_simple
+        for joins in range(1 - can_follow, 1 + can_join):
+            if _leads_to(course, limits, earlier, item_of(step), joins > 0, matches):
+                return True
+    return False
 
 
 @inner
@@ -233,8 +286,13 @@ def search(
     trail: Trail,
     stack: Stack,
 ) -> int:
-    """The first `criteria.own` sequences are the class. With a guide, units are its first steps."""
+    """The first `criteria.own` sequences are the class. With a guide, units are its first steps.
+
+    For closed or maximal patterns, it finds all of those and some others.
+    """
     state, levels, is_guided = trail.state[0], stack.levels, len(guide.steps) > 0
+    is_plain = goal.may_repeat and not len(goal.ancestors) and not index.has_windows
+    skips_shortcuts = goal.kind != ALL and is_plain
     while True:
         depth = state["depth"]
         above, level, length = levels[depth], levels[depth + 1], depth + 1
@@ -255,6 +313,9 @@ def search(
             return PAUSED
         if above["stop"] + len(stack.tallies) > len(stack.nodes):
             return NEEDS_ROOM
+        if depth and skips_shortcuts and _is_shortcut(course, index.limits, stack, depth, node):
+            above["cursor"] += 1
+            continue
         advance(trail, depth, node["step"], own)
         if is_guided:
             is_wanted = guide.is_wanted[node["guide"]]

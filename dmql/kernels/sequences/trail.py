@@ -32,6 +32,7 @@ class Goal(NamedTuple):
     tags: Array  # By item. A pattern needs a tagged one.
     ancestor_starts: Array
     ancestors: Array  # No element holds an item with one of these.
+    may_repeat: bool = True
 
 
 class Trail(NamedTuple):
@@ -94,3 +95,13 @@ def clashes(goal: Goal, path: Array, last: int, item: int) -> bool:
         for place in range(goal.ancestor_starts[other], goal.ancestor_starts[other + 1]):
             found |= goal.ancestors[place] == item
     return found
+
+
+@inner
+def is_barred(goal: Goal, path: Array, length: int, step: int) -> bool:
+    """Whether a pattern may not take this step, however often it occurs."""
+    found = False
+    for at in range(0 if goal.may_repeat else length):
+        found |= item_of(path[at]["step"]) == item_of(step)
+    has_levels = step >= JOINS and len(goal.ancestors) > 0
+    return found or (has_levels and clashes(goal, path, length - 1, item_of(step)))

@@ -11,6 +11,8 @@ from dmql.kernels.sequences.course import JOINS
 from dmql.kernels.sequences.trail import RECORD, UNWANTED
 from dmql.kernels.sorting import order_by
 
+_MISSING = -2
+
 
 class Trie(NamedTuple):
     """Nodes come depth first, with lower steps before higher."""
@@ -45,17 +47,18 @@ class Trie(NamedTuple):
         return Patterns(offsets, steps, counts.astype(np.int64))
 
     def rests(self) -> Array:
-        """Each node's pattern without its first element, or -1. All of those must be there."""
+        """Each node's pattern without its first element, or -1 if no node has that."""
         steps, lengths = self.nodes["step"], self.nodes["length"]
         keys = (self.parents + np.int64(1)) << 32 | steps
         order, rests = np.argsort(keys), np.full(len(keys), -1)
         keys, by_length = keys[order], np.argsort(lengths, kind="stable")
         for rows in np.split(by_length, np.flatnonzero(np.diff(lengths[by_length])) + 1)[1:]:
             above = rests[self.parents[rows]]
-            has_rest = (above >= 0) | (steps[rows] < JOINS)
-            rows, above = rows[has_rest], above[has_rest]
-            rests[rows] = order[np.searchsorted(keys, (above + 1) << 32 | steps[rows])]
-        return rests
+            has_rest = (above != -1) | (steps[rows] < JOINS)
+            rows, wanted = rows[has_rest], ((above + 1) << 32 | steps[rows])[has_rest]
+            places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+            rests[rows] = np.where(keys[places] == wanted, order[places], _MISSING)
+        return rests.clip(min=-1)
 
 
 class Guide(NamedTuple):

@@ -21,7 +21,7 @@ from dmql.kernels.sequences.trail import (
     Goal,
     Trail,
     advance,
-    clashes,
+    is_barred,
     item_of,
     must_pause,
     record,
@@ -80,13 +80,7 @@ def _offer(
     goal: Goal, trail: Trail, stack: Stack, length: int, token: int, step: int, count: int
 ) -> bool:
     """Adds a next step, if it is one."""
-    if count < goal.least_count:
-        return False
-    if (
-        step >= JOINS
-        and len(goal.ancestors)
-        and clashes(goal, trail.path, length - 1, item_of(step))
-    ):
+    if count < goal.least_count or is_barred(goal, trail.path, length, step):
         return False
     level = stack.levels[length]
     node = stack.nodes[level["stop"]]

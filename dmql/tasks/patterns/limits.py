@@ -35,6 +35,7 @@ def constraints_of(request: Request, vocabulary: Vocabulary) -> Constraints:
         allowed=np.ones(len(vocabulary), np.bool_) if excluded is None else ~excluded,
         required=() if containing is None else (containing,),
         ancestry=vocabulary.ancestry,
+        may_repeat="repeats" not in settings or settings["repeats"],
     )
 
 

@@ -34,6 +34,8 @@ class Constraints:
     ancestry: Array
     """Rows of an item and an ancestor, which no pattern may hold together."""
     shorter_first: bool = False
+    may_repeat: bool = True
+    """Whether a sequence may hold an item twice."""
 
 
 class Found(NamedTuple):

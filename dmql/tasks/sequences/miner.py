@@ -1,6 +1,7 @@
 """Mines each partition's sequential patterns."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -46,6 +47,7 @@ def describe_limits(request: Request, *others: str) -> str:
         "max_length",
         "containing",
         "excluding",
+        "repeats",
         *others,
     )
     limits = [request.settings.describe(name) for name in names if name in request.settings]
@@ -124,13 +126,14 @@ class SequenceMiner:
         )
         return count, [search.run(count, self._remaining.copy())]
 
-    def _shortest(self, search: SequenceSearch, count: int, wanted: int) -> Found:
+    def _shortest(self, search: SequenceSearch, count: int, size: int) -> Found:
         """Of a vast number of patterns with one count, enough of those that come first."""
-        length, longest = self._constraints.min_length, search.course.longest()
+        wanted = self._constraints
+        length, longest = wanted.min_length, min(wanted.max_length, search.course.longest())
         while True:
-            found = search.run(count, self._remaining.copy(), max_length=length)
+            found = search.run(count, self._remaining.copy(), replace(wanted, max_length=length))
             ties = found.rows[found.counts == count]
-            if len(ties) >= wanted or length >= longest:
+            if len(ties) >= size or length >= longest:
                 return found._replace(rows=ties)
             length += 1
 

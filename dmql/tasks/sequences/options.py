@@ -25,6 +25,7 @@ SEQUENCE_OPTIONS = (
     Option("count", positive_whole, "How many sequences must hold a pattern."),
     *TIME_OPTIONS,
     *SHAPE_OPTIONS,
+    Option("repeats", boolean, "Whether a pattern may hold an item twice.", default=True),
 )
 
 _FIELDS = {"min_gap": "after", "max_gap": "reach", "window": "window", "max_span": "span"}

@@ -77,14 +77,15 @@ class SequenceSearch:
             else min(int(counts.max(initial=0)), timeline.size)
         )
         self._ancestors = ancestor_lists(constraints.ancestry, numbers, len(frequent))
+        self._is_untimed = not timing.is_limiting and not counts_matches
         self._root: Root | None = None
         self._index: Index | None = None
 
-    def run(self, count: int, allowance: Allowance, max_length: int = UNLIMITED) -> Found:
-        wanted = replace(self.constraints, max_length=min(self.constraints.max_length, max_length))
+    def run(self, count: int, allowance: Allowance, wanted: Constraints | None = None) -> Found:
+        wanted = wanted or self.constraints
         if count > self.ceiling or not len(self.codes):
             trie = Trie.of([])
-        elif not self.timing.is_limiting and not self._counts_matches:
+        elif self._is_untimed and (wanted.kind == ALL or wanted.may_repeat):
             self._root = self._root or Root.of(self.course)
             trie = searches.mine_untimed(
                 self.course, self._root, self._goal(count, wanted), allowance
@@ -92,7 +93,8 @@ class SequenceSearch:
         elif wanted.kind == ALL:
             trie = self.run_timed(count, allowance, wanted)
         else:
-            return self._condensed(self.run_timed(count, allowance, loosened(wanted)), wanted)
+            candidates = replace(loosened(wanted), kind=wanted.kind)
+            return self._condensed(self.run_timed(count, allowance, candidates), wanted)
         return Found(trie, trie.wanted())
 
     def run_timed(
@@ -110,16 +112,17 @@ class SequenceSearch:
         )
 
     def _goal(self, count: int, wanted: Constraints) -> Goal:
-        lengths = (min(length, UNLIMITED) for length in (wanted.min_length, wanted.max_length))
+        shortest, longest = (min(own, UNLIMITED) for own in (wanted.min_length, wanted.max_length))
+        tags = self._tags(wanted)
         return Goal(
-            wanted.kind, count, next(lengths), next(lengths), self._tags(wanted), *self._ancestors
+            wanted.kind, count, shortest, longest, tags, *self._ancestors, wanted.may_repeat
         )
 
     def _tags(self, wanted: Constraints) -> Array:
         return np.all([wanted.allowed, *wanted.required], axis=0)[self.codes]
 
     def _condensed(self, trie: Trie, wanted: Constraints) -> Found:
-        """Under time limits a pattern's parts need not be frequent, so patterns are compared."""
+        """Under limits, an item that fits in need not give a pattern, so patterns are compared."""
         counts = trie.nodes["count"] * (wanted.kind != MAXIMAL)
         is_kept = np.ones(len(counts) + 1, np.bool_)  # With a last for "no node".
         for parts in (trie.parents, trie.rests()):
