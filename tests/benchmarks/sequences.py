@@ -32,12 +32,12 @@ CASES = [
     Case(leviathan, Job(58)),
     Case(leviathan, Job(117), (text_items, text_keys, shuffled)),
     Case(msnbc, Job(500)),
-    Case(clicks, Job(40), (text_items, wide_keys, shuffled)),
-    Case(clicks, Job(2_000), baskets=1_000_000),
-    Case(long_logs, Job(700), (text_items,)),
-    Case(letters, Job(1_950), (shuffled,)),
-    Case(purchases, Job(60, "elements")),
-    Case(purchases, Job(1_000, "elements"), (text_items, shuffled), baskets=200_000),
+    Case(clicks, Job(20), (text_items, wide_keys, shuffled), baskets=50_000),
+    Case(clicks, Job(10_000), baskets=1_000_000),
+    Case(long_logs, Job(250), (text_items,), baskets=500),
+    Case(letters, Job(495), (shuffled,), baskets=500),
+    Case(purchases, Job(30, "elements"), baskets=4_000),
+    Case(purchases, Job(1_000, "elements"), (text_items, shuffled), baskets=40_000),
 ]
 
 if __name__ == "__main__":
