@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
@@ -21,18 +21,23 @@ from dmql.sql import literal, quote_name
 
 Returned = TypeVar("Returned")
 
+WAREHOUSE = "warehouse"
+"""The name of the one that `connect` is given."""
 _POLL_SECONDS = 0.05
 
 
 class Connection:
     """Runs DMQL and SQL on one DuckDB database. Made by `connect`."""
 
-    def __init__(self, database: duckdb.DuckDBPyConnection, *, is_borrowed: bool) -> None:
+    def __init__(
+        self, database: duckdb.DuckDBPyConnection, *, is_borrowed: bool, is_read_only: bool = False
+    ) -> None:
         self.notices: list[str] = []
         """What the last call left out, chose or assumed."""
-        self._engine = Engine(database, is_borrowed=is_borrowed)
+        self._engine = Engine(database, is_borrowed=is_borrowed, is_read_only=is_read_only)
         self._session = Session(self._engine)
         self._worker: ThreadPoolExecutor | None = ThreadPoolExecutor(1, "dmql-statement")
+        self._keeps_thread = False
 
     def execute(self, text: str, params: Parameters | None = None) -> pa.Table:
         """Runs any mix of DMQL and SQL, and returns the last result.
@@ -58,11 +63,17 @@ class Connection:
             yield result
 
     def register(self, name: str, data: object) -> None:
-        """Makes an Arrow, pandas or Polars frame, or the data file at a path, readable by name."""
+        """Names an Arrow, pandas or Polars frame, the data file at a path, or a warehouse."""
         if not isinstance(name, str):
             raise Error(f"A table's name is text, not {type(name).__name__}.")
         self._begin_call()
-        if isinstance(data, str | os.PathLike):
+        if is_warehouse(data):
+            # By default, only the thread that opened one of these may use it.
+            self._keeps_thread |= any(own.__module__ == "sqlite3" for own in type(data).__mro__)
+            self._interruptibly(
+                lambda: self._engine.federate().connect(name, data, is_declared=False)
+            )
+        elif isinstance(data, str | os.PathLike):
             self._interruptibly(lambda: self._load_file(name, os.fspath(data)))
         else:
             # A statement may read its source more than once, which a stream does not allow.
@@ -85,6 +96,8 @@ class Connection:
             self._engine.interrupt()
             self._worker.shutdown()
             self._worker = None
+            if self._engine.federation:
+                self._engine.federation.close()
             if not self._engine.is_borrowed:
                 self._engine.database.close()
 
@@ -107,6 +120,8 @@ class Connection:
         """DuckDB ignores Ctrl-C during long joins, so another thread works while this one waits."""
         if self._worker is None:
             raise Error("The connection is closed.")
+        if self._keeps_thread:
+            return work()
         try:
             running = self._worker.submit(work)
             self._wait_for(running)
@@ -126,15 +141,15 @@ class Connection:
                 self._engine.interrupt()
 
 
-def check_local(target: str) -> None:
-    """Refuses a URI without repeating it, as it may hold a password."""
-    scheme, is_uri, _ = target.partition("://")
-    if is_uri:
-        raise Error(f"dmql opens DuckDB files, not {scheme}:// addresses.")
+def is_warehouse(target: object) -> bool:
+    """Whether it is a URI, or an open connection to something other than DuckDB."""
+    if isinstance(target, str):
+        return "://" in target
+    return hasattr(target, "cursor") and not isinstance(target, duckdb.DuckDBPyConnection)
 
 
 def connect(
-    target: str | os.PathLike[str] | duckdb.DuckDBPyConnection | None = None,
+    target: object = None,
     *,
     read_only: bool = False,
     threads: int | None = None,
@@ -142,6 +157,7 @@ def connect(
 ) -> Connection:
     """Opens a DuckDB file, or a database in memory, or borrows an open DuckDB connection.
 
+    A warehouse's URI or open connection gives a database in memory whose bare names lead there.
     `memory_limit` is a number of bytes, or a size such as `"4GB"`.
     """
     if isinstance(target, duckdb.DuckDBPyConnection):
@@ -149,12 +165,12 @@ def connect(
             hint = "Set read_only, threads and memory_limit where you open it."
             raise Error("A borrowed DuckDB connection keeps its own settings.", hint=hint)
         return Connection(target, is_borrowed=True)
+    warehouse, target = (target, None) if is_warehouse(target) else (None, target)
     if not isinstance(target, str | os.PathLike | None):
         raise Error(
-            f"dmql connects to a DuckDB file or connection, not to a {type(target).__name__}."
+            f"dmql connects to a database or a warehouse, not to a {type(target).__name__}."
         )
     path = os.fspath(target or ":memory:")
-    check_local(path)
     settings = {
         "python_enable_replacements": False,  # Or dmql's own variables could be read as tables.
         "enable_progress_bar": False,  # It is drawn on standard output, among the results.
@@ -163,13 +179,19 @@ def connect(
         "memory_limit": f"{memory_limit}B" if isinstance(memory_limit, int) else memory_limit,
     }
     try:
-        database = duckdb.connect(path, read_only=read_only)
+        database = duckdb.connect(path, read_only=read_only and warehouse is None)
         for name, value in settings.items():
             if value is not None:
                 database.sql(f"SET {name} = {literal(value)}")
     except duckdb.Error as error:
         raise SqlError(str(error)) from None
-    return Connection(database, is_borrowed=False)
+    connection = Connection(database, is_borrowed=False, is_read_only=read_only)
+    if warehouse is not None:
+        with ExitStack() as on_failure:
+            on_failure.enter_context(connection).register(WAREHOUSE, warehouse)
+            connection.execute(f"USE {WAREHOUSE}")
+            on_failure.pop_all()
+    return connection
 
 
 def query(text: str, params: Parameters | None = None, /, **frames: object) -> pa.Table:

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+from dmql.passwords import starred
+
 _EXCERPT_WIDTH = 100
 
 
@@ -16,7 +18,7 @@ class Span:
     end: int
 
     def __repr__(self) -> str:
-        return f"Span({self.text!r})"
+        return f"Span({starred(self.text)!r})"
 
     @staticmethod
     def of(text: str) -> "Span":
@@ -44,7 +46,8 @@ class Span:
     def excerpt(self) -> str:
         """The span's first line, with carets under the span."""
         offset = self.column - 1
-        line = self.script[self.start - offset :].partition("\n")[0].rstrip().replace("\t", " ")
+        line = self.script[self.start - offset :].partition("\n")[0]
+        line = starred(line).rstrip().replace("\t", " ")
         skipped = max(0, offset - _EXCERPT_WIDTH // 2) if len(line) > _EXCERPT_WIDTH else 0
         shown = line[skipped : skipped + _EXCERPT_WIDTH]
         offset -= skipped
@@ -57,10 +60,10 @@ class Error(Exception):
     """The root of every error that dmql raises."""
 
     def __init__(self, message: str, span: Span | None = None, hint: str | None = None) -> None:
-        super().__init__(message)
-        self.message = message
+        self.message = starred(message)
+        super().__init__(self.message)
         self.span = span
-        self.hint = hint
+        self.hint = hint and starred(hint)
 
     @property
     def line(self) -> int | None:

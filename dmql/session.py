@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -19,7 +20,9 @@ MOST_DMQL_CHARACTERS = 1_000_000
 
 # These are valid SQL too. DMQL's USE does all that SQL's does, and SHOW goes to a table if any.
 _USE = re.compile(r'USE\s+(\w+|"_*")', re.IGNORECASE)
-_SHOW = re.compile(r"SHOW\s+(MODELS|HIERARCHIES|DIMENSIONS|CUBES)", re.IGNORECASE)
+_SHOW = re.compile(r"SHOW\s+(MODELS|HIERARCHIES|DIMENSIONS|CUBES|WAREHOUSES)", re.IGNORECASE)
+_EXPLAIN = re.compile(r"EXPLAIN\s+", re.IGNORECASE)
+_MISSING = re.compile(r"(?:Catalog|schema) .*does not exist", re.IGNORECASE)
 
 
 class Session:
@@ -34,14 +37,48 @@ class Session:
 
     def run(self, script: str, parameters: Parameters | None) -> Iterator[Result]:
         """Runs one statement for each result that is taken."""
-        for piece in split(script, parameters):
-            error = self._engine.syntax_error(piece.span.text)
-            if error or self._is_also_dmql(piece.span.text):
-                yield from self._run_dmql(piece, error)
-            else:
-                with pointing_at(piece.span):
-                    table, has_rows = self._engine.run(piece.span.text, piece.parameters or None)
-                yield Result(table, [], has_rows)
+        results = (own for piece in split(script, parameters) for own in self._run_piece(piece))
+        while True:
+            try:
+                result = next(results, None)
+            finally:
+                federation = self._engine.federation
+                notices = federation.finish() if federation else []
+            if result is None:
+                return
+            result.notices.extend(notices)
+            yield result
+
+    def _run_piece(self, piece: Piece) -> Iterator[Result]:
+        error = self._engine.syntax_error(piece.span.text)
+        if error or self._is_also_dmql(piece.span.text):
+            yield from self._run_dmql(piece, error)
+            return
+        with pointing_at(piece.span):
+            try:
+                result = self._run_sql(piece)
+            except SqlError as missing:
+                if not (_MISSING.search(missing.message) and self._finds_warehouses()):
+                    raise
+                result = self._run_sql(piece)
+        yield result
+
+    def _run_sql(self, piece: Piece) -> Result:
+        explain = self._engine.federation and _EXPLAIN.match(piece.span.text)
+        if explain and self._engine.is_remote(piece.span.text[explain.end() :]):
+            return self._dispatcher.run_sql(piece.with_values())
+        table, has_rows = self._engine.run(piece.span.text, piece.parameters or None)
+        return Result(table, [], has_rows)
+
+    def _finds_warehouses(self) -> bool:
+        """SQL reads the catalog only once it has named something that DuckDB lacks."""
+        from dmql.statements.warehouses import look_for_warehouses
+
+        federation = self._engine.federation
+        known = [own.name for own in federation.all()] if federation else []
+        with suppress(Error):
+            return look_for_warehouses(self._engine) != known
+        return False
 
     def _is_also_dmql(self, sql: str) -> bool:
         if sql[:3].upper() not in ("USE", "SHO"):

@@ -1,4 +1,4 @@
-"""Hierarchies, dimensions and cubes. They hold SQL as it was written, and are bound at each use."""
+"""Hierarchies, dimensions, cubes and warehouses. SQL is kept as written, and bound at each use."""
 
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -60,8 +60,17 @@ class Cube(Definition):
     measures: dict[str, str]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Warehouse(Definition):
+    kind = "warehouse"
+    address: str
+    """Never with a password."""
+
+
 Kind = TypeVar("Kind", bound=Definition)
-KINDS: dict[str, type[Definition]] = {kind.kind: kind for kind in (Hierarchy, Dimension, Cube)}
+KINDS: dict[str, type[Definition]] = {
+    kind.kind: kind for kind in (Hierarchy, Dimension, Cube, Warehouse)
+}
 
 
 class Definitions:

@@ -6,15 +6,12 @@ import pyarrow as pa
 
 from dmql.catalog.parameters import Parameters
 from dmql.catalog.store import Entry, Store
-from dmql.engines.duckdb_engine import Engine
+from dmql.engines.duckdb_engine import STORED_MARK, Engine
 from dmql.errors import Error, unknown
 from dmql.language.tree import Name
 from dmql.sql import literal, quote_name
 
 KIND = "model"
-
-# The mark goes when the table does, so a user's later table of the same name is never taken for it.
-_MARK = "Stored by dmql"
 
 
 class Models:
@@ -41,7 +38,10 @@ class Models:
         return entry.parameters or self._parameters.get(entry.name)
 
     def check_free(self, name: Name) -> None:
-        if self._comments(name.text) and not self.find(name.text):
+        is_taken = self._comments(name.text) or self._engine.is_remote(
+            f"FROM {quote_name(name.text)}"
+        )
+        if is_taken and not self.find(name.text):
             raise Error(
                 f"{name.text} is a table or view of yours, which AS never replaces.",
                 name.span,
@@ -53,7 +53,7 @@ class Models:
         temporary = "TEMP" if self._store.is_read_only else ""
         self._engine.write(
             f"CREATE OR REPLACE {temporary} TABLE {target} AS FROM {rows}; "
-            f"COMMENT ON TABLE {target} IS {literal(_MARK)}"
+            f"COMMENT ON TABLE {target} IS {literal(STORED_MARK)}"
         )
         self._store.put(entry)
         self._parameters.remove(entry.name)
@@ -82,7 +82,8 @@ class Models:
         return ".".join(map(quote_name, (*place, name)))
 
     def _is_ours(self, name: str) -> bool:
-        return self._comments(name) == {_MARK}
+        """The mark goes when the table does, so a later table of its name is not taken for it."""
+        return self._comments(name) == {STORED_MARK}
 
     def _comments(self, name: str) -> set[str | None]:
         """The comment on each table and view that the bare name could mean."""

@@ -4,6 +4,7 @@ from importlib.resources import files
 
 from dmql.connection import Connection
 from dmql.errors import Error
+from dmql.sql import quote_name
 
 TABLES = ("baskets", "calendar", "categories", "clicks", "customers", "products", "sales", "stores")
 
@@ -16,7 +17,10 @@ def load(con: Connection) -> None:
             f"The demo was not loaded, because these tables already exist: {', '.join(taken)}.",
             hint="Load it into an empty database, as `dmql --demo` by itself does.",
         )
-    con.execute(_read("warehouse.sql"))
+    # Under USE DATA WAREHOUSE, a bare name would create a table there.
+    here = con.execute("SELECT current_database(), current_schema()").columns
+    place = "".join(f"{quote_name(part[0].as_py())}." for part in here)
+    con.execute(_read("warehouse.sql").replace("CREATE TABLE ", f"CREATE TABLE {place}"))
 
 
 def tour() -> list[str]:

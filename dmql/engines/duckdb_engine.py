@@ -5,10 +5,10 @@ import itertools
 import math
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import duckdb
 import pyarrow as pa
@@ -18,11 +18,16 @@ from dmql.engines.sql_errors import SqlError
 from dmql.errors import InterruptError
 from dmql.language.quoting import path_of
 
+if TYPE_CHECKING:
+    from dmql.engines.warehouses.federation import Federation
+
 # DuckDB's row group. Larger batches are copied together, which takes three times as long.
 _BATCH_ROWS = 122_880
 _UNITS = {"bytes": 0, "KiB": 10, "MiB": 20, "GiB": 30, "TiB": 40, "PiB": 50}
 _STATUS_COLUMNS = (["Count"], ["Success"])
 CONSTANT_PREFIX = "_dmql_constant_"
+STORED_MARK = "Stored by dmql"
+"""The comment on a stored result's table."""
 _scratch_numbers = itertools.count(1)
 
 
@@ -36,26 +41,46 @@ class Settings(NamedTuple):
     memory: float
     database: str
     schema: str
+    temp_directory: str
 
     @staticmethod
-    def of(threads: int, memory_limit: str, database: str, schema: str) -> "Settings":
+    def of(threads: int, memory_limit: str, *names: str) -> "Settings":
         size = re.fullmatch(rf"([\d.]+) ?({'|'.join(_UNITS)})", memory_limit)
         memory = float(size[1]) * 2 ** _UNITS[size[2]] if size else math.inf
-        return Settings(threads, memory, database, schema)
+        return Settings(threads, memory, *names)
 
 
 class Functions(NamedTuple):
     aggregates: frozenset[str]
     unstable: frozenset[str]
     """Those that may give another result for the same arguments."""
+    macros: dict[str, str]
+    """The text of DuckDB's own."""
+    macros_of_users: frozenset[str]
+
+    def is_by_row(self, name: str) -> bool:
+        """Whether a function surely gives one value for one row."""
+        if name in self.aggregates or name in self.macros_of_users or name in ("unnest", "unlist"):
+            return False
+        called = {own.lower() for own in re.findall(r'(\w+)"?\(', self.macros.get(name, ""))}
+        return all(map(self.is_by_row, called - {name}))
 
 
 class Engine:
     settings: Settings
     """As they were when the transaction began."""
 
-    def __init__(self, database: duckdb.DuckDBPyConnection, *, is_borrowed: bool = True) -> None:
-        self.database, self.is_borrowed = database, is_borrowed
+    def __init__(
+        self,
+        database: duckdb.DuckDBPyConnection,
+        *,
+        is_borrowed: bool = True,
+        is_read_only: bool = False,
+    ) -> None:
+        self.database, self.is_borrowed, self.is_read_only = database, is_borrowed, is_read_only
+        self.federation: Federation | None = None
+        """The warehouses, once there has been one."""
+        self.owns_transaction = False
         self.is_unchanged = False
         """Within a transaction: whether nothing at all has run on the database since the last."""
         self._last_transaction: int | None = None
@@ -68,6 +93,7 @@ class Engine:
         self._lock = threading.Lock()
         self._is_running = False
         self._exposed: list[str] = []
+        self._closers: list[Callable[[], None]] = []
 
     @property
     def is_explaining(self) -> bool:
@@ -78,19 +104,21 @@ class Engine:
         with self._lock:  # Never the clean-up that follows.
             if self._is_running:
                 self.database.interrupt()
+                if self.federation:
+                    self.federation.cancel()
 
     @contextmanager
     def _running(self) -> Iterator[None]:
         if self.stop.is_set():
             raise InterruptError
-        self._is_running = True
+        was_running, self._is_running = self._is_running, True
         try:
             yield
         except (duckdb.Error, OSError) as error:
             raise (InterruptError() if self.stop.is_set() else SqlError(str(error))) from None
         finally:
             with self._lock:
-                self._is_running = False
+                self._is_running = was_running
 
     def syntax_error(self, sql: str) -> SqlError | None:
         try:
@@ -103,16 +131,49 @@ class Engine:
 
     def run(self, sql: str, parameters: Any = None) -> tuple[pa.Table, bool]:
         """Runs a user's statement. Returns its table, and whether that is more than a status."""
+        if self.federation is None:
+            return self.run_locally(sql, parameters)
+        from dmql.engines.warehouses.writing import write
+
+        with self.federation.fetching(), self._running():
+            if (count := write(self.federation, sql, parameters)) is not None:
+                return self.query(f'SELECT {count}::BIGINT AS "Count"'), False
+            return self.run_locally(self.federation.gathered(sql, parameters), parameters)
+
+    def run_locally(self, sql: str, parameters: Any = None) -> tuple[pa.Table, bool]:
         self._forget()
         with self._running():
-            is_query = self.database.extract_statements(sql)[-1].type == duckdb.StatementType.SELECT
+            statement = self.database.extract_statements(sql)[-1]
+            is_query = statement.type == duckdb.StatementType.SELECT
+            if self.federation and not statement.named_parameters:  # They were written out.
+                parameters = None
             table = faithful(self.database.sql(sql, params=parameters)).to_arrow_table(_BATCH_ROWS)
         return table, is_query or table.column_names not in _STATUS_COLUMNS
 
+    def federate(self) -> "Federation":
+        from dmql.engines.warehouses.federation import Federation
+
+        self.federation = self.federation or Federation(self)
+        return self.federation
+
+    def is_remote(self, sql: str) -> bool:
+        """Whether a query reads a warehouse."""
+        with self._running():
+            return self.federation is not None and self.federation.is_read_by(sql)
+
+    @contextmanager
+    def _relation(self, sql: str) -> Iterator[duckdb.DuckDBPyRelation]:
+        if self.federation is None:
+            with self._running():
+                yield self.database.sql(sql)
+        else:
+            with self.federation.fetching(), self._running():
+                yield self.database.sql(self.federation.gathered(sql))
+
     def query(self, sql: str) -> pa.Table:
         """Runs SQL that does not read the user's data, and so runs under EXPLAIN too."""
-        with self._running():
-            return in_plain_layouts(faithful(self.database.sql(sql)).to_arrow_table(_BATCH_ROWS))
+        with self._relation(sql) as relation:
+            return in_plain_layouts(faithful(relation).to_arrow_table(_BATCH_ROWS))
 
     def write(self, sql: str) -> None:
         """Runs SQL of dmql's own that changes a table or a setting."""
@@ -124,15 +185,38 @@ class Engine:
         self._bound.clear()
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
-        with self._running():
-            return self.database.sql(sql).fetchall()
+        with self._relation(sql) as relation:
+            return relation.fetchall()
 
     def read(self, sql: str) -> pa.Table:
         """Runs a step of a task."""
         if self.steps is None:
             return self.query(sql)
+        return self.query(f"SELECT * FROM (\n{self.explain(sql)}\n) LIMIT 0")
+
+    def explain(self, sql: str) -> str:
+        """Notes a query, after what it would ask of warehouses. Returns it without those."""
+        with self._running():
+            local = self.federation.gathered(sql, is_step=True) if self.federation else sql
         self.note(sql, engine="SQL")
-        return self.query(f"SELECT * FROM (\n{sql}\n) LIMIT 0")
+        return local
+
+    @contextmanager
+    def stream(self, sql: str) -> Iterator[pa.RecordBatchReader]:
+        """Like `read`, a batch at a time. No other SQL may run until this is left."""
+        if self.is_explaining:
+            yield self.read(sql).to_reader()
+            return
+        with (
+            self._relation(sql) as relation,
+            faithful(relation).to_arrow_reader(_BATCH_ROWS) as own,
+        ):
+            schema = in_plain_layouts(pa.Table.from_batches([], own.schema)).schema
+            tables = (in_plain_layouts(pa.Table.from_batches([batch])) for batch in own)
+            batches = (batch for table in tables for batch in table.to_batches())
+            yield (
+                own if schema == own.schema else pa.RecordBatchReader.from_batches(schema, batches)
+            )
 
     def note(self, step: str, engine: str = "Python") -> None:
         if self.steps is not None:
@@ -143,7 +227,9 @@ class Engine:
         if sql not in self._bound:
             with self._running():
                 self.database.extract_statements(sql)  # Here a syntax error aborts no transaction.
-                relation = self.database.sql(sql)
+                relation = self.database.sql(
+                    self.federation.bindable(sql) if self.federation else sql
+                )
                 self._bound[sql] = list(map(Column, relation.columns, map(str, relation.types)))
         return self._bound[sql]
 
@@ -159,11 +245,15 @@ class Engine:
         listing = self.rows(
             "SELECT function_name, function_type = 'aggregate', stability = 'CONSISTENT' "
             "OR internal AND stability IS NULL "
-            "AND NOT regexp_matches(coalesce(macro_definition, ''), 'now|current_|random|uuid') "
-            "FROM duckdb_functions()"
+            "AND NOT regexp_matches(coalesce(macro_definition, ''), 'now|current_|random|uuid'), "
+            "macro_definition, internal FROM duckdb_functions()"
         )
-        aggregates = frozenset(name for name, is_aggregate, _ in listing if is_aggregate)
-        return Functions(aggregates, frozenset(name for name, _, stable in listing if not stable))
+        return Functions(
+            frozenset(name for name, is_aggregate, *_ in listing if is_aggregate),
+            frozenset(name for name, _, is_stable, *_ in listing if not is_stable),
+            {name: text for name, _, _, text, is_internal in listing if text and is_internal},
+            frozenset(name.lower() for name, *_, is_internal in listing if not is_internal),
+        )
 
     def is_table(self, name: str) -> bool:
         """Whether a name means a table, and no view, of the current or the temporary database."""
@@ -176,7 +266,7 @@ class Engine:
             )
             self._tables = {(schema, table) for schema, table, _ in listed}
             self._tables |= {(table,) for _, table, is_bare in listed if is_bare}
-        return tuple(path_of(name) or ()) in self._tables
+        return tuple(path_of(name) or ()) in self._tables and not self.is_remote(f"FROM {name}")
 
     def key_columns(self) -> set[tuple[str, str]]:
         """Each table and column, in lower case, that a constraint declares to be a key."""
@@ -212,15 +302,32 @@ class Engine:
             self._register(name, table)
         return name
 
+    def close_later(self, close: Callable[[], None]) -> None:
+        """When the scratch space is left."""
+        self._closers.append(close)
+
     @contextmanager
     def scratch_space(self) -> Iterator[None]:
-        kept = len(self._exposed)
+        kept, still_open = len(self._exposed), len(self._closers)
         try:
             yield
         finally:
+            while len(self._closers) > still_open:
+                self._closers.pop()()
             while len(self._exposed) > kept:
                 with suppress(duckdb.Error):  # Rolling an aborted transaction back drops it.
                     self.database.unregister(self._exposed.pop())
+
+    def _number_and_settings(self) -> tuple[int, Settings]:
+        [(number, *settings)] = self.rows(
+            "SELECT txid_current(), current_setting('threads'), current_setting('memory_limit'), "
+            "current_database(), current_schema(), current_setting('temp_directory')"
+        )
+        return number, Settings.of(*settings)
+
+    def read_settings(self) -> Settings:
+        """As they are now."""
+        return self._number_and_settings()[1]
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -231,15 +338,12 @@ class Engine:
         [(first, connections)] = self.rows(
             "SELECT txid_current(), * FROM duckdb_connection_count()"
         )
-        [(second, *settings)] = self.rows(
-            "SELECT txid_current(), current_setting('threads'), current_setting('memory_limit'), "
-            "current_database(), current_schema()"
-        )
-        self.settings = Settings.of(*settings)
+        second, self.settings = self._number_and_settings()
         if first == second:
             yield
             return
         self.database.begin()
+        self.owns_transaction = True
         try:
             # Any transaction moves the number on as it begins, but not as it commits. So a write
             # shows only if no other connection could have had one open.
@@ -257,3 +361,5 @@ class Engine:
             with suppress(duckdb.Error):  # A commit that failed has rolled back already.
                 self.database.rollback()
             raise
+        finally:
+            self.owns_transaction = False

@@ -165,6 +165,11 @@ class _Builder:
     def drop(self, span: Span, kind: _Word, if_exists: _Word | None, name: tree.Name) -> tree.Drop:
         return tree.Drop(span, _stored_kind(kind), name, if_exists is not None)
 
+    def define_warehouse(
+        self, span: Span, name: tree.Name, _: _Word, address: tree.Name
+    ) -> tree.DefineWarehouse:
+        return tree.DefineWarehouse(span, name, address)
+
     explain = tree.Explain
     export = tree.Export
     refresh = tree.Refresh

@@ -40,7 +40,7 @@ _FORMS = {
     "EVALUATE": "EVALUATE name ON source",
     "REFRESH": "REFRESH MODEL name",
     "DRILL": "DRILL DOWN ON attribute, or DRILL THROUGH ROW n",
-    "DEFINE": "DEFINE and then HIERARCHY, DIMENSION or CUBE",
+    "DEFINE": "DEFINE and then HIERARCHY, DIMENSION, CUBE or WAREHOUSE",
     "COMPUTE": "COMPUTE CUBE name BY attributes",
     "GENERALIZE": "GENERALIZE DATA RELATED TO attributes FROM table",
     "ROLL": "ROLL UP ON attribute",

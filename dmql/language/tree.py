@@ -173,6 +173,13 @@ class UseDatabase:
 
 
 @dataclass(frozen=True)
+class DefineWarehouse:
+    span: Span
+    name: Name
+    address: Name
+
+
+@dataclass(frozen=True)
 class HierarchyBinding:
     hierarchy: Name
     attribute: Span
@@ -355,6 +362,7 @@ Statement: TypeAlias = (
     | DrillThrough
     | Export
     | Refresh
+    | DefineWarehouse
     | UseDatabase
     | UseHierarchies
     | Show

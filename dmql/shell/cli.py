@@ -70,7 +70,8 @@ def _parser() -> argparse.ArgumentParser:
         "targets",
         nargs="*",
         metavar="TARGET",
-        help="a DuckDB database, a data file (a table named after it) or a .dmql or .sql script",
+        help="a DuckDB database, a warehouse's URI, a data file (a table named after it) "
+        "or a .dmql or .sql script",
     )
     add("-c", dest="commands", action="append", default=[], metavar="TEXT", help="run statements")
     add("--format", choices=FORMATS, help="default: by the extension of -o, or else table")

@@ -1,10 +1,12 @@
 """The interactive shell."""
 
+import sys
 from contextlib import suppress
 from importlib import import_module
 
 from dmql import Connection
 from dmql.language.script import is_complete
+from dmql.passwords import without_passwords
 from dmql.shell.output import Printer, report
 
 _PROMPT = "dmql> "
@@ -46,6 +48,7 @@ def interact(con: Connection, printer: Printer) -> None:
             case "help":
                 print(_HELP)
             case _:
+                _forget_passwords()
                 _run(con, text, printer)
 
 
@@ -61,6 +64,14 @@ def _read_entry() -> str:
             break
         text += f"\n{line}"
     return text
+
+
+def _forget_passwords() -> None:
+    if readline := sys.modules.get("readline"):
+        for number in range(readline.get_current_history_length()):
+            line = readline.get_history_item(number + 1)
+            if line != without_passwords(line):
+                readline.replace_history_item(number, without_passwords(line))
 
 
 def _command(text: str) -> str | None:

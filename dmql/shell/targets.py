@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dmql import Connection, Error, connect
-from dmql.connection import check_local
+from dmql.connection import WAREHOUSE, is_warehouse
 from dmql.engines.files import is_data_file, missing_file
 from dmql.shell.output import tell
 from dmql.sql import literal, quote_name
@@ -14,7 +14,8 @@ from dmql.sql import literal, quote_name
 _SCRIPT_SUFFIXES = (".dmql", ".sql")
 _DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db")
 _KINDS = (
-    "A target is a DuckDB database, a data file (.csv, .tsv, .txt, .parquet, .json, .jsonl) "
+    "A target is a DuckDB database, a warehouse's URI, a data file "
+    "(.csv, .tsv, .txt, .parquet, .json, .jsonl) "
     "or a script (.dmql, .sql). Statements go after -c."
 )
 
@@ -30,6 +31,7 @@ class Targets:
     databases: list[str] = field(default_factory=list)
     tables: dict[str, str] = field(default_factory=dict)  # name -> data file
     scripts: list[Script] = field(default_factory=list)
+    warehouse: str | None = None
 
 
 def sort_targets(paths: list[str], *, read_only: bool) -> Targets:
@@ -38,8 +40,12 @@ def sort_targets(paths: list[str], *, read_only: bool) -> Targets:
     for path in paths:
         file = Path(path)
         suffix = file.suffix.lower()
-        check_local(path)
-        if path == ":memory:":
+        if is_warehouse(path):
+            if targets.warehouse:
+                hint = "Name the others with DEFINE WAREHOUSE."
+                raise Error("Only one target can be a warehouse.", hint=hint)
+            targets.warehouse = path
+        elif path == ":memory:":
             targets.databases.append(path)
         elif not file.is_file():
             if file.exists() or suffix not in _DATABASE_SUFFIXES or read_only:
@@ -78,7 +84,12 @@ def opened(targets: Targets, *, read_only: bool) -> Iterator[Connection]:
         if path.lower().endswith(_DATABASE_SUFFIXES) and not Path(path).exists()
     ]
     main, *others = targets.databases or [":memory:"]
+    is_alone = targets.warehouse and main == ":memory:"
+    main = targets.warehouse if targets.warehouse and is_alone else main
     with connect(main, read_only=read_only and main != ":memory:") as con:
+        if targets.warehouse and not is_alone:
+            con.register(WAREHOUSE, targets.warehouse)
+            con.execute(f"USE {WAREHOUSE}")
         for path in others:
             mode = " (READ_ONLY)" if read_only else ""
             con.execute(f"ATTACH {literal(path)} AS {quote_name(Path(path).stem)}{mode}")

@@ -26,6 +26,7 @@ from dmql.statements.databases import use_database
 from dmql.statements.drill_through import drill_through
 from dmql.statements.mining import Mined, display_kind, mine, parse_mine
 from dmql.statements.navigation import navigate
+from dmql.statements.warehouses import declare_warehouses, define_warehouse
 
 _EXPLAIN = re.compile(r"EXPLAIN\s+(?!ANALY[SZ]E\b)", re.IGNORECASE)
 _CATALOG_STATEMENTS: dict[type, Callable[[Any, Context], pa.Table | None]] = {
@@ -74,7 +75,7 @@ class Dispatcher:
             if explain := _EXPLAIN.match(mask(sql.text)):
                 query = Span(sql.script, sql.start + explain.end(), sql.end)
                 with self._explaining(context) as steps:
-                    self._engine.note(edited(query, run_subqueries(query, context)), "SQL")
+                    self._engine.explain(edited(query, run_subqueries(query, context)))
                 return Result(_steps_table(steps), [])
             edits = run_subqueries(sql, context)
             table, has_rows = self._engine.run(edited(sql, edits))
@@ -109,6 +110,11 @@ class Dispatcher:
                 return drill_through(
                     statement, self._recall(statement.span) if is_of_last else None, context
                 )
+            case tree.DefineWarehouse():
+                context.notices.extend(
+                    define_warehouse(statement, context.definitions, context.engine)
+                )
+                return None
             case tree.UseHierarchies():
                 for binding in statement.bindings:
                     context.definitions.get(Hierarchy, binding.hierarchy)
@@ -118,7 +124,9 @@ class Dispatcher:
 
     @property
     def _place(self) -> str:
-        return f"{self._engine.settings.database}.{self._engine.settings.schema}"
+        settings, federation = self._engine.settings, self._engine.federation
+        warehouse = federation and federation.default
+        return warehouse.name if warehouse else f"{settings.database}.{settings.schema}"
 
     def _remember(self, mined: Mined) -> pa.Table:
         self._last, self._last_place, self._is_last_shown = mined, self._place, True
@@ -149,6 +157,7 @@ class Dispatcher:
                 if not engine.is_unchanged:
                     self._kept.clear()
                 definitions = self._kept.setdefault("definitions", Definitions(engine))
+                declare_warehouses(definitions, engine)
                 yield Context(engine, [], self._run_subquery, definitions, self._kept)
         except workers.StoppedError:
             raise InterruptError from None

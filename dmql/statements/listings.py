@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from dmql.catalog import models
-from dmql.catalog.definitions import KINDS, Cube, Definition, Dimension, Hierarchy
+from dmql.catalog.definitions import KINDS, Cube, Definition, Dimension, Hierarchy, Warehouse
 from dmql.errors import Span
 from dmql.language import tree
 from dmql.planner.arrays import strings, table_of
@@ -13,6 +13,7 @@ from dmql.planner.context import Context
 from dmql.planner.defined import still_fitting
 from dmql.planner.dimensions import Snowflake, original
 from dmql.planner.hierarchies.concepts import read_graph
+from dmql.statements.warehouses import declare_warehouses
 
 Facts = Iterator[tuple[str, str]]
 
@@ -51,6 +52,11 @@ def _facts(defined: Definition, context: Context, place: Span) -> Facts:
             snowflake = Snowflake(original(defined, context, place), defined.name, context, place)
             yield "key", snowflake.key.name
             yield from (("attribute", attribute.name) for attribute in snowflake.attributes[1:])
+        case Warehouse():
+            warehouse = context.engine.federate().get(defined.name)
+            assert warehouse
+            yield from (("system", warehouse.dialect.name), ("schema", warehouse.schema))
+            yield from (("table", name) for name in sorted(own.name for own in warehouse.tables()))
         case Cube():
             yield "facts", defined.tables or defined.name
             yield from (("dimension", role["name"]) for role in defined.roles)
@@ -79,3 +85,4 @@ def drop(statement: tree.Drop, context: Context) -> None:
             stored.drop(name)
     elif not statement.if_exists or context.definitions.find(KINDS[statement.kind], name.text):
         context.definitions.drop(context.definitions.get(KINDS[statement.kind], name), name.span)
+        declare_warehouses(context.definitions, context.engine)

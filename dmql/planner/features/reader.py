@@ -127,6 +127,8 @@ class Reader:
             and engine.is_table(name)
         ):
             return True
+        if engine.is_remote(source.context.scoped(query)):
+            return False
         plan = engine.rows(f"EXPLAIN (FORMAT JSON) {source.context.scoped(query)}")[0][-1]
         step = _ORDERING_STEP.search(plan)
         return step is None or step["sort"] is not None

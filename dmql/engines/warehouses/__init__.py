@@ -1,0 +1,1 @@
+"""Other databases, whose tables SQL reads as if they were DuckDB's."""

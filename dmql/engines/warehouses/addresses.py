@@ -1,0 +1,112 @@
+"""Opens a warehouse from its URI, or tells which system an open connection leads to."""
+
+from collections.abc import Callable
+from contextlib import closing, suppress
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from dmql.engines.warehouses.dialects.dialect import Dialect
+from dmql.engines.warehouses.dialects.mysql import MySql
+from dmql.engines.warehouses.dialects.postgres import Postgres
+from dmql.engines.warehouses.dialects.sqlite import Sqlite
+from dmql.engines.warehouses.drivers import ArrowDriver, Driver, library_of
+from dmql.errors import Error, unknown
+
+
+class System(NamedTuple):
+    dialect: Dialect
+    open: Callable[[str], Driver]
+
+
+def _library(module: str, extra: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError:
+        hint = f"Install it with pip install '.[{extra}]' in dmql's folder."
+        raise Error(f"This warehouse needs {module.partition('.')[0]}.", hint=hint) from None
+
+
+def _open_postgres(uri: str) -> Driver:
+    connect = _library("adbc_driver_postgresql.dbapi", "postgresql").connect
+    return ArrowDriver(connect("postgresql://" + uri.partition("://")[2], autocommit=True))
+
+
+def _open_mysql(uri: str) -> Driver:
+    pymysql, parts = _library("pymysql", "mysql"), urlsplit(uri)
+    settings = {
+        "host": parts.hostname,
+        "port": parts.port,
+        "user": parts.username and unquote(parts.username),
+        "password": parts.password and unquote(parts.password),
+        "database": unquote(parts.path[1:]),
+        "read_default_file": "~/.my.cnf",
+        **dict(parse_qsl(parts.query)),
+    }
+    given = {name: value for name, value in settings.items() if value}
+    connection = pymysql.connect(**given, autocommit=True, cursorclass=pymysql.cursors.SSCursor)
+
+    def cancel() -> None:
+        with closing(pymysql.connect(**given)) as other:
+            other.query(f"KILL QUERY {connection.thread_id()}")
+
+    driver = Driver(connection, cancel)
+    driver.rows("SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES'")
+    if "MariaDB" in connection.get_server_info():
+        driver.rows("SET join_cache_level = 8")  # Allows hash joins.
+    return driver
+
+
+def _open_sqlite(uri: str) -> Driver:
+    import sqlite3
+
+    file = Path(unquote(uri.partition("://")[2].removeprefix("/")))
+    if not file.is_file():
+        hint = "Write sqlite:///relative/path.db or sqlite:////absolute/path.db."
+        raise Error(f"There is no file {file}.", hint=hint)
+    return Driver(sqlite3.connect(file, isolation_level=None, check_same_thread=False))
+
+
+_POSTGRES, _MYSQL = System(Postgres(), _open_postgres), System(MySql(), _open_mysql)
+SYSTEMS = {
+    "postgresql": _POSTGRES,
+    "postgres": _POSTGRES,
+    "mysql": _MYSQL,
+    "mariadb": _MYSQL,
+    "sqlite": System(Sqlite(), _open_sqlite),
+}
+_LIBRARIES = {
+    "sqlite3": "sqlite",
+    **dict.fromkeys(("psycopg", "psycopg2", "pg8000"), "postgresql"),
+    **dict.fromkeys(("pymysql", "MySQLdb", "mysql", "mariadb"), "mysql"),
+}
+
+
+def system_at(uri: str) -> System:
+    scheme, is_uri, _ = uri.partition("://")
+    if not is_uri:
+        hint = "Write it as in 'postgresql://analyst@host/shop' or 'sqlite:///shop.db'."
+        raise Error("A warehouse's address is a URI.", hint=hint)
+    if system := SYSTEMS.get(scheme.lower().partition("+")[0]):  # SQLAlchemy adds a driver.
+        return system
+    raise unknown("kind of warehouse", scheme, SYSTEMS, None)
+
+
+def lasting(uri: str) -> str:
+    """As it is stored: a file's address does not depend on the current folder."""
+    if system_at(uri) is not SYSTEMS["sqlite"]:
+        return uri
+    return f"sqlite:///{Path(uri.partition('://')[2].removeprefix('/')).absolute()}"
+
+
+def adopt(connection: Any) -> tuple[Dialect, Driver]:
+    if hasattr(connection, "adbc_get_info"):
+        vendor = str(connection.adbc_get_info().get("vendor_name")).lower()
+        driver: Driver = ArrowDriver(connection)
+    else:
+        vendor, driver = _LIBRARIES.get(library_of(connection), ""), Driver(connection)
+    with suppress(KeyError):
+        return SYSTEMS[vendor].dialect, driver
+    raise Error(f"dmql cannot tell which system a {type(connection).__name__} leads to.")

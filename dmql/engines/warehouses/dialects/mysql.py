@@ -1,0 +1,132 @@
+"""MySQL and MariaDB."""
+
+from typing import Any, ClassVar
+
+from dmql.engines.warehouses.dialects.dialect import (
+    INSTANT,
+    NESTED,
+    Dialect,
+    Field,
+    Kind,
+    Run,
+    decimal_type,
+)
+
+_INTEGERS = {
+    "tinyint": "TINYINT",
+    "smallint": "SMALLINT",
+    "mediumint": "INTEGER",
+    "int": "INTEGER",
+    "bigint": "BIGINT",
+}
+# Collations ignore letter case, accents and trailing spaces. Bytes ignore nothing.
+_BYTES = "CAST(CONVERT({0} USING utf8mb4) AS BINARY)"
+# MySQL's date of zeros stands for none.
+_DATE = "CASE WHEN {0} >= '0001-01-01' THEN {0} END"
+_TYPES = {
+    "double": ("DOUBLE", "{0}"),
+    "float": ("FLOAT", "({0} + 0e0)"),  # Or it is sent with six digits.
+    "year": ("SMALLINT", "({0} + 0)"),
+    "bit": ("UBIGINT", "({0} + 0)"),
+    "date": ("DATE", _DATE),
+    "datetime": ("TIMESTAMP", _DATE),
+    "timestamp": (  # In UTC, whatever the connection's zone.
+        INSTANT,
+        "(TIMESTAMP '1970-01-01 00:00:00' + "
+        "INTERVAL NULLIF(UNIX_TIMESTAMP({0}), 0) * 1000000 MICROSECOND)",
+    ),
+    "time": ("INTERVAL", _BYTES),
+    "json": ("JSON", _BYTES),
+}
+_IN_TRANSACTION = 1  # A flag of the protocol's server status.
+
+
+class MySql(Dialect):
+    name = "MySQL"
+    templates: ClassVar = {
+        **Dialect.templates,
+        "double": "({0} + 0e0)",
+        "widened": "CAST({0} AS DECIMAL(20, 0))",  # Unsigned ones cannot go below zero.
+        "timestamp": "CAST({0} AS DATETIME(6))",
+        **{part: f"{part}({{0}})" for part in ("year", "month", "day")},
+    }
+    # No index serves text as bytes, and without one these compare every row with every other.
+    joins_on_text = False
+    begin_reading = (
+        "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+        "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY",
+    )
+    can_undo_tables = False
+    longest_name = 64
+    has_infinity = has_nan = False
+    column_types: ClassVar = {
+        "(BOOLEAN|TINYINT|SMALLINT|INTEGER|BIGINT|FLOAT|DOUBLE|DATE)": r"\1",
+        "U(TINYINT|SMALLINT|INTEGER|BIGINT)": r"\1 UNSIGNED",
+        "U?HUGEINT": "DECIMAL(38,0)",
+        r"(DECIMAL\(.*\))": r"\1",
+        "TIME": "TIME(6)",
+        r"TIMESTAMP(_\w+)?": "DATETIME(6)",
+        INSTANT: "TIMESTAMP(6) NULL",
+        "BLOB": "LONGBLOB",
+        NESTED: "JSON",
+        "VARCHAR": "LONGTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_bin",
+    }
+
+    def quote(self, name: str) -> str:
+        return "`" + name.replace("`", "``") + "`"
+
+    def text(self, value: str) -> str:
+        """Whether a backslash escapes depends on a setting."""
+        is_plain = value.isascii() and value.isprintable() and "\\" not in value
+        return f"_binary{super().text(value)}" if is_plain else f"_binary x'{value.encode().hex()}'"
+
+    def literal(self, value: str, kind: Kind) -> str | None:
+        return super().literal(value, Kind.TIMESTAMP if kind is Kind.INSTANT else kind)
+
+    def output(self, sql: str, kind: Kind) -> str:
+        return f"CONCAT({sql}, '+00')" if kind is Kind.INSTANT else sql
+
+    def further_keys(self, sql: str, kind: Kind) -> list[str]:
+        """Grouping looks at the first kilobyte of long text, by default."""
+        return [f"IF(LENGTH({sql}) > 255, SHA2({sql}, 256), '')"] * (
+            kind in (Kind.TEXT, Kind.OPAQUE)
+        )
+
+    def current_schema(self, run: Run) -> str:
+        return run("SELECT coalesce(DATABASE(), '')")[0][0]
+
+    def fields(self, run: Run, schema: str, table: str) -> list[Field]:
+        listed = run(f"SHOW COLUMNS FROM {self.path(schema, table)}")
+        return [_field(name, _decoded(declared).lower()) for name, declared, *_ in listed]
+
+    def has_open_work(self, connection: Any, run: Run) -> bool:
+        if hasattr(connection, "server_status"):
+            run("DO 0")  # PyMySQL takes the status only from a reply without rows.
+            return bool(connection.server_status & _IN_TRANSACTION)
+        return super().has_open_work(connection, run)
+
+    def stored(self, sql: str, sql_type: str, declared: str) -> str:
+        if sql_type != INSTANT:
+            return sql
+        utc = f"REPLACE({sql}, '+00', '')"
+        is_zoned = declared.lower().startswith("timestamp")
+        return f"CONVERT_TZ({utc}, '+00:00', @@session.time_zone)" if is_zoned else utc
+
+
+def _decoded(text: str | bytes) -> str:
+    return text if isinstance(text, str) else text.decode()
+
+
+def _field(name: str, declared: str) -> Field:
+    word, _, rest = declared.replace("(", " ").partition(" ")
+    if word in _INTEGERS:
+        return Field.of(name, "U" * ("unsigned" in rest) + _INTEGERS[word], declared)
+    if word == "decimal":
+        sql_type = decimal_type(*map(int, rest.partition(")")[0].split(",")))
+        return Field.of(name, sql_type, declared, "({0} + 0e0)" if sql_type == "DOUBLE" else "{0}")
+    if word.endswith(("blob", "binary")):
+        return Field.of(name, "BLOB", declared)
+    if word.startswith(("geo", "multi", "point", "line", "poly")):
+        return Field.of(name, "VARCHAR", declared, _BYTES.format("ST_AsText({0})"))
+    sql_type, template = _TYPES.get(word, ("VARCHAR", _BYTES))
+    return Field.of(name, sql_type, declared, template)

@@ -1,0 +1,92 @@
+"""Finds the queries in a SQL statement, and the table that it writes to."""
+
+import re
+from typing import NamedTuple
+
+from dmql.engines.warehouses.pushdown.syntax import Node, Syntax
+from dmql.errors import Error
+from dmql.language.quoting import NAME, PATH, mask, unquote
+
+_START = r"(?:SELECT|FROM|WITH|VALUES|TABLE)\b"
+_QUERY = rf"(?P<query>(?:\(\s*)*{_START}.*)"
+_CREATE = re.compile(
+    r"\s*CREATE\s+(?P<replace>OR\s+REPLACE\s+)?(?P<temporary>TEMP(?:ORARY)?\s+)?TABLE\s+"
+    rf"(?P<unless>IF\s+NOT\s+EXISTS\s+)?(?P<table>{PATH})\s*"
+    rf"(?:(?:\((?P<columns>\s*{NAME}(?:\s*,\s*{NAME})*\s*)\)\s*)?AS\s*{_QUERY})?",
+    re.IGNORECASE | re.DOTALL,
+)
+_INSERT = re.compile(
+    rf"\s*INSERT\s+INTO\s+(?P<table>{PATH})\s*(?:BY\s+(?:(?P<by_name>NAME)|POSITION)\s*)?"
+    rf"(?:\((?!\s*{_START})(?P<columns>[^()]*)\)\s*)?{_QUERY}?",
+    re.IGNORECASE | re.DOTALL,
+)
+_OTHER_WRITE = re.compile(
+    r"\s*(?:UPDATE|DELETE\s+FROM|TRUNCATE(?:\s+TABLE)?|(?:MERGE|INSERT\s+OR\s+\w+)\s+INTO"
+    rf"|(?:ALTER|DROP)\s+(?:TABLE|VIEW)(?:\s+IF\s+EXISTS)?|COPY(?=\s+{PATH}\s+FROM))\s+(?P<table>{PATH})",
+    re.IGNORECASE,
+)
+_OPENING = re.compile(rf"\((?=\s*{_START})", re.IGNORECASE)
+_KEPT = re.compile(
+    r"\s*(?:CREATE\s+(?:OR\s+REPLACE\s+)?(?:TEMP\w*\s+)?(VIEW|MACRO|FUNCTION)|(PREPARE))\b"
+    rf".*?\bAS\s+(?:TABLE\s+)?{_QUERY}?",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+class Write(NamedTuple):
+    verb: str
+    """CREATE, INSERT, or empty for any other."""
+    path: list[str]
+    columns: list[str]
+    query: str
+    flags: frozenset[str]
+    """Of `replace`, `unless` and `by_name`."""
+
+
+def write_of(sql: str) -> Write | None:
+    """None for a statement that writes to no lasting table."""
+    masked = mask(sql)
+    for verb, pattern in ("CREATE", _CREATE), ("INSERT", _INSERT), ("", _OTHER_WRITE):
+        if found := pattern.match(masked):
+            parts = {name: found.span(name) for name, text in found.groupdict().items() if text}
+            if "temporary" in parts:
+                return None
+            path, columns = (
+                [unquote(sql[slice(*own.span())]) for own in re.compile(NAME).finditer(masked, *at)]
+                for at in (parts["table"], parts.get("columns", (0, 0)))
+            )
+            query = sql[slice(*parts.get("query", (0, 0)))]
+            return Write(verb if query else "", path, columns, query, frozenset(parts))
+    return None
+
+
+def queries_in(sql: str, syntax: Syntax) -> list[tuple[slice, Node]]:
+    """The statement itself, or the query that it ends with, or else its outermost subqueries."""
+    masked = mask(sql)
+    heads = filter(None, (own.match(masked) for own in (_CREATE, _INSERT, _KEPT)))
+    for start in (0, *(head.start("query") for head in heads if head["query"])):
+        if query := syntax.parse(sql[start:]):
+            return [(slice(start, len(sql)), query)]
+    found: list[tuple[slice, Node]] = []
+    for opening in _OPENING.finditer(masked):
+        if not found or opening.start() >= found[-1][0].stop:
+            place = slice(opening.end(), _closing(masked, opening.start()))
+            found += [(place, query)] if (query := syntax.parse(sql[place])) else []
+    return found
+
+
+def _closing(masked: str, opening: int) -> int:
+    depth = 0
+    for bracket in re.compile("[()]").finditer(masked, opening):
+        depth += 1 if bracket[0] == "(" else -1
+        if not depth:
+            return bracket.start()
+    return len(masked)
+
+
+def check_not_kept(sql: str) -> None:
+    """DuckDB would run such a query by itself, later."""
+    if kept := _KEPT.match(mask(sql)):
+        what = (kept[1] or "prepared statement").lower()
+        hint = "Use a CTE, or copy the rows with CREATE TEMP TABLE ... AS."
+        raise Error(f"A {what} cannot read a warehouse.", hint=hint)

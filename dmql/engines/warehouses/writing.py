@@ -1,0 +1,191 @@
+"""CREATE TABLE ... AS and INSERT, into a warehouse. Each is done whole or not at all."""
+
+import re
+import uuid
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+
+from dmql.engines.duckdb_engine import Column
+from dmql.engines.warehouses.dialects.dialect import INSTANT, NESTED, Field
+from dmql.engines.warehouses.drivers import Driver
+from dmql.engines.warehouses.federation import Federation, missing
+from dmql.engines.warehouses.statements import Write, write_of
+from dmql.engines.warehouses.warehouse import Table, Warehouse
+from dmql.errors import Error, unknown
+from dmql.sql import literal, quote_name
+
+_LARGEST = "1.7976931348623157e308"
+
+
+def write(federation: Federation, sql: str, parameters: Any) -> int | None:
+    """How many rows it wrote, or None if the statement writes to no warehouse."""
+    asked = write_of(sql)
+    if asked is None or (place := federation.place(asked.path)) is None:
+        return None
+    (warehouse, schema), name, engine = place, asked.path[-1], federation.engine
+    is_new = "CREATE" in sql.lstrip()[:6].upper()
+    if not asked.path[1:] and not is_new and not federation.find(asked.path):
+        return None
+    if not asked.verb:
+        hint = "For a table of DuckDB's own, write TEMP, or main. before its name."
+        raise Error(
+            f"dmql writes to {warehouse.name} only by CREATE TABLE ... AS and INSERT.", hint=hint
+        )
+    if engine.is_read_only:
+        raise Error(f"This connection is read-only, so it cannot write to {warehouse.name}.")
+    table = warehouse.find(schema, name)
+    if warehouse.find_schema(schema) is None or (table is None and not is_new):
+        raise missing(warehouse, schema, name)
+    if table and "unless" in asked.flags:
+        return 0
+    if table and is_new and "replace" not in asked.flags:
+        hint = "Add rows with INSERT, or write CREATE OR REPLACE TABLE."
+        raise Error(f"{warehouse.name} already has a table {table.name}.", hint=hint)
+    with engine.transaction(), engine.scratch_space():
+        if not engine.owns_transaction:
+            message = f"A write to {warehouse.name} cannot be part of DuckDB's transaction."
+            raise Error(
+                message, hint="COMMIT or ROLLBACK first. The write is a transaction by itself."
+            )
+        writer = _Writer(
+            federation, table or Table(warehouse, warehouse.find_schema(schema) or "", name)
+        )
+        query = federation.gathered(asked.query, parameters)
+        return (
+            writer.create(asked, query, parameters, bool(table))
+            if is_new
+            else writer.insert(asked, query, parameters)
+        )
+
+
+class _Writer:
+    def __init__(self, federation: Federation, table: Table) -> None:
+        self._federation, self._engine, self._table = federation, federation.engine, table
+        self._warehouse: Warehouse = table.warehouse
+        self._dialect = table.warehouse.dialect
+
+    def _columns(self, query: str, parameters: Any) -> list[Column]:
+        listing = self._engine.run_locally(f"DESCRIBE (FROM (\n{query}\n))", parameters)[0]
+        return list(map(Column, listing[0].to_pylist(), listing[1].to_pylist()))
+
+    def insert(self, asked: Write, query: str, parameters: Any) -> int:
+        columns, fields = self._columns(query, parameters), self._table.fields
+        names = [own.name for own in columns] if "by_name" in asked.flags else asked.columns
+        if names:
+            known = {field.name.lower(): field for field in fields}
+            for name in names:
+                if name.lower() not in known:
+                    raise unknown("column", name, (field.name for field in fields), None)
+            fields = [known[name.lower()] for name in names]
+        if len(fields) != len(columns):
+            message = f"The query gives {len(columns)} columns, where {len(fields)} are needed."
+            raise Error(message, hint=f"They are {', '.join(field.name for field in fields)}.")
+        rows = self._rows(query, parameters, columns, fields)
+        self._warehouse.write(lambda own: self._fill(own, self._table.path, columns, fields, rows))
+        return len(rows)
+
+    def create(self, asked: Write, query: str, parameters: Any, exists: bool) -> int:
+        dialect, columns, path = self._dialect, self._columns(query, parameters), self._table.path
+        names = [*asked.columns, *(own.name for own in columns[len(asked.columns) :])]
+        if len(names) > len(columns):
+            raise Error(f"The query gives {len(columns)} columns, and {len(names)} are named.")
+        for name in (self._table.name, *names):
+            if len(name.encode()) > dialect.longest_name:
+                message = (
+                    f"{dialect.name} takes names of up to {dialect.longest_name} bytes, not {name}."
+                )
+                raise Error(message, hint="Choose a shorter one, with AS for a column.")
+        fields = [
+            Field.of(name, own.type, dialect.column_type(own.type))
+            for name, own in zip(names, columns, strict=True)
+        ]
+        layout = ", ".join(f"{dialect.quote(own.name)} {own.declared}" for own in fields)
+        rows = self._rows(query, parameters, columns, fields)
+
+        def in_one_transaction(driver: Driver) -> None:
+            if exists:
+                driver.rows(f"DROP TABLE {path}")
+            driver.rows(f"CREATE TABLE {path} ({layout})")
+            self._fill(driver, path, columns, fields, rows)
+
+        def under_another_name(driver: Driver) -> None:
+            if self._warehouse.is_guest:
+                message = f"In {dialect.name}, CREATE TABLE would commit the open transaction."
+                raise Error(message, hint="Commit it or roll it back first.")
+            new, old = (dialect.path(self._table.schema, f"_dmql_{uuid.uuid4().hex}") for _ in "no")
+            # A temporary table goes with a lost connection, and a copy is made in one step.
+            try:
+                driver.rows(f"CREATE TEMPORARY TABLE {old} ({layout})")
+                self._fill(driver, old, columns, fields, rows)
+                driver.rows(
+                    f"CREATE TABLE {new if exists else path} ({layout}) SELECT * FROM {old}"
+                )
+            finally:
+                with suppress(Exception):
+                    driver.rows(f"DROP TEMPORARY TABLE {old}")
+            if exists:
+                driver.rows(f"RENAME TABLE {path} TO {old}, {new} TO {path}")
+                driver.rows(f"DROP TABLE {old}")
+
+        self._warehouse.write(in_one_transaction if dialect.can_undo_tables else under_another_name)
+        return len(rows)
+
+    def _fill(
+        self, driver: Driver, path: str, columns: list[Column], fields: list[Field], rows: pa.Table
+    ) -> None:
+        def values(cells: list[str]) -> str:
+            triples = zip(cells, columns, fields, strict=True)
+            return ", ".join(self._dialect.stored(c, own.type, f.declared) for c, own, f in triples)
+
+        names = ", ".join(self._dialect.quote(field.name) for field in fields)
+        driver.insert(f"INSERT INTO {path} ({names})", values, rows)
+
+    def _rows(
+        self, query: str, parameters: Any, columns: list[Column], fields: list[Field]
+    ) -> pa.Table:
+        """In the few types that every driver takes."""
+        cells = (
+            f"{_plain(f'#{number + 1}', own.type, field)} AS c{number}"
+            for number, (own, field) in enumerate(zip(columns, fields, strict=True))
+        )
+        rows = self._engine.run_locally(
+            f"SELECT {', '.join(cells)} FROM (\n{query}\n)", parameters
+        )[0]
+        return self._storable(rows, fields)
+
+    def _storable(self, rows: pa.Table, fields: list[Field]) -> pa.Table:
+        dialect, exposed = self._dialect, self._engine.expose(rows)
+        lacking = {} if dialect.has_nan else {"isnan({0})": ("NULL", "NaN", "NULL")}
+        if not dialect.has_infinity:
+            lacking["isinf({0})"] = f"sign({{0}}) * {_LARGEST}", "infinity", "the largest number"
+        cells = list(rows.column_names)
+        for number, name in enumerate(rows.column_names):
+            for test, (value, what, instead) in (
+                lacking.items() if rows[name].type == pa.float64() else ()
+            ):
+                if self._engine.rows(f"FROM {exposed} WHERE {test.format(name)} LIMIT 1"):
+                    cells[number] = f"if({test}, {value}, {cells[number]})".format(name)
+                    self._federation.notices.append(
+                        f"{dialect.name} has no {what}, so {fields[number].name} holds {instead}."
+                    )
+        named = (
+            f"{cell} AS {quote_name(name)}"
+            for cell, name in zip(cells, rows.column_names, strict=True)
+        )
+        return self._engine.query(f"SELECT {', '.join(named)} FROM {exposed}")
+
+
+def _plain(sql: str, sql_type: str, field: Field) -> str:
+    if re.fullmatch("U?(TINY|SMALL)INT|U?INTEGER|BIGINT", sql_type):
+        return f"{sql}::BIGINT"
+    if sql_type in ("FLOAT", "DOUBLE"):
+        return f"{sql}::DOUBLE"
+    if sql_type == INSTANT:
+        return f"({sql} AT TIME ZONE 'UTC')::VARCHAR || if(isfinite({sql}), {literal('+00')}, '')"
+    if sql_type.endswith("[]") and field.declared.endswith("[]"):
+        return f"{sql}::VARCHAR[]"
+    if re.fullmatch(NESTED, sql_type, re.DOTALL):
+        return f"to_json({sql})::VARCHAR"
+    return sql if sql_type in ("BOOLEAN", "BLOB") else f"{sql}::VARCHAR"

@@ -1,0 +1,41 @@
+"""Finds the passwords in URIs, wherever those stand in a text."""
+
+import re
+
+_URI = re.compile(r"\w://(?:[^'\n]|'')*")
+_SECRET = r"(?:password|passwd|pwd|token|secret)"
+# A password may hold any sign that its owner forgot to escape, so it ends at the last @.
+_PASSWORD = re.compile(
+    rf"(?<=://)[^:/?\s]*(?P<head>:)(?![^@]*[?&;]\w*{_SECRET}=)(?P<value>.*)(?=@)"
+    rf"|(?P<key>(?<=[?&;])\w*{_SECRET}=)(?P<named>[^&;]*[&;]?)",
+    re.IGNORECASE,
+)
+
+
+def _places(text: str) -> list[tuple[int, int, int]]:
+    """For each password: where its colon or name starts, where it does, and where it ends."""
+    return [
+        (own.start("head"), *own.span("value"))
+        if own["head"]
+        else (own.start(), *own.span("named"))
+        for uri in _URI.finditer(text)
+        for own in _PASSWORD.finditer(text, *uri.span())
+    ]
+
+
+def passwords_in(text: str) -> list[str]:
+    return list(filter(None, (text[start:end].rstrip("&;") for _, start, end in _places(text))))
+
+
+def starred(text: str) -> str:
+    """At the same length, so that places in the text still hold."""
+    for _, start, end in _places(text):
+        text = text[:start] + "*" * (end - start) + text[end:]
+    return text
+
+
+def without_passwords(text: str) -> str:
+    for start, _, end in reversed(_places(text)):
+        is_last_setting = text[start] != ":" and text[end - 1] not in "&;"
+        text = text[: start - is_last_setting] + text[end:]
+    return text
