@@ -1,4 +1,4 @@
-"""Sessions, funnels, transitions and paths against their twins in tests/oracles."""
+"""Sessions, funnels, transitions and paths against their twins in tests/oracles, and plain SQL."""
 
 import math
 from collections import Counter
@@ -10,6 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dmql
+from tests.benchmarks import public
+from tests.benchmarks.sessions import BY_HAND, FINGERPRINT, MINED
 from tests.oracles import clicks
 from tests.oracles.timed import ITEMS, load, logs, options, scales, tuples
 
@@ -194,3 +196,20 @@ def test_each_partition_is_mined_by_itself(con, statement, rows):
         for side in sorted({key % 2 for key in clicks.sequences(rows)})
         for row in tuples(con.execute(f"{statement} {EVENTS} WHERE key % 2 = {side}"))
     ]
+
+
+def test_a_real_log_against_window_queries(con):
+    try:
+        path = public.locate("sequences/weblog.csv")
+    except public.MissingDataError as reason:
+        pytest.skip(str(reason))
+    con.execute("CREATE TEMP TABLE clicks AS FROM read_csv(?)", [str(path)])
+    mined, by_hand = (con.execute(FINGERPRINT.format(query)) for query in (MINED, BY_HAND))
+    assert tuples(mined) == tuples(by_hand)
+
+    visits = f"FROM ({MINED}) GROUP BY session SEQUENCE BY position"
+    moves = con.execute(f"""
+        SELECT page, lead(page) OVER (PARTITION BY session ORDER BY position) AS next
+        FROM ({MINED}) QUALIFY next IS NOT NULL""")
+    transitions = tuples(con.execute(f"MINE TRANSITIONS {visits}"))
+    assert {(page, to): count for page, to, count, _ in transitions} == Counter(tuples(moves))

@@ -4,11 +4,13 @@ import datetime
 import math
 import random
 from fractions import Fraction
+from itertools import combinations
 
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import chi2_contingency
 
 import dmql
 from tests.oracles import clicks, temporal
@@ -127,6 +129,28 @@ def test_episode_rules_and_their_predictions(con, rows, kind, width, count, conf
     assert {(key, item): sure for key, item, sure in predicted} == best
 
 
+@given(logs(keys=2), kinds, st.integers(1, 4))
+def test_episode_rules_with_no_threshold_are_not_redundant(con, rows, kind, width):
+    def sureness(thresholds):
+        found = con.execute(f"MINE {kind} EPISODE RULES {EVENTS} WITH window = {width}{thresholds}")
+        rules = tuples(found, "antecedent", "consequent", "confidence")
+        return {(flat(left), flat(right)): sure for left, right, sure in rules}
+
+    load(con, rows)
+    found = sureness("")
+    # The least count that is chosen is one more than the windows of a single event.
+    every = sureness(f", count = {width + 2}, confidence = 10%, max_consequent = 1")
+    assert found == {
+        (left, right): sure
+        for (left, right), sure in every.items()
+        if all(
+            every.get((part, right), 0) < sure
+            for size in range(1, len(left))
+            for part in combinations(left, size)
+        )
+    }
+
+
 @given(logs(items=ITEMS[:3]), calendar_scales, st.integers(1, 3), st.integers(1, 3), confidences)
 def test_intertransaction_rules(con, rows, scale, width, count, confidence):
     load(con, rows, scale)
@@ -150,15 +174,17 @@ def baskets_by_time(rows):
     return {time: list(own.values()) for time, own in baskets.items()}
 
 
-def lasting(periods, support, count, confidence, mismatches):
-    """By rule: its count over the periods, the periods that it holds in, and its mismatches."""
+def lasting(periods, others, support, count, confidence, mismatches):
+    """By rule: its count, the periods that it holds in, its mismatches, and its share of others."""
     is_share = isinstance(mismatches, str)
     allowed = math.floor(Fraction(mismatches) * len(periods)) if is_share else mismatches
+    elsewhere = temporal.misses(others, support, count, confidence)
     return {
         rule: (
             sum({*rule[0], *rule[1]} <= basket for own in periods for basket in own),
             len(periods) - missed,
             missed,
+            (len(others) - elsewhere.get(rule, len(others))) / len(others) if others else None,
         )
         for rule, missed in temporal.misses(periods, support, count, confidence).items()
         if missed <= allowed
@@ -167,7 +193,21 @@ def lasting(periods, support, count, confidence, mismatches):
 
 def rows_of(table, **labels):
     keep = [all(row[name] == value for name, value in labels.items()) for row in table.to_pylist()]
-    return by_sides(table.filter(pa.array(keep, pa.bool_())), "count", "periods", "mismatches")
+    own = table.filter(pa.array(keep, pa.bool_()))
+    return by_sides(own, "count", "periods", "mismatches", "elsewhere")
+
+
+def assert_ranked(found, total):
+    """By the G statistic, as SciPy computes it."""
+    statistics = []
+    for held, missed, share in tuples(found, "periods", "mismatches", "elsewhere"):
+        others = total - held - missed
+        elsewhere = round((share or 0) * others)
+        sign = held * others - elsewhere * (held + missed)
+        table = [[held, missed], [elsewhere, others - elsewhere]]
+        test = sign and chi2_contingency(table, correction=False, lambda_="log-likelihood")[0]
+        statistics.append(math.copysign(test, sign))
+    assert statistics == pytest.approx(sorted(statistics, reverse=True))
 
 
 @st.composite
@@ -200,7 +240,8 @@ def test_cyclic_rules(con, shop, scale, longest):
     for cycle, offset in ((c, o) for c in range(1, longest + 1) for o in range(c)):
         times = sorted(time for time in periods if time % cycle == offset)
         if len(times) > 1:
-            held[cycle, offset] = lasting([periods[time] for time in times], **thresholds)
+            others = [own for time, own in periods.items() if time not in times]
+            held[cycle, offset] = lasting([periods[time] for time in times], others, **thresholds)
             wider = [held[d, offset % d] for d in range(1, cycle) if cycle % d == 0]
             expected = {
                 r: v for r, v in held[cycle, offset].items() if all(r not in w for w in wider)
@@ -209,18 +250,19 @@ def test_cyclic_rules(con, shop, scale, longest):
             assert rows_of(found, cycle=cycle, start=start) == expected
             total += len(expected)
     assert len(found) == total
+    assert_ranked(found, len(periods))
 
 
 @given(shops(), calendar_scales)
 def test_calendric_rules_for_calendars_that_overlap(con, shop, scale):
     rows, thresholds = shop
     load(con, rows, scale)
-    calendars = "FOR early WHERE tick < 5 VERSUS odd WHERE tick % 2 <> 0"
+    calendars = "FOR early WHERE tick < 5 VERSUS odd WHERE tick % 2 <> 0 AND key > 0"
     found = con.execute(f"MINE CALENDRIC RULES {calendars} {EVENTS} {options(**thresholds)}")
-    periods = baskets_by_time(rows)
-    for name, test in (("early", lambda time: time < 5), ("odd", lambda time: time % 2)):
-        own = [baskets for time, baskets in periods.items() if test(time)]
-        assert rows_of(found, calendar=name) == lasting(own, **thresholds)
+    for name, test in (("early", lambda _, t: t < 5), ("odd", lambda key, t: t % 2 and key > 0)):
+        own = baskets_by_time([row for row in rows if None not in row[:2] and test(*row[:2])])
+        others = [baskets for time, baskets in baskets_by_time(rows).items() if time not in own]
+        assert rows_of(found, calendar=name) == lasting([*own.values()], others, **thresholds)
 
 
 values = st.sampled_from([0, 1, 2, 0, 1, 2, None])

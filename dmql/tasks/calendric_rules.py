@@ -13,8 +13,10 @@ from dmql.planner.classes import Class, listed_classes
 from dmql.planner.source import Source
 from dmql.planner.task import Task
 from dmql.tasks.temporal import recurring
+from dmql.tasks.temporal.drill import recurring_rows
 from dmql.tasks.temporal.periods import Periods
-from dmql.tasks.temporal.recurring import Calendar, RecurringMiner, recurring_rows
+from dmql.tasks.temporal.recurring import Calendar, RecurringMiner
+from dmql.tasks.temporal.tallies import Schedule
 
 _ALWAYS = "always"
 _DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
@@ -30,10 +32,11 @@ def _usual_calendars(unit: str | None) -> dict[str, tuple[str, list[str]]]:
             usual[day] = f"isodow(start) = {n}", ["weekdays" if n <= 5 else "weekends"]
     if unit == "hour":
         usual |= {f"{n:02}:00": (f"hour(start) = {n}", []) for n in range(24)}
-    if unit in ("day", "week", "month"):
-        usual |= {name: (f"month(start) = {n}", []) for n, name in enumerate(_MONTHS.split(), 1)}
-    if unit in ("week", "month", "quarter"):
+    if unit in ("day", "week", "month", "quarter"):
         usual |= {f"Q{n}": (f"quarter(start) = {n}", []) for n in range(1, 5)}
+    if unit in ("day", "week", "month"):
+        for n, month in enumerate(_MONTHS.split(), 1):
+            usual[month] = f"month(start) = {n}", [f"Q{(n + 2) // 3}"]
     return {_ALWAYS: ("true", [])} | {n: (t, [_ALWAYS, *wider]) for n, (t, wider) in usual.items()}
 
 
@@ -45,15 +48,15 @@ class CalendricMiner(RecurringMiner):
         self._own = listed_classes(self.request.clauses, self.request.source, with_rest=False)
         return {own.name: f"({own.condition}) IS TRUE" for own in self._own}
 
-    def calendars(self, part: Baskets, periods: Array) -> tuple[pa.Table, Iterator[Calendar]]:
-        order = np.argsort(periods, kind="stable")
+    def calendars(self, schedule: Schedule) -> tuple[pa.Table, Iterator[Calendar]]:
+        part, order = schedule.part, schedule.baskets
         calendars: Iterator[Calendar]
         if self._own:
             names = [own.name for own in self._own]
             calendars = (Calendar(order[self._members(part, name)[order]], []) for name in names)
         else:
             names = list(_usual_calendars(self.periods.unit))
-            calendars = self._usual(order, periods[order])
+            calendars = self._usual(order, schedule.periods)
         return arrays.table_of({"calendar": arrays.strings(names)}), calendars
 
     def _members(self, part: Baskets, name: str) -> Array:

@@ -8,15 +8,15 @@ import pyarrow as pa
 from dmql.errors import Error
 from dmql.language import tree
 from dmql.planner import arrays
-from dmql.planner.arrays import Array
-from dmql.planner.baskets import Baskets
 from dmql.planner.encoding import group_rows
 from dmql.planner.options import Option, positive_whole
 from dmql.planner.source import Source
 from dmql.planner.task import Request, Task
 from dmql.tasks.temporal import recurring
+from dmql.tasks.temporal.drill import recurring_rows
 from dmql.tasks.temporal.periods import Periods
-from dmql.tasks.temporal.recurring import Calendar, RecurringMiner, recurring_rows
+from dmql.tasks.temporal.recurring import Calendar, RecurringMiner
+from dmql.tasks.temporal.tallies import Schedule
 
 LONGEST_CYCLE = 1_000
 _USUAL_CYCLES = {"hour": 24, "day": 7, "week": 5, "month": 12, "quarter": 4}
@@ -40,9 +40,9 @@ class CyclicMiner(RecurringMiner):
                 "For longer ones, add WITH max_cycle."
             )
 
-    def calendars(self, part: Baskets, periods: Array) -> tuple[pa.Table, Iterator[Calendar]]:
+    def calendars(self, schedule: Schedule) -> tuple[pa.Table, Iterator[Calendar]]:
         """What has come only once is no cycle."""
-        order, distinct = np.argsort(periods, kind="stable"), np.unique(periods)
+        distinct = np.unique(schedule.periods)
         starts: dict[tuple[int, int], int] = {}
         for cycle in self._cycles:
             offsets, firsts, turns = np.unique(
@@ -55,9 +55,10 @@ class CyclicMiner(RecurringMiner):
         def each() -> Iterator[Calendar]:
             for cycle in self._cycles:
                 divisors = [d for d in self._cycles if d < cycle and cycle % d == 0]
-                for offset, rows in enumerate(group_rows(periods[order] % cycle, cycle)):
+                for offset, rows in enumerate(group_rows(schedule.periods % cycle, cycle)):
                     if (cycle, offset) in places:
-                        yield Calendar(order[rows], [places[d, offset % d] for d in divisors])
+                        wider = [places[d, offset % d] for d in divisors]
+                        yield Calendar(schedule.baskets[rows], wider)
 
         names = {
             "cycle": arrays.to_arrow(np.array([cycle for cycle, _ in starts], np.int64)),
@@ -67,8 +68,8 @@ class CyclicMiner(RecurringMiner):
 
 
 def _in_cycle(source: Source, periods: Periods, _: tree.Mine, row: pa.Table) -> str:
-    cycle, start = row["cycle"][0].as_py(), row["start"][0].as_py()
-    return f"({periods.sql} - ({periods.number_of(start)})) % {cycle} = 0"
+    cycle, start = row["cycle"][0].as_py(), periods.number_of(row["start"])
+    return f"({periods.sql} - ({start})) % {cycle} = 0"
 
 
 TASK = Task(

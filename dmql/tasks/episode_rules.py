@@ -12,6 +12,7 @@ from dmql.kernels.sequences.course import JOINS
 from dmql.kernels.sequences.trail import RECORD
 from dmql.kernels.sequences.trie import Guide, Trie
 from dmql.planner.arrays import Array
+from dmql.planner.elements import owners
 from dmql.planner.events import Sequences
 from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.associations.measures import MEASURES
@@ -19,7 +20,6 @@ from dmql.tasks.associations.standards import COLUMNS, RULE_OPTIONS, SIDES
 from dmql.tasks.episodes.occurrences import events_behind
 from dmql.tasks.episodes.search import EpisodeSearch, Streams
 from dmql.tasks.episodes.windows import OPTIONS
-from dmql.tasks.paths.steps import owners
 from dmql.tasks.patterns.support import Support
 from dmql.tasks.sequence_rules.predict import APPLY
 from dmql.tasks.sequence_rules.rules import EventRuleMiner, Splitter
@@ -58,10 +58,8 @@ class EpisodeRuleMiner(EventRuleMiner):
         """The rows of the whole, the antecedent and the consequent of each confident rule."""
         if not episodes.size:
             return np.zeros((0, 3), np.int64)
-        sets, confidence = (
-            episodes._replace(items=episodes.items & np.uint32(JOINS - 1)),
-            self._standards.confidence,
-        )
+        sets = episodes._replace(items=episodes.items & np.uint32(JOINS - 1))
+        confidence = self._standards.confidence
         # The kernel counts in 32 bits. Past those it passes every split, to be judged here.
         is_small = total < 2**31
         ratio = kernel.as_small_ratio(confidence, total) if is_small else (0, 1)
@@ -73,10 +71,8 @@ class EpisodeRuleMiner(EventRuleMiner):
             return rules[MEASURES["confidence"].passes(counted, total, confidence)]
 
         rows = np.flatnonzero(np.diff(sets.offsets) > 1).astype(np.uint32)
-        shape, index = (
-            kernel.Shape(sides, left, right, ratio, False),
-            index_patterns(sets, len(sides)),
-        )
+        shape = kernel.Shape(sides, left, right, ratio, nonredundant=False)
+        index = index_patterns(sets, len(sides))
         return kernel.split_itemsets(sets, index, rows, shape, select, allowance.copy())[:, :3]
 
 

@@ -14,6 +14,7 @@ from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, Task
 from dmql.planner.vocabulary import Speller
 from dmql.tasks.paths.references import Tracer
+from dmql.tasks.paths.steps import with_step
 
 _COLUMNS = ("reference", "path", "length")
 
@@ -21,7 +22,7 @@ _COLUMNS = ("reference", "path", "length")
 class ReferenceMiner:
     def __init__(self, request: Request) -> None:
         source = request.source
-        self.data = read_events(request, ["reference", "path"])
+        self.data = read_events(with_step(request), ["reference", "path"])
         self._tracer = Tracer(self.data, source)
         self._speller = Speller(self.data.vocabulary.items)
         names, keys, self._ranks = self.data.baskets.sorted_keys(source)

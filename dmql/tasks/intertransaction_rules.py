@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dmql.engines.duckdb_engine import Engine
 from dmql.errors import Error
 from dmql.kernels.layout import Pairs
 from dmql.kernels.rules import ANTECEDENT, CONSEQUENT
@@ -19,6 +20,7 @@ from dmql.planner.attributes import Attribute, choose_attributes, view_of_attrib
 from dmql.planner.baskets import MOST_PAIRS, BasketData
 from dmql.planner.classes import without_class_columns
 from dmql.planner.clock import duration, later
+from dmql.planner.elements import owners
 from dmql.planner.event_rows import grouping_of, is_among, saved_attributes
 from dmql.planner.expression import Expression
 from dmql.planner.options import UNLIMITED, Option
@@ -27,7 +29,6 @@ from dmql.planner.task import Request, Task
 from dmql.planner.vocabulary import Under, Vocabulary
 from dmql.tasks.associations.miner import RuleMiner
 from dmql.tasks.associations.standards import COLUMNS
-from dmql.tasks.paths.steps import owners
 from dmql.tasks.patterns.search import Constraints, Found
 from dmql.tasks.temporal.periods import RULE_OPTIONS, Periods, refuse_aggregates
 
@@ -86,10 +87,11 @@ class Windows(BasketData):
         offsets, count = np.arange(self.reach + 1), len(self.events)
         self.offsets = np.repeat(offsets, count)
         """By item."""
-        names = self.events.items.take(arrays.to_arrow(np.tile(np.arange(count), len(offsets))))
-        texts = (column.cast(pa.string()) for column in (names, arrays.to_arrow(self.offsets)))
         events = self.events
-        items = pc.binary_join_element_wise(*texts, arrays.strings(["@"])[0])
+        names = _as_text(events.items, self._source.context.engine)
+        names = names.take(arrays.to_arrow(np.tile(np.arange(count), len(offsets))))
+        suffixes = arrays.to_arrow(self.offsets).cast(pa.string())
+        items = pc.binary_join_element_wise(names, suffixes, arrays.strings(["@"])[0])
         ancestry = np.add.outer(offsets * count, events.ancestry).reshape(-1, 2)
         self.vocabulary = _OffsetVocabulary(
             events.attributes, events.starts, events.values, items, ancestry, events
@@ -120,6 +122,15 @@ class Windows(BasketData):
         return super().saved() | {"time": self._periods.time.saved(), "window": self._width}
 
 
+def _as_text(items: pa.Array, engine: Engine) -> pa.Array:
+    """As SQL spells them, which Arrow does not for times and bytes."""
+    if items.type == pa.string():
+        return items
+    numbered = arrays.table_of({"item": items, "n": arrays.to_arrow(np.arange(len(items)))})
+    query = f"SELECT item::VARCHAR FROM {engine.expose(numbered)} ORDER BY n ASC"
+    return arrays.whole(engine.query(query)[0])
+
+
 class IntertransactionMiner(RuleMiner):
     data: Windows
 
@@ -134,7 +145,9 @@ class IntertransactionMiner(RuleMiner):
             hint = "Add WITH window = 3 to look three periods ahead."
             raise Error("These rules need a window.", request.statement.span, hint)
         if not (width := min(periods.within(given), UNLIMITED)):
-            raise Error("The window must reach at least the next period.", given.span)
+            hint = "Use shorter periods, as in SEQUENCE BY time AT hour, or epoch(time) // 60."
+            message = f"The window must reach at least the next {periods.unit or 'period'}."
+            raise Error(message, given.span, hint if periods.unit in ("day", "hour") else None)
         listed = without_class_columns(listed, request.statement, source)
         attributes = choose_attributes(listed, source, self.settings)
         data = Windows(source, attributes, periods, width)

@@ -18,6 +18,7 @@ from dmql.planner.baskets import MOST_PAIRS
 from dmql.planner.bins import BINS
 from dmql.planner.classes import statement_of, without_class_columns
 from dmql.planner.clock import Clock
+from dmql.planner.elements import owners
 from dmql.planner.event_rows import grouping_of, is_among
 from dmql.planner.events import times_of
 from dmql.planner.options import Option, Settings
@@ -26,7 +27,6 @@ from dmql.planner.task import Request, Task, view_of
 from dmql.sql import literal, quote_name
 from dmql.tasks.associations.miner import RuleMiner
 from dmql.tasks.associations.standards import COLUMNS
-from dmql.tasks.paths.steps import owners
 from dmql.tasks.patterns.search import Constraints, Found
 from dmql.tasks.temporal.periods import RULE_OPTIONS, refuse_aggregates
 
@@ -133,11 +133,6 @@ class TrendDependencyMiner(RuleMiner):
         measures = [selection.text for selection in clauses.analyze]
         self.data.view = view_of("RELATED TO", pairs.listed, measures, list(self.labels))
 
-    def may_stand(self, side: str) -> Array | bool:
-        """The key, which is the same in every pair, stands for no condition."""
-        is_open = side == "antecedent" or not self._has_key
-        return is_open or ~self.data.vocabulary.of_attributes([0])
-
     def constrain(self) -> Constraints:
         """As with an item and its ancestor, no rule holds `up` and `not down`, which it implies."""
         vocabulary, implied = self.data.vocabulary, []
@@ -152,7 +147,7 @@ class TrendDependencyMiner(RuleMiner):
         return replace(super().constrain(), ancestry=np.array(implied, np.int64).reshape(-1, 2))
 
     def select(self, rules: Array, found: Found) -> Array:
-        """A rule says one thing of each attribute, and names the key only for want of another."""
+        """A rule says one thing of each attribute. The key stands only for no condition."""
         if not len(rules):
             return rules
         attributes = np.searchsorted(self.data.vocabulary.starts, found.codes, side="right") - 1
@@ -163,7 +158,9 @@ class TrendDependencyMiner(RuleMiner):
         is_kept[keys[1:][np.diff(keys) == 0] >> 32] = False
         if self._has_key:
             keyed = rows[own == 0]
-            is_kept[keyed] &= np.diff(found.patterns.offsets)[rules[keyed, ANTECEDENT]] == 1
+            left = found.patterns.take(rules[keyed, ANTECEDENT])
+            is_kept[keyed] &= np.diff(left.offsets) == 1
+            is_kept[keyed] &= attributes[left.items[left.offsets[:-1]]] == 0
         return rules[is_kept]
 
 

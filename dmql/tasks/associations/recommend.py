@@ -103,9 +103,14 @@ def _as_tuples(columns: list[pa.Array]) -> list[tuple[object, ...]]:
     return list(zip(*(column.to_pylist() for column in own), strict=True))
 
 
+def _as_bytes(values: pa.Array) -> pa.Array:
+    """A BLOB need not be text."""
+    return values if values.type == pa.binary() else values.cast(pa.string()).cast(pa.binary())
+
+
 def places_among(values: pa.Array, known: pa.Array) -> Array:
     if values.type != known.type:
-        values, known = values.cast(pa.string()), known.cast(pa.string())
+        values, known = map(_as_bytes, (values, known))
     places = pc.index_in(values, known)
     numbers = np.full(len(values), len(known), np.uint32)
     numbers[arrays.to_flags(places.is_valid())] = arrays.to_numpy(places.drop_null())

@@ -85,10 +85,8 @@ class EpisodeMiner:
         return found, np.flatnonzero(is_kept).astype(np.uint32)
 
     def _tabulate(self, found: Patterns, rows: Array, total: int) -> pa.Table:
-        rows, speller = (
-            rows[order_by([-found.counts[rows]])][: self._request.kept_rows],
-            self._streams.speller,
-        )
+        rows = rows[order_by([-found.counts[rows]])][: self._request.kept_rows]
+        speller = self._streams.speller
         pieces = speller.pieces(len(rows), found.longest())
         return pa.Table.from_batches(
             parallel_map(lambda piece: rows_of(found.take(rows[piece]), speller, total), pieces)

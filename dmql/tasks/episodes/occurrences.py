@@ -52,10 +52,8 @@ def _taking_part(stream: Stream, episode: Array, *, is_serial: bool) -> Array:
     items, elements = stream.items[events], stream.elements[events]
     # From each event on, the earliest occurrence. Those that never end reach past the last event.
     firsts = np.searchsorted(elements, elements)
-    lasts, resumes = (
-        firsts,
-        np.append(np.searchsorted(elements, elements, side="right"), len(events)),
-    )
+    resumes = np.append(np.searchsorted(elements, elements, side="right"), len(events))
+    lasts = firsts
     for step, item in enumerate(episode):
         places = np.append(np.flatnonzero(items == item), len(events))
         since = resumes[lasts] if is_serial and step else firsts

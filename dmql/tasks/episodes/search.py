@@ -7,12 +7,12 @@ from dmql.kernels.patterns import Allowance, Patterns
 from dmql.kernels.sequences.course import JOINS
 from dmql.kernels.timeline import Timeline
 from dmql.planner.arrays import to_arrow
+from dmql.planner.elements import ascending_codes
 from dmql.planner.events import EventData
 from dmql.planner.options import UNLIMITED
 from dmql.planner.task import Request
 from dmql.planner.vocabulary import ancestor_lists
 from dmql.tasks.episodes.windows import Windows
-from dmql.tasks.paths.steps import ascending_codes
 from dmql.tasks.patterns.search import Constraints
 from dmql.tasks.sequences.options import Timing
 from dmql.tasks.sequences.search import without

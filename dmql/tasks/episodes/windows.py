@@ -6,10 +6,10 @@ from dmql.errors import Error, Span
 from dmql.kernels.episodes import Stream
 from dmql.kernels.timeline import Timeline
 from dmql.planner.clock import duration
+from dmql.planner.elements import is_plain, owners
 from dmql.planner.events import EventData
 from dmql.planner.grid import LAST_PLACE, Grid
 from dmql.planner.options import Option, Settings, positive_whole, share
-from dmql.tasks.paths.steps import is_plain, owners
 from dmql.tasks.patterns.options import SHAPE_OPTIONS
 
 OPTIONS = (

@@ -11,6 +11,7 @@ from dmql.planner.source import Source
 from dmql.planner.task import Miner, Request, Task
 from dmql.tasks.paths.funnel import FunnelMiner, funnel_rows
 from dmql.tasks.paths.runs import PathMiner, counting, references_behind
+from dmql.tasks.paths.steps import with_step
 from dmql.tasks.sequences.miner import COLUMNS
 from dmql.tasks.sequences.options import SEQUENCE_OPTIONS
 from dmql.tasks.sequences.stored import sequences_behind
@@ -30,7 +31,7 @@ _OPTIONS = (
 
 
 def _miner(request: Request) -> Miner:
-    return FunnelMiner(request) if request.clauses.template else PathMiner(request)
+    return (FunnelMiner if request.clauses.template else PathMiner)(with_step(request))
 
 
 def _rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:

@@ -14,13 +14,15 @@ from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.classes import statement_of
+from dmql.planner.elements import holding
 from dmql.planner.event_rows import Reread
 from dmql.planner.events import EventData, Sequences, read_events
 from dmql.planner.levelled import named_items
 from dmql.planner.options import UNLIMITED, Settings
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request
-from dmql.tasks.paths.steps import holding, tie_notices
+from dmql.tasks.paths.steps import tie_notices
+from dmql.tasks.sequences.miner import require_keys
 
 COLUMNS = ("step", "item", "count", "conversion")
 _TIME_LIMITS = ("min_gap", "max_gap", "max_span")
@@ -55,11 +57,9 @@ class Template:
                 more = UNLIMITED if part.most is None else part.most
                 skips[-1] = _Skip(least + part.least, most + more)
         if not steps:
-            message, head = (
-                "The template has no step to count.",
-                statement.clauses.heads["template"],
-            )
-            raise Error(message, head, "Write it as in MATCHING 'home' * 'pay'.")
+            hint = "Write it as in MATCHING 'home' * 'pay'."
+            head = statement.clauses.heads["template"]
+            raise Error("The template has no step to count.", head, hint)
         self._before, self._after = skips[0] or _ANY, skips[-1] or _ANY
         self._between = [skip or _NONE for skip in skips[1:-1]]
         self._flags = [named_items(step, data.vocabulary, source) for step in steps]
@@ -128,6 +128,7 @@ def _name(item: tree.Scalar | tree.Labelled) -> str:
 class FunnelMiner:
     def __init__(self, request: Request) -> None:
         _check_plain(request)
+        require_keys(request)
         self.data = read_events(request, ["step", "item"])
         self._template = Template(request.statement, self.data, request.source, request.settings)
         request.context.engine.note("Follow the template through each sequence.")
@@ -140,12 +141,10 @@ class FunnelMiner:
             arrays.to_arrow(counts[1:]),
             arrays.to_arrow(counts[1:] / np.maximum(counts[:-1], 1), nulls=counts[:-1] == 0),
         )
-        is_single = not self.data.vocabulary.attributes[1:]
-        notices = tie_notices(part.timeline, "are one step") if is_single else []
         table = pa.Table.from_arrays(list(columns), list(COLUMNS))
         if self.data.partitions and not len(part):
             return Outcome(table.slice(0, 0), why_empty="There are no partitions to follow.")
-        return Outcome(table, notices=notices)
+        return Outcome(table, notices=tie_notices(self.data, part.timeline, "are one step"))
 
 
 def _check_plain(request: Request) -> None:

@@ -9,6 +9,7 @@ from dmql.kernels.timeline import Timeline
 from dmql.kernels.visits import trace
 from dmql.planner.arrays import Array
 from dmql.planner.baskets import MOST_PAIRS
+from dmql.planner.elements import ascending_codes, renumbered
 from dmql.planner.events import EventData
 from dmql.planner.source import Source
 from dmql.tasks.paths import steps
@@ -26,16 +27,14 @@ class References(NamedTuple):
 class Tracer:
     def __init__(self, data: EventData, source: Source) -> None:
         steps.require_one_attribute(data, "Forward references")
-        self._source = source
-        self._codes, self._numbers = steps.ascending_codes(data.vocabulary)
+        self._data, self._source = data, source
+        self._codes, self._numbers = ascending_codes(data.vocabulary)
         source.context.engine.note("Split each sequence where it turns back.")
 
     def references(self, timeline: Timeline) -> References:
-        timeline = steps.renumbered(timeline, self._numbers)
-        starts, pages = (
-            timeline.firsts[timeline.starts],
-            self._codes[timeline.items].astype(np.uint32),
-        )
+        timeline = renumbered(timeline, self._numbers)
+        starts = timeline.firsts[timeline.starts]
+        pages = self._codes[timeline.items].astype(np.uint32)
         trails = trace(starts, pages)
         # A long path is repeated in every reference that branches off its end.
         size, memory = int(trails.lengths.sum()), self._source.context.engine.settings.memory
@@ -50,5 +49,5 @@ class Tracer:
         return References(
             Timeline(offsets.astype(np.uint32), firsts, pages[clicks], times),
             np.searchsorted(starts, trails.leaves, side="right") - 1,
-            steps.tie_notices(timeline, "are taken in ascending order"),
+            steps.tie_notices(self._data, timeline, "are taken in ascending order"),
         )

@@ -48,9 +48,7 @@ class PathMiner(SequenceMiner):
         if self._tracer:
             timeline, _, notices = self._tracer.references(timeline)
         else:
-            notices = tie_notices(timeline, "are one step") * (
-                len(self.data.vocabulary.attributes) == 1
-            )
+            notices = tie_notices(self.data, timeline, "are one step")
         by_click = self._counting == "clicks"
         total = len(timeline.times) if by_click else timeline.size
         support = Support(self.request, total, self._counting.removesuffix("s"))
@@ -62,10 +60,8 @@ class PathMiner(SequenceMiner):
 def references_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
     """The sessions with a forward reference that holds a path."""
     reread, chosen = Reread(source, details), []
-    matcher, tracer = (
-        Matcher(row["sequence"], reread.data, details, source),
-        Tracer(reread.data, source),
-    )
+    matcher = Matcher(row["sequence"], reread.data, details, source)
+    tracer = Tracer(reread.data, source)
     for part in reread.data.parts():
         references, sessions, _ = tracer.references(without(part.timeline, matcher.allowed))
         chosen.append((part, np.unique(sessions[matcher.holders(np.arange(1), references)[1]])))

@@ -1,16 +1,36 @@
-"""What the statements about clicks share: reading them, and finding the steps that hold an item."""
+"""What the statements about clicks take for a step."""
+
+from dataclasses import replace
 
 import numpy as np
-import pyarrow.compute as pc
 
-from dmql.errors import Error
+from dmql.errors import Error, Span
 from dmql.kernels.timeline import Timeline
-from dmql.planner import arrays
-from dmql.planner.arrays import Array
-from dmql.planner.context import counted
-from dmql.planner.encoding import inverse
-from dmql.planner.events import EventData
-from dmql.planner.vocabulary import Vocabulary
+from dmql.language import tree
+from dmql.planner.context import counted, some
+from dmql.planner.elements import is_plain
+from dmql.planner.events import EventData, listed_events
+from dmql.planner.task import Request
+
+
+def with_step(request: Request) -> Request:
+    """Without RELATED TO, a step is the one column left, or else the one of text.
+
+    A log's other columns, such as a visitor's number or a status, would bury its pages.
+    """
+    if request.clauses.attributes:
+        return request
+    listed = listed_events(request.statement, request.source)
+    if len(listed) == 1:
+        return request
+    texts = [own for own in listed if own.element.type.startswith(("VARCHAR", "ENUM"))]
+    if len(texts) != 1:
+        hint = f"Name it after RELATED TO: {some([own.name for own in texts or listed])}."
+        raise Error("Several columns could be the step.", request.source.span, hint)
+    [step] = texts
+    request.context.notices.append(f"The steps are in {step.name}. For others, add RELATED TO.")
+    clauses = replace(request.clauses, attributes=(tree.Selection(Span.of(step.text)),))
+    return replace(request, statement=replace(request.statement, clauses=clauses))
 
 
 def require_one_attribute(data: EventData, subject: str) -> None:
@@ -21,42 +41,9 @@ def require_one_attribute(data: EventData, subject: str) -> None:
         )
 
 
-def ascending_codes(vocabulary: Vocabulary) -> tuple[Array, Array]:
-    """The codes in the order of their items, and each code's place in that order."""
-    order = arrays.to_numpy(pc.sort_indices(vocabulary.items))
-    return order, inverse(order)
-
-
-def is_plain(timeline: Timeline) -> bool:
-    """Whether every element is one item."""
-    return len(timeline.items) == len(timeline.times)
-
-
-def owners(starts: Array) -> Array:
-    """For each member of some runs, its run."""
-    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-
-
-def renumbered(timeline: Timeline, numbers: Array) -> Timeline:
-    """With other numbers for the items, which then ascend within an element and do not repeat."""
-    items = numbers[timeline.items]
-    if is_plain(timeline):
-        return timeline._replace(items=items)
-    keys = np.sort(owners(timeline.firsts) << 32 | items)
-    return timeline._replace(items=keys.astype(np.uint32)).keeping(np.diff(keys, prepend=-1) > 0)
-
-
-def holding(timeline: Timeline, flags: Array) -> Array:
-    """The elements that hold a flagged item."""
-    is_flagged = flags[timeline.items]
-    if not is_plain(timeline):
-        is_flagged = np.logical_or.reduceat(is_flagged, timeline.firsts[:-1])
-    return np.flatnonzero(is_flagged)
-
-
-def tie_notices(timeline: Timeline, treatment: str) -> list[str]:
+def tie_notices(data: EventData, timeline: Timeline, treatment: str) -> list[str]:
     """Logs round their times, which hides the order of quick clicks."""
-    if is_plain(timeline):
+    if is_plain(timeline) or data.vocabulary.attributes[1:] or not data.clock:
         return []
     shared = counted(int(np.count_nonzero(np.diff(timeline.firsts) > 1)), "time")
     return [

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from datetime import date
 
 import numpy as np
 import pyarrow as pa
@@ -79,13 +78,13 @@ class Periods:
             days = months.astype("datetime64[D]")
         return arrays.to_arrow(days.astype(np.int32)).view(pa.date32())
 
-    def number_of(self, start: date | int) -> int:
-        """The way back from `spell`."""
-        if isinstance(start, int):
-            return start
+    def number_of(self, starts: pa.ChunkedArray) -> int:
+        """The way back from `spell`, for the first. Python's dates lack some of SQL's years."""
+        start = int(starts[0].as_py() if self.unit is None else starts[0].value)
         if self.unit in MONTHS:
-            return (start.year * 12 + start.month - 1) // MONTHS[self.unit]
-        return int(np.datetime64(start, "us").astype(np.int64)) // MICROSECONDS[self.unit or ""]
+            month = int(np.datetime64(start, "D").astype("datetime64[M]").astype(np.int64))
+            return (month + 1970 * 12) // MONTHS[self.unit]
+        return start // {"hour": MICROSECONDS["hour"], "week": 7}.get(self.unit or "", 1)
 
 
 def refuse_aggregates(request: Request) -> None:

@@ -4,42 +4,36 @@ A rule that holds in nearly all of a calendar's periods is frequent in them take
 each calendar is mined once as a whole, and only its rules are tried on the single periods.
 """
 
-import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any, NamedTuple
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dmql.errors import Error
-from dmql.kernels.layout import Pairs
-from dmql.kernels.matching import Demand, count_misses
 from dmql.kernels.patterns import Allowance, ExcessError
-from dmql.kernels.rules import ANTECEDENT, ITEMSET, as_small_ratio
-from dmql.kernels.timeline import Timeline, arrange
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import choose_attributes, view_of_attributes
-from dmql.planner.baskets import BasketData, Baskets, holding
-from dmql.planner.classes import statement_of, without_class_columns
-from dmql.planner.event_rows import saved_attributes
-from dmql.planner.events import times_of
+from dmql.planner.baskets import BasketData, Baskets
+from dmql.planner.classes import without_class_columns
 from dmql.planner.expression import Expression
 from dmql.planner.options import Option, number, share, show_share
-from dmql.planner.results import led_by
-from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.associations import standards
 from dmql.tasks.associations.miner import RuleMiner, Rules
-from dmql.tasks.paths.steps import owners
 from dmql.tasks.patterns.descent import AUTOMATIC_ROWS, automatic_count
 from dmql.tasks.patterns.limits import too_large
 from dmql.tasks.patterns.search import Search
+from dmql.tasks.temporal import ranking
 from dmql.tasks.temporal.periods import RULE_OPTIONS, Periods, refuse_aggregates
+from dmql.tasks.temporal.tallies import Bar, PeriodBaskets, Schedule, identities, sides_of
 
 MOST_PERIODS = 10_000_000
 
@@ -62,7 +56,7 @@ OPTIONS = (
         for option in RULE_OPTIONS
     ),
 )
-COLUMNS = (*standards.COLUMNS, "periods", "mismatches")
+COLUMNS = (*standards.COLUMNS, *ranking.COLUMNS)
 
 
 class Calendar(NamedTuple):
@@ -82,8 +76,8 @@ class RecurringMiner(RuleMiner):
         super().__init__(request)
 
     @abstractmethod
-    def calendars(self, part: Baskets, periods: Array) -> tuple[pa.Table, Iterator[Calendar]]:
-        """The columns that name the calendars, and those, from each basket's period."""
+    def calendars(self, schedule: Schedule) -> tuple[pa.Table, Iterator[Calendar]]:
+        """The columns that name the calendars, and then those."""
 
     def inputs(self) -> dict[str, str]:
         return {}
@@ -101,117 +95,102 @@ class RecurringMiner(RuleMiner):
 
     def mine(self, part: Baskets) -> Outcome:
         labels = self.data.labels if part.numbers is None else self.data.labels[part.numbers]
-        periods = arrays.to_numpy(self.data.label_values)[labels]
-        baskets = arrange(part.pairs, np.zeros(len(part.pairs.items), np.int64), [])
-        count, notices = self.settings["count"], []
-
-        def probe(count: int) -> Array | None:
-            trial = self.allowance().copy(200 * AUTOMATIC_ROWS)
-            try:
-                table = self._list(part, baskets, periods, count, trial)
-            except ExcessError:
-                return None
-            return np.full(len(table), count) if len(table) <= 3 * AUTOMATIC_ROWS else None
-
-        if count is None and self.settings["support"] is None and len(part):
-            count = automatic_count(probe, 1, int(np.bincount(labels).max()), is_nested=False)
-            notices.append(f"No support was given, so count = {count:,} in each period was chosen.")
+        schedule = Schedule(part, arrays.to_numpy(self.data.label_values)[labels])
+        support, count = self.settings["support"], self.settings["count"]
+        bar, notices = Bar(support or Fraction(0), count or 1, self._standards.confidence), []
+        bounds = [self.settings.describe(n) for n in ("support", "count") if n in self.settings]
+        if not bounds and len(part):
+            bar = self._choose_support(schedule, bar, int(np.bincount(labels).max()))
+            bounds = [f"support = {show_share(bar.support)}"]
+            notices.append(f"No support was given, so {bounds[0]} in each period was chosen.")
         try:
-            table = self._list(part, baskets, periods, count or 1, self.allowance())
+            table = self._list(schedule, bar)
         except ExcessError as excess:
             raise too_large(excess, self.request, self.noun, self.ways_out) from None
-        self._remaining.spend(len(table), 0)
-        given = {"support": self.settings["support"], "mismatches": self.settings["mismatches"]}
-        thresholds = {name: float(value) for name, value in given.items() if value is not None}
-        bounds = [self.settings.describe("support")] if "support" in thresholds else []
-        bounds += [f"count = {count}"] if count else []
-        why_empty = (
-            f"No rule keeps {', '.join(bounds)} and confidence = {show_share(self._standards.confidence)} "
-            "in enough periods. Lower those, use longer periods, or allow more mismatches."
-        )
-        thresholds |= {"count": count or 1} | self.thresholds()
-        return Outcome(table, thresholds, notices, why_empty if len(part) else _NO_BASKETS)
-
-    def _list(
-        self, part: Baskets, baskets: Timeline, periods: Array, count: int, allowance: Allowance
-    ) -> pa.Table:
-        """Every calendar's rules, but for those that a wider one has too."""
-        names, calendars = self.calendars(part, periods)
-        tables, inclusions = [], []
-        for place, (members, wider) in enumerate(calendars):
-            tables.append(self._rules(baskets.take(members), periods[members], count, allowance))
-            inclusions += [(place, other) for other in wider if len(tables[-1])]
-        places = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
-        none = self._rules(baskets.take(np.zeros(0, np.int64)), periods[:0], count, allowance)
-        table = pa.concat_tables([none, *tables])
-        order = self._order(table, places, np.array(inclusions, np.int64).reshape(-1, 2))
-        leading = names.take(arrays.to_arrow(places[order]))
-        return led_by(table.take(arrays.to_arrow(order)), leading.column_names, leading.columns)
-
-    def _order(self, table: pa.Table, places: Array, inclusions: Array) -> Array:
-        """What held in more periods is less of a fluke, and comes first."""
-        engine = self.request.context.engine
-        columns = {name: table[name] for name in ("antecedent", "consequent", "lift", "periods")}
-        columns |= {"place": arrays.to_arrow(places), "n": arrays.to_arrow(np.arange(len(places)))}
-        links = {
-            "place": arrays.to_arrow(inclusions[:, 0]),
-            "wider": arrays.to_arrow(inclusions[:, 1]),
+        self._remaining.patterns -= len(table)
+        self._remaining.memory -= table.get_total_buffer_size()
+        thresholds = {
+            "support": float(bar.support),
+            "count": bar.least_count,
+            "mismatches": float(self.settings["mismatches"]),
         }
-        with engine.scratch_space():
-            rules = engine.expose(arrays.table_of(columns))
-            implied = (
-                f"SELECT antecedent, consequent, link.place FROM {rules} AS rule "
-                f"JOIN {engine.expose(arrays.table_of(links))} AS link ON rule.place = wider"
-            )
-            order = engine.query(
-                f"SELECT n FROM {rules} ANTI JOIN ({implied}) USING (antecedent, consequent, place)"
-                " ORDER BY periods DESC, lift DESC, len(antecedent) + len(consequent) ASC, n ASC"
-            )
-        return arrays.to_numpy(order[0])
-
-    def _rules(
-        self, baskets: Timeline, periods: Array, count: int, allowance: Allowance
-    ) -> pa.Table:
-        """One calendar's, measured over all its baskets."""
-        sizes = np.unique(periods, return_counts=True)[1]
-        support, allowed = self.settings["support"] or Fraction(0), self.settings["mismatches"]
-        shares = (-(-sizes.astype(object) * support.numerator // support.denominator)).astype(
-            np.int64
+        why_empty = (
+            f"No rule keeps {', '.join(bounds)} and confidence = {show_share(bar.confidence)} "
+            "in enough periods. Lower those, use longer periods, or allow more mismatches."
+            if len(part)
+            else "There are no baskets to mine."
         )
-        needed = np.maximum(shares, min(count, 2**31))
-        allowed = allowed if isinstance(allowed, int) else math.floor(allowed * len(sizes))
-        allowed = max(min(allowed, len(sizes) - 1), 0)
-        floor = max(int(np.sort(needed)[: len(sizes) - allowed].sum()), 1)
+        return Outcome(table, thresholds | self.thresholds(), notices, why_empty)
+
+    def _choose_support(self, schedule: Schedule, bar: Bar, largest: int) -> Bar:
+        """A count would find the busy periods, whatever their baskets hold."""
+
+        def as_bar(count: int) -> Bar:
+            return bar._replace(support=Fraction(f"{count / largest:.2g}"))
+
+        @cache
+        def size_at(bar: Bar) -> int | None:
+            room = self.allowance().copy(3 * AUTOMATIC_ROWS)
+            trial = self.allowance().copy(200 * AUTOMATIC_ROWS)
+            try:
+                return sum(len(misses) for *_, misses in self._lasting(schedule, bar, trial, room))
+            except ExcessError:
+                return None
+
+        def probe(count: int) -> Array | None:
+            size = size_at(as_bar(count))
+            return None if size is None else np.full(size, count)
+
+        return as_bar(automatic_count(probe, 1, largest, is_nested=False))
+
+    def _lasting(
+        self, schedule: Schedule, bar: Bar, search_room: Allowance, room: Allowance
+    ) -> Iterator[tuple[PeriodBaskets, Rules, Array]]:
+        """Each calendar's baskets, its rules that no wider one has, and their mismatches."""
+        listed: list[pa.Array] = []
+        for members, wider in self.calendars(schedule)[1]:
+            baskets = schedule.take(members)
+            allowed = self._allowed(len(baskets.sizes))
+            found, rules = self._candidates(baskets, bar, allowed, search_room)
+            if len(rules) and wider:
+                known = pa.concat_arrays([listed[place] for place in wider])
+                is_known = pc.is_in(identities(sides_of(found, rules)), known)
+                rules = rules[~arrays.to_flags(is_known)]
+            misses = baskets.misses(sides_of(found, rules), bar, allowed)
+            rules, misses = rules[misses <= allowed], misses[misses <= allowed]
+            sides = sides_of(found, rules)
+            room.spend(len(rules), len(sides.items))
+            listed.append(identities(sides))
+            yield baskets, Rules(found, rules), misses
+
+    def _allowed(self, periods: int) -> int:
+        """A rule must hold in one period at least."""
+        given = self.settings["mismatches"]
+        return max(min(given if isinstance(given, int) else int(given * periods), periods - 1), 0)
+
+    def _candidates(self, baskets: PeriodBaskets, bar: Bar, allowed: int, room: Allowance) -> Rules:
+        """By the least count and confidence that a lasting rule has over all the baskets."""
+        sizes, held = np.sort(baskets.sizes), len(baskets.sizes) - allowed
+        count = max(int(bar.counts(sizes[:held]).sum()), 1)
         # At worst, every basket of the periods that a rule fails in speaks against it.
-        against = int(np.sort(sizes)[len(sizes) - allowed :].sum())
-        least = floor * self._standards.confidence / (floor + against * self._standards.confidence)
+        confidence = count * bar.confidence / (count + int(sizes[held:].sum()) * bar.confidence)
+        search = Search(baskets.pairs, self.data.vocabulary.items, self.constraints, None)
+        return self._find(search, count, lambda _: room.copy(), confidence, self._standards.bounds)
 
-        holders = owners(baskets.firsts[baskets.starts]).astype(np.uint32)
-        whole = Baskets(Pairs(holders, baskets.items, baskets.size), None, None)
-        search = Search(whole.pairs, self.data.vocabulary.items, self.constraints, None)
-        found, rules = self._find(
-            search, floor, lambda _: allowance.copy(), least, self._standards.bounds
-        )
-        misses = np.zeros(len(rules), np.int64)
-        if len(rules):
-            ends = np.cumsum(-(-sizes // 64))
-            gaps = np.repeat(np.append(0, 64 * ends - np.cumsum(sizes))[:-1], sizes)
-            padded = Pairs(
-                (holders + gaps[holders]).astype(np.uint32), baskets.items, 64 * ends[-1]
-            )
-            ratio = as_small_ratio(self._standards.confidence, int(sizes.max()))
-            misses = count_misses(
-                found.patterns,
-                np.ascontiguousarray(rules[:, [ANTECEDENT, ITEMSET]]),
-                found.recode(padded, len(self.data.vocabulary)),
-                len(found.items),
-                Demand(ends - 1, needed, ratio, allowed),
-            )
-        rules, misses = rules[misses <= allowed], misses[misses <= allowed]
-        allowance.spend(len(rules), len(rules) * found.patterns.longest())
-        table, order = self.tabulate(Rules(found, rules), whole)
-        table = table.append_column("periods", arrays.to_arrow(len(sizes) - misses[order]))
-        return table.append_column("mismatches", arrays.to_arrow(misses[order]))
+    def _list(self, schedule: Schedule, bar: Bar) -> pa.Table:
+        def tabulate(rules: Rules, baskets: PeriodBaskets) -> tuple[pa.Table, Array]:
+            return self.tabulate(rules, Baskets(baskets.pairs, None, None))
+
+        none = schedule.take(np.zeros(0, np.int64))
+        no_rules, _ = tabulate(self._candidates(none, bar, 0, self.allowance()), none)
+        ranked = ranking.Ranking(schedule, bar, no_rules)
+        lots = self._lasting(schedule, bar, self.allowance(), self.allowance())
+        for place, (baskets, own, misses) in enumerate(lots):
+            if len(misses):
+                table, order = tabulate(own, baskets)
+                sides = sides_of(own.found, own.rules[order])
+                ranked.add(place, baskets, table, sides, misses[order])
+        return ranked.table(self.calendars(schedule)[0])
 
     def kept_rows(self, rows: Rules) -> int:
         return len(rows.counts)
@@ -220,27 +199,3 @@ class RecurringMiner(RuleMiner):
         engine = self.request.context.engine
         engine.note("Mine the rules of each calendar's baskets.")
         engine.note("Keep those that hold in enough of its periods.")
-
-
-_NO_BASKETS = "There are no baskets to mine."
-
-
-def recurring_rows(
-    in_calendar: Callable[[Source, Periods, tree.Mine, pa.Table], str],
-) -> Callable[[Source, dict[str, Any], pa.Table], str]:
-    """DRILL THROUGH: the calendar's baskets that hold the rule, given a test for the calendar."""
-
-    def condition(source: Source, details: dict[str, Any], row: pa.Table) -> str:
-        statement = statement_of(details)
-        [time] = times_of(statement.clauses, source)
-        periods = Periods(time, source)
-        if source.keys:  # A group is a basket in each of its periods.
-            source.keys.append(source.bind(periods.sql, time.span))
-        items = (
-            f"(SELECT list_concat(antecedent, consequent) FROM {source.context.engine.expose(row)})"
-        )
-        holds = holding(source, saved_attributes(source, details), items)
-        test = in_calendar(source, periods, statement, row)
-        return f"{periods.sql} IS NOT NULL AND ({test}) AND ({holds})"
-
-    return condition

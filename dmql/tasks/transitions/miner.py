@@ -13,6 +13,7 @@ from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.bins import BINS
+from dmql.planner.elements import ascending_codes, holding, renumbered
 from dmql.planner.event_rows import Reread
 from dmql.planner.events import Sequences, read_events
 from dmql.planner.options import Option, boolean, number, positive_whole, share
@@ -45,9 +46,9 @@ OPTIONS = (
 class TransitionMiner:
     def __init__(self, request: Request) -> None:
         self._request, self._settings = request, request.settings
-        self.data = read_events(request, ["source", "target"])
+        self.data = read_events(steps.with_step(request), ["source", "target"])
         steps.require_one_attribute(self.data, "Transitions")
-        order, self._numbers = steps.ascending_codes(self.data.vocabulary)
+        order, self._numbers = ascending_codes(self.data.vocabulary)
         states = self.data.vocabulary.items.take(arrays.to_arrow(order))
         self._states = pa.concat_arrays([states, pa.nulls(1, states.type)])
         self._ends = {name: bool(self._settings[name]) for name in ("entries", "exits")}
@@ -56,7 +57,7 @@ class TransitionMiner:
 
     def mine(self, part: Sequences) -> Outcome:
         """A transition is known by its source's number times the width, plus its target's."""
-        timeline, width = steps.renumbered(part.timeline, self._numbers), len(self._states)
+        timeline, width = renumbered(part.timeline, self._numbers), len(self._states)
         pairs, counts = self._count(timeline)
         smoothing = Fraction(self._settings["smoothing"])
         if smoothing:
@@ -82,7 +83,7 @@ class TransitionMiner:
         return Outcome(
             pa.Table.from_arrays(columns, list(COLUMNS)),
             thresholds | self._ends,
-            steps.tie_notices(timeline, "each leads to every item of the next"),
+            steps.tie_notices(self.data, timeline, "each leads to every item of the next"),
             f"No transition reaches {' and '.join(map(self._settings.describe, given))}."
             if len(pairs)
             else "No sequence has two steps.",
@@ -142,7 +143,7 @@ def moves_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
     for part in reread.data.parts():
         # A move is known by the element that it leads to. NULL is the edge of a sequence.
         edges = part.timeline.starts.astype(np.int64)
-        arrivals = [steps.holding(part.timeline, flags[s]) + (s == "source") for s in sides]
+        arrivals = [holding(part.timeline, flags[s]) + (s == "source") for s in sides]
         own = np.intersect1d(arrivals[0], edges if len(sides) == 1 else arrivals[1])
         own = own if len(sides) == 1 else np.setdiff1d(own, edges)
         for side in sides:

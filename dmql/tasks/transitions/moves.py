@@ -9,7 +9,7 @@ import numpy as np
 from dmql.kernels.timeline import Timeline
 from dmql.kernels.workers import check_stop
 from dmql.planner.arrays import Array
-from dmql.tasks.paths.steps import is_plain, owners
+from dmql.planner.elements import is_plain, owners
 
 _MOVES_PER_BATCH = 1 << 22
 

@@ -10,6 +10,7 @@ from dmql.catalog.store import Entry
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.context import counted
+from dmql.planner.elements import renumbered
 from dmql.planner.encoding import encode
 from dmql.planner.event_rows import restored_events
 from dmql.planner.events import Sequences
@@ -17,7 +18,6 @@ from dmql.planner.results import led_by
 from dmql.planner.task import Request, Use
 from dmql.sql import quote_name
 from dmql.tasks.associations.recommend import places_among, rows_by_partition
-from dmql.tasks.paths.steps import renumbered
 from dmql.tasks.transitions.moves import moves_of
 
 
