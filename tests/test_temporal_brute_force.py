@@ -288,3 +288,13 @@ def test_trend_dependencies(con, rows, trends, by_key, confidence):
         if len({item.split("=")[0] for item in left + right}) == len(left + right)
         and ("key=same" not in left + right or left == ("key=same",))
     }
+
+
+@pytest.mark.parametrize(
+    ("kind", "events", "window", "total"),
+    [("SERIAL", 6, 6, sum(6**n for n in range(1, 8))), ("PARALLEL", 18, 0, 2**18 - 1)],
+)
+def test_episodes_that_just_fit_are_not_refused_on_an_estimate(con, kind, events, window, total):
+    stream = f"FROM range(9) AS t(time), range({events}) AS e(event) SEQUENCE BY time"
+    limits = options(window=window, count=1, max_patterns=total + 1)
+    assert len(con.execute(f"MINE {kind} EPISODES {stream} {limits}")) == total

@@ -51,8 +51,11 @@ def _search_batches(
     records = memory.empty(_RECORD_ROOM + item_count, np.int32)
     state = stack.state[0]
     # Every subset of a frequent itemset is one too, so a long one proves that there are too many.
-    has_all_subsets = goal.kind == ALL and goal.min_length == 1 and not goal.selective
-    too_long = (allowance.patterns + 1).bit_length()
+    # Each required tag fixes at most one of its items.
+    has_all_subsets = (
+        goal.kind == ALL and goal.min_length == 1 and (goal.thresholds == goal.floor).all()
+    )
+    too_long = (allowance.patterns + 1).bit_length() + goal.required_tags.bit_count()
     for batch, units in batches:
         state["next_unit"], status = 0, -1
         while status != FINISHED:

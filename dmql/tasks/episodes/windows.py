@@ -3,7 +3,7 @@
 import numpy as np
 
 from dmql.errors import Error, Span
-from dmql.kernels.episodes import Stream
+from dmql.kernels.episode_search import Stream
 from dmql.kernels.timeline import Timeline
 from dmql.planner.clock import duration
 from dmql.planner.elements import is_plain, owners
