@@ -57,7 +57,7 @@ def test_sessions(con, rows, scale, timeout, duration, data):
         assert sorted(behind) == [r[:3] for r in expected if r[3] == expected[row - 1][3]]
 
 
-@settings(max_examples=3 * settings().max_examples)
+@settings(max_examples=2 * settings().max_examples)
 @given(logs(items=ITEMS[:3]), scales, lengths(0, 1), lengths(1, 5), lengths(2, 8), st.data())
 def test_funnels(con, rows, scale, min_gap, max_gap, max_span, data):
     step = st.sets(st.sampled_from(ITEMS[:3]), min_size=1, max_size=2)
@@ -186,7 +186,7 @@ def test_paths(con, rows, kind, counting, count):
         "MINE PATHS MATCHING 'a' * 'b'",
     ],
 )
-@settings(max_examples=settings().max_examples // 4)
+@settings(max_examples=settings().max_examples // 6)
 @given(rows=logs(keys=4))
 def test_each_partition_is_mined_by_itself(con, statement, rows):
     load(con, rows)

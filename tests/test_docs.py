@@ -47,6 +47,7 @@ def test_page(page, con):
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
 def test_example(example, capsys, monkeypatch):
+    monkeypatch.setattr("sys.argv", [str(example)])
     if example.stem == "foodmart":
         if not (public.FOLDER / "foodmart").is_dir():
             pytest.skip("../shared/data/foodmart is absent")

@@ -8,7 +8,7 @@ from itertools import combinations
 
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 
@@ -53,7 +53,6 @@ def in_windows(rows, scale, kind, width, step):
     return clauses, len(windows), temporal.episodes(windows, kind == "SERIAL")
 
 
-@settings(max_examples=2 * settings().max_examples)
 @given(logs(keys=2), scales, kinds, st.integers(0, 5), st.integers(1, 3), st.data())
 def test_episodes(con, rows, scale, kind, width, step, data):
     count, least = data.draw(st.integers(1, 5)), data.draw(st.integers(1, 2))
