@@ -99,12 +99,13 @@ class Survey:
                 family, work = self._grow(
                     families[parents[child]], children[child], work, goal.max_length
                 )
-                grown.append(family)
+                grown.append(family._replace(occurrences=family.occurrences.copy()))
             families, weights, length = grown, weights[chosen] / odds[chosen], length + 1
 
     def _grow(
         self, family: _Family, child: Array, work: Work, max_length: int
     ) -> tuple[_Family, Work]:
+        """The new family's occurrences last until the work is used again."""
         check_stop()
         path, goal = [*family.path, int(child[ITEM])], self._goal._replace(max_length=max_length)
         work.begin(child, family.occurrences)
@@ -114,7 +115,7 @@ class Survey:
         children = work.pending[: step[0]].copy()
         if not goal.is_serial:
             children = children[(children[:, ITEM, None] != path).all(axis=1)]
-        occurrences = work.occurrences[: children[:, END].max(initial=0)].copy()
+        occurrences = work.occurrences[: children[:, END].max(initial=0)]
         return _Family(path, children, occurrences), work
 
 
