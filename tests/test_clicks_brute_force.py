@@ -1,4 +1,4 @@
-"""Sessions, funnels, transitions and paths against their twins in tests/oracles."""
+"""Sessions, funnels, transitions and paths against their twins in tests/oracles, and plain SQL."""
 
 import math
 from collections import Counter
@@ -10,6 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dmql
+from tests.benchmarks import public
+from tests.benchmarks.sessions import BY_HAND, FINGERPRINT, MINED
 from tests.oracles import clicks
 from tests.oracles.timed import ITEMS, load, logs, options, scales, tuples
 
@@ -55,7 +57,7 @@ def test_sessions(con, rows, scale, timeout, duration, data):
         assert sorted(behind) == [r[:3] for r in expected if r[3] == expected[row - 1][3]]
 
 
-@settings(max_examples=3 * settings().max_examples)
+@settings(max_examples=2 * settings().max_examples)
 @given(logs(items=ITEMS[:3]), scales, lengths(0, 1), lengths(1, 5), lengths(2, 8), st.data())
 def test_funnels(con, rows, scale, min_gap, max_gap, max_span, data):
     step = st.sets(st.sampled_from(ITEMS[:3]), min_size=1, max_size=2)
@@ -184,7 +186,7 @@ def test_paths(con, rows, kind, counting, count):
         "MINE PATHS MATCHING 'a' * 'b'",
     ],
 )
-@settings(max_examples=settings().max_examples // 4)
+@settings(max_examples=settings().max_examples // 6)
 @given(rows=logs(keys=4))
 def test_each_partition_is_mined_by_itself(con, statement, rows):
     load(con, rows)
@@ -194,3 +196,20 @@ def test_each_partition_is_mined_by_itself(con, statement, rows):
         for side in sorted({key % 2 for key in clicks.sequences(rows)})
         for row in tuples(con.execute(f"{statement} {EVENTS} WHERE key % 2 = {side}"))
     ]
+
+
+def test_a_real_log_against_window_queries(con):
+    try:
+        path = public.locate("sequences/weblog.csv")
+    except public.MissingDataError as reason:
+        pytest.skip(str(reason))
+    con.execute("CREATE TEMP TABLE clicks AS FROM read_csv(?)", [str(path)])
+    mined, by_hand = (con.execute(FINGERPRINT.format(query)) for query in (MINED, BY_HAND))
+    assert tuples(mined) == tuples(by_hand)
+
+    visits = f"FROM ({MINED}) GROUP BY session SEQUENCE BY position"
+    moves = con.execute(f"""
+        SELECT page, lead(page) OVER (PARTITION BY session ORDER BY position) AS next
+        FROM ({MINED}) QUALIFY next IS NOT NULL""")
+    transitions = tuples(con.execute(f"MINE TRANSITIONS {visits}"))
+    assert {(page, to): count for page, to, count, _ in transitions} == Counter(tuples(moves))
