@@ -51,16 +51,19 @@ class Settings(NamedTuple):
 
 
 class Functions(NamedTuple):
-    aggregates: frozenset[str]
-    unstable: frozenset[str]
+    aggregates: set[str]
+    unstable: set[str]
     """Those that may give another result for the same arguments."""
+    volatile: set[str]
+    """Those that may do so even within one query."""
     macros: dict[str, str]
     """The text of DuckDB's own."""
-    macros_of_users: frozenset[str]
+    macros_of_users: set[str]
 
     def is_by_row(self, name: str) -> bool:
-        """Whether a function surely gives one value for one row."""
-        if name in self.aggregates or name in self.macros_of_users or name in ("unnest", "unlist"):
+        """Whether a function surely gives one value for a row, and the same for equal rows."""
+        others = (self.aggregates, self.volatile, self.macros_of_users, ("unnest", "unlist"))
+        if any(name in own for own in others):
             return False
         called = {own.lower() for own in re.findall(r'(\w+)"?\(', self.macros.get(name, ""))}
         return all(map(self.is_by_row, called - {name}))
@@ -243,17 +246,18 @@ class Engine:
     @cached_property
     def functions(self) -> Functions:
         listing = self.rows(
-            "SELECT function_name, function_type = 'aggregate', stability = 'CONSISTENT' "
-            "OR internal AND stability IS NULL "
-            "AND NOT regexp_matches(coalesce(macro_definition, ''), 'now|current_|random|uuid'), "
-            "macro_definition, internal FROM duckdb_functions()"
+            "SELECT lower(function_name), function_type, stability, macro_definition, internal "
+            "FROM duckdb_functions()"
         )
-        return Functions(
-            frozenset(name for name, is_aggregate, *_ in listing if is_aggregate),
-            frozenset(name for name, _, is_stable, *_ in listing if not is_stable),
-            {name: text for name, _, _, text, is_internal in listing if text and is_internal},
-            frozenset(name.lower() for name, *_, is_internal in listing if not is_internal),
-        )
+        macros = {name: text for name, _, _, text, is_internal in listing if text and is_internal}
+        users = {name for name, *_, is_internal in listing if not is_internal}
+        volatile = {name for name, _, stability, *_ in listing if stability == "VOLATILE"}
+        volatile |= {name for name, text in macros.items() if re.search("random|uuid", text)}
+        unstable = {name for name, _, own, *_ in listing if own not in (None, "CONSISTENT")}
+        unstable |= {name for name, text in macros.items() if re.search("now|current_", text)}
+        unstable |= {name for name, _, stability, *_ in listing if name in users and not stability}
+        aggregates = {name for name, kind, *_ in listing if kind == "aggregate"}
+        return Functions(aggregates, unstable | volatile, volatile, macros, users)
 
     def is_table(self, name: str) -> bool:
         """Whether a name means a table, and no view, of the current or the temporary database."""

@@ -91,9 +91,8 @@ class Climb:
         if free:
             columns = (f"{c.expression.sql} AS c{index}" for index, c in enumerate(free))
             rows = f"{self._source.select(columns, *conditions)} LIMIT {_SAMPLE_ROWS}"
-            counts = self._source.context.read(
-                f"SELECT count(DISTINCT COLUMNS(*)) FROM (\n{rows}\n)"
-            )
+            distinct = ", ".join(f"count(DISTINCT c{index})" for index in range(len(free)))
+            counts = self._source.context.read(f"SELECT {distinct} FROM (\n{rows}\n)")
             for climber, column in zip(free, counts.columns, strict=True):
                 climber.values = column[0].as_py() if len(column) else 0
         keys = []

@@ -1,5 +1,6 @@
 """A query for a warehouse, and how its rows stand in the SQL that is left to DuckDB."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from dmql.engines.warehouses.pushdown.relations import Member, Relation
@@ -28,8 +29,9 @@ class Fetch(NamedTuple):
         dialect, types = relation.warehouse.dialect, {**keys, **aggregates}
         outputs = [dialect.output(*term) for term in types]
         grouping = [Term(sql, key.kind) for sql, key in zip(outputs, keys, strict=False)]
-        sql = relation.select(outputs or ["1"], grouping if aggregates else None)
-        sql += "" if limit is None else f"\nLIMIT {limit}"
+        sql = replace(relation, limit=limit).select(
+            outputs or ["1"], grouping if aggregates else None
+        )
         return Fetch(
             relation.warehouse, sql, list(types.values()) or ["INTEGER"], "c0 AS _dmql_none"
         )

@@ -23,11 +23,8 @@ _OPAQUE = ("SUBQUERY", "STAR", "POSITIONAL_REFERENCE", "WINDOW", "LAMBDA")
 def is_steady(tree: object, relations: Relations) -> bool:
     """Whether its functions, but for aggregates, take one row and always give the same for it."""
     functions = relations.functions
-    return all(
-        name in functions.aggregates
-        or (functions.is_by_row(name) and name not in functions.unstable)
-        for name in filter(None, map(function_of, walk(tree)))
-    )
+    names = filter(None, map(function_of, walk(tree)))
+    return all(name in functions.aggregates or functions.is_by_row(name) for name in names)
 
 
 def is_row_by_row(query: Node, relations: Relations) -> bool:

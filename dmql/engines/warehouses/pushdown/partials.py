@@ -4,6 +4,7 @@ The warehouse groups by whatever the rest of the query still reads. So that rest
 that treats equal rows alike: joins to local tables, other conditions and keys, grouping sets.
 """
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from dmql.engines.warehouses.dialects.dialect import Kind
@@ -12,14 +13,14 @@ from dmql.engines.warehouses.pushdown.syntax import (
     Node,
     after_from,
     arguments,
-    is_plain_call,
-    only_argument,
     become,
     children,
     function_of,
     has,
+    is_plain_call,
     literal_of,
     names_of,
+    only_argument,
     own_nodes,
     reference,
 )
@@ -60,6 +61,7 @@ class Partials:
         self.aggregates: dict[Term, Extra] = {}
         self.size = self._part("count_star", None, None, "BIGINT")
         """The column that counts a group's rows."""
+        self._is_one_row = False
         self._changes: list[tuple[Node, Node]] = []
 
     def rewrite(self, select: Node) -> bool:
@@ -69,6 +71,7 @@ class Partials:
             keys = select["select_list"]
         try:
             require(not has(after_from(select), "SUBQUERY", "STAR", "POSITIONAL_REFERENCE"))
+            self._is_one_row = not keys and self._gives_totals(select)
             for key in keys:
                 self._choose_keys(key)
             for node in children([after_from(select), select["group_expressions"]]):
@@ -81,6 +84,15 @@ class Partials:
         for node, new in self._changes:
             become(node, new)
         return True
+
+    def _gives_totals(self, select: Node) -> bool:
+        """Whether the warehouse has all the rows and can do all the aggregates."""
+        calls = filter(self._relations.is_aggregate, own_nodes(after_from(select)))
+        with suppress(UntranslatableError):
+            for call in calls:
+                self._relations.aggregate(call, self._translator)
+            return select["from_table"] == self._table and not select["where_clause"]
+        return False
 
     def _type_of(self, expression: Node) -> str:
         return self._relations.describe(self._syntax.select([expression], self._table))[0].type
@@ -136,6 +148,9 @@ class Partials:
         """None if the call can stay as it is, and read one of each set of equal rows."""
         name = function_of(call) or ""
         argument, is_plain = only_argument(call), is_plain_call(call)
+        if self._is_one_row and call["distinct"]:
+            total = self._relations.aggregate(call, self._translator)
+            return f"coalesce(min({self._extra(self.aggregates, total, 'BIGINT')}), 0)"
         try:
             require(is_plain and not call["distinct"])
             return self._from_parts(name, argument, call)
@@ -143,7 +158,7 @@ class Partials:
             if call["distinct"] or name in _BLIND_TO_REPEATS:
                 return None
             require(is_plain and name == "count" and argument)
-        tests = [f"({self._syntax.expression_text(argument or {})}) IS NOT NULL"]
+        tests = [f"({self._syntax.expression_text(arguments(call)[0])}) IS NOT NULL"]
         tests += [self._syntax.expression_text(call["filter"])] if call["filter"] else []
         return f"coalesce(sum({self.size}) FILTER ({' AND '.join(tests)}), 0)::BIGINT"
 
@@ -165,6 +180,6 @@ class Partials:
             )
             squares = _SQUARES.format(n=count, mean=mean, variance=variance, test=kept)
             return _SPREADS[name].format(squares, total)
-        summed = self._syntax.expression(f"sum({self._syntax.expression_text(argument or {})})")
+        summed = self._syntax.expression(f"sum({self._syntax.expression_text(arguments(call)[0])})")
         parts = self._part("sum", argument, pushed, self._type_of(summed))
         return f"sum({parts}){kept}::DOUBLE / nullif({total}, 0)"

@@ -19,6 +19,7 @@ from dmql.engines.warehouses.pushdown.syntax import (
     become,
     children,
     copy,
+    has,
     is_query,
     named_table,
     names_of,
@@ -71,6 +72,9 @@ class Planner:
                 node.update(remote=table, alias=node["alias"] or path[-1])
                 self._prefixes |= {tuple(map(str.lower, path[at:])) for at in range(len(path) - 1)}
         if is_query(node):
+            for item in node.get("select_list", ()):  # Or it would be named after its rewriting.
+                if not item["alias"] and has(item, "SUBQUERY") and not has(item, "STAR"):
+                    item["alias"] = self._syntax.expression_text(item)
             ctes |= {node.get("cte_name", "").lower()}
             for entry in node["cte_map"]["map"]:
                 self._mark(entry["value"], ctes)

@@ -11,13 +11,13 @@ from dmql.engines.warehouses.pushdown.syntax import (
     Node,
     Syntax,
     after_from,
-    is_plain_call,
-    only_argument,
     conjuncts,
     function_of,
     has,
+    is_plain_call,
     literal_of,
     names_of,
+    only_argument,
     own_nodes,
 )
 from dmql.engines.warehouses.pushdown.terms import (
@@ -54,6 +54,7 @@ class Relation:
     members: list[Member]
     conditions: tuple[str, ...] = ()
     is_join: bool = False
+    limit: int | None = None
 
     def find(self, names: list[str]) -> Member | None:
         found = [member for member in self.members if member.is_named_by(names)] if names else []
@@ -65,7 +66,9 @@ class Relation:
         where = f"\nWHERE {' AND '.join(self.conditions)}" if self.conditions else ""
         further = (own for key in keys or () for own in self.warehouse.dialect.further_keys(*key))
         grouping = ", ".join([*(str(number + 1) for number in range(len(keys or ()))), *further])
-        return f"SELECT {listed}\nFROM {self.tables}{where}" + f"\nGROUP BY {grouping}" * bool(keys)
+        grouping = f"\nGROUP BY {grouping}" if keys else ""
+        limit = "" if self.limit is None else f"\nLIMIT {self.limit}"
+        return f"SELECT {listed}\nFROM {self.tables}{where}{grouping}{limit}"
 
 
 class Relations:
@@ -127,8 +130,11 @@ class Relations:
         if table := node.get("remote"):
             relation = self._stored(table)
         else:
-            require(node["type"] == "SUBQUERY" and not limit_of(node["subquery"]["node"]))
-            relation = self._nested(self._query(node["subquery"]["node"]))
+            require(node["type"] == "SUBQUERY")
+            relation = self._query(query := node["subquery"]["node"])
+            if modifier := limit_of(query):
+                require(rows_needed(query) is not None and not modifier["offset"])
+            relation = self._nested(replace(relation, limit=rows_needed(query)))
         names = _apart(
             [
                 *node["column_name_alias"],
@@ -225,7 +231,7 @@ class Relations:
         keys = list(dict.fromkeys(map(by_row.term, self.keys_of(node, rows.find))))
         require(all(map(_is_key, keys)))
         calls = {
-            id(call): self._aggregate(call, by_row)
+            id(call): self.aggregate(call, by_row)
             for call in filter(self.is_aggregate, own_nodes(after_from(node)))
         }
         terms = list(dict.fromkeys([*keys, *calls.values()]))
@@ -244,10 +250,12 @@ class Relations:
         return replace(groups, conditions=tests), columns
 
     @staticmethod
-    def _aggregate(call: Node, by_row: Translator) -> Term:
+    def aggregate(call: Node, by_row: Translator) -> Term:
         require(is_plain_call(call))
         name = function_of(call) or ""
-        return by_row.aggregate(name, only_argument(call), call["filter"], is_distinct=call["distinct"])
+        return by_row.aggregate(
+            name, only_argument(call), call["filter"], is_distinct=call["distinct"]
+        )
 
 
 def _is_key(term: Term) -> bool:
@@ -263,6 +271,15 @@ def is_plain_star(node: Node) -> bool:
 
 def limit_of(query: Node) -> Node | None:
     return next((own for own in query["modifiers"] if own["type"] == "LIMIT_MODIFIER"), None)
+
+
+def rows_needed(query: Node) -> int | None:
+    modifier = limit_of(query)
+    if modifier is None or modifier.get("limit_type") != "ROW_COUNT":
+        return None
+    count = literal_of(modifier["limit"], "INTEGER")
+    skipped = literal_of(modifier["offset"], "INTEGER") if modifier["offset"] else "0"
+    return int(count) + int(skipped) if count and skipped else None
 
 
 def _apart(names: list[str]) -> list[str]:

@@ -13,6 +13,7 @@ from dmql.engines.warehouses.pushdown.relations import (
     Relations,
     is_plain_star,
     limit_of,
+    rows_needed,
 )
 from dmql.engines.warehouses.pushdown.syntax import (
     Node,
@@ -24,7 +25,6 @@ from dmql.engines.warehouses.pushdown.syntax import (
     copy,
     has,
     is_query,
-    literal_of,
     named_table,
     names_of,
     own_nodes,
@@ -55,9 +55,9 @@ class Splitter:
     def split(self, query: Node, wanted: Paths | None = None, limit: int | None = None) -> None:
         """`wanted` are the columns that are read through its stars, and `limit` enough rows."""
         if not is_remote(query):
-            return None
+            return
         if query["type"] == "SELECT_NODE" and self._is_bold:
-            limit = _rows_needed(query) if query["modifiers"] else limit
+            limit = rows_needed(query) if query["modifiers"] else limit
             if relation := self._relations.of_query(query):
                 self._take_query(query, relation, limit)
                 return
@@ -306,12 +306,3 @@ def _read(relation: Relation, paths: Paths | None) -> list[Member]:
         or (member.name.lower() in firsts and not member.is_merged)
         or member.table.lower() in rows
     ]
-
-
-def _rows_needed(query: Node) -> int | None:
-    modifier = limit_of(query)
-    if modifier is None or modifier.get("limit_type") != "ROW_COUNT":
-        return None
-    count = literal_of(modifier["limit"], "INTEGER")
-    skipped = literal_of(modifier["offset"], "INTEGER") if modifier["offset"] else "0"
-    return int(count) + int(skipped) if count and skipped else None

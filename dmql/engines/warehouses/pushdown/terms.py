@@ -29,7 +29,7 @@ _SIGNS = {
     "COMPARE_LESSTHANOREQUALTO": "<=",
     "COMPARE_GREATERTHANOREQUALTO": ">=",
 }
-_CLOCKS = ("now", "today", "current_date", "current_timestamp", "get_current_timestamp")
+_CLOCKS = ("current_date", "current_timestamp")
 _NOT_CONSTANT = ("SUBQUERY", "WINDOW", "STAR", "POSITIONAL_REFERENCE", "PARAMETER", "COLLATE")
 _TYPE_NAMES = {Kind.DATE: "DATE", Kind.TIMESTAMP: "TIMESTAMP", Kind.INSTANT: INSTANT}
 _ORDINARY = re.compile(r"-?[\d.e+-]+|true|false|\d{4}-\d\d-\d\d[\d :.]*")
@@ -105,14 +105,11 @@ class Translator:
             if "column_names" in own:
                 return names_of(own)[0] not in _CLOCKS or bool(self._known(own))
             name = function_of(own)
-            if name in _CLOCKS:
-                return False
-            return own.get("class") in _NOT_CONSTANT or bool(name and self._is_unsteady(name))
+            return (
+                not self._functions.is_by_row(name) if name else own.get("class") in _NOT_CONSTANT
+            )
 
         return not any(map(varies, walk(node)))
-
-    def _is_unsteady(self, name: str) -> bool:
-        return name in self._functions.unstable or not self._functions.is_by_row(name)
 
     def _constant(self, node: Node, cast: str | None = None) -> Term:
         if (
@@ -278,7 +275,7 @@ class Translator:
     def _division(self, left: Node, sign: str, right: Node) -> Term:
         """Every system has its own idea of dividing by zero."""
         divisor = self.typed(right, *NUMBERS)
-        require(re.fullmatch(r"[\d.]*[1-9][\d.]*", divisor.sql))
+        require(self._is_constant(right) and re.match(r"[-(' ]*[\d.]*[1-9]", divisor.sql))
         if sign == "%":
             require(divisor.kind is Kind.INTEGER)
             return Term(
