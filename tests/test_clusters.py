@@ -1,6 +1,8 @@
 """What must hold of every method of clustering and of finding outliers."""
 
 import sqlite3
+import subprocess
+import sys
 import threading
 import time
 
@@ -139,16 +141,27 @@ def test_exported_sql_runs_elsewhere(con):
 
 @pytest.mark.parametrize(
     "statement",
-    ["CLUSTERS FROM t WITH k = 9", "CLUSTERS FROM t USING dbscan", "OUTLIERS FROM t LIMIT 50"],
-)
+    ["CLUSTERS FROM t WITH k = 9", "CLUSTERS FROM t USING dbscan", "OUTLIERS FROM t LIMIT 50",
+     "OUTLIERS FROM (FROM t LIMIT 30000) USING lof LIMIT 50",
+     *(f"CLUSTERS FROM t USING {method} WITH k = 3" for method in ("clara", "cure", "som"))],
+)  # fmt: skip
 def test_threads_change_nothing(statement):
-    points = pa.table(dict(zip("xyz", np.random.default_rng(0).random((3, 250_000)), strict=True)))
+    points = pa.table(dict(zip("xyz", np.random.default_rng(0).random((3, 120_000)), strict=True)))
     results = []
     for threads in (1, 3):
         with dmql.connect(threads=threads) as con:
             con.register("t", points)
             results.append(con.execute(f"MINE {statement}"))
     assert results[0].equals(results[1])
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["CLUSTERS FROM t USING pam WITH distance = given", "CLUSTERS FROM t", "OUTLIERS FROM t"],
+)
+def test_explain(con, statement):
+    con.execute("CREATE TABLE t AS SELECT 'a' AS item, 'b' AS other, 1.5 AS distance")
+    assert "by the method" in con.execute(f"EXPLAIN MINE {statement}")[-1][-1].as_py()
 
 
 def test_a_small_remote_cluster_is_not_lost_in_sampling(con):
@@ -159,8 +172,32 @@ def test_a_small_remote_cluster_is_not_lost_in_sampling(con):
     assert result["count"].to_pylist() == [150_000, 150_000, 3]
 
 
-def test_a_search_that_would_compare_nearly_all_pairs_is_refused(con):
-    lines = np.random.default_rng(0).normal(size=(40, 250_000))
+def test_many_categories_are_learned_from_a_sample(con, monkeypatch):
+    """Laid out at once, their points would take far more memory than the table."""
+    monkeypatch.setattr("dmql.tasks.clusters.miner._CELLS_A_SAMPLE", 50_000)
+    con.execute("CREATE TABLE t AS SELECT 'v' || range % 99 AS c, range % 2 AS x FROM range(30000)")
+    for method in ("kmeans", "clara", "birch"):
+        result = con.execute(f"MINE CLUSTERS AS m FROM t USING {method} WITH k = 2")
+        assert con.notices == ["Found the clusters in a sample of 500, then placed all rows."]
+        assert result["count"].to_pylist() == [15_000, 15_000]
+        assert sorted(result["x"].to_pylist()) == [0, 1]
+        assert_apply_agrees(con, result)
+    # Unequal categories are 1 apart, and the variance is half the mean squared distance.
+    assert con.execute("EVALUATE m")["value"][1].as_py() == pytest.approx(15_000 * 98 / 99)
+
+
+def test_clustering_needs_no_library_that_is_slow_to_import():
+    script = (
+        "import dmql, sys; con = dmql.connect();"
+        "con.execute('MINE CLUSTERS FROM range(9) AS t(x); MINE OUTLIERS FROM range(9) AS t(x)');"
+        "assert not {'sklearn', 'scipy.spatial', 'scipy.cluster'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_search_that_would_compare_nearly_all_pairs_is_refused(con, monkeypatch):
+    monkeypatch.setattr("dmql.kernels.neighbours.MOST_EFFORT", 10**8)
+    lines = np.random.default_rng(0).normal(size=(40, 25_000))
     con.register("t", pa.table({f"x{n}": line for n, line in enumerate(lines)}))
     with pytest.raises(dmql.Error, match="would compare nearly every pair") as refusal:
         con.execute("MINE OUTLIERS FROM t USING knn")

@@ -1,9 +1,10 @@
 """Clusters and outliers in public data sets.
 
 s-set1 is from Fränti and Virmajoki, t4.8k from Karypis's CLUTO, and cardio from the ODDS library
-(Rayana) and UCI.
+(Rayana) and UCI, as are the mushrooms.
 """
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
@@ -11,11 +12,15 @@ from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from tests.benchmarks import public
 
 
-def load(con, name):
+def located(name):
     try:
-        path = public.locate(f"points/{name}")
+        return public.locate(name)
     except public.MissingDataError as reason:
         pytest.skip(str(reason))
+
+
+def load(con, name):
+    path = located(f"points/{name}")
     if path.suffix == ".csv":
         con.register("t", path)
         return
@@ -55,5 +60,17 @@ def test_a_chosen_eps_is_useful_and_can_be_written_out(con, name):
 @pytest.mark.parametrize("seed", range(5))
 def test_outliers_in_cardio(con, seed):
     load(con, "cardio.csv")
-    found = con.execute(f"MINE OUTLIERS RELATED TO * EXCLUDE (label) FROM t WITH seed = {seed}")
-    assert roc_auc_score(found["label"], found["score"]) >= 0.9
+    found = con.execute(f"MINE OUTLIERS AS m RELATED TO * EXCLUDE (label) FROM t WITH seed {seed}")
+    area = roc_auc_score(found["label"], found["score"])
+    assert area >= 0.9
+    measured = con.execute("EVALUATE m WITH label = label")["value"].to_pylist()
+    assert measured == pytest.approx([area, np.mean(found["label"][:176]), 176, 1831], abs=1e-4)
+
+
+def test_rock_tells_edible_mushrooms_from_poisonous(con):
+    con.register("t", located("tables/mushrooms.csv"))
+    found = con.execute("MINE CLUSTERS AS m RELATED TO * EXCLUDE (type) FROM t USING rock")
+    counts = "SELECT cluster, count(*) AS n FROM (APPLY m TO t) WHERE cluster > 0 GROUP BY 1, type"
+    alike = con.execute(f"SELECT max(n) FROM ({counts}) GROUP BY cluster")[0].to_numpy()
+    assert len(found) <= 20
+    assert alike.sum() > 0.85 * 8124  # One cluster of all would have 52% of the commoner type.

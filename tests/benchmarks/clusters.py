@@ -6,6 +6,7 @@ status is 1 if a target is missed.
 
 import argparse
 import sys
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,9 @@ import pyarrow as pa
 import dmql
 from tests.benchmarks.measure import timed
 from tests.benchmarks.report import print_header, print_row, verdict
+
+LONG_RUN = 5
+"""Seconds past which a job is not repeated."""
 
 
 def blobs(rows, width, centres, reach):
@@ -40,7 +44,9 @@ class Bench:
         self.con, self.rows, self.repeat = con, rows, repeat
 
     def best(self, function, *arguments):
-        runs = [timed(function, *arguments) for _ in range(self.repeat)]
+        runs = [timed(function, *arguments)]
+        if runs[0][0] < LONG_RUN:
+            runs += [timed(function, *arguments) for _ in range(self.repeat - 1)]
         return min(seconds for seconds, _ in runs), runs[-1][1]
 
     def load(self, points):
@@ -62,9 +68,8 @@ class Bench:
         import faiss
         from sklearn.cluster import KMeans
 
-        def by_faiss(singles):
-            # By default it looks at only 256 rows a centre.
-            model = faiss.Kmeans(16, 32, max_points_per_centroid=len(singles))
+        def by_faiss(singles, **options):
+            model = faiss.Kmeans(16, 32, **options)
             model.train(singles)
             return model.assign(singles)[1]
 
@@ -75,15 +80,18 @@ class Bench:
         ):
             points = self.load(make())
             ours, labels = self.cluster("WITH k = 32, scale = false")
+            singles = points.astype(np.float32)
             runs = {
                 "scikit-learn": self.best(KMeans(32, random_state=0).fit_predict, points),
-                "faiss": self.best(by_faiss, points.astype(np.float32)),
+                "faiss": self.best(partial(by_faiss, max_points_per_centroid=self.rows), singles),
+                "faiss, sampling": self.best(by_faiss, singles),  # 256 rows a centre: its default
             }
             for peer, (theirs, found) in runs.items():
                 ratio = squared_error(points, labels) / squared_error(points, found)
                 assert ratio <= 1.01, "the squared error is over 1% worse"
                 job = f"k-means, {len(points):,} x 16, {name}"
-                yield job, ours, peer, theirs, f"{ratio:.3f} of its squared error", 2
+                target = None if "sampling" in peer and ratio < 1 / 1.01 else 2
+                yield job, ours, peer, theirs, f"{ratio:.3f} of its squared error", target
 
     def dbscan(self):
         import dbscan
@@ -168,9 +176,10 @@ def main():
         bench = Bench(con, options.rows, options.repeat)
         for part in options.parts:
             for job, ours, peer, theirs, quality, target in getattr(bench, part)():
-                holds = theirs / ours >= target
+                holds = target is None or theirs / ours >= target
                 times = f"{ours:.3f}", peer, f"{theirs:.3f}", quality, f"{theirs / ours:.1f}"
-                print_row(job, *times, f"{target:.2g}: {verdict(holds)}")
+                goal = f"{target:.2g}: {verdict(holds)}" if target else "none: over 1% worse"
+                print_row(job, *times, goal)
                 missed |= not holds
     return int(missed)
 

@@ -35,7 +35,11 @@ class GivenData(FeatureData):
     def __init__(self, request: Request) -> None:
         self._span = request.source.span
         columns = listed_attributes(request.clauses.attributes, request.source)
-        self._is_square = len(columns) != 3 or columns[0].is_numeric != columns[1].is_numeric
+        self._is_square = (
+            len(columns) != 3
+            or columns[0].is_numeric != columns[1].is_numeric
+            or (columns[1].name + columns[2].name).isdecimal()
+        )
         named = 1 if self._is_square else 2
         if not columns[named:] or not all(column.is_numeric for column in columns[named:]):
             raise Error("These columns are no table of distances.", self._span, _SHAPES)
@@ -50,7 +54,7 @@ class GivenData(FeatureData):
         self.layout = replace(self.layout, features=[self._item])
 
     def parts(self) -> Iterator[Part]:
-        return (self._items(part.rows) for part in super().parts())
+        return (self._items(part.rows) if len(part) else part for part in super().parts())
 
     def _items(self, rows: Rows) -> Items:
         named = 1 if self._is_square else 2
@@ -68,7 +72,7 @@ class GivenData(FeatureData):
             raise Error(message, self._span)
         names, numbers = [self._item.categories[code] for code in codes], np.zeros(len(places), int)
         numbers[codes] = np.arange(len(codes))
-        if self._is_square and len(rows):
+        if self._is_square:
             cells = numbers[ends[0]], self._columns(rows, names)[:, None], rows.values[1:]
         else:
             cells = numbers[ends[0]], numbers[ends[-1]], rows.values[-1]

@@ -3,20 +3,27 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.planner import arrays
+from dmql.planner.features.rows import Rows
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.clusters import hierarchy
 from dmql.tasks.clusters.given import GivenData, Items
 from dmql.tasks.clusters.model import Fit
-from dmql.tasks.clusters.problem import ClusterMethod, Problem
+from dmql.tasks.clusters.problem import MOST_CLUSTERS, ClusterMethod, Problem, distinct_rows
 from dmql.tasks.clusters.result import COLUMNS, cluster_table
 from dmql.tasks.distances.options import GIVEN
 from dmql.tasks.distances.pairs import Pairs
 from dmql.tasks.distances.space import Space, searching, with_position
+from dmql.tasks.models.applying import in_batches
+from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.data import FeatureData, Part
+from dmql.tasks.models.options import check_rows
+
+_CELLS_A_SAMPLE = 1 << 26
 
 
 class Clusterer:
@@ -24,34 +31,65 @@ class Clusterer:
         assert isinstance(request.method, ClusterMethod)
         self._method, self._settings = request.method, request.settings
         self._engine = request.context.engine
+        self._is_partitioned = bool(request.source.partitions)
         self._method.check_distance(request.settings)
         self._shows_merges = "dendrogram" in self._settings and self._settings["dendrogram"]
         is_given = self._settings["distance"] == GIVEN
         read = GivenData if is_given else partial(FeatureData, shows_rows=self._shows_merges)
         self.data: FeatureData = read(request)
 
+    @one_blas_thread()
     def mine(self, part: Part) -> Outcome:
         method, settings = self._method, self._settings
         if self._engine.is_explaining:
             self._engine.note(f"Cluster the {self.data.unit} by the method {method.name}.")
             names = hierarchy.COLUMNS if self._shows_merges else COLUMNS
             return Outcome(arrays.table_of({name: pa.nulls(0) for name in names}))
+        if method.most_rows:
+            check_rows(len(part), method.most_rows[0], method.name, method.most_rows[1])
         notices: list[str] = []
         radius = next((settings[name] for name in ("eps", "radius") if name in settings), None)
-        space = Space.of(part.rows, settings, notices, radius)
+        space = Space.of(part.rows, settings, notices if method.measures else [], radius)
         part = with_position(part, space, notices)
-        given = part.distances if isinstance(part, Items) else None
-        pairs = Pairs(space, space.points(part.rows), given)
-        problem = Problem(method.name, part.rows, pairs, settings, notices, radius and radius.value)
+        rows = self._sampled(part.rows, space, notices)
+        pairs = Pairs(
+            space, space.points(rows), part.distances if isinstance(part, Items) else None
+        )
+        problem = Problem(
+            method.name,
+            rows,
+            pairs,
+            settings,
+            notices,
+            radius and radius.value,
+            self._is_partitioned,
+        )
         with searching(method.name, instead="kmeans"):
             fit: Fit = method.fit(problem)
-        table, numbers = cluster_table(problem, fit, self._engine)
+        if rows is not part.rows:
+            fit = fit._replace(labels=np.concatenate(in_batches(fit.model.all_labels, part.rows)))
+        table, numbers = cluster_table(part.rows, problem, fit, self._engine)
         if self._shows_merges:
             assert fit.merges is not None
             table = hierarchy.merge_table(fit.merges, _row_names(part))
         why_empty = "One row makes no merge." if self._shows_merges else "There is no cluster."
         model = replace(fit.model, numbers=numbers)
         return Outcome(table, {"k": int(numbers.max())}, notices, why_empty, model)
+
+    def _sampled(self, rows: Rows, space: Space, notices: list[str]) -> Rows:
+        """The rows to learn from. They include k distinct ones, if there are so many."""
+        if self._method.sample_rows is None or space.distance == GIVEN:
+            return rows
+        size = min(self._method.sample_rows, space.room(rows, _CELLS_A_SAMPLE))
+        if len(rows) <= size:
+            return rows
+        drawn = np.random.default_rng(self._settings["seed"]).choice(len(rows), size, replace=False)
+        if "k" in self._settings:
+            drawn = np.union1d(
+                drawn, distinct_rows(rows.values, min(self._settings["k"], MOST_CLUSTERS))
+            )
+        notices.append(f"Found the clusters in a sample of {size:,}, then placed all rows.")
+        return rows.take(np.sort(drawn))
 
 
 def _row_names(part: Part) -> list[str]:

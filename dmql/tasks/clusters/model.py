@@ -39,9 +39,13 @@ class Clustering(ABC):
     @abstractmethod
     def labels(self, rows: Rows) -> Array: ...
 
+    def all_labels(self, rows: Rows) -> Array:
+        """For any number of rows."""
+        return np.concatenate([self.labels(piece) for piece in self.space.pieces(rows)])
+
     def clusters(self, rows: Rows) -> Array:
         """0 stands for none."""
-        clusters = self.numbers[self.labels(rows)]
+        clusters = self.numbers[self.all_labels(rows)]
         placed = self.space.has_position(rows)
         return clusters if placed is None else clusters * placed
 
@@ -116,7 +120,7 @@ class Fit(NamedTuple):
     model: Clustering
     labels: Array
     medoids: Array | None = None
-    """By label, the row to show as the centre."""
+    """By label, which of the problem's rows to show as the centre."""
     columns: tuple[tuple[str, Array], ...] = ()
     """Further ones for the result, each by label."""
     merges: Array | None = None

@@ -1,4 +1,4 @@
-"""What a clustering method is handed, and how the number of clusters is chosen."""
+"""What a clustering method declares, and what it is handed."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,14 +8,14 @@ import numpy as np
 from numpy.random import Generator
 
 from dmql.errors import Error
-from dmql.kernels.centres import nearest_centres
+from dmql.kernels.hashing import hash_rows
 from dmql.kernels.kmeans import Sample, improved, seeds
 from dmql.planner.arrays import Array
 from dmql.planner.context import counted
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
 from dmql.planner.options import Option, Settings, positive_whole
-from dmql.tasks.clusters.quality import silhouettes
+from dmql.tasks.clusters.choice import chosen_k, distinct_rows_by
 from dmql.tasks.distances.options import EUCLIDEAN, GREAT_CIRCLE, one_of
 from dmql.tasks.distances.pairs import Pairs
 from dmql.tasks.distances.space import Space
@@ -30,9 +30,6 @@ START = Option(
 MOST_CLUSTERS = 10_000
 
 _JUDGED_ROWS = 2_000
-_ALWAYS_TRIED, _MOST_TRIED, _MOST_IF_BLURRED = 20, 64, 8
-_BLURRED, _SHAPELESS = 0.5, 0.25
-"""Kaufman and Rousseeuw's marks for a silhouette that shows weak structure, and none."""
 
 Candidates = Callable[[Array, Array], Iterator[Array]]
 """From some rows and the matrix of their distances, their labels for k = 2, 3 and so on."""
@@ -42,12 +39,27 @@ Candidates = Callable[[Array, Array], Iterator[Array]]
 class ClusterMethod(Method):
     distances: tuple[str, ...] = ()
     """Those that it takes besides the straight line and the great circle."""
+    most_rows: tuple[int, str] | None = None
+    """If it compares all pairs, its limit and the method to use past that."""
+    sample_rows: int | None = None
+    """If it can learn from a sample, the most rows that it is handed."""
+    measures: bool = True
+    """Whether it goes by the space's distances."""
 
     def check_distance(self, settings: Settings) -> None:
         given = settings.given("distance")
         if given and given.value not in (EUCLIDEAN, GREAT_CIRCLE, *self.distances):
             hint = "USING pam and USING average_link do."
             raise Error(f"{self.name} does not take distance = {given.value}.", given.span, hint)
+
+
+def distinct_rows(lines: Array, count: int) -> Array:
+    """That many rows that differ, or all there are. A sample alone may have too few."""
+    for step in (max(1, lines.shape[1] // (4 * count)), 1):
+        firsts = np.unique(hash_rows(lines[:, ::step] + 0.0), return_index=True)[1]
+        if len(firsts) >= count:
+            break
+    return np.sort(firsts * step)[:count]
 
 
 @dataclass(frozen=True)
@@ -58,6 +70,7 @@ class Problem:
     settings: Settings
     notices: list[str]
     radius: float | None = None
+    is_partition: bool = False
 
     def __len__(self) -> int:
         return len(self.pairs)
@@ -80,56 +93,36 @@ class Problem:
             return np.arange(len(self))
         return np.sort(self.random.choice(len(self), size, replace=False))
 
-    def training_sample(self, size: int) -> Array:
-        if len(self) > size:
-            self.notices.append(
-                f"Found the clusters in a sample of {size:,}, then placed all rows."
-            )
-        return self.sample(size)
-
     def k(self, candidates: Candidates | None = None) -> int:
         """As given, or else the best of the candidates, which by default are those of k-means."""
         given = self.settings.given("k")
         if given is None:
-            return self._chosen_k(candidates or self._growing_kmeans)
+            return self._chosen_k(candidates)
         if given.value > MOST_CLUSTERS:
             raise Error(f"k is at most {MOST_CLUSTERS:,}.", given.span)
-        if (distinct := len(self.distinct_rows(given.value))) < given.value:
-            points = (
-                f"{'is' if distinct == 1 else 'are'} only {counted(distinct, 'distinct point')}"
-            )
-            raise Error(f"There {points}, too few for {given.value:,} clusters.", given.span)
-        return int(given.value)
+        distinct = len(self.distinct_rows(given.value))
+        if distinct < given.value:
+            verb, points = "is" if distinct == 1 else "are", counted(distinct, "distinct point")
+            shortage = f"There {verb} only {points}, too few for {given.value:,} clusters."
+            if not self.is_partition:  # One small partition should not stop all the others.
+                raise Error(shortage, given.span)
+            self.notices.append(shortage)
+        return distinct
 
     def distinct_rows(self, count: int) -> Array:
-        """That many rows whose points differ, or all there are. A sample alone may have too few."""
-        rows = np.arange(0, len(self), max(1, len(self) // (4 * count)))
-        firsts = {(self.points[:, row] + 0.0).tobytes(): row for row in rows[::-1]}
-        if len(firsts) >= count or len(rows) == len(self):
-            return np.sort(list(firsts.values()))[:count]
-        points = seeds(Sample.of(self.points), count, np.random.default_rng(0))
-        found = nearest_centres(self.points, points)
-        copies = np.flatnonzero(found.best == 0)
-        return np.sort(copies[np.unique(found.labels[copies], return_index=True)[1]])
+        if self.pairs.given is None:
+            return distinct_rows(self.points, count)
+        return distinct_rows_by(self.pairs.given)[:count]
 
-    def _chosen_k(self, candidates: Candidates) -> int:
+    def _chosen_k(self, candidates: Candidates | None) -> int:
         judged = self.sample(_JUDGED_ROWS)
         distances = self.pairs.take(judged).square()
-        distinct = len(np.unique((distances == 0).argmax(axis=1)))
-        scores: dict[int, float] = {}
-        tried = range(2, min(distinct, len(judged) - 1, _MOST_TRIED) + 1)
-        for k, labels in zip(tried, candidates(judged, distances), strict=False):
-            scores[k] = round(float(silhouettes(distances, labels, labels).mean()), 9)
-            best = max(scores, key=scores.__getitem__)
-            if k >= max(_ALWAYS_TRIED, best + 6) or (k >= _ALWAYS_TRIED and scores[best] < 0.3):
-                break
-        if not scores:
+        trials = enumerate((candidates or self._growing_kmeans)(judged, distances), 2)
+        if (choice := chosen_k(distances, trials)) is None:
             return 1
-        if scores[best] < _BLURRED:  # Many vague clusters tell a reader less than a few.
-            best = max((k for k in scores if k <= _MOST_IF_BLURRED), key=scores.__getitem__)
-        verdict = " That is low: the rows have no clear clusters." * (scores[best] < _SHAPELESS)
-        self.notices.append(f"Chose k = {best}, with a silhouette of {scores[best]:.2f}.{verdict}")
-        return best
+        is_borrowed = candidates is None and self.method != "kmeans"
+        self.notices.append(choice.notice("k-means" * is_borrowed))
+        return choice.k
 
     def _growing_kmeans(self, rows: Array, _: Array) -> Iterator[Array]:
         sample = Sample.of(self.points.take(rows, axis=1))

@@ -86,6 +86,9 @@ def _of_number(
         lacks = 2 * (count / len(values) - counts / sizes)
         centres = totals / counts * 2.0**32
     is_medium = (np.abs(leads) < _CLEAR) & (tightness > _CLEAR)
+    if is_medium.any():  # The usual value of a column that is mostly 0 is not in its middle.
+        own = means + measured[0]
+        is_medium &= np.minimum(own - measured.min(), measured.max() - own) > _CLEAR * deviation
     strengths = np.where(is_medium, _CLEAR + (tightness - _CLEAR) / 10, np.abs(leads))
     low, high = extremes(feature)
     names = [

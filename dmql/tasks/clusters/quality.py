@@ -1,5 +1,7 @@
 """Measures of how well rows are clustered."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from dmql.kernels.centres import add_points
@@ -26,8 +28,11 @@ def silhouettes(distances: Array, own: Array, labels: Array) -> Array:
     return np.divide(outside - inside, larger, out=np.zeros(len(own)), where=is_defined)
 
 
-def squared_errors(points: Array, labels: Array, count: int) -> Array:
+def squared_errors(lines: Iterable[Array], labels: Array, sizes: Array) -> Array:
     """By label, the sum of squared distances to the cluster's mean."""
-    means = sums_by_label(points, labels, count) / np.bincount(labels, minlength=count).clip(1)
-    squares = sum(np.square(line - own[labels]) for line, own in zip(points, means, strict=True))
-    return np.bincount(labels, squares, count)
+    errors = np.zeros(len(sizes))
+    with np.errstate(over="ignore", invalid="ignore"):
+        for line in lines:
+            means = np.bincount(labels, line) / sizes
+            errors += np.bincount(labels, np.square(line - means[labels]))
+    return errors

@@ -8,26 +8,32 @@ from dmql.planner.arrays import Array, strings, to_arrow
 from dmql.planner.context import counted, some
 from dmql.planner.encoding import group_rows
 from dmql.planner.features.feature import Feature
+from dmql.planner.features.rows import Rows
 from dmql.planner.results import named_apart
 from dmql.tasks.clusters.model import Fit
 from dmql.tasks.clusters.problem import Problem
 from dmql.tasks.clusters.profile import profile
+from dmql.tasks.distances.pairs import Pairs
 
 COLUMNS = ("cluster", "count", "description")
 
 
-def cluster_table(problem: Problem, fit: Fit, engine: Engine) -> tuple[pa.Table, Array]:
-    """The result, and the model's `numbers`."""
-    rows, features = problem.rows, problem.rows.features
+def cluster_table(rows: Rows, problem: Problem, fit: Fit, engine: Engine) -> tuple[pa.Table, Array]:
+    """The result, and the model's `numbers`. The labels are those of `rows`."""
+    features = rows.features
     sizes = np.bincount(fit.labels + 1, minlength=fit.model.label_count + 1)[1:]
     if noise := len(rows) - int(sizes.sum()):
         problem.notices.append(f"Left out {counted(noise, 'row')} as noise.")
     if sizes.any():
-        centres, descriptions = profile(rows, problem.pairs, fit.labels, sizes)
+        space, points = problem.space, problem.points
+        if rows is not problem.rows:
+            space = space.without_categories()
+            points = space.points(rows)
+        centres, descriptions = profile(rows, Pairs(space, points), fit.labels, sizes)
     else:
         centres, descriptions = np.zeros((len(features), len(sizes))), []
     if fit.medoids is not None:
-        centres = rows.values[:, fit.medoids]
+        centres = problem.rows.values[:, fit.medoids]
     # Ties go by the centres, which do not depend on the order of rows as labels do.
     order = np.lexsort((*centres[::-1], -sizes))[: np.count_nonzero(sizes)]
     numbers = np.zeros(len(sizes) + 1, np.int64)

@@ -1,5 +1,6 @@
 """APPLY, EVALUATE, EXPORT and DRILL THROUGH, for clusters."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -27,7 +28,7 @@ from dmql.tasks.models.data import partition_of, partition_values
 from dmql.tasks.models.learned import Learned, load
 from dmql.tasks.supervised.metrics import Metric, metrics_table
 
-_SILHOUETTE_ROWS = 10_000
+_SILHOUETTE_ROWS, _SILHOUETTE_EFFORT = 10_000, 10**10
 
 
 def _load(method: Method | None, entry: Entry, context: Context) -> Learned[Clustering]:
@@ -113,12 +114,16 @@ def _metrics(
     clusters = np.concatenate(in_batches(lambda batch: _clusters(model, batch), rows))
     kept = np.flatnonzero(clusters)
     numbers, labels, sizes = np.unique(clusters[kept], return_inverse=True, return_counts=True)
-    pairs = Pairs(model.space, model.space.points(rows), given)
-    pairs = pairs if len(kept) == len(rows) else pairs.take(kept)
-    scores = _silhouettes(pairs, labels, len(numbers), notices)
+    members = rows if len(kept) == len(rows) else rows.take(kept)
+    scores = np.full(len(numbers) + 1, np.nan)
+    if len(numbers) > 1:
+        judged = _judged(len(kept), len(model.space.matrix.terms), notices)
+        distances = None if given is None else given[np.ix_(kept[judged], kept[judged])]
+        pairs = Pairs(model.space, model.space.points(members.take(judged)), distances)
+        scores = _silhouettes(pairs, labels[judged], len(numbers))
     errors = np.full(len(numbers), np.nan)
     if given is None and len(kept):
-        errors = squared_errors(pairs.points, labels, len(numbers))
+        errors = squared_errors(model.space.lines(members), labels, sizes)
     yield Metric("silhouette", None, scores[-1])
     yield Metric("squared_error", None, errors.sum())
     yield Metric("rows", None, len(rows))
@@ -135,15 +140,17 @@ def _metrics(
             yield from (Metric(name, str(n), v) for n, v in zip(numbers, values, strict=False))
 
 
-def _silhouettes(pairs: Pairs, labels: Array, count: int, notices: list[str]) -> Array:
+def _judged(count: int, width: int, notices: list[str]) -> Array:
+    size = min(_SILHOUETTE_ROWS, math.isqrt(_SILHOUETTE_EFFORT // width))
+    if count <= size:
+        return np.arange(count)
+    notice = f"Estimated the silhouettes from a sample of {size:,}."
+    notices += [notice] * (notice not in notices)
+    return np.sort(np.random.default_rng(0).choice(count, size, replace=False))
+
+
+def _silhouettes(pairs: Pairs, labels: Array, count: int) -> Array:
     """The mean of each label, and then that of all."""
-    if count < 2:
-        return np.full(count + 1, np.nan)
-    if len(pairs) > _SILHOUETTE_ROWS:
-        notice = f"Estimated the silhouettes from a sample of {_SILHOUETTE_ROWS:,}."
-        notices += [notice] * (notice not in notices)
-        rows = np.sort(np.random.default_rng(0).choice(len(pairs), _SILHOUETTE_ROWS, replace=False))
-        pairs, labels = pairs.take(rows), labels[rows]
     present, dense = np.unique(labels, return_inverse=True)
     scores = np.concatenate(
         [silhouettes(pairs.between(b), dense[b], dense) for b in blocks(len(pairs), len(pairs))]

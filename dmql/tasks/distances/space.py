@@ -4,12 +4,14 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dmql.errors import Error
+from dmql.kernels.matrix import extent
 from dmql.kernels.neighbours import TooSlowError
+from dmql.kernels.workers import check_stop, slices
 from dmql.planner.arrays import Array
 from dmql.planner.context import counted
 from dmql.planner.features.feature import Feature
@@ -22,6 +24,8 @@ from dmql.tasks.models.data import Part
 
 EARTH_RADIUS = 6371.0088
 
+_CELLS_A_PIECE, _MOST_CELLS = 1 << 22, 1 << 28
+_FAR_FROM_ZERO = 1e6
 _RADIANS = math.pi / 180
 _LATITUDE = re.compile(r"(?i)(^|[\W_])lat(itude)?($|[\W_])")
 _LONGITUDE = re.compile(r"(?i)(^|[\W_])(lon|long|lng|longitude)($|[\W_])")
@@ -64,14 +68,43 @@ class Space:
             return Space(Matrix(_place_terms(rows)), GREAT_CIRCLE)
         scale = settings["scale"] and (radius is None or "scale" in settings)
         matrix = Matrix.for_distances(rows, notices, scale=scale, compress=compress)
+        if not scale:
+            matrix = Matrix([_near_zero(term, rows) for term in matrix.terms])
         return Space(matrix, distance or EUCLIDEAN, scale)
 
     @property
     def is_on_earth(self) -> bool:
         return self.distance == GREAT_CIRCLE
 
+    def room(self, rows: Rows, cells: int) -> int:
+        """How many rows have points that fit so many cells, or take little more than the rows do.
+
+        Each value of a category is a dimension, so points can be far larger than their rows.
+        """
+        width = len(self.matrix.terms)
+        return len(rows) if width <= 2 * len(rows.features) else max(cells // width, 1)
+
+    def pieces(self, rows: Rows) -> Iterator[Rows]:
+        """The rows in order, so few at a time that their points take little memory."""
+        for piece in slices(len(rows), self.room(rows, _CELLS_A_PIECE)):
+            check_stop()
+            yield rows.between(piece)
+
+    def lines(self, rows: Rows) -> Iterator[Array]:
+        """The points, one dimension at a time."""
+        if self.is_on_earth:
+            return iter(self.points(rows))
+        return (Matrix([term]).of(rows, by_row=False)[0] for term in self.matrix.terms)
+
+    def without_categories(self) -> "Space":
+        return replace(self, matrix=Matrix([t for t in self.matrix.terms if t.is_number]))
+
     def points(self, rows: Rows) -> Array:
         """By dimension and then row."""
+        if len(rows) > (most := self.room(rows, _MOST_CELLS)):
+            message = f"With so many categories, this method takes at most {most:,} rows"
+            hint = "Without USING, there is no limit. Or leave out the columns with many values."
+            raise Error(f"{message}, and there are {len(rows):,}.", hint=hint)
         lines = self.matrix.of(rows, by_row=False)
         if not self.is_on_earth:
             return lines
@@ -119,6 +152,17 @@ class Space:
         if self.is_on_earth:
             return f"{name} = '{np.format_float_positional(distance, trim='-')} km'"
         return f"{name} = {distance:g}" + ", scale = true" * self.is_scaled
+
+
+def _near_zero(term: Term, rows: Rows) -> Term:
+    """Sums of huge numbers that lie close together would lose the digits in which they differ."""
+    if not term.is_number:
+        return term
+    values = rows.values[term.feature]
+    if abs(values[0] - term.fill) * _FAR_FROM_ZERO > abs(term.fill):  # Spares most a full pass.
+        return term
+    count, low, high = extent(values)
+    return term._replace(centre=low) if count and abs(low) > _FAR_FROM_ZERO * (high - low) else term
 
 
 def _are_named_as_places(rows: Rows) -> bool:

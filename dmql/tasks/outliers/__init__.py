@@ -1,10 +1,10 @@
 """MINE OUTLIERS."""
 
 from dmql.planner.method import discover
-from dmql.planner.task import Task, Use
+from dmql.planner.task import Task
 from dmql.tasks.models.options import SEED
-from dmql.tasks.outliers import methods
-from dmql.tasks.outliers.miner import COLUMNS, SCORE, Scorer, apply, rows_behind
+from dmql.tasks.outliers import methods, uses
+from dmql.tasks.outliers.miner import COLUMNS, SCORE, Scorer
 
 TASK = Task(
     names=("OUTLIERS", "ANOMALIES"),
@@ -15,6 +15,7 @@ TASK = Task(
     clauses=frozenset({"method"}),
     methods=discover(methods.__name__, "METHOD", default="ensemble"),
     miner=Scorer,
-    rows_behind=rows_behind,
-    apply=Use(apply),
+    rows_behind=uses.rows_behind,
+    apply=uses.APPLY,
+    evaluate=uses.EVALUATE,
 )

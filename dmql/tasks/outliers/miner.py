@@ -1,34 +1,29 @@
-"""Scores each partition's rows, and applies what was learned to other rows."""
+"""Scores and ranks each partition's rows."""
 
 from fractions import Fraction
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from dmql.catalog.store import Entry
 from dmql.kernels.sorting import sort_keys
 from dmql.kernels.workers import parallel_map
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.features.rows import Rows
 from dmql.planner.options import Option, number
-from dmql.planner.results import led_by, named_apart
-from dmql.planner.source import Source
+from dmql.planner.results import led_by
 from dmql.planner.task import Outcome, Request
-from dmql.sql import quote_name
 from dmql.tasks.distances.space import searching
-from dmql.tasks.models.applying import Application, in_batches
+from dmql.tasks.models.applying import in_batches
+from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.data import FeatureData, Part
-from dmql.tasks.models.learned import load
 from dmql.tasks.outliers.model import Detector, Training, Verdict
-from dmql.tasks.outliers.reasons import Causes, reasons
+from dmql.tasks.outliers.reasons import reasons
 
 COLUMNS = ("score", "reason")
 SCORE = Option("score", number, "The least score of a row in the result.")
-
-_INSTEAD = "ensemble"
+SCALABLE = "ensemble"
 
 
 class Scorer:
@@ -36,6 +31,7 @@ class Scorer:
         self._request = request
         self.data = FeatureData(request, shows_rows=True)
 
+    @one_blas_thread()
     def mine(self, part: Part) -> Outcome:
         request, method, settings = self._request, self._request.method, self._request.settings
         assert method
@@ -45,7 +41,7 @@ class Scorer:
         notices: list[str] = []
         limit = None if request.clauses.order_by else request.clauses.limit
         is_whole = limit is None and "score" not in settings
-        with searching(method.name, _INSTEAD):
+        with searching(method.name, SCALABLE):
             detector: Detector = method.fit(Training(part.rows, settings, notices))
             scores, causes = _judged(detector, part.rows, explains=is_whole)
             order, texts = _ranked(scores, settings["score"], limit), arrays.strings([])
@@ -76,9 +72,7 @@ def _judged(detector: Detector, rows: Rows, *, explains: bool) -> Verdict:
     judge = partial(detector.judge, explains=explains)
     if not detector.takes_batches:
         return judge(rows)
-    scores, causes = zip(*in_batches(judge, rows), strict=True)
-    joined = Causes(*map(np.hstack, zip(*causes, strict=True))) if explains else None
-    return Verdict(np.concatenate(scores), joined)
+    return Verdict.joined(in_batches(judge, rows))
 
 
 def _ranked(scores: Array, least: Fraction | None, limit: int | None) -> Array:
@@ -91,29 +85,3 @@ def _ranked(scores: Array, least: Fraction | None, limit: int | None) -> Array:
     bits = (ranks[rows] + 0.0).view(np.int64)
     keys = np.where(bits < 0, bits, ~bits & np.iinfo(np.int64).max)  # These rise as scores fall.
     return rows[sort_keys(keys.view(np.uint64))[:limit]]
-
-
-def apply(request: Request, entry: Entry) -> pa.Table:
-    def score(detector: Detector, rows: Rows) -> pa.Table:
-        with searching("this model", _INSTEAD):
-            scores = detector.judge(rows, explains=False).scores
-        return arrays.table_of({"score": arrays.to_arrow(scores, nulls=np.isnan(scores))})
-
-    assert request.method
-    return Application(request, load(entry, request.context, request.method.model)).apply(score)
-
-
-def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
-    """A group's rows, or else the row itself and its copies."""
-    identity = source.keys or source.other_columns()
-    leading = {name.lower() for name in details["partition_columns"]}
-    names = named_apart([own.name for own in identity], COLUMNS)
-    values = source.context.engine.expose(row)
-    return (
-        " AND ".join(
-            f"{own.sql} IS NOT DISTINCT FROM (SELECT {quote_name(name)} FROM {values})"
-            for own, name in zip(identity, names, strict=True)
-            if name in row.column_names and name.lower() not in leading
-        )
-        or "true"
-    )

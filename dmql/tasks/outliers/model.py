@@ -36,6 +36,16 @@ class Verdict(NamedTuple):
     """NaN for a row that cannot be judged."""
     causes: Causes | None = None
 
+    @staticmethod
+    def joined(pieces: list["Verdict"]) -> "Verdict":
+        if len(pieces) == 1:
+            return pieces[0]
+        causes = [piece.causes for piece in pieces if piece.causes]
+        return Verdict(
+            np.concatenate([piece.scores for piece in pieces]),
+            Causes(*map(np.hstack, zip(*causes, strict=True))) if causes else None,
+        )
+
 
 class Detector(ABC):
     """A subclass is a frozen dataclass, whose fields are stored."""
@@ -68,12 +78,20 @@ class Remoteness(Detector):
         expected = space.restore(peers, rows.features).values
         if space.is_on_earth:
             return Verdict(
-                scores, Causes.of(rows, np.nan_to_num((rows.values - expected) ** 2), expected)
+                scores, Causes.of(rows, _blame_on_earth(space, rows, expected), expected)
             )
         blame = np.zeros(expected.shape)
         for term, own, theirs in zip(space.matrix.terms, points, peers, strict=True):
             blame[term.feature] += np.square(own - theirs)
         return Verdict(scores, Causes.of(rows, blame, expected))
+
+
+def _blame_on_earth(space: Space, rows: Rows, expected: Array) -> Array:
+    """Longitudes wrap round, and draw together towards the poles."""
+    latitude, longitude = (term.feature for term in space.matrix.terms)
+    gaps = (rows.values - expected + 180) % 360 - 180
+    gaps[longitude] *= np.cos(np.radians(rows.values[latitude]))
+    return np.nan_to_num(gaps**2)
 
 
 def check_numbers(training: Training) -> None:

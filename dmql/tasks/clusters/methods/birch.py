@@ -7,6 +7,7 @@ from dmql.kernels.centres import nearest_centres
 from dmql.kernels.kmeans import Sample, improved, seeds
 from dmql.kernels.workers import check_stop, slices
 from dmql.planner.arrays import Array
+from dmql.planner.options import UNLIMITED
 from dmql.tasks.clusters.model import Fit, Prototypes
 from dmql.tasks.clusters.problem import ClusterMethod, K, Problem
 from dmql.tasks.distances.options import RADIUS
@@ -62,4 +63,5 @@ METHOD = ClusterMethod(
     Prototypes,
     _fit,
     (K, RADIUS),
+    sample_rows=UNLIMITED,
 )

@@ -63,14 +63,13 @@ def _scattered(points: Array, mean: Array, count: int) -> list[int]:
 
 def _fit(problem: Problem) -> Fit:
     k, settings = problem.k(), problem.settings
-    rows = np.union1d(problem.training_sample(_SAMPLE_ROWS), problem.distinct_rows(k))
-    points = problem.points.take(rows, axis=1)
+    points, size = problem.points, len(problem)
     cure = _Cure(points, settings["representatives"], float(settings["shrink"]))
-    if len(rows) >= _ROWS_A_CLUSTER_TO_WEED * k:
-        cure.merge_down_to(len(rows) // 3)
+    if size >= _ROWS_A_CLUSTER_TO_WEED * k:
+        cure.merge_down_to(size // 3)
         cure.weed(2, k)
         cure.merge_down_to(3 * k)
-        cure.weed(len(rows) / (_ROWS_A_CLUSTER_TO_WEED * k), k)
+        cure.weed(size / (_ROWS_A_CLUSTER_TO_WEED * k), k)
     cure.merge_down_to(k)
     owners = np.unique(cure.clusters.labels[cure.is_scattered], return_inverse=True)[1]
     model = Prototypes(problem.space, cure.representatives.compress(cure.is_scattered, 1), owners)
@@ -87,4 +86,5 @@ METHOD = ClusterMethod(
         Option("representatives", positive_whole, "How many points stand for a cluster.", 10),
         Option("shrink", share, "How far they move towards its mean.", Fraction(3, 10)),
     ),
+    sample_rows=_SAMPLE_ROWS,
 )

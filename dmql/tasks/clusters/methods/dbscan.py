@@ -29,8 +29,9 @@ _MIN_POINTS = Option(
 )
 _JUDGED_ROWS, _JUDGED_DISTANCES = 4_000, 4_000_000
 _ROWS_A_NEIGHBOUR, _MOST_CHOSEN_POINTS = 2_000, 200
-_ALLOWANCE = 0.75
-"""In interquartile ranges of the distance that makes a row a core."""
+_ALLOWANCE, _ALLOWANCE_ON_A_LINE = 0.75, 4
+"""In interquartile ranges of the distance that makes a row a core. On a line there is no way
+round a chance gap."""
 
 
 def _fit(problem: Problem) -> Fit:
@@ -66,7 +67,8 @@ def _chosen(problem: Problem, points: Array, tree: kdtree.Tree) -> tuple[float, 
     else:
         reaches = np.partition(given[rows], rank - 1, axis=1)[:, rank - 1]
     low, high = np.quantile(reaches, [0.25, 0.75]).tolist()
-    bound = high + _ALLOWANCE * (high - low)
+    is_line = given is None and len(points) == 1
+    bound = high + (_ALLOWANCE_ON_A_LINE if is_line else _ALLOWANCE) * (high - low)
     with localcontext(prec=3, rounding=ROUND_CEILING) as three_digits:
         eps = float(three_digits.create_decimal(f"{bound:.12g}"))
     setting = problem.space.as_setting("eps", eps)

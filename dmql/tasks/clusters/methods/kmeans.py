@@ -3,6 +3,7 @@
 import numpy as np
 
 from dmql.kernels.kmeans import Sample, kmeans, lloyd
+from dmql.planner.options import UNLIMITED
 from dmql.tasks.clusters.model import Centres, Fit
 from dmql.tasks.clusters.problem import START, ClusterMethod, K, Problem
 
@@ -23,4 +24,5 @@ METHOD = ClusterMethod(
     Centres,
     _fit,
     (K, START),
+    sample_rows=UNLIMITED,
 )

@@ -16,7 +16,6 @@ from dmql.tasks.clusters.model import Fit, Prototypes
 from dmql.tasks.clusters.problem import ClusterMethod, K, Problem
 from dmql.tasks.distances.options import GIVEN, MANHATTAN, RADIUS, one_of
 from dmql.tasks.distances.pairs import Pairs
-from dmql.tasks.models.options import check_rows
 
 MOST_ROWS, MOST_SPANNED_ROWS = 20_000, 50_000
 
@@ -31,8 +30,7 @@ _EDGES = Option(
 )
 
 
-def _fit(merging: Callable[[Problem], Array], most: int, instead: str, problem: Problem) -> Fit:
-    check_rows(len(problem), most, problem.method, instead)
+def _fit(merging: Callable[[Problem], Array], problem: Problem) -> Fit:
     if problem.radius is not None and (k_given := problem.settings.given("k")):
         raise Error("k and a radius each say where to cut.", k_given.span, "Remove one.")
     merges = merging(problem) if len(problem) > 1 else np.zeros((0, 4))
@@ -92,8 +90,9 @@ def _method(linkage: str, summary: str, instead: str, *other_names: str) -> Clus
         (f"{linkage}_link", linkage, f"{linkage}_linkage", *other_names),
         f"Merges the two clusters {summary}, again and again.",
         Prototypes,
-        partial(_fit, merging, MOST_SPANNED_ROWS if is_single else MOST_ROWS, instead),
+        partial(_fit, merging),
         (K, RADIUS, DENDROGRAM),
+        most_rows=(MOST_SPANNED_ROWS if is_single else MOST_ROWS, instead),
         distances=(GIVEN,) if linkage in ("centroid", "ward") else (MANHATTAN, GIVEN),
     )
 
@@ -110,8 +109,9 @@ METHOD = (
         ("mst", "divisive"),
         "Cuts edges out of the minimum spanning tree.",
         Prototypes,
-        partial(_fit, _spanned, MOST_SPANNED_ROWS, "dbscan"),
+        partial(_fit, _spanned),
         (K, RADIUS, DENDROGRAM, _EDGES),
+        most_rows=(MOST_SPANNED_ROWS, "dbscan"),
         distances=(MANHATTAN, GIVEN),
     ),
 )

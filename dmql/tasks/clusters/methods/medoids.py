@@ -7,12 +7,11 @@ import numpy as np
 
 from dmql.kernels.medoids import pam
 from dmql.planner.arrays import Array
-from dmql.planner.options import Option, positive_whole
+from dmql.planner.options import UNLIMITED, Option, positive_whole
 from dmql.tasks.clusters.model import Centres, Fit
 from dmql.tasks.clusters.problem import START, ClusterMethod, K, Problem
 from dmql.tasks.distances.options import GIVEN, MANHATTAN
 from dmql.tasks.distances.pairs import Pairs, blocks, distances
-from dmql.tasks.models.options import check_rows
 
 MOST_ROWS = 10_000
 
@@ -46,7 +45,6 @@ def _fitted(problem: Problem, medoids: Array) -> Fit:
 
 
 def _pam(problem: Problem) -> Fit:
-    check_rows(len(problem), MOST_ROWS, "pam", "clara")
     k = problem.k(_growing)
     start = list(range(k)) if problem.settings["start"] == "first" else None
     return _fitted(problem, np.array(pam(problem.pairs.square(), k, start)))
@@ -72,6 +70,7 @@ METHOD = (
         Centres,
         _pam,
         (K, START),
+        most_rows=(MOST_ROWS, "clara"),
         distances=(MANHATTAN, GIVEN),
     ),
     ClusterMethod(
@@ -80,6 +79,7 @@ METHOD = (
         Centres,
         _clara,
         (K, Option("samples", positive_whole, "How many samples to try.", 5)),
+        sample_rows=UNLIMITED,
         distances=(MANHATTAN, GIVEN),
     ),
 )

@@ -46,9 +46,7 @@ class Mixture(Clustering):
 
 
 def _fit(problem: Problem) -> Fit:
-    k = problem.k()
-    rows = np.union1d(problem.training_sample(_SAMPLE_ROWS), problem.distinct_rows(k))
-    points = problem.points.take(rows, axis=1)
+    k, points = problem.k(), problem.points
     means, labels = kmeans(points, k, problem.random)
     has_categories = any(feature.is_category for feature in problem.rows.features)
     # In these units, one blur for all dimensions gives each its own.
@@ -56,7 +54,7 @@ def _fit(problem: Problem) -> Fit:
     if has_categories:
         is_category = [not term.is_number for term in problem.space.matrix.terms]
         units[is_category] = np.sqrt(_BLUR_OF_CATEGORIES / _BLUR_OF_NUMBERS)
-    if len(rows) < 2:
+    if len(problem) < 2:
         return Fit(Mixture(problem.space, means, 1 / units[None], np.zeros(1)), labels)
     fitted = abandonable(lambda: _em(points.T / units, means / units, labels))
     whiteners = fitted.precisions_cholesky_
@@ -99,4 +97,5 @@ METHOD = ClusterMethod(
     Mixture,
     _fit,
     (K,),
+    sample_rows=_SAMPLE_ROWS,
 )

@@ -8,13 +8,11 @@ from dmql.tasks.clusters.model import Fit, Prototypes
 from dmql.tasks.clusters.problem import ClusterMethod, Problem
 from dmql.tasks.distances.options import GIVEN, MANHATTAN, RADIUS
 from dmql.tasks.distances.pairs import blocks
-from dmql.tasks.models.options import check_rows
 
 MOST_ROWS = 50_000
 
 
 def _fit(problem: Problem) -> Fit:
-    check_rows(len(problem), MOST_ROWS, problem.method, "dbscan")
     if problem.radius is None:
         hint = "Add WITH radius = a distance. USING dbscan chooses one itself."
         raise Error(f"{problem.method} needs to know how near a row must be to join.", hint=hint)
@@ -34,5 +32,6 @@ METHOD = ClusterMethod(
     Prototypes,
     _fit,
     (RADIUS,),
+    most_rows=(MOST_ROWS, "dbscan"),
     distances=(MANHATTAN, GIVEN),
 )

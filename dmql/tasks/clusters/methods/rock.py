@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fractions import Fraction
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from dmql.kernels.density import NOISE
 from dmql.planner.arrays import Array
 from dmql.planner.features.rows import Rows
 from dmql.planner.options import Option, share
+from dmql.tasks.clusters.choice import MOST_TRIED, chosen_k
 from dmql.tasks.clusters.hierarchy import Agglomeration
 from dmql.tasks.clusters.model import Clustering, Fit
 from dmql.tasks.clusters.problem import ClusterMethod, K, Problem
@@ -19,8 +19,17 @@ from dmql.tasks.distances.pairs import blocks
 _SAMPLE_ROWS = 2_000
 _BINS, _FEW_NUMBERS = 4, 8
 
+_FEW_ROWS, _THETA_FOR_FEW = 100, 0.5
+"""Fewer rows are too few to choose theta from."""
+_NEIGHBOURS = (0.05, 0.15, 0.4)
+"""The share of the rows that a chosen theta makes a typical row's neighbours. The later ones are
+tried while the links do not reach down to k clusters."""
+_STRAYS = 0.01
+
 _THETA = Option(
-    "theta", share, "The Jaccard similarity from which rows are neighbours.", Fraction(1, 2)
+    "theta",
+    share,
+    "The Jaccard similarity from which rows are neighbours. If absent, it is chosen.",
 )
 
 
@@ -89,15 +98,25 @@ def _rate(theta: float) -> float:
     return (1 - theta) / (1 + theta)
 
 
-def _fit(problem: Problem) -> Fit:
-    theta, given = float(problem.settings["theta"]), problem.settings.given("theta")
-    if given and theta == 1:
-        raise Error("theta must be below 1.", given.span)
-    k = problem.k() if "k" in problem.settings else 1
-    sample = problem.rows.take(problem.training_sample(_SAMPLE_ROWS))
-    items = np.array(list(_items(sample)), np.float64).reshape(-1, 3)
-    sets = _sets(sample.values, items)
-    neighbours = _is_near(_jaccard(sets, sets), theta).astype(np.float32)
+def _thetas(problem: Problem, similarities: Array) -> list[float]:
+    if given := problem.settings.given("theta"):
+        if given.value == 1:
+            raise Error("theta must be below 1.", given.span)
+        return [float(given.value)]
+    if len(similarities) < _FEW_ROWS:
+        return [_THETA_FOR_FEW]
+    ranks = [round((1 - share) * len(similarities)) for share in _NEIGHBOURS]
+    typical = np.median(np.sort(similarities)[:, ranks], axis=0)
+    return [min(max(int(100 * own + 1e-3), 5), 90) / 100 for own in typical.tolist()]
+
+
+def _merged(similarities: Array, theta: float, least_size: float, most: int) -> dict[int, Array]:
+    """For each number of clusters up to `most`, and for the final one, the last labels to have it.
+
+    Smaller clusters do not count, and their rows are NOISE. Or the last merges would only take in
+    strays, long after the large clusters had become one.
+    """
+    neighbours = _is_near(similarities, theta).astype(np.float32)
     links, power = (neighbours @ neighbours).astype(np.float64), 1 + 2 * _rate(theta)
 
     def costs(links: Array, size: Array, other_sizes: Array) -> Array:
@@ -108,14 +127,46 @@ def _fit(problem: Problem) -> Fit:
         links[kept] = links[:, kept] = (links[kept] + links[gone]) * (clusters.sizes > 0)
         return costs(links[kept], clusters.sizes[kept], clusters.sizes)
 
-    clusters = Agglomeration(costs(links, np.ones(1), np.ones(1)))
-    clusters.merge_down_to(k, costs_after)
-    if "k" in problem.settings and len(clusters) > k:
+    clusters, found = Agglomeration(costs(links, np.ones(1), np.ones(1))), {}
+    for left in range(len(links), 0, -1):
+        clusters.merge_down_to(left, costs_after)
+        is_large = clusters.sizes >= max(least_size, 1)
+        count, is_final = int(is_large.sum()), len(clusters) > left or left == 1
+        if count <= most or is_final:
+            found[count] = np.where(is_large, is_large.cumsum() - 1, NOISE)[clusters.labels]
+        if is_final:
+            break
+    return {own: labels for own, labels in found.items() if own >= count}
+
+
+def _fit(problem: Problem) -> Fit:
+    k = problem.k() if "k" in problem.settings else None
+    items = np.array(list(_items(problem.rows)), np.float64).reshape(-1, 3)
+    sets = _sets(problem.rows.values, items)
+    similarities = _jaccard(sets, sets)
+    for theta in _thetas(problem, similarities):
+        found = _merged(similarities, theta, _STRAYS * len(sets), k or MOST_TRIED)
+        if max(found) < (k or 1):
+            found = _merged(similarities, theta, 1, k or MOST_TRIED)
+        if k is None or k in found:
+            break
+    if "theta" not in problem.settings:
+        problem.notices.append(f"Chose theta = {theta:g}.")
+    if k and k not in found:
         problem.notices.append(
             f"No links are left between these clusters. A theta below {theta:g} would join more."
         )
-    order = np.argsort(clusters.labels, kind="stable")
-    model = Links(problem.space, items, sets[order] > 0, clusters.sizes[clusters.sizes > 0], theta)
+
+    if k is None:
+        trials = ((count, found[count] + 1) for count in sorted(found) if count > 1)
+        if choice := chosen_k(1 - similarities.astype(np.float64), trials):
+            problem.notices.append(choice.notice())
+            k = choice.k
+        elif max(found) == 1:
+            problem.notices.append("The links join all rows alike. A higher theta may part them.")
+    labels = found[max(k or 1, min(found))]
+    members = np.argsort(labels, kind="stable")[np.count_nonzero(labels == NOISE) :]
+    model = Links(problem.space, items, sets[members] > 0, np.bincount(labels[members]), theta)
     return Fit(model, model.labels(problem.rows))
 
 
@@ -125,4 +176,6 @@ METHOD = ClusterMethod(
     Links,
     _fit,
     (K, _THETA),
+    sample_rows=_SAMPLE_ROWS,
+    measures=False,
 )

@@ -44,25 +44,23 @@ def _flat_map(points: Array, places: Array, problem: Problem) -> Array:
     centred = points - mean[:, None]
     axes = problem.random.normal(size=(len(points), 2))
     for _ in range(_POWER_STEPS):
-        axes = np.linalg.qr(np.einsum("dr,ra->da", centred, np.einsum("dr,da->ra", centred, axes)))[
-            0
-        ]
-    axes *= np.einsum("dr,da->ra", centred, axes).std(axis=0)
+        axes = np.linalg.qr(centred @ (centred.T @ axes))[0]
+    axes *= (centred.T @ axes).std(axis=0)
     sides = places.max(axis=0)
     offsets = ((2 * places - sides) / sides.clip(1))[:, np.argsort(-sides, kind="stable")]
-    return mean + np.einsum("na,da->nd", offsets[:, : axes.shape[1]], axes)
+    return mean + offsets[:, : axes.shape[1]] @ axes.T
 
 
 def _fit(problem: Problem) -> Fit:
     shape = _grid(problem)
     places = np.indices(shape).reshape(2, -1).T
     apart = np.square(places[:, None] - places).sum(axis=2)
-    points = problem.points.take(problem.training_sample(_SAMPLE_ROWS), axis=1)
+    points = problem.points
     nodes = _flat_map(points, places, problem)
     for width in np.geomspace(max(shape) / 2, _LAST_WIDTH, _EPOCHS):
         labels, pull = nearest_centres(points, nodes).labels, np.exp(apart / (-2 * width**2))
-        sums = np.einsum("nm,dm->nd", pull, sums_by_label(points, labels, len(nodes)))
-        weights = np.einsum("nm,m->n", pull, np.bincount(labels, minlength=len(nodes)))[:, None]
+        sums = pull @ sums_by_label(points, labels, len(nodes)).T
+        weights = pull @ np.bincount(labels, minlength=len(nodes))[:, None]
         np.divide(sums, weights, out=nodes, where=weights > 1e-100)
     model = Centres.at(problem.space, nodes.T)
     columns = (("grid_row", places[:, 0] + 1), ("grid_column", places[:, 1] + 1))
@@ -75,4 +73,5 @@ METHOD = ClusterMethod(
     Centres,
     _fit,
     (K, Option("grid", _shape, "The map's rows and columns: `(3, 3)` unless k is given.")),
+    sample_rows=_SAMPLE_ROWS,
 )

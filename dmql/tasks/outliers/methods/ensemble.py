@@ -29,9 +29,11 @@ from dmql.tasks.outliers.model import (
 )
 from dmql.tasks.outliers.reasons import Causes
 
-_PAIRS, _CROWDS = (48, 2), (16, 32)
+_PAIRS, _CROWDS = (64, 2), (32, 16)
 """How many samples, of how many rows."""
 _ROWS_A_SAMPLED, _ROWS_A_CORRELATED = 6, 20
+_CROWD_SPREAD = 2
+"""A distance to the nearest of many has a long tail even among ordinary rows, so it counts less."""
 _JUDGED_ROWS = 5_000
 _RIDGE = 0.05
 
@@ -62,6 +64,10 @@ class Ensemble(Detector):
     spreads: list[float]
 
     def judge(self, rows: Rows, *, explains: bool) -> Verdict:
+        pieces = self.samples[0].space.pieces(rows)
+        return Verdict.joined([self._judge(piece, explains) for piece in pieces])
+
+    def _judge(self, rows: Rows, explains: bool) -> Verdict:
         views: list[Detector] = [*self.samples, *self.ellipsoids]
         verdicts = [view.judge(rows, explains=explains) for view in views]
         scores = ((np.array([own.scores for own in verdicts]).T - self.medians) / self.spreads).T
@@ -88,6 +94,7 @@ def _fit(training: Training) -> Ensemble:
     medians, high = np.quantile(scores, [0.5, 0.9], axis=1)
     # Among rows that are nearly all alike, those two differ only by the luck of the draw.
     spreads = np.maximum(high - medians, scores.mean(axis=1) / 10)
+    spreads[1] *= _CROWD_SPREAD
     return Ensemble(
         samples, ellipsoids, medians.tolist(), np.where(spreads > 0, spreads, 1).tolist()
     )
@@ -95,7 +102,7 @@ def _fit(training: Training) -> Ensemble:
 
 METHOD = Method(
     ("ensemble",),
-    "How far a row lies from the others. The median row scores about 0, and a tenth reach 1.",
+    "How far a row lies from the others. The median row scores about 0, and few rows reach 3.",
     Ensemble,
     _fit,
     MEASURING,

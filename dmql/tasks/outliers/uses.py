@@ -1,0 +1,113 @@
+"""APPLY, EVALUATE and DRILL THROUGH, for outliers."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.catalog.store import Entry
+from dmql.errors import Error
+from dmql.language import tree
+from dmql.planner import arrays
+from dmql.planner.arrays import Array
+from dmql.planner.features.feature import Feature
+from dmql.planner.features.reader import Bound
+from dmql.planner.features.rows import Rows, learn_rows
+from dmql.planner.options import Option, Settings
+from dmql.planner.results import named_apart
+from dmql.planner.source import Source
+from dmql.planner.task import Request, Use
+from dmql.sql import quote_name
+from dmql.tasks.distances.space import searching
+from dmql.tasks.models.applying import Application
+from dmql.tasks.models.learned import Learned, load
+from dmql.tasks.outliers.miner import COLUMNS, SCALABLE
+from dmql.tasks.outliers.model import Detector
+from dmql.tasks.supervised.metrics import Metric, metrics_table, roc_area
+
+
+def _column(name: str, value: tree.Values) -> tree.Selection:
+    match value.elements:
+        case [tree.Scalar(kind="word" | "quoted", span=span)]:
+            return tree.Selection(span)
+    raise Error(f"{name} is the name of a column, not {value.span.text}.", value.span)
+
+
+_LABEL = Option("label", _column, "The column that is true, or 1, for the known outliers.")
+
+
+def _load(request: Request, entry: Entry) -> Learned[Detector]:
+    assert request.method
+    return load(entry, request.context, request.method.model)
+
+
+def _score(detector: Detector, rows: Rows) -> pa.Table:
+    with searching("this model", SCALABLE):
+        scores = detector.judge(rows, explains=False).scores
+    return arrays.table_of({"score": arrays.to_arrow(scores, nulls=np.isnan(scores))})
+
+
+def _apply(request: Request, entry: Entry) -> pa.Table:
+    return Application(request, _load(request, entry)).apply(_score)
+
+
+def _evaluate(request: Request, entry: Entry, own: Settings | None = None) -> pa.Table:
+    """With settings of its own, the request is the stored statement's."""
+    given = (request.settings if own is None else own).given("label")
+    if given is None:
+        hint = "Add WITH label = a column that is true, or 1, for them."
+        raise Error("EVALUATE needs to know which rows are outliers.", hint=hint)
+    application = Application(request, _load(request, entry), renames=own is None)
+    label = request.source.expression(given.value)
+    if label.name.lower() in (feature.origin["name"].lower() for feature, _ in application.bound):
+        hint = f"Mine again with RELATED TO * EXCLUDE ({given.span.text})."
+        raise Error(f"The model has seen {label.name}, so it cannot be judged by it.", hint=hint)
+    fault = Error(f"{label.name} must be true or false, or 1 or 0.", given.span)
+    if not (label.is_numeric or label.type == "BOOLEAN"):
+        raise fault
+    label = replace(label, sql=f"CAST({label.sql} AS DOUBLE)", type="DOUBLE")
+    known = Feature.of(label)
+    inputs = application.reader.read([*application.bound, Bound(known, label)])
+    last = inputs.num_columns - 1
+    scored = application.scores(inputs.remove_column(last), _score)
+    scores, labels = learn_rows([known, known], scored.append_column("label", inputs[last])).values
+    if not np.isin(labels[~np.isnan(labels)], (0, 1)).all():
+        raise fault
+    is_scored = arrays.to_flags(scored[0].is_valid())
+    scores[is_scored & np.isnan(scores)] = np.inf  # Rows hold infinity as NaN.
+    kept = is_scored & ~np.isnan(labels)
+    return metrics_table(list(_metrics(scores[kept], labels[kept] == 1)))
+
+
+def _metrics(scores: Array, is_outlier: Array) -> Iterator[Metric]:
+    count, precision = int(is_outlier.sum()), np.nan
+    if count:  # Rows that tie for the last place share it.
+        last = np.partition(scores, -count)[-count]
+        above, tied = is_outlier[scores > last], is_outlier[scores == last]
+        precision = (above.sum() + tied.mean() * (count - len(above))) / count
+    yield Metric("roc_area", None, roc_area(scores[is_outlier], scores[~is_outlier]))
+    yield Metric("precision", None, precision)
+    yield Metric("outliers", None, count)
+    yield Metric("rows", None, len(scores))
+
+
+def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
+    """A group's rows, or else the row itself and its copies."""
+    identity = source.keys or source.other_columns()
+    leading = {name.lower() for name in details["partition_columns"]}
+    names = named_apart([own.name for own in identity], COLUMNS)
+    values = source.context.engine.expose(row)
+    return (
+        " AND ".join(
+            f"{own.sql} IS NOT DISTINCT FROM (SELECT {quote_name(name)} FROM {values})"
+            for own, name in zip(identity, names, strict=True)
+            if name in row.column_names and name.lower() not in leading
+        )
+        or "true"
+    )
+
+
+APPLY = Use(_apply)
+EVALUATE = Use(_evaluate, (_LABEL,), alone=_evaluate)
