@@ -164,6 +164,13 @@ def test_explain(con, statement):
     assert "by the method" in con.execute(f"EXPLAIN MINE {statement}")[-1][-1].as_py()
 
 
+@pytest.mark.parametrize("method", ["kmeans", "birch", "clara", "cure", "em", "rock", "som"])
+def test_one_odd_row_among_copies_gets_its_cluster(con, method):
+    table = "(SELECT (range = 7777)::INT AS x FROM range(12000))"
+    result = con.execute(f"MINE CLUSTERS FROM {table} USING {method} WITH k = 2")
+    assert result["count"].to_pylist() == [11_999, 1]
+
+
 def test_a_small_remote_cluster_is_not_lost_in_sampling(con):
     result = con.execute("""
         MINE CLUSTERS FROM (SELECT CASE WHEN range < 3 THEN 500 ELSE range % 2 * 10 END

@@ -48,17 +48,26 @@ def merges_along(ends: Array, lengths: Array) -> Array:
     return merges
 
 
+def without_copies(points: Array) -> tuple[Array, Array]:
+    """For points by row: the first of each that differs, and for every row which of those it is.
+
+    Merged one at a time, copies would be slow, and rounding could part them.
+    """
+    _, firsts, copies = np.unique(points + 0.0, return_index=True, return_inverse=True, axis=0)
+    return np.sort(firsts), firsts.argsort().argsort()[copies.ravel()]
+
+
 class Agglomeration:
     """Merges the cheapest pair, for methods that work out a new cluster's costs themselves.
 
     A cluster has the label of its first row. An infinite cost forbids a merge.
     """
 
-    def __init__(self, costs: Array) -> None:
+    def __init__(self, costs: Array, sizes: Array) -> None:
         np.fill_diagonal(costs, np.inf)
         self._costs, self._partners = costs, costs.argmin(axis=1)
         self.labels = np.arange(len(costs))
-        self.sizes = np.ones(len(costs), np.int64)
+        self.sizes = sizes.copy()
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self.sizes))

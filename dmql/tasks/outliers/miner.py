@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dmql.kernels.sorting import sort_keys
 from dmql.kernels.workers import parallel_map
@@ -64,7 +65,9 @@ class Scorer:
         kept = [n for n, name in enumerate(part.shown.column_names) if name.lower() not in leading]
         shown, places = part.shown.select(kept), arrays.to_arrow(order)
         columns = parallel_map(lambda column: column.take(places), shown.columns)
-        own = {"score": arrays.to_arrow(scores, nulls=np.isnan(scores)), "reason": texts}
+        if (is_placeless := np.isnan(scores)).any():
+            texts = pc.if_else(arrays.to_arrow(is_placeless), arrays.strings(["no position"])[0], texts)
+        own = {"score": arrays.to_arrow(scores, nulls=is_placeless), "reason": texts}
         return led_by(arrays.table_of(own), shown.column_names, columns)
 
 

@@ -25,15 +25,19 @@ class Causes(NamedTuple):
     expected: Array
 
     @staticmethod
+    def blank(count: int) -> "Causes":
+        return Causes(np.full((_MOST_CAUSES, count), -1, np.int32), np.zeros((_MOST_CAUSES, count)))
+
+    @staticmethod
     def of(rows: Rows, blame: Array, expected: Array) -> "Causes":
         """From arrays by feature and row: its part in the score, and a value that has none."""
         blame[(rows.values == expected) | (np.isnan(rows.values) & np.isnan(expected))] = 0
         places, floor = np.arange(len(rows)), blame.max(axis=0) * _LEAST_SHARE
-        features = np.empty((_MOST_CAUSES, len(rows)), np.int16)
+        features, blame = Causes.blank(len(rows)).features, np.ascontiguousarray(blame.T)
         for own in features:
-            worst = blame.argmax(axis=0)
-            own[:] = np.where(blame[worst, places] > floor, worst, -1)
-            blame[worst, places] = 0
+            worst = blame.argmax(axis=1)
+            own[:] = np.where(blame[places, worst] > floor, worst, -1)
+            blame[places, worst] = 0
         return Causes(features, expected[features, places])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from dmql.kernels.centres import nearest_centres, squared_distances
 from dmql.planner.arrays import Array
 from dmql.planner.options import Option, positive_whole, share
-from dmql.tasks.clusters.hierarchy import Agglomeration
+from dmql.tasks.clusters.hierarchy import Agglomeration, without_copies
 from dmql.tasks.clusters.model import Fit, Prototypes
 from dmql.tasks.clusters.problem import ClusterMethod, K, Problem
 
@@ -18,9 +18,9 @@ _ROWS_A_CLUSTER_TO_WEED = 30
 class _Cure:
     """A cluster's representatives are kept in the places of the members that they came from."""
 
-    def __init__(self, points: Array, count: int, shrink: float) -> None:
-        self._points, self._count, self._shrink = points, count, shrink
-        self.clusters = Agglomeration(squared_distances(points, points.T))
+    def __init__(self, points: Array, weights: Array, count: int, shrink: float) -> None:
+        self._points, self._weights, self._count, self._shrink = points, weights, count, shrink
+        self.clusters = Agglomeration(squared_distances(points, points.T), weights)
         self.representatives = points.copy()
         self.is_scattered = np.ones(points.shape[1], np.bool_)
 
@@ -38,7 +38,7 @@ class _Cure:
         labels = self.clusters.labels
         members = np.flatnonzero(labels == kept)
         points = self._points.take(members, axis=1)
-        mean = points.mean(axis=1, keepdims=True)
+        mean = np.average(points, axis=1, weights=self._weights[members], keepdims=True)
         chosen = members[_scattered(points, mean, self._count)]
         self.is_scattered[members], self.is_scattered[chosen] = False, True
         own = self._points[:, chosen] + self._shrink * (mean - self._points[:, chosen])
@@ -63,13 +63,14 @@ def _scattered(points: Array, mean: Array, count: int) -> list[int]:
 
 def _fit(problem: Problem) -> Fit:
     k, settings = problem.k(), problem.settings
-    points, size = problem.points, len(problem)
-    cure = _Cure(points, settings["representatives"], float(settings["shrink"]))
+    firsts, copies = without_copies(problem.points.T)
+    points, size = problem.points.take(firsts, axis=1), len(firsts)
+    cure = _Cure(points, np.bincount(copies), settings["representatives"], float(settings["shrink"]))
     if size >= _ROWS_A_CLUSTER_TO_WEED * k:
         cure.merge_down_to(size // 3)
         cure.weed(2, k)
         cure.merge_down_to(3 * k)
-        cure.weed(size / (_ROWS_A_CLUSTER_TO_WEED * k), k)
+        cure.weed(len(problem) / (_ROWS_A_CLUSTER_TO_WEED * k), k)
     cure.merge_down_to(k)
     owners = np.unique(cure.clusters.labels[cure.is_scattered], return_inverse=True)[1]
     model = Prototypes(problem.space, cure.representatives.compress(cure.is_scattered, 1), owners)

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from dmql.errors import Error
 from dmql.kernels.density import NOISE
 from dmql.planner.arrays import Array
+from dmql.planner.context import counted
 from dmql.planner.features.rows import Rows
 from dmql.planner.options import Option, share
 from dmql.tasks.clusters.choice import MOST_TRIED, chosen_k
-from dmql.tasks.clusters.hierarchy import Agglomeration
+from dmql.tasks.clusters.hierarchy import Agglomeration, without_copies
 from dmql.tasks.clusters.model import Clustering, Fit
 from dmql.tasks.clusters.problem import ClusterMethod, K, Problem
 from dmql.tasks.distances.pairs import blocks
@@ -110,14 +112,15 @@ def _thetas(problem: Problem, similarities: Array) -> list[float]:
     return [min(max(int(100 * own + 1e-3), 5), 90) / 100 for own in typical.tolist()]
 
 
-def _merged(similarities: Array, theta: float, least_size: float, most: int) -> dict[int, Array]:
+def _merged(similarities: Array, sizes: Array, theta: float, least_size: float, most: int) -> dict[int, Array]:
     """For each number of clusters up to `most`, and for the final one, the last labels to have it.
 
     Smaller clusters do not count, and their rows are NOISE. Or the last merges would only take in
     strays, long after the large clusters had become one.
     """
     neighbours = _is_near(similarities, theta).astype(np.float32)
-    links, power = (neighbours @ neighbours).astype(np.float64), 1 + 2 * _rate(theta)
+    links = ((neighbours * sizes.astype(np.float32)) @ neighbours) * np.outer(sizes, sizes)
+    power = 1 + 2 * _rate(theta)
 
     def costs(links: Array, size: Array, other_sizes: Array) -> Array:
         expected = (size + other_sizes) ** power - size**power - other_sizes**power
@@ -127,7 +130,7 @@ def _merged(similarities: Array, theta: float, least_size: float, most: int) -> 
         links[kept] = links[:, kept] = (links[kept] + links[gone]) * (clusters.sizes > 0)
         return costs(links[kept], clusters.sizes[kept], clusters.sizes)
 
-    clusters, found = Agglomeration(costs(links, np.ones(1), np.ones(1))), {}
+    clusters, found = Agglomeration(costs(links, sizes[:, None], sizes), sizes), {}
     for left in range(len(links), 0, -1):
         clusters.merge_down_to(left, costs_after)
         is_large = clusters.sizes >= max(least_size, 1)
@@ -144,25 +147,30 @@ def _fit(problem: Problem) -> Fit:
     items = np.array(list(_items(problem.rows)), np.float64).reshape(-1, 3)
     sets = _sets(problem.rows.values, items)
     similarities = _jaccard(sets, sets)
+    firsts, copies = without_copies(sets)
+    merged = partial(_merged, similarities[np.ix_(firsts, firsts)], np.bincount(copies))
+    if k and k > len(firsts):
+        problem.notices.append(f"The rows make only {counted(len(firsts), 'distinct set')}.")
+        k = len(firsts)
     for theta in _thetas(problem, similarities):
-        found = _merged(similarities, theta, _STRAYS * len(sets), k or MOST_TRIED)
+        found = merged(theta, _STRAYS * len(sets), k or MOST_TRIED)
         if max(found) < (k or 1):
-            found = _merged(similarities, theta, 1, k or MOST_TRIED)
+            found = merged(theta, 1, k or MOST_TRIED)
         if k is None or k in found:
             break
+    found = {count: labels[copies] for count, labels in found.items()}
     if "theta" not in problem.settings:
         problem.notices.append(f"Chose theta = {theta:g}.")
-    if k and k not in found:
+    if min(found) > (k or MOST_TRIED):
         problem.notices.append(
             f"No links are left between these clusters. A theta below {theta:g} would join more."
         )
-
     if k is None:
         trials = ((count, found[count] + 1) for count in sorted(found) if count > 1)
         if choice := chosen_k(1 - similarities.astype(np.float64), trials):
             problem.notices.append(choice.notice())
             k = choice.k
-        elif max(found) == 1:
+        elif max(found) == 1 < len(firsts):
             problem.notices.append("The links join all rows alike. A higher theta may part them.")
     labels = found[max(k or 1, min(found))]
     members = np.argsort(labels, kind="stable")[np.count_nonzero(labels == NOISE) :]

@@ -69,13 +69,18 @@ class Ensemble(Detector):
 
     def _judge(self, rows: Rows, explains: bool) -> Verdict:
         views: list[Detector] = [*self.samples, *self.ellipsoids]
-        verdicts = [view.judge(rows, explains=explains) for view in views]
-        scores = ((np.array([own.scores for own in verdicts]).T - self.medians) / self.spreads).T
+        scores = np.array([view.judge(rows, explains=False).scores for view in views])
+        scores = ((scores.T - self.medians) / self.spreads).T
         if not explains:
             return Verdict(scores.max(axis=0))
-        causes = zip(*(own.causes or () for own in verdicts), strict=True)
-        winners = scores.argmax(axis=0)
-        return Verdict(scores.max(axis=0), Causes(*(np.choose(winners, own) for own in causes)))
+        # Explaining costs more than scoring, so only the view that counts does it.
+        winners, causes = scores.argmax(axis=0), Causes.blank(len(rows))
+        for number, view in enumerate(views):
+            if len(won := np.flatnonzero(winners == number)):
+                own = view.judge(rows.take(won), explains=True).causes
+                assert own
+                causes.features[:, won], causes.expected[:, won] = own
+        return Verdict(scores.max(axis=0), causes)
 
 
 def _fit(training: Training) -> Ensemble:
