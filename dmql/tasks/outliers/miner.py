@@ -66,7 +66,9 @@ class Scorer:
         shown, places = part.shown.select(kept), arrays.to_arrow(order)
         columns = parallel_map(lambda column: column.take(places), shown.columns)
         if (is_placeless := np.isnan(scores)).any():
-            texts = pc.if_else(arrays.to_arrow(is_placeless), arrays.strings(["no position"])[0], texts)
+            texts = pc.if_else(
+                arrays.to_arrow(is_placeless), arrays.strings(["no position"])[0], texts
+            )
         own = {"score": arrays.to_arrow(scores, nulls=is_placeless), "reason": texts}
         return led_by(arrays.table_of(own), shown.column_names, columns)
 

@@ -65,7 +65,9 @@ def _fit(problem: Problem) -> Fit:
     k, settings = problem.k(), problem.settings
     firsts, copies = without_copies(problem.points.T)
     points, size = problem.points.take(firsts, axis=1), len(firsts)
-    cure = _Cure(points, np.bincount(copies), settings["representatives"], float(settings["shrink"]))
+    cure = _Cure(
+        points, np.bincount(copies), settings["representatives"], float(settings["shrink"])
+    )
     if size >= _ROWS_A_CLUSTER_TO_WEED * k:
         cure.merge_down_to(size // 3)
         cure.weed(2, k)

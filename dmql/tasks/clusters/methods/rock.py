@@ -112,7 +112,9 @@ def _thetas(problem: Problem, similarities: Array) -> list[float]:
     return [min(max(int(100 * own + 1e-3), 5), 90) / 100 for own in typical.tolist()]
 
 
-def _merged(similarities: Array, sizes: Array, theta: float, least_size: float, most: int) -> dict[int, Array]:
+def _merged(
+    similarities: Array, sizes: Array, theta: float, least_size: float, most: int
+) -> dict[int, Array]:
     """For each number of clusters up to `most`, and for the final one, the last labels to have it.
 
     Smaller clusters do not count, and their rows are NOISE. Or the last merges would only take in
