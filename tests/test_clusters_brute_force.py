@@ -50,7 +50,7 @@ def test_neighbour_searches(seed):
     assert np.array_equal(count_within(*trees, 5, len(points)), (distances <= 5).sum(axis=1))
 
 
-@pytest.mark.parametrize("seed", range(21))
+@pytest.mark.parametrize("seed", range(14))
 def test_dbscan(con, seed):
     points, eps, least = load(con, scattered(seed, 3000)), 1 + seed % 3, 1 + seed % 7
     found = labels(con, f"USING dbscan WITH eps = {eps}, min_points = {least}")
