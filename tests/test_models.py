@@ -1,6 +1,9 @@
 """What must hold for every method of classification and of prediction."""
 
 import sqlite3
+import subprocess
+import sys
+import threading
 
 import duckdb
 import numpy as np
@@ -8,6 +11,7 @@ import pyarrow as pa
 import pytest
 
 import dmql
+from dmql.kernels import neighbours
 from dmql.tasks import classification, prediction
 
 METHODS = [
@@ -61,11 +65,11 @@ def predictions(con, source):
     return con.execute(f"APPLY m TO {source}")["prediction"].to_pylist()
 
 
-def assert_exports(con, plain, source, learner):
+def assert_exports(con, plain, source, learner=None):
     try:
         [[sql]] = con.execute("EXPORT MODEL m AS SQL").to_pydict().values()
     except dmql.Error as error:
-        assert learner.method.name in WITHOUT_SQL, error
+        assert learner and learner.method.name in WITHOUT_SQL, error
         return
     exported = [value for (value,) in plain.sql(f"SELECT {sql} FROM {source}").fetchall()]
     applied = predictions(con, source)
@@ -138,7 +142,7 @@ def test_huge_numbers_separate_or_are_refused(learner, con):
         assert learner.method.name == "bayes" and "too large" in error.message
         return
     [low, high] = predictions(con, "(VALUES (1e308), (1.7e308)) AS v(x)")
-    assert low < high or learner.method.name == "boosting"
+    assert low < high
 
 
 def test_explain_reads_no_rows(learner, con):
@@ -196,7 +200,7 @@ def test_a_column_of_any_type_is_a_feature(value, method):
         con.execute(f"CREATE TABLE t AS SELECT {value} AS v, x > 1 AS y FROM {rows}")
         con.execute(f"MINE CLASSIFICATION AS m ANALYZE y FROM t USING {method}")
         assert predictions(con, "t") == [False, False, True, True]
-        assert_exports(con, plain, "t", Learner("CLASSIFICATION", classification.TASK.methods[0]))
+        assert_exports(con, plain, "t")
 
 
 @pytest.mark.parametrize("method", ["tree", "bayes", "logistic", "cba"])
@@ -234,3 +238,103 @@ def test_a_rollback_restores_the_earlier_model(con):
     con.execute("MINE PREDICTION AS m ANALYZE y FROM t USING linear")
     con.execute("BEGIN; MINE PREDICTION AS m ANALYZE -y FROM t USING knn; ROLLBACK")
     assert predictions(con, "t") == pytest.approx([0, 2, 4])
+
+
+@pytest.mark.parametrize("method", ["tree", "bayes", "logistic", "1r"])
+def test_text_is_compared_exactly_under_a_collation(method):
+    with duckdb.connect() as plain, dmql.connect(plain) as con:
+        con.execute("""
+            CREATE TABLE t (c VARCHAR COLLATE NOCASE, y BOOLEAN);
+            INSERT INTO t SELECT c, c = 'A' FROM unnest(['A', 'a', 'b', 'B']) AS v(c), range(9)
+        """)
+        result = con.execute(f"MINE CLASSIFICATION AS m ANALYZE y FROM t USING {method}")
+        assert method != "bayes" or set(result["value"].to_pylist()) == {None, *"AaBb"}
+        assert predictions(con, "t") == con.execute("SELECT y FROM t")["y"].to_pylist()
+        assert_exports(con, plain, "t")
+
+
+def test_a_table_alias_is_kept_only_where_it_tells_columns_apart():
+    with duckdb.connect() as plain, dmql.connect(plain) as con:
+        con.execute("""
+            CREATE TABLE l AS SELECT range AS id, id % 3 AS x, {'w': id % 2} AS s, id % 7 AS w
+            FROM range(40);
+            CREATE TABLE r AS SELECT id, id % 5 AS x, x * 10 + id % 5 + s.w + w AS y FROM l;
+            MINE PREDICTION AS m ANALYZE a.x + a.w RELATED TO a.x * 2, a.w FROM l AS a USING linear
+        """)
+        expected = con.execute("SELECT x + w FROM l")[0].to_pylist()
+        assert predictions(con, "l") == pytest.approx(expected)
+        assert_exports(con, plain, "l")
+
+        both = "l AS a POSITIONAL JOIN r AS b"
+        related = "a.x, b.x, s.w AS nested, a.w"
+        con.execute(f"MINE PREDICTION AS m ANALYZE y RELATED TO {related} FROM {both} USING linear")
+        assert predictions(con, both) == pytest.approx(con.execute("FROM r")["y"].to_pylist())
+        assert_exports(con, plain, both)
+
+
+def test_neighbours_are_refused_by_the_cost_of_all_rows(con, monkeypatch):
+    columns = ", ".join(f"hash(range, {n}) % 1000 AS x{n}" for n in range(8))
+    con.execute(f"""
+        CREATE TABLE t AS SELECT {columns}, range % 2 AS y FROM range(400000);
+        MINE CLASSIFICATION AS m ANALYZE y FROM (FROM t LIMIT 32) USING knn
+    """)
+    # One leaf of points costs each query its 8 coordinates, or little more.
+    monkeypatch.setattr(neighbours, "MOST_EFFORT", 8 * 300_000)
+    assert len(con.execute("APPLY m TO (FROM t LIMIT 65536)")) == 65_536
+    for statement in ("APPLY m TO t", "EVALUATE m ON t"):
+        with pytest.raises(dmql.Error, match="nearly every pair") as caught:
+            con.execute(statement)
+        assert "USING forest" in caught.value.hint
+
+
+def test_an_interrupt_ends_the_library_too(con):
+    noise = "sin(range) AS x, cos(3 * range) AS z, hash(range) % 2 AS y"
+    con.execute(f"CREATE TABLE t AS SELECT {noise} FROM range(2000)")
+    started, done = [], threading.Event()
+
+    def interrupt_when_fitting():
+        while not started and not done.wait(0.01):
+            started.extend(own for own in threading.enumerate() if own.name == "dmql-library")
+        con.interrupt()
+
+    watcher = threading.Thread(target=interrupt_when_fitting)
+    watcher.start()
+    try:
+        with pytest.raises(dmql.InterruptError):
+            con.execute(
+                "MINE CLASSIFICATION AS m ANALYZE y FROM t USING mlp "
+                "WITH hidden = (300, 300), passes = 1000000, penalty = 0"
+            )
+    finally:
+        done.set()
+        watcher.join()
+    started[0].join(20)
+    assert not started[0].is_alive()
+    assert len(con.execute("SHOW MODELS")) == 0
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [('"<f8"', '"|O"'), ('"freedom"', '"__class__"'), ('"models"', '"other"')]
+)
+def test_a_stored_model_is_only_data(con, old, new):
+    con.execute("CREATE TABLE t AS SELECT range AS x, 2 * x AS y FROM range(3)")
+    con.execute("MINE PREDICTION AS m ANALYZE y FROM t USING linear")
+    con.execute(
+        "UPDATE _dmql.parameters SET bytes = encode(replace(decode(bytes), ?, ?)) "
+        "WHERE part = 'document'",
+        [old, new],
+    )
+    with pytest.raises(dmql.Error, match="What m learned is damaged"):
+        con.execute("APPLY m TO t")
+
+
+def test_only_methods_that_wrap_a_library_load_it():
+    script = """if True:
+        import sys, dmql
+        dmql.connect().execute(
+            "CREATE TABLE t AS SELECT range % 9 AS x, x > 3 AS y FROM range(30);"
+            "MINE CLASSIFICATION AS m ANALYZE y FROM t USING bayes; APPLY m TO t; EVALUATE m"
+        )
+        print(sorted({"sklearn", "scipy.special", "scipy.stats"} & set(sys.modules)))
+    """
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

@@ -148,7 +148,14 @@ def test_rules_give_each_training_row_the_class_of_the_tree(con):
     assert lengths[1] < lengths[0]
 
 
-@pytest.mark.parametrize("kind", ["CLASSIFICATION ANALYZE y", "PREDICTION ANALYZE number"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "CLASSIFICATION ANALYZE y",
+        "PREDICTION ANALYZE number",
+        "CLASSIFICATION ANALYZE hash(number) % 70",
+    ],
+)
 def test_noise_gives_no_split(con, kind):
     con.register("t", noisy(5_000))
     attributes = "idle, (hash(idle) % 1000)::VARCHAR AS code"

@@ -1,5 +1,6 @@
 """The threads that run kernels, and the flag that stops them."""
 
+import ctypes
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -81,7 +82,7 @@ def _run_on(pool: ThreadPoolExecutor, threads: int, work: Callable[[], None]) ->
 
 
 def abandonable(work: Callable[[], Outcome]) -> Outcome:
-    """Runs a library's call, which cannot be stopped, on a thread that need not be waited for."""
+    """Runs a library's call, which knows no stop flag, on a thread that need not be waited for."""
     outcome: Future[Outcome] = Future()
 
     def run() -> None:
@@ -90,9 +91,15 @@ def abandonable(work: Callable[[], Outcome]) -> Outcome:
         except BaseException as failure:
             outcome.set_exception(failure)
 
-    Thread(target=run, name="dmql-library", daemon=True).start()
-    while wait([outcome], timeout=0.05).not_done:
-        check_stop()
+    thread = Thread(target=run, name="dmql-library", daemon=True)
+    thread.start()
+    try:
+        while wait([outcome], timeout=0.05).not_done:
+            check_stop()
+    finally:
+        if thread.ident and not outcome.done():  # It ends as soon as it is back in Python code.
+            signal = ctypes.c_ulong(thread.ident), ctypes.py_object(SystemExit)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(*signal)
     return outcome.result()
 
 

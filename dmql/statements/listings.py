@@ -1,6 +1,7 @@
 """SHOW, DESCRIBE and DROP, for stored results and for definitions."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pyarrow as pa
 
@@ -8,6 +9,7 @@ from dmql.catalog import models
 from dmql.catalog.definitions import KINDS, Cube, Definition, Dimension, Hierarchy
 from dmql.errors import Span
 from dmql.language import tree
+from dmql.language.quoting import path_of, unquote
 from dmql.planner.arrays import strings, table_of
 from dmql.planner.context import Context
 from dmql.planner.defined import still_fitting
@@ -34,13 +36,23 @@ def describe(statement: tree.Describe, context: Context) -> pa.Table:
     if statement.kind == models.KIND:
         model = models.Models(context.engine).get(statement.name)
         facts = [("name", model.name), ("kind", model.details["task"].lower())]
-        facts += model.details["metadata"].items()
+        facts += _model_facts(model.details)
     else:
         defined = context.definitions.get(KINDS[statement.kind], statement.name)
         with still_fitting(defined, statement.name.span):
             own = _facts(defined, context, statement.name.span)
             facts = [("name", defined.name), *own, ("statement", defined.statement)]
     return _table(list(facts), "property", "value")
+
+
+def _model_facts(details: dict[str, Any]) -> Facts:
+    for name, value in details["metadata"].items():
+        if name != "thresholds" or value.strip("[]{}, "):
+            yield name, value
+    if "method" in details:
+        yield from (("target", text) for text in details["view"]["measures"])
+        for text, alias in details["view"]["shown"]:
+            yield "attribute", alias or (unquote(text) if len(path_of(text) or []) == 1 else text)
 
 
 def _facts(defined: Definition, context: Context, place: Span) -> Facts:

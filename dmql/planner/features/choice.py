@@ -23,6 +23,7 @@ MOST_ELEMENTS = 256
 
 _SAMPLE = 5_000
 _FEWEST_NAMELESS_KEYS = 10
+_MANY_VALUES = 100
 _STAR = re.compile(r"(?is)^[^()]*?(^|\.)\s*\*\s*($|EXCLUDE\b)")
 _PROPER_NAME = re.compile(r"(?i)(^|[_ ])name$|^(tid|rid|index|row|rownames)$")
 
@@ -149,11 +150,14 @@ def _unique(columns: list[Expression], reader: Reader) -> dict[str, _Spread]:
 
 
 def _is_key(spread: _Spread, is_named_so: object) -> bool:
+    """For a column with over half as many values as rows."""
     count, distinct, least, most = spread
     if is_named_so:
         return count > 1
     if least is None or most is None:
-        return count >= _FEWEST_NAMELESS_KEYS and distinct >= 0.9 * count
+        return distinct > _MANY_VALUES or (
+            count >= _FEWEST_NAMELESS_KEYS and distinct >= 0.9 * count
+        )
     return distinct == count >= 2 * _FEWEST_NAMELESS_KEYS and (least, most) == (1, count)
 
 

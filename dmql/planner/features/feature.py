@@ -71,11 +71,11 @@ class Feature:
         feature = Feature(
             name, kind or kind_of(expression), sql_type, expression.saved(), text, "", element, bins
         )
-        if path := path_of(expression.bare_sql):  # Exported SQL knows no table's alias.
-            own = expression.name if path[-1] == expression.name.lower() else path[-1]
-            expression = replace(expression, sql=quote_name(own))
-        sql = feature.value_sql(expression)
-        return replace(feature, sql=sql if feature.is_category else finite(sql, sql_type))
+        return replace(feature, sql=feature.exported(expression))
+
+    def exported(self, expression: Expression) -> str:
+        sql = self.value_sql(expression)
+        return sql if self.is_category else finite(sql, self.type)
 
     @property
     def is_category(self) -> bool:

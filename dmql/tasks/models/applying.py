@@ -28,11 +28,13 @@ Answer = TypeVar("Answer")
 
 
 @one_blas_thread()
-def in_batches(answer: Callable[[Rows], Answer], rows: Rows) -> list[Answer]:
+def in_batches(
+    answer: Callable[[Rows], Answer], rows: Rows, size: int | None = None
+) -> list[Answer]:
     """On all threads, over batches that do not depend on their number."""
     return parallel_map(
         lambda piece: answer(rows.between(piece)),
-        slices(len(rows), _batch_size(len(rows.features))),
+        slices(len(rows), size or _batch_size(len(rows.features))),
     )
 
 
@@ -56,6 +58,7 @@ class Application(Generic[Model]):
         self.bound = list(map(Bound, layout.partitions, request.source.partitions))
         self.bound += [Bound(f, inputs[f.origin["name"]]) for f in layout.features]
         self._decoder = Decoder([feature for feature, _ in self.bound])
+        self._batch_size = _batch_size(len(self.bound))
 
     def _renamed(self, origins: dict[str, dict[str, object]]) -> dict[str, Expression]:
         source, selections = self._request.source, self._request.clauses.attributes
@@ -70,11 +73,15 @@ class Application(Generic[Model]):
         }
 
     def apply(
-        self, score: Callable[[Model, Rows], pa.Table], unused: Iterable[int] = ()
+        self,
+        score: Callable[[Model, Rows], pa.Table],
+        unused: Iterable[int] = (),
+        batch_size: int | None = None,
     ) -> pa.Table:
         """The source's rows, each with what `score` gives it, which reads no unused feature."""
         skipped = {len(self._learned.layout.partitions) + feature for feature in unused}
         self._decoder = Decoder([feature for feature, _ in self.bound], skipped)
+        self._batch_size = batch_size or self._batch_size
         shown, inputs = self.reader.read_beside_rows(self.bound)
         return led_by(self.scores(inputs, score), shown.column_names, shown.columns)
 
@@ -94,7 +101,7 @@ class Application(Generic[Model]):
         """`inputs` has a column for each of `bound`. `score` runs on all threads, a batch each."""
         self._request.context.engine.note("Apply the model to each row.")
         models, layout = self._learned.models, self._learned.layout
-        size = _batch_size(len(self.bound))
+        size = self._batch_size
         if not len(inputs):  # One made-up row shows the columns' types.
             row = Rows(layout.features, np.full((len(layout.features), 1), np.nan))
             return score(models[0], row).slice(0, 0)

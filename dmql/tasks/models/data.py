@@ -14,6 +14,7 @@ from dmql.planner.context import counted
 from dmql.planner.encoding import encode_rows, group_rows, sort_codes
 from dmql.planner.features.choice import binned, choose_features
 from dmql.planner.features.feature import Feature
+from dmql.planner.features.portable import portable
 from dmql.planner.features.reader import Bound, Reader
 from dmql.planner.features.rows import Rows, learn_rows
 from dmql.planner.task import Request, view_of
@@ -68,7 +69,8 @@ class Inputs:
             request.clauses.attributes, self.reader, target and target.expression
         )
         leading = [Bound(Feature.of(e, "category"), e) for e in request.source.partitions]
-        self.wanted = [*leading, *binned(self._inputs, target, request.source, request.settings)]
+        rest = binned(self._inputs, target, request.source, request.settings)
+        self.wanted = portable([*leading, *rest], self.reader)
         """The partition columns, the features, and last any target."""
 
     def settle_size(self, size: int, unlabelled: int) -> None:

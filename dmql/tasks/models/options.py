@@ -1,11 +1,12 @@
 """The options and the limit that many methods have."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from dmql.errors import Error
 from dmql.language import tree
 from dmql.planner import bins
-from dmql.planner.options import Option, boolean, number
+from dmql.planner.options import Option, boolean, number, positive_whole
 
 
 def whole(name: str, value: tree.Values) -> int:
@@ -14,6 +15,17 @@ def whole(name: str, value: tree.Values) -> int:
         message = f"{name} is a whole number from 0 to {2**32 - 1:,}, not {value.span.text}."
         raise Error(message, value.span)
     return int(parsed)
+
+
+def at_most(most: int) -> Callable[[str, tree.Values], int]:
+    """Parses a whole number from 1 up to a limit."""
+
+    def parse(name: str, value: tree.Values) -> int:
+        if (parsed := positive_whole(name, value)) > most:
+            raise Error(f"{name} is at most {most:,}, not {value.span.text}.", value.span)
+        return parsed
+
+    return parse
 
 
 def positive(name: str, value: tree.Values) -> float:

@@ -1,5 +1,6 @@
 """EVALUATE: on rows that the user names, or else by cross-validation."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from dmql.tasks.models.options import SEED
 from dmql.tasks.supervised.fitted import Fitted, fit, load_fitted
 from dmql.tasks.supervised.metrics import class_metrics, metrics_table, number_metrics
 from dmql.tasks.supervised.target import bind_target, check_classes
-from dmql.tasks.supervised.witnesses import count_found
+from dmql.tasks.supervised.witnesses import Overlap
 
 _FOLDS = Option("folds", positive_whole, "Without `ON`: how many parts are held out in turn.", 5)
 
@@ -32,10 +33,13 @@ class _Trial(NamedTuple):
 
 
 def _try(fitted: Fitted, target: Feature, part: Part) -> _Trial:
+    size = fitted.model.batch_size()
     if not target.is_category:
-        numbers = np.concatenate(in_batches(fitted.model.predict, part.rows))
+        numbers = np.concatenate(in_batches(fitted.model.predict, part.rows, size))
         return _Trial(part.target, numbers, np.zeros((len(part), 0)))
-    answers = in_batches(lambda rows: fitted.classify(rows, len(target.categories)), part.rows)
+    answers = in_batches(
+        partial(fitted.classify, class_count=len(target.categories)), part.rows, size
+    )
     return _Trial(part.target.astype(np.int64), *map(np.concatenate, zip(*answers, strict=True)))
 
 
@@ -65,18 +69,16 @@ def _on_source(request: Request, entry: Entry) -> pa.Table:
         notices.append(f"{entry.name} has never seen, so never predicts, the class {some(new)}.")
 
     rows, parts = application.parts(table)
-    trials, found, witnesses = [], 0, 0
+    trials, overlap = [], Overlap()
     for number, members in parts:
         fitted, kept = learned.models[number], members[~np.isnan(actual[members])]
         if len(kept):
             part = Part(rows if len(kept) == len(rows) else rows.take(kept), actual[kept])
             trials.append(_try(fitted, target, part))
-            found += count_found(fitted.witnesses, part)
-            witnesses += len(fitted.witnesses)
+            overlap.add(fitted.witnesses, part)
     if not trials:
         raise Error("There are no rows to evaluate the model on.", request.source.span)
-    if found:
-        notices.append(_overlap(entry.name, found / witnesses))
+    notices += overlap.notices(entry.name)
     return _report(trials, labels)
 
 
@@ -89,19 +91,6 @@ def _truth(target: Feature, column: pa.Table) -> tuple[Array, list[str]]:
     places = {label: place for place, label in enumerate(labels)}
     codes = np.array([*map(places.get, rows.features[0].categories), np.nan, np.nan])
     return codes[rows.codes(0)], labels
-
-
-def _overlap(name: str, share: float) -> str:
-    advice = f"EVALUATE {name} without ON cross-validates."
-    if share == 1:
-        return (
-            f"These rows include those that {name} was trained on, so the figures are training "
-            f"figures, and flatter it. {advice}"
-        )
-    return (
-        f"About {max(share, 0.01):.0%} of the rows that {name} was trained on have an equal among "
-        f"these. If they are the same rows, they flatter it. {advice}"
-    )
 
 
 def _cross_validate(request: Request, entry: Entry, settings: Settings) -> pa.Table:

@@ -18,10 +18,10 @@ from dmql.planner.method import Method
 from dmql.planner.task import Request
 from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.data import Layout, Part
-from dmql.tasks.models.learned import Learned, load
+from dmql.tasks.models.learned import Learned, load, reading
 from dmql.tasks.supervised.model import Model, Training, Variables
 from dmql.tasks.supervised.target import class_weights
-from dmql.tasks.supervised.witnesses import choose_witnesses
+from dmql.tasks.supervised.witnesses import Witnesses
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Fitted:
     """A `Model` of the method's own type."""
     classes: list[int]
     """Places among the target's categories."""
-    witnesses: Array
+    witnesses: Witnesses
 
     def classify(self, rows: Rows, class_count: int) -> tuple[Array, Array]:
         """As the model does, but among all the target's categories."""
@@ -60,13 +60,14 @@ def fit(request: Request, target: Feature, part: Part, notices: list[str]) -> Fi
             weights=None if weights is None else weights[codes],
         )
     model: Model = request.method.fit(training)
-    return Fitted(model, classes.tolist(), choose_witnesses(part))
+    return Fitted(model, classes.tolist(), Witnesses.of(part, len(part)))
 
 
 def load_fitted(method: Method | None, entry: Entry, context: Context) -> Learned[Fitted]:
     assert method
     learned = load(entry, context, Fitted)
-    models = [replace(own, model=from_plain(method.model, own.model)) for own in learned.models]
+    with reading(entry):
+        models = [replace(own, model=from_plain(method.model, own.model)) for own in learned.models]
     return Learned(learned.layout, models)
 
 

@@ -12,7 +12,7 @@ from dmql.tasks.supervised.case import Case
 from dmql.tasks.supervised.fitted import Fitted, Names, fit
 from dmql.tasks.supervised.tally import MOST_TALLIED, FromTally, Tallied, TallyData
 from dmql.tasks.supervised.target import bind_target, check_classes, class_weights
-from dmql.tasks.supervised.witnesses import choose_witnesses
+from dmql.tasks.supervised.witnesses import Witnesses
 
 
 class Learner:
@@ -51,4 +51,4 @@ class Learner:
         weights = class_weights(settings, target, counts)
         own = None if weights is None else weights[part.classes]
         model = self._method.fit.fit(part.tally, own, settings)
-        return Fitted(model, part.classes.tolist(), choose_witnesses(part.sample))
+        return Fitted(model, part.classes.tolist(), Witnesses.of(part.sample, int(counts.sum())))

@@ -92,6 +92,10 @@ class Model(ABC):
         """The only features that `predict` reads, if it does not read them all."""
         return None
 
+    def batch_size(self) -> int | None:
+        """How many rows `predict` should be given at once, if that matters."""
+        return None
+
     def sql(self, variables: Variables) -> str | None:
         """An expression that equals the prediction, if the method has one."""
         return None

@@ -40,6 +40,7 @@ class Scorer(Model):
 
 
 def softmax(scores: Array) -> Array:
+    """By class and then row."""
     odds = np.exp(scores - scores.max(axis=0))
     return odds / odds.sum(axis=0)
 

@@ -1,4 +1,4 @@
-"""Counts by class, for methods that need no more. SQL takes them, so no rows are fetched."""
+"""Counts by class, for methods that need no more. SQL takes them, so few rows are fetched."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,10 +13,11 @@ from dmql.planner.features.feature import Feature, finite
 from dmql.planner.features.reader import Bound
 from dmql.planner.features.rows import Decoder, Rows, learn_rows
 from dmql.planner.options import Settings
+from dmql.planner.summaries.scan import exactly
 from dmql.planner.task import Request
 from dmql.tasks.models.data import Inputs, Part, partition_rows
 from dmql.tasks.supervised.model import Model, Training
-from dmql.tasks.supervised.witnesses import WITNESSES
+from dmql.tasks.supervised.witnesses import MOST_WITNESSES
 
 MOST_TALLIED = 100
 """Features. Planning a query takes DuckDB the square of their number, so more are fetched."""
@@ -110,13 +111,15 @@ class TallyData(Inputs):
         self._members = [labelled[own] for own in members] or [labelled]
         self.settle_layout(self._cells.features, keys)
 
+    def _values(self) -> Iterator[str]:
+        for index, bound in enumerate(self.wanted):
+            sql = self.reader.value_sql(bound)
+            yield f"{exactly(sql, 'VARCHAR') if bound.feature.is_read_as_text else sql} AS c{index}"
+
     def _query(self, features: list[Feature]) -> str:
         """A row for each class, with its numbers' moments, and one for each category in each."""
         names = [f"c{index}" for index in range(len(features))]
-        values = (
-            f"{self.reader.value_sql(b)} AS {n}" for b, n in zip(self.wanted, names, strict=True)
-        )
-        rows = f"(\n{self.reader.select(values)}\n)"
+        rows = f"(\n{self.reader.select(self._values())}\n)"
         group = ", ".join([*names[: self._split], names[-1]])
         inputs = list(zip(features, names, strict=True))[self._split : -1]
         blanks = [f"NULL{'' if f.is_category else '::DOUBLE'} AS {name}" for f, name in inputs]
@@ -141,10 +144,10 @@ class TallyData(Inputs):
         if not self.size:
             yield None
             return
-        first = self.reader.select(map(self.reader.value_sql, self.wanted))
-        sample = Decoder(self._cells.features).rows(
-            self.reader.source.context.read(f"FROM (\n{first}\n) LIMIT {WITNESSES}")
-        )
+        every, step = self.reader.select(self._values()), -(-self.size // MOST_WITNESSES)
+        # USING SAMPLE would draw other rows on other threads.
+        drawn = f"FROM (\n{every}\n) QUALIFY hash(row_number() OVER ()) % {step} = 0"
+        sample = Decoder(self._cells.features).rows(self.reader.source.context.read(drawn))
         partitions, sample = sample.split(self._split)
         keys, members = partition_rows(partitions)
         places = dict(zip(map(tuple, keys), members or [np.arange(len(sample))], strict=False))

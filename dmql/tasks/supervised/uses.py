@@ -46,7 +46,7 @@ def _apply(request: Request, entry: Entry) -> pa.Table:
     unused = set(range(len(learned.layout.features)))
     for used in (fitted.model.used() for fitted in learned.models):
         unused = set() if used is None else unused.difference(used)
-    return Application(request, learned).apply(score, unused)
+    return Application(request, learned).apply(score, unused, learned.models[0].model.batch_size())
 
 
 APPLY = Use(_apply)

@@ -17,13 +17,13 @@ from dmql.planner.method import Method
 from dmql.planner.options import Option
 from dmql.tasks.models.options import positive
 from dmql.tasks.supervised.model import WEIGHTS, Training
+from dmql.tasks.supervised.scores import softmax
 from dmql.tasks.supervised.trees.cuts import centre_cuts
 from dmql.tasks.supervised.trees.ensemble import (
     COLUMNS,
     VOTE,
     Ensemble,
     gains_by_column,
-    softmax,
 )
 from dmql.tasks.supervised.trees.examples import Examples, examples_of
 from dmql.tasks.supervised.trees.options import MAX_DEPTH, TREES
@@ -56,7 +56,7 @@ def _fit(training: Training) -> Ensemble:
     voters, gains = [], np.zeros(len(examples.binned.columns))
     random = np.random.default_rng(settings["seed"])
     for round_ in range(settings["trees"]):
-        expected = softmax(scores.T).T if class_count > 2 else scores
+        expected = softmax(scores) if class_count > 2 else scores
         for slot in range(len(starts)):
             draw = partial(_rows, examples, expected[slot], slot, int(random.integers(2**62)))
             tree = grow(examples.binned, end_to_end(parallel_map(draw, pieces)), 1, growth)

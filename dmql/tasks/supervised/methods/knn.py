@@ -6,22 +6,21 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from dmql.errors import Error
 from dmql.kernels import kdtree, neighbours
 from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
-from dmql.planner.options import Option, positive_whole
+from dmql.planner.options import Option
 from dmql.tasks.distances.space import searching
-from dmql.tasks.models.options import SCALE
+from dmql.tasks.models.options import SCALE, at_most
 from dmql.tasks.supervised.model import WEIGHTS, Model, Training, Variables
 
-MOST_NEIGHBOURS = 1_000
-
+_MOST_NEIGHBOURS = 1_000
 _COLUMNS = ("parameter", "value")
 _USUAL_NEIGHBOURS = 10
+_CELLS_A_BATCH = 1 << 25
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,10 @@ class Neighbours(Model):
     @cached_property
     def _tree(self) -> kdtree.Tree:
         return kdtree.build(self.matrix.of(Rows([], self.values), by_row=False))
+
+    def batch_size(self) -> int:
+        """A search judges its cost by the rows that it is given, and is faster on dense ones."""
+        return _CELLS_A_BATCH // (self.k + len(self.matrix.terms) + len(self.votes))
 
     def _targets_near(self, rows: Rows) -> Array:
         """By row, nearest first."""
@@ -66,8 +69,6 @@ class Neighbours(Model):
 
 def _fit(training: Training) -> Neighbours:
     rows, k = training.rows, training.settings["k"]
-    if k and k > MOST_NEIGHBOURS:
-        raise Error(f"k is at most {MOST_NEIGHBOURS:,}.")
     if k and k > len(rows):
         training.notices.append(f"There are fewer than {k:,} rows, so all are neighbours.")
     k = min(k or min(_USUAL_NEIGHBOURS, int(len(rows) ** 0.5)), len(rows))
@@ -79,7 +80,11 @@ def _fit(training: Training) -> Neighbours:
 
 
 _OPTIONS = (
-    Option("k", positive_whole, "How many neighbours. Else 10, or the root of the rows if less."),
+    Option(
+        "k",
+        at_most(_MOST_NEIGHBOURS),
+        "How many neighbours. Else 10, or the root of the rows if less.",
+    ),
     SCALE,
 )
 _NAMES = ("knn", "nearest_neighbours", "nearest_neighbors", "nearest_neighbour", "nearest_neighbor")

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from dmql.errors import Error
 from dmql.kernels.centres import squared_distances
 from dmql.kernels.kmeans import Sample, lloyd, seeds
 from dmql.planner import arrays
@@ -13,15 +12,14 @@ from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
-from dmql.planner.options import Option, positive_whole
+from dmql.planner.options import Option
 from dmql.planner.results import named_apart
-from dmql.tasks.models.options import SCALE, positive
+from dmql.tasks.models.options import SCALE, at_most, positive
 from dmql.tasks.supervised.least_squares import least_squares
 from dmql.tasks.supervised.model import WEIGHTS, Model, Training, Variables
 from dmql.tasks.supervised.scores import calibration_rows, sharpness, softmax
 
-MOST_UNITS = 2_000
-
+_MOST_UNITS = 2_000
 _COLUMNS = ("unit", "output", "weight")
 _USUAL_UNITS = (10, 200)
 _SAMPLE_ROWS_PER_UNIT = 50
@@ -74,8 +72,6 @@ def _fit(training: Training) -> RadialNetwork:
     rows, settings = training.rows, training.settings
     matrix = Matrix.for_distances(rows, training.notices, scale=settings["scale"])
     count = settings["units"] or int(np.clip(1.5 * len(rows) ** 0.5, *_USUAL_UNITS))
-    if count > MOST_UNITS:
-        raise Error(f"A network has from 1 to {MOST_UNITS:,} hidden units.")
     random = np.random.default_rng(settings["seed"])
     chosen = random.choice(len(rows), min(len(rows), count * _SAMPLE_ROWS_PER_UNIT), replace=False)
     sample = Sample.of(matrix.of(rows.take(np.sort(chosen)), by_row=False))
@@ -99,7 +95,7 @@ def _width(centres: Array) -> float:
 
 
 _OPTIONS = (
-    Option("units", positive_whole, "How many centres. Else 10 to 200, by the number of rows."),
+    Option("units", at_most(_MOST_UNITS), "How many centres. Else 10 to 200, by size."),
     Option("width", positive, "The distance at which a unit's response falls to 1/e."),
     SCALE,
 )

@@ -52,6 +52,8 @@ def _grow(training: Training) -> tuple[Tree, float]:
             f"Kept the tree to {len(tree.nodes) // 2 + 1} leaves, to be readable. "
             "A higher max_leaves, or USING boosting, may predict better."
         )
+    if len(tree.nodes) == 1 and tree.losses[0] > 0 and prunes and not is_sized:
+        training.notices.append("No split does better than chance, so the tree is one leaf.")
     note_if_too_deep(tree, training)
     place_cuts(tree.nodes, training.rows.features, "middle")
     return tree, examples.unit

@@ -14,6 +14,7 @@ from dmql.planner.features.rows import Rows
 from dmql.sql import literal
 from dmql.tasks.models.exporting import best_sql, sum_sql
 from dmql.tasks.supervised.model import Model, Variables
+from dmql.tasks.supervised.scores import softmax
 from dmql.tasks.supervised.trees.conditions import Writer
 from dmql.tasks.supervised.trees.shape import columns_of, nested_cases
 
@@ -47,7 +48,7 @@ class Ensemble(Model):
         if self.class_count == 2:
             sums = np.hstack([-sums, sums]) / 2
         scores = sums * self.unit
-        shares = softmax(scores) if self.is_boosted else scores + 0.5 * (self.class_count == 2)
+        shares = softmax(scores.T).T if self.is_boosted else scores + 0.5 * (self.class_count == 2)
         return sums.argmax(axis=1), shares.clip(0, 1)
 
     def used(self) -> list[int]:
@@ -79,11 +80,6 @@ class Ensemble(Model):
 
 def slots_for(class_count: int) -> int:
     return class_count if class_count > 2 else 1
-
-
-def softmax(scores: Array) -> Array:
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
 
 
 def gains_by_column(tree: Tree, width: int) -> Array:

@@ -56,8 +56,18 @@ def _description_lengths(tree: Tree, examples: Examples) -> tuple[Array, Array]:
     node_of, class_of = np.nonzero(tree.masses)
     counts = tree.masses[node_of, class_of]
     deviances = np.bincount(node_of, counts * np.log(sizes[node_of] / counts))
-    free_shares = np.bincount(node_of) - 1
-    return deviances + free_shares, np.minimum(choices, _MOST_OF_THE_ROOT * deviances[0])
+    present = np.bincount(node_of)
+    lengths = deviances + present - 1 + _naming_lengths(examples.class_count)[present]
+    return lengths, np.minimum(choices, _MOST_OF_THE_ROOT * deviances[0])
+
+
+def _naming_lengths(class_count: int) -> Array:
+    """By their number, what it takes to say which classes a node has, beyond one bit.
+
+    Without it, among many classes a leaf for each row would be the shortest description.
+    """
+    factorials = np.log(np.arange(class_count + 1).clip(1)).cumsum()
+    return (factorials[-1] - factorials - factorials[::-1] - math.log(2)).clip(0)
 
 
 def pruned_pessimistically(tree: Tree) -> Tree:
