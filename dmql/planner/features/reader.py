@@ -69,7 +69,7 @@ class Reader:
             return expression
         example = "avg" if expression.is_numeric else "list"
         varies = literal(
-            f"{expression.name} varies within a group of {source.keys[-1].name}. "
+            f"The value of {expression.name} varies within a group of {source.keys[-1].name}. "
             f"Write an aggregate of it, such as {example}({expression.name})."
         )
         only = f"min({sql})"

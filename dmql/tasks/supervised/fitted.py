@@ -46,12 +46,13 @@ class Fitted:
 def fit(request: Request, target: Feature, part: Part, notices: list[str]) -> Fitted:
     assert request.method
     memory = request.context.engine.settings.memory
-    training = Training(part.rows, part.target, 0, None, request.settings, notices, memory)
+    settings, is_shown = request.settings, not request.clauses.assignments
+    training = Training(part.rows, part.target, 0, None, settings, notices, memory, is_shown)
     classes = np.zeros(0, np.int64)
     if target.is_category:
         codes = part.target.astype(np.int32)
         counts = np.bincount(codes, minlength=len(target.categories))
-        weights, classes = class_weights(request.settings, target, counts), np.flatnonzero(counts)
+        weights, classes = class_weights(settings, target, counts), np.flatnonzero(counts)
         own = codes if counts.all() else (np.cumsum(counts > 0, dtype=np.int32) - 1)[codes]
         training = replace(
             training,

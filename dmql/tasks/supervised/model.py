@@ -36,6 +36,8 @@ class Training:
     settings: Settings
     notices: list[str] = field(default_factory=list)
     memory: float = math.inf
+    is_shown: bool = True
+    """Whether the statement's result is the model, and not one case's prediction."""
 
     def sample(self, step: int) -> "Training | None":
         """Every nth row, unless that loses a class. Its notices go nowhere."""

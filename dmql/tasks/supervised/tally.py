@@ -14,6 +14,7 @@ from dmql.planner.features.reader import Bound
 from dmql.planner.features.rows import Decoder, Rows, learn_rows
 from dmql.planner.options import Settings
 from dmql.planner.summaries.scan import exactly
+from dmql.planner.tables import is_steady
 from dmql.planner.task import Request
 from dmql.tasks.models.data import Inputs, Part, partition_rows
 from dmql.tasks.supervised.model import Model, Training
@@ -98,7 +99,7 @@ class TallyData(Inputs):
         super().__init__(request, target, features)
         wanted = [feature for feature, _ in self.wanted]
         self._split = len(request.source.partitions)
-        table = request.context.read(self._query(wanted))
+        table = request.context.read(f"FROM (\n{self._query(wanted)}\n)")
         self._cells = learn_rows(wanted, table)
         self._sizes = arrays.to_numpy(table["size"])
         self._is_total = arrays.to_flags(table["is_total"])
@@ -119,7 +120,6 @@ class TallyData(Inputs):
     def _query(self, features: list[Feature]) -> str:
         """A row for each class, with its numbers' moments, and one for each category in each."""
         names = [f"c{index}" for index in range(len(features))]
-        rows = f"(\n{self.reader.select(self._values())}\n)"
         group = ", ".join([*names[: self._split], names[-1]])
         inputs = list(zip(features, names, strict=True))[self._split : -1]
         blanks = [f"NULL{'' if f.is_category else '::DOUBLE'} AS {name}" for f, name in inputs]
@@ -129,16 +129,23 @@ class TallyData(Inputs):
         moments = "".join(f", count({n}), avg({n}), stddev_samp({n})" for n in numbers)
         totals = (
             f"SELECT {', '.join(columns)}, count(*) AS size, true AS is_total{moments}\n"
-            f"FROM {rows}\nGROUP BY {group}"
+            f"FROM _dmql_rows\nGROUP BY {group}"
         )
+        rows = self.reader.select(self._values())
         if not categories:
-            return totals
+            return f"WITH _dmql_rows AS (\n{rows}\n)\n{totals}"
+        kept = "NOT MATERIALIZED" if self._can_read_twice(rows) else "MATERIALIZED"
         sets = ", ".join(f"({group}, {name})" for name in categories)
         return (
-            f"{totals}\nUNION ALL BY NAME\n"
+            f"WITH _dmql_rows AS {kept} (\n{rows}\n)\n{totals}\nUNION ALL BY NAME\n"
             f"SELECT {group}, {', '.join(categories)}, count(*) AS size, false AS is_total\n"
-            f"FROM {rows}\nGROUP BY GROUPING SETS ({sets})"
+            f"FROM _dmql_rows\nGROUP BY GROUPING SETS ({sets})"
         )
+
+    def _can_read_twice(self, query: str) -> bool:
+        source = self.reader.source
+        computed = " ".join([*source.conditions, *(e.sql for _, e in self.wanted)])
+        return source.tables.is_stored(query) and is_steady(computed, source.context.engine)
 
     def parts(self) -> Iterator[Tallied | None]:
         if not self.size:

@@ -36,7 +36,7 @@ def _grow(training: Training) -> tuple[Tree, float]:
     settings, examples = training.settings, examples_of(training)
     prunes, most_leaves = settings["prune"], settings["max_leaves"]
     is_sized = most_leaves or not prunes or "max_depth" in settings or "min_leaf" in settings
-    if not is_sized:
+    if not is_sized and training.is_shown:
         most_leaves = max(_READABLE_LEAVES, _LEAVES_A_CLASS * training.class_count)
     for_a_mean = min(len(training.rows) // 20, _ROWS_FOR_A_MEAN) * prunes
     growth = Growth(
