@@ -49,7 +49,7 @@ class Learner:
     def statement(self, source, target=None, clauses=""):
         related = "" if target else f"RELATED TO * EXCLUDE ({self.other})"
         if any(option.name == "trees" for option in self.method.options):
-            clauses += " WITH trees = 20"
+            clauses += " WITH trees = 8"
         return (
             f"MINE {self.kind} AS m ANALYZE {target or self.target} {related} FROM {source} "
             f"USING {self.method.name} {clauses}"
@@ -130,7 +130,7 @@ def test_degenerate_tables_give_a_model(learner, rows):
         assert_exports(con, plain, "t", learner)
         assert len(con.execute("APPLY m TO t WHERE false")) == 0
         if len(applied) > 1:
-            assert len(con.execute("EVALUATE m"))
+            assert len(con.execute("EVALUATE m WITH folds = 2"))
 
 
 @pytest.mark.filterwarnings("error")

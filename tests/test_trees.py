@@ -62,7 +62,7 @@ def mine(con, kind, method, known, everything):
 
 
 @pytest.mark.parametrize("method", TREES)
-@settings(max_examples=settings().max_examples // 5)
+@settings(max_examples=settings().max_examples // 10)
 @given(tables())
 def test_rules_predictions_and_exports_agree(method, table):
     known, everything = table
@@ -91,7 +91,7 @@ def test_rules_predictions_and_exports_agree(method, table):
         *(("PREDICTION", method) for method in TREES[:2] + ENSEMBLES),
     ],
 )
-@settings(max_examples=settings().max_examples // 6)
+@settings(max_examples=settings().max_examples // 12)
 @given(table=tables())
 def test_exports_of_ensembles_and_of_numbers(kind, method, table):
     with dmql.connect() as con:

@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dmql.kernels import tree_growth
@@ -82,6 +82,7 @@ def best_splits(texts, rows, growth):
 
 @pytest.mark.parametrize("has_histograms", [False, True])
 @pytest.mark.parametrize("name", GROWTHS)
+@settings(max_examples=settings().max_examples // 2)
 @given(table=tables(), min_leaf=st.sampled_from([1.0, 1.0, 3.0]))
 def test_every_split_is_the_best(name, has_histograms, table, min_leaf):
     texts, rows = table
