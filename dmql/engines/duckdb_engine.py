@@ -5,7 +5,7 @@ import itertools
 import math
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -36,12 +36,13 @@ class Settings(NamedTuple):
     memory: float
     database: str
     schema: str
+    temp_directory: str
 
     @staticmethod
-    def of(threads: int, memory_limit: str, database: str, schema: str) -> "Settings":
+    def of(threads: int, memory_limit: str, *names: str) -> "Settings":
         size = re.fullmatch(rf"([\d.]+) ?({'|'.join(_UNITS)})", memory_limit)
         memory = float(size[1]) * 2 ** _UNITS[size[2]] if size else math.inf
-        return Settings(threads, memory, database, schema)
+        return Settings(threads, memory, *names)
 
 
 class Functions(NamedTuple):
@@ -68,6 +69,7 @@ class Engine:
         self._lock = threading.Lock()
         self._is_running = False
         self._exposed: list[str] = []
+        self._closers: list[Callable[[], None]] = []
 
     @property
     def is_explaining(self) -> bool:
@@ -133,6 +135,20 @@ class Engine:
             return self.query(sql)
         self.note(sql, engine="SQL")
         return self.query(f"SELECT * FROM (\n{sql}\n) LIMIT 0")
+
+    @contextmanager
+    def stream(self, sql: str) -> Iterator[pa.RecordBatchReader]:
+        """Like `read`, a batch at a time. No other SQL may run until this is left."""
+        if self.is_explaining:
+            yield self.read(sql).to_reader()
+            return
+        with self._running(), faithful(self.database.sql(sql)).to_arrow_reader(_BATCH_ROWS) as own:
+            schema = in_plain_layouts(pa.Table.from_batches([], own.schema)).schema
+            tables = (in_plain_layouts(pa.Table.from_batches([batch])) for batch in own)
+            batches = (batch for table in tables for batch in table.to_batches())
+            yield (
+                own if schema == own.schema else pa.RecordBatchReader.from_batches(schema, batches)
+            )
 
     def note(self, step: str, engine: str = "Python") -> None:
         if self.steps is not None:
@@ -212,12 +228,18 @@ class Engine:
             self._register(name, table)
         return name
 
+    def close_later(self, close: Callable[[], None]) -> None:
+        """When the scratch space is left."""
+        self._closers.append(close)
+
     @contextmanager
     def scratch_space(self) -> Iterator[None]:
-        kept = len(self._exposed)
+        kept, still_open = len(self._exposed), len(self._closers)
         try:
             yield
         finally:
+            while len(self._closers) > still_open:
+                self._closers.pop()()
             while len(self._exposed) > kept:
                 with suppress(duckdb.Error):  # Rolling an aborted transaction back drops it.
                     self.database.unregister(self._exposed.pop())
@@ -233,7 +255,7 @@ class Engine:
         )
         [(second, *settings)] = self.rows(
             "SELECT txid_current(), current_setting('threads'), current_setting('memory_limit'), "
-            "current_database(), current_schema()"
+            "current_database(), current_schema(), current_setting('temp_directory')"
         )
         self.settings = Settings.of(*settings)
         if first == second:

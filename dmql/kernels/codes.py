@@ -27,6 +27,13 @@ def rename(codes: Array, new_codes: Array) -> None:
     parallel_map(lambda piece: _rename(codes[piece], new_codes), slices(len(codes), PIECE))
 
 
+def numbers_of(kept: Array, size: int) -> Array:
+    """For each code and one more, its place among those that are kept, or else their number."""
+    numbers = np.full(size + 1, len(kept), np.uint32)
+    numbers[kept] = np.arange(len(kept))
+    return numbers
+
+
 def close_gaps(codes: Array, size: int) -> Array:
     """Renames codes so that none is unused, and returns the old code of each new one."""
     used = histogram(codes, size) > 0

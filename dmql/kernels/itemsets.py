@@ -21,14 +21,18 @@ _BATCHES_PER_THREAD = 32
 _FEW_PAIRS = 500
 
 
-def mine_itemsets(layout: Layout, counts: Array, goal: Goal, allowance: Allowance) -> list[Records]:
-    """The search's records, in an order that does not depend on the threads.
+def mine_itemsets(
+    layout: Layout, counts: Array, goal: Goal, allowance: Allowance, ranks: range
+) -> list[Records]:
+    """The records of the units with these ranks, in an order that does not depend on the threads.
 
     `counts`, by rank, is at least the number of baskets that hold each item.
     """
     threads = thread_count() if counts.sum() > _FEW_PAIRS else 1
     # Rare items go first: where there are too many patterns, theirs show it soonest.
-    units = np.flatnonzero(counts >= goal.floor)[::-1].copy()
+    units = ranks.start + np.flatnonzero(counts[ranks.start : ranks.stop] >= goal.floor)[::-1]
+    if not len(units):
+        return []
     pairs = np.cumsum(counts[units])
     shares = pairs * (threads * _BATCHES_PER_THREAD if threads > 1 else 0) // pairs[-1]
     batches = enumerate(np.split(units, np.flatnonzero(np.diff(shares)) + 1))

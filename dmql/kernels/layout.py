@@ -65,9 +65,7 @@ def lay_out(pairs: Pairs, ranks: Array, counts: Array, *, use_up: bool) -> Layou
         masks |= other
     del part_masks
     if not has_tail:
-        nothing = np.zeros(0, np.uint32)
-        starts = np.zeros(item_count + 1, np.uint32)
-        return Layout(*_merge_equal_rows(masks), nothing.reshape(0, 2), nothing, starts, nothing)
+        return _all_head(*_merge_equal_rows(masks), item_count)
 
     bounds, cursors = _allot(list(part_lengths))
     tails = memory.empty(bounds[-1] + 16, np.uint32)  # The search reads whole cache lines.
@@ -87,6 +85,34 @@ def lay_out(pairs: Pairs, ranks: Array, counts: Array, *, use_up: bool) -> Layou
     return Layout(
         masks, weight_ends, spans, tails, _invert(spans, tails, item_count, holders), holders
     )
+
+
+class Masks(NamedTuple):
+    """Baskets that are all head, where a row may stand for several."""
+
+    bits: Array  # [row, block]
+    weights: Array
+
+    @staticmethod
+    def of(pairs: Pairs, ranks: Array, item_count: int) -> "Masks":
+        bits = memory.zeros((pairs.basket_count, -(-item_count // 64)), np.uint64)
+        _mark(pairs.baskets, pairs.items, ranks, item_count, bits, np.zeros(0, np.uint32))
+        return Masks(bits, np.ones(len(bits), np.uint32))
+
+    def merged(self) -> "Masks":
+        """Uses the weights up."""
+        distinct = _distinct_rows(*self)
+        return Masks(self.bits.take(distinct, axis=0), self.weights[distinct])
+
+    def lay_out(self, item_count: int) -> Layout:
+        return _all_head(
+            *_by_weight(self.bits, np.arange(len(self.bits)), self.weights), item_count
+        )
+
+
+def _all_head(masks: Array, weight_ends: Array, item_count: int) -> Layout:
+    nothing, starts = np.zeros(0, np.uint32), np.zeros(item_count + 1, np.uint32)
+    return Layout(masks, weight_ends, nothing.reshape(0, 2), nothing, starts, nothing)
 
 
 def _head_blocks(counts: Array, basket_count: int) -> int:
@@ -127,17 +153,27 @@ def _invert(spans: Array, tails: Array, item_count: int, holders: Array) -> Arra
 
 
 def _merge_equal_rows(masks: Array) -> tuple[Array, Array]:
-    """Keeps a mask that occurs n times once for each bit of n, so that bitsets can weigh it."""
     rows = len(masks) - 1
-    weights = memory.zeros(rows, np.uint32)
-    _count_equal_rows(masks, memory.zeros(2 << rows.bit_length(), np.uint32), weights)
-    distinct = np.flatnonzero(weights)
+    weights = memory.empty(rows, np.uint32)
+    weights.fill(1)
+    distinct = _distinct_rows(masks, weights)
     if len(distinct) > 0.9 * rows:
         return masks, np.array([rows], np.int64)
-    weights = weights[distinct]
-    groups = [distinct[weights >> k & 1 == 1] for k in range(int(weights.max()).bit_length())]
+    return _by_weight(masks, distinct, weights[distinct])
+
+
+def _distinct_rows(masks: Array, weights: Array) -> Array:
+    _count_equal_rows(masks, memory.zeros(2 << len(weights).bit_length(), np.uint32), weights)
+    return np.flatnonzero(weights)
+
+
+def _by_weight(masks: Array, rows: Array, weights: Array) -> tuple[Array, Array]:
+    """Keeps a row of weight n once for each bit of n, so that bitsets can weigh it."""
+    groups = [rows[weights >> k & 1 == 1] for k in range(int(weights.max()).bit_length())]
     ends = np.cumsum([len(group) for group in groups], dtype=np.int64)
-    return masks[np.concatenate([*groups, [rows]])], ends
+    weighed = masks[np.concatenate([*groups, [0]])]
+    weighed[-1] = 0
+    return weighed, ends
 
 
 @kernel
@@ -201,7 +237,7 @@ def _list_holders(spans: Array, first: int, tails: Array, cursors: Array, holder
 
 @kernel
 def _count_equal_rows(masks: Array, slots: Array, weights: Array) -> None:
-    """Credits each row to the first one with the same mask."""
+    """Moves each row's weight to the first one with the same mask."""
     last_slot = np.uint64(len(slots) - 1)
     for row in range(len(weights)):
         slot = _ZERO
@@ -216,6 +252,7 @@ def _count_equal_rows(masks: Array, slots: Array, weights: Array) -> None:
             for block in range(masks.shape[1]):
                 differences |= masks[row, block] ^ masks[first, block]
             if not differences:
-                weights[first] += 1
+                weight, weights[row] = weights[row], 0
+                weights[first] += weight
                 break
             slot += _ONE

@@ -1,6 +1,7 @@
 """A table of patterns, and the allowance that keeps it from outgrowing the machine."""
 
 from dataclasses import dataclass, field
+from itertools import accumulate
 from threading import Lock
 from typing import NamedTuple
 
@@ -48,9 +49,10 @@ def no_patterns() -> Patterns:
     return Patterns(np.zeros(1, np.int64), np.zeros(0, np.uint32), np.zeros(0, np.int64))
 
 
-def concatenate(first: Patterns, second: Patterns) -> Patterns:
-    later = second._replace(offsets=second.offsets[1:] + first.offsets[-1])
-    return Patterns(*map(np.concatenate, zip(first, later, strict=True)))
+def concatenate(first: Patterns, *others: Patterns) -> Patterns:
+    ends = accumulate(own.offsets[-1] for own in (first, *others))
+    later = [own._replace(offsets=own.offsets[1:] + next(ends)) for own in others]
+    return Patterns(*map(np.concatenate, zip(first, *later, strict=True)))
 
 
 class ExcessError(Exception):
@@ -72,13 +74,19 @@ class Allowance:
     patterns: int
     memory: float
     bytes_per_item: float
+    spent: tuple[int, int] = field(default=(0, 0), init=False)
+    """Patterns and items."""
     _lock: Lock = field(default_factory=Lock, init=False)
+
+    def __reduce__(self) -> tuple[type, tuple[int, float, float]]:
+        return Allowance, (self.patterns, self.memory, self.bytes_per_item)
 
     def copy(self, most: int = 2**62) -> "Allowance":
         return Allowance(min(self.patterns, most), self.memory, self.bytes_per_item)
 
     def spend(self, patterns: int, items: int) -> None:
         with self._lock:
+            self.spent = (self.spent[0] + patterns, self.spent[1] + items)
             self.patterns -= patterns
             self.memory -= patterns * _BYTES_PER_PATTERN + items * self.bytes_per_item
         if self.patterns < 0:

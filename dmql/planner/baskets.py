@@ -3,23 +3,24 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, Literal
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
+from dmql.engines.chunks import Chunks
 from dmql.errors import Error
 from dmql.kernels import memory
 from dmql.kernels.layout import Pairs
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import Attribute
-from dmql.planner.encoding import encodable, encode, encode_rows, group_rows, inverse, sort_codes
-from dmql.planner.levelled import LevelReader, Section, unnested
+from dmql.planner.encoding import encode, encode_rows, group_rows, inverse, sort_codes
+from dmql.planner.levelled import LevelReader, Section, flattened, unnested
+from dmql.planner.scan import MOST_PAIRS as MOST_PAIRS
+from dmql.planner.scan import Scan, Shape
 from dmql.planner.source import Source
 from dmql.planner.vocabulary import Vocabulary
-
-MOST_PAIRS = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Baskets:
 
 class BasketData:
     unit = "baskets"
+    may_stream = False
+    """Otherwise rows beyond the memory limit are refused."""
 
     def __init__(
         self,
@@ -45,7 +48,7 @@ class BasketData:
         attributes: list[Attribute],
         inputs: dict[str, str],
         label: str | None = None,
-        shape: Literal["plain", "timed", "listed"] = "plain",
+        shape: Shape = "plain",
     ) -> None:
         """`inputs` are further columns to keep, as SQL by name. A `label` splits groups too.
 
@@ -55,22 +58,25 @@ class BasketData:
         self.view: dict[str, Any] = {}
         readers = readers_of(attributes)
         selected = [sql for reader in readers for sql in reader.columns]
-        table = _fetch(source, [label, *selected] if label else selected, inputs)
-        self.timeless = (
-            table.column(table.num_columns - len(inputs)).null_count if shape == "timed" else 0
+        levels = len(attributes) / len(selected)
+        scan = Scan(
+            source, [label, *selected] if label else selected, [*inputs.values()], shape, levels
         )
-        columns = (
-            _complete(table, table.num_columns - len(inputs)) if self.timeless else table
-        ).columns
-        del table
+        rows = scan.read(may_stream=self.may_stream)
+        self.timeless = scan.timeless
+        if not isinstance(rows, pa.Table):
+            self._read_chunks(scan, rows, attributes, readers)
+            return
+        columns = rows.columns
+        del rows
         if len(columns[0]) * len(attributes) > MOST_PAIRS:
             raise _too_large(source)
         self.inputs = {name: columns.pop(-len(inputs) + at) for at, name in enumerate(inputs)}
         baskets = self._group(source, columns, has_label=bool(label), is_whole=shape == "timed")
         if shape == "listed":
-            baskets = baskets[_split_lists(columns)]
+            baskets = baskets[split_lists(columns)]
         self.row_count = len(baskets)
-        self.vocabulary, sections = _encode_items(attributes, readers, columns)
+        self.vocabulary, sections = encode_items(attributes, readers, columns)
         if sum(len(section.codes) for section in sections) > MOST_PAIRS:
             raise _too_large(source)
         owners = [baskets if rows is None else baskets[rows] for _, _, rows in sections]
@@ -82,6 +88,11 @@ class BasketData:
                 [every if s.rows is None else s.rows.astype(np.uint32) for s in sections]
             )
         memory.release_after(len(baskets))
+
+    def _read_chunks(
+        self, scan: Scan, chunks: Chunks, attributes: list[Attribute], readers: list["Reader"]
+    ) -> None:
+        raise NotImplementedError
 
     def _group(
         self, source: Source, columns: list[pa.ChunkedArray], *, has_label: bool, is_whole: bool
@@ -147,12 +158,14 @@ class BasketData:
 
 
 class _PlainReader:
+    attribute_count = 1
+
     def __init__(self, attribute: Attribute) -> None:
-        self._is_list = attribute.is_list
+        self.is_list = attribute.is_list
         self.columns = [attribute.values_sql()]
 
     def sections(self, columns: list[pa.ChunkedArray]) -> Iterator[Section]:
-        column, rows = unnested(columns.pop()) if self._is_list else (columns.pop(), None)
+        column, rows = unnested(columns.pop()) if self.is_list else (columns.pop(), None)
         codes, values = encode(column)
         yield Section(values, codes, rows)
 
@@ -160,8 +173,11 @@ class _PlainReader:
         yield from ()
 
 
-def readers_of(attributes: list[Attribute]) -> list[_PlainReader | LevelReader]:
-    readers: list[_PlainReader | LevelReader] = []
+Reader: TypeAlias = _PlainReader | LevelReader
+
+
+def readers_of(attributes: list[Attribute]) -> list[Reader]:
+    readers: list[Reader] = []
     for ladder, group in groupby(
         attributes, lambda a: a.expression.step and a.expression.step.ladder
     ):
@@ -170,31 +186,15 @@ def readers_of(attributes: list[Attribute]) -> list[_PlainReader | LevelReader]:
     return readers
 
 
-def _fetch(source: Source, attributes: list[str], inputs: dict[str, str]) -> pa.Table:
-    """The partition columns, the keys, the attributes and the inputs."""
-    grouping = [encodable(e.sql, e.type) for e in source.partitions + source.keys]
-    selected = [*grouping, *attributes, *inputs.values()]
-    table = source.context.read(source.select(selected))
-    source.context.engine.note("Number the baskets and items.")
-    total = len(table)
-    for key in range(len(source.partitions), len(grouping)):
-        table = _complete(table, key)
-    source.note_keyless(total - len(table))
-    return table
+def singletons(values: pa.Array) -> pa.Array:
+    offsets = arrays.to_arrow(np.arange(len(values) + 1, dtype=np.int32))
+    return pa.ListArray.from_arrays(offsets, values)
 
 
-def _complete(table: pa.Table, column: int) -> pa.Table:
-    return (
-        table.filter(table.column(column).is_valid()) if table.column(column).null_count else table
-    )
-
-
-def _split_lists(columns: list[pa.ChunkedArray]) -> Array:
+def split_lists(columns: list[pa.ChunkedArray]) -> Array:
     """Makes each element of the first column a list of its own. Returns each one's old row."""
-    elements, rows = unnested(columns[0])
-    offsets = arrays.to_arrow(np.arange(len(rows) + 1, dtype=np.int32))
-    columns[0] = pa.chunked_array([pa.ListArray.from_arrays(offsets, arrays.whole(elements))])
-    columns[1:] = [column.take(arrays.to_arrow(rows)) for column in columns[1:]]
+    columns[:], rows = flattened(columns)
+    columns[0] = pa.chunked_array([singletons(arrays.whole(columns[0]))])
     return rows
 
 
@@ -203,9 +203,9 @@ def _too_large(source: Source) -> Error:
     return Error(f"The baskets hold over {MOST_PAIRS:,} items in all.", source.span, hint)
 
 
-def _encode_items(
+def encode_items(
     attributes: list[Attribute],
-    readers: list[_PlainReader | LevelReader],
+    readers: list[Reader],
     columns: list[pa.ChunkedArray],
 ) -> tuple[Vocabulary, list[Section]]:
     """Each attribute's items, with codes that run on from one to the next. Uses `columns` up."""

@@ -58,10 +58,15 @@ class Clock:
         self.scale = 1
         """Ticks in one of a number's units, or in a microsecond."""
         self.is_float = time.type in ("FLOAT", "DOUBLE")
+        self._precision = float(np.finfo(np.float32 if time.type == "FLOAT" else np.float64).eps)
         self.moment = self._moment()
         """SQL for it as a date or a time, unless it is a number."""
         self.sql = self._ticks()
         """NULL for a time that is missing or not finite."""
+
+    def __getstate__(self) -> dict[str, object]:
+        """Another process gets only what `after` needs."""
+        return {name: getattr(self, name) for name in ("scale", "is_float", "_precision")}
 
     def _moment(self) -> str | None:
         time, step = self.time, self.time.step
@@ -122,8 +127,7 @@ class Clock:
 
     def ticks(self, column: pa.ChunkedArray) -> Array:
         """From the values of `sql`, without NULLs."""
-        numbers = arrays.joined(column, np.int64)
-        return _ordered(numbers) if self.is_float else numbers
+        return ticks_of(column)
 
     def column(self, ticks: Array) -> pa.Array:
         """The way back."""
@@ -177,12 +181,16 @@ class Clock:
         if self.is_float:
             times, step = self.floats(ticks), float(length.ticks)
             # As people write them, 0.8 is no more than 0.7 after 0.1.
-            precision = np.finfo(np.float32 if self.time.type == "FLOAT" else np.float64).eps
-            slack = 2 * float(precision) * (np.abs(times) + step) * (step > 0)
+            slack = 2 * self._precision * (np.abs(times) + step) * (step > 0)
             return _ordered((times + step + (-slack if at_least else slack)).view(np.int64))
         if length.months:
             ticks = _months_later(ticks, length.months, _DAY * self.scale)
         return later(ticks, Fraction(math.ceil(length.ticks)) if at_least else length.ticks)
+
+
+def ticks_of(column: pa.ChunkedArray) -> Array:
+    numbers = arrays.joined(column, np.int64)
+    return _ordered(numbers) if pa.types.is_floating(column.type) else numbers
 
 
 def later(ticks: Array, length: Fraction) -> Array:

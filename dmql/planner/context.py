@@ -1,6 +1,7 @@
 """What a statement can reach while it runs."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +35,9 @@ class Context:
 
     def read(self, sql: str) -> pa.Table:
         return self.engine.read(self.scoped(sql))
+
+    def stream(self, sql: str) -> AbstractContextManager[pa.RecordBatchReader]:
+        return self.engine.stream(self.scoped(sql))
 
     def columns(self, sql: str) -> list[Column]:
         return self.engine.columns(self.scoped(sql))

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmql.kernels import memory
+from dmql.kernels import dealing, memory
 from dmql.kernels.codes import close_gaps, rename
 from dmql.kernels.dictionary import Dictionary
 from dmql.kernels.sorting import sort_keys
@@ -118,6 +118,32 @@ def encode_rows(columns: list[pa.ChunkedArray]) -> tuple[Array, list[pa.Array]]:
     codes, pairs = encode(pa.chunked_array([arrays.to_arrow(combined)]))
     first, second = map(arrays.to_arrow, np.divmod(arrays.to_numpy(pairs), max(len(rest[0]), 1)))
     return codes, [values.take(first), *(column.take(second) for column in rest)]
+
+
+def places_in(distinct: list[pa.Array], columns: list[pa.ChunkedArray]) -> Array:
+    """Each row's place among distinct rows, which must include it."""
+    codes, own = encode_rows(columns)
+    both, _ = encode_rows([pa.chunked_array(pair) for pair in zip(distinct, own, strict=True)])
+    rename(codes, inverse(both[: len(distinct[0])])[both[len(distinct[0]) :]])
+    return codes
+
+
+def hash_keys(columns: list[pa.Array], used: int, ways: int) -> Array:
+    """For each row a number below `ways`, unrelated to that which `used` ways gave. No NULLs."""
+    hashes = memory.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        plain = column.storage if isinstance(column, pa.ExtensionArray) else column
+        plain = plain.cast(pa.int8()) if plain.type == pa.bool_() else plain
+        if arrays.is_text(plain.type) or plain.type.byte_width > 8:
+            offsets, text = arrays.string_buffers(plain)
+            dealing.mix_strings(offsets, memory.joined([text]), hashes)
+        else:
+            dealing.mix_numbers(
+                arrays.view(plain, f"u{plain.type.byte_width}").astype("u8"), hashes
+            )
+    numbers = memory.empty(len(hashes), np.uint32)
+    dealing.choose_ways(hashes, used, ways, numbers)
+    return numbers
 
 
 def sort_codes(codes: Array, values: list[pa.Array]) -> list[pa.Array]:

@@ -1,7 +1,8 @@
 """Reads a source as sequences: a group's rows in the order of SEQUENCE BY, or else a row's list."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -53,19 +54,24 @@ def listed_events(statement: tree.Query, source: Source) -> list[Expression]:
 
 
 def read_events(
-    request: Request, labels: list[str], measures: Sequence[str] = (), label: str | None = None
+    request: Request,
+    labels: list[str],
+    measures: Sequence[str] = (),
+    label: str | None = None,
+    kind: "type[EventData] | None" = None,
 ) -> "EventData":
     """`labels` and `measures` are those of the result's view."""
     source = request.source
     listed = listed_events(request.statement, source)
     attributes = choose_attributes(listed, source, request.settings)
-    data = EventData(source, attributes, times_of(request.clauses, source), label)
+    data = (kind or EventData)(source, attributes, times_of(request.clauses, source), label)
     data.baskets.view = view_of_attributes(listed, attributes, list(measures), labels)
     return data
 
 
 class EventData:
     unit = "sequences"
+    reader = BasketData
 
     def __init__(
         self,
@@ -80,12 +86,11 @@ class EventData:
         if self.clock:
             inputs = {"time": self.clock.sql}
             inputs |= {f"tie_{n}": sortable(tie) for n, tie in enumerate(times[1:])}
-            self.baskets = BasketData(source, attributes, inputs, label, shape="timed")
+            self.baskets = self.reader(source, attributes, inputs, label, shape="timed")
             source.note_left_out(self.baskets.timeless, times[0].name)
-            self._ticks = self.clock.ticks(self.baskets.inputs.pop("time"))
         else:
             self._read_lists(source, attributes, label)
-        self._ties = [_ranks(self.baskets.inputs.pop(name)) for name in list(self.baskets.inputs)]
+        self._keep_times()
         self.vocabulary, self.size = self.baskets.vocabulary, self.baskets.size
         self.partitions = self.baskets.partitions
         source.context.engine.note("Put each sequence's events in order.")
@@ -102,11 +107,15 @@ class EventData:
             inputs["sizes"] = f"list_transform({listed.sql}, lambda own: coalesce(len(own), 0))"
             flat = replace(listed, sql=f"flatten({listed.sql})", type=listed.element_type)
             attributes = [replace(attributes[0], expression=flat)]
-        self.baskets = BasketData(source, attributes, inputs, label, shape="listed")
-        self._ticks = np.arange(self.baskets.row_count)
-        if inputs:
-            sizes = arrays.to_numpy(pc.list_flatten(self.baskets.inputs.pop("sizes")))
-            self._ticks = np.repeat(np.arange(len(sizes)), sizes)
+        self.baskets = self.reader(source, attributes, inputs, label, shape="listed")
+
+    def _keep_times(self) -> None:
+        inputs = self.baskets.inputs
+        if self.clock:
+            self._ticks = self.clock.ticks(inputs.pop("time"))
+        else:
+            self._ticks = places_in_lists(self.baskets.row_count, inputs.pop("sizes", None))
+        self._ties = [tie_ranks(inputs.pop(name)) for name in list(inputs)]
 
     def parts(self) -> Iterator[Sequences]:
         for part in self.baskets.parts():
@@ -131,14 +140,18 @@ class EventData:
 
     def after(self, ticks: Array, given: Duration) -> Array:
         """The last tick that is at most so long after each."""
+        return self.adding(given)(ticks)
+
+    def adding(self, given: Duration) -> Callable[[Array], Array]:
+        """That as a function, which can be pickled."""
         if self.clock:
-            return self.clock.after(ticks, self.clock.length(given))
+            return partial(self.clock.after, length=self.clock.length(given))
         if isinstance(given.value, str):
             hint = "Write a number of places in the list, or use rows and SEQUENCE BY."
             raise Error(
                 f"A list has no times, so {given.span.text} has no meaning.", given.span, hint
             )
-        return later(ticks, given.value)
+        return partial(later, length=given.value)
 
     def exclude(self, allowed: Array) -> None:
         """Saves the other items, for patterns to be matched without them later too."""
@@ -153,7 +166,15 @@ def sortable(tie: Expression) -> str:
     return f"enum_code({tie.sql})" if tie.type.startswith("ENUM") else encodable(tie.sql, tie.type)
 
 
-def _ranks(column: pa.ChunkedArray) -> Array:
+def places_in_lists(count: int, sizes: pa.ChunkedArray | None = None) -> Array:
+    """Times for so many elements of lists. With the sizes of inner lists, each of those has one."""
+    if sizes is None:
+        return np.arange(count)
+    inner = arrays.to_numpy(pc.list_flatten(sizes))
+    return np.repeat(np.arange(len(inner)), inner)
+
+
+def tie_ranks(column: pa.ChunkedArray) -> Array:
     codes, values = encode_rows([column])
     if len(codes):
         sort_codes(codes, values)

@@ -39,7 +39,13 @@ def unnested(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Array]:
     return pc.list_flatten(column), np.repeat(rows, arrays.to_numpy(lengths.drop_null()))
 
 
-class _Members(NamedTuple):
+def flattened(columns: list[pa.ChunkedArray]) -> tuple[list[pa.ChunkedArray], Array]:
+    """A row for each element of the first column, and the row that each came from."""
+    elements, rows = unnested(columns[0])
+    return [elements, *(column.take(arrays.to_arrow(rows)) for column in columns[1:])], rows
+
+
+class Members(NamedTuple):
     """Each distinct input's items at one level."""
 
     values: pa.Array
@@ -47,11 +53,11 @@ class _Members(NamedTuple):
     codes: Array
 
     @staticmethod
-    def of(lists: pa.ChunkedArray) -> "_Members":
+    def of(lists: pa.ChunkedArray) -> "Members":
         members, owners = unnested(lists)
         codes, values = encode(members)
         present = codes < len(values)
-        return _Members(
+        return Members(
             values, np.searchsorted(owners[present], np.arange(len(lists) + 1)), codes[present]
         )
 
@@ -67,25 +73,24 @@ class LevelReader:
     """Reads the attributes that are levels of one ladder."""
 
     def __init__(self, attributes: list[Attribute]) -> None:
-        self._attributes = attributes
+        self._attributes, self.attribute_count = attributes, len(attributes)
         self._steps: list[Step] = [a.expression.step for a in attributes if a.expression.step]
         self._ladder = self._steps[0].ladder
         self._levels = [attribute.level for attribute in attributes]
         self._inputs = list(dict.fromkeys(c for level in self._levels for c in level.inputs))
-        self._is_list = self._ladder.is_of_list
+        self.is_list = self._ladder.is_of_list
         self.columns = [
-            c.sql if self._is_list and c is self._ladder.attribute else encodable(c.sql, c.type)
+            c.sql if self.is_list and c is self._ladder.attribute else encodable(c.sql, c.type)
             for c in self._inputs
         ]
-        self._members: list[_Members] = []
+        self._members: list[Members] = []
 
     def sections(self, columns: list[pa.ChunkedArray]) -> Iterator[Section]:
         rows = None
-        if self._is_list:
-            columns[0], rows = unnested(columns[0])
-            columns[1:] = [column.take(arrays.to_arrow(rows)) for column in columns[1:]]
+        if self.is_list:
+            columns[:], rows = flattened(columns)
         inputs, distinct = encode_rows(columns)
-        self._members = list(map(_Members.of, self._look_up(distinct).columns))
+        self._members = list(map(Members.of, self._look_up(distinct).columns))
         for members in self._members:
             note_strays(self._ladder, members.values)
             sizes = np.diff(members.starts)

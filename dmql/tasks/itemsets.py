@@ -1,6 +1,6 @@
 """MINE [CLOSED | MAXIMAL] ITEMSETS."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,6 @@ from dmql.kernels.patterns import Allowance, concatenate
 from dmql.kernels.search_state import ALL, CLOSED, MAXIMAL
 from dmql.language import tree
 from dmql.planner.arrays import Array, to_arrow
-from dmql.planner.baskets import Baskets
 from dmql.planner.results import is_ordered_by
 from dmql.planner.task import Task
 from dmql.planner.vocabulary import Speller
@@ -73,7 +72,7 @@ class ItemsetMiner(PatternMiner[Itemsets]):
             short._replace(patterns=concatenate(above, short.patterns.take(ties)))
         )
 
-    def tabulate(self, rows: Itemsets, baskets: Baskets) -> tuple[pa.Table, Array]:
+    def tabulate(self, rows: Itemsets, baskets: Sized) -> tuple[pa.Table, Array]:
         def columns(piece: slice, speller: Speller) -> dict[str, pa.Array]:
             offsets, items, counts = rows.found.patterns.between(piece)
             numbers = (np.diff(offsets), counts, counts / max(len(baskets), 1))

@@ -23,11 +23,8 @@ class Course(NamedTuple):
     @staticmethod
     def of(timeline: Timeline, numbers: Array, item_count: int) -> "Course":
         """`numbers` renames the items, and those from `item_count` on are left out."""
-        firsts, items = (memory.empty(len(own), np.uint32) for own in timeline[1:3])
-        widest = _tidy(
-            timeline.firsts, timeline.items, numbers.astype(np.uint32), item_count, firsts, items
-        )
-        return Course(timeline.starts, firsts, items[: firsts[-1]], item_count, widest < 2)
+        firsts, items, widest = tidy(timeline.firsts, timeline.items, numbers, item_count)
+        return Course(timeline.starts, firsts, items, item_count, widest < 2)
 
     def longest(self) -> int:
         return int(np.diff(self.firsts[self.starts]).max(initial=0))
@@ -47,6 +44,13 @@ class Limits(NamedTuple):
         own = np.arange(starts[-1] + 1, dtype=np.uint32)
         lasts = np.repeat(starts[1:] - np.uint32(1), np.diff(starts))
         return Limits(own[1:], lasts, own[:-1], lasts, is_contiguous=False)
+
+
+def tidy(firsts: Array, items: Array, numbers: Array, item_count: int) -> tuple[Array, Array, int]:
+    """Lists renamed, in order and without repeats; and the length of the longest, if over one."""
+    starts, tidied = (memory.empty(len(own), np.uint32) for own in (firsts, items))
+    widest = _tidy(firsts, items, numbers.astype(np.uint32), item_count, starts, tidied)
+    return starts, tidied[: starts[-1]], widest
 
 
 @inner

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,31 @@ def find_holders(
         np.diff(index.starts)[guide.steps[: guide.children[1]]],
         lambda _, records: take(records["step"], records["count"]),
     )
+
+
+def all_holders(patterns: Patterns, course: Course, limits: Limits) -> tuple[Array, Array]:
+    """The rows of patterns, which may repeat, each with a sequence that holds it."""
+    guide, nodes = Guide.of(patterns)
+    found = [np.zeros((2, 0), np.int64)]
+    find_holders(course, limits, guide, lambda own, holders: found.append(np.array([own, holders])))
+    held, holders = np.hstack(found)
+    order = np.argsort(nodes, kind="stable")
+    firsts = np.searchsorted(nodes[order], np.arange(len(guide.steps) + 1))
+    sizes = np.diff(firsts)[held]
+    places = np.arange(sizes.sum()) + np.repeat(firsts[held] - np.cumsum(sizes) + sizes, sizes)
+    return order[places], np.repeat(holders, sizes)
+
+
+def count_holders(course: Course, limits: Limits, guide: Guide) -> Array:
+    """By node of the guide, how many sequences hold it, if it is wanted."""
+    counts, lock = np.zeros(len(guide.steps), np.int64), Lock()
+
+    def add(nodes: Array, _: Array) -> None:
+        with lock:
+            np.add.at(counts, nodes, 1)
+
+    find_holders(course, limits, guide, add)
+    return counts
 
 
 def compare(

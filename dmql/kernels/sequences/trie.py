@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.kernels import memory
-from dmql.kernels.jit import Array, kernel
+from dmql.kernels.jit import Array, kernel, signed
 from dmql.kernels.patterns import Patterns
 from dmql.kernels.sequences.course import JOINS
 from dmql.kernels.sequences.trail import RECORD, UNWANTED
@@ -61,6 +61,16 @@ class Trie(NamedTuple):
         return rests.clip(min=-1)
 
 
+def unite(left: Array, right: Array) -> tuple[Array, Array, Array]:
+    """The nodes of either of two tries, with no counts, and the places of each one's among them."""
+    places = [np.zeros(len(own), np.int64) for own in (left, right)]
+    nodes = np.zeros(_interleave(left, right, *places), RECORD)
+    for own, where in zip((left, right), places, strict=True):
+        nodes[where] = own
+    nodes["count"] = 0
+    return nodes, places[0], places[1]
+
+
 class Guide(NamedTuple):
     """Nodes come by length."""
 
@@ -85,6 +95,26 @@ class Guide(NamedTuple):
         return Guide(
             keys.astype(np.uint32), np.searchsorted(keys >> 32, np.arange(size + 2)), is_wanted
         ), nodes
+
+
+@kernel
+def _interleave(left: Array, right: Array, left_places: Array, right_places: Array) -> int:
+    """Both next nodes hang from the path so far, so the deeper comes first, or the lower step."""
+    one = other = size = 0
+    while one < len(left) or other < len(right):
+        own, others = 1, 1
+        if one < len(left):
+            own = signed(left[one]["step"]) - (signed(left[one]["length"]) << 32)
+        if other < len(right):
+            others = signed(right[other]["step"]) - (signed(right[other]["length"]) << 32)
+        if own <= others:
+            left_places[one] = size
+            one += 1
+        if others <= own:
+            right_places[other] = size
+            other += 1
+        size += 1
+    return size
 
 
 @kernel

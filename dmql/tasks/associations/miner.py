@@ -1,6 +1,6 @@
 """Mines association rules: the itemsets first, and then their splits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -12,13 +12,11 @@ import pyarrow as pa
 from dmql.kernels import memory
 from dmql.kernels import rules as kernel
 from dmql.kernels.index import index_patterns, with_all_subsets
-from dmql.kernels.matching import count_holders
 from dmql.kernels.patterns import Allowance, TooManyPatternsError
 from dmql.kernels.sorting import order_descending
 from dmql.kernels.workers import parallel_map, slices
 from dmql.language import tree
 from dmql.planner.arrays import Array
-from dmql.planner.baskets import Baskets
 from dmql.planner.options import UNLIMITED, show_share
 from dmql.planner.results import is_ordered_by
 from dmql.planner.task import Request
@@ -127,7 +125,7 @@ class RuleMiner(PatternMiner[Rules]):
         order = np.arange(too_short, found.patterns.size, dtype=np.uint32)
         if not found.has_all_subsets:
             found = self._with_subsets(found, search, for_itemsets)
-        baskets = search.pairs.basket_count
+        baskets = search.store.size
 
         def select(rules: Array) -> Array:
             return self.select(passing(rules, baskets, bounds), found)
@@ -155,8 +153,8 @@ class RuleMiner(PatternMiner[Rules]):
             offsets=patterns.offsets[found.patterns.size :],
             counts=patterns.counts[found.patterns.size :],
         )
-        pairs = found.recode(search.pairs, len(self.data.vocabulary))
-        added.counts[:] = count_holders(added, pairs, len(found.items))
+        numbers = found.numbers(len(self.data.vocabulary))
+        added.counts[:] = search.store.count_holders(added, numbers, len(found.items))
         return found._replace(patterns=patterns)
 
     def find_best(self, search: Search, floor: int, limit: int) -> tuple[int, Rules] | None:
@@ -166,7 +164,7 @@ class RuleMiner(PatternMiner[Rules]):
         count = lowest_needed(partial(self.probe, search), limit, floor, search.ceiling, most)
         return count, self.find(search, count, self.allowance)
 
-    def tabulate(self, rows: Rules, baskets: Baskets) -> tuple[pa.Table, Array]:
+    def tabulate(self, rows: Rules, baskets: Sized) -> tuple[pa.Table, Array]:
         found, rules = rows
         lifts = memory.empty(len(rules), np.float64)
 

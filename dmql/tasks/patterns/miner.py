@@ -25,12 +25,14 @@ from dmql.planner.measures import bind_aggregate, detach, is_aggregate, is_count
 from dmql.planner.options import UNLIMITED
 from dmql.planner.results import named_apart
 from dmql.planner.source import Source
+from dmql.planner.streamed import Streamed, StreamingBaskets
 from dmql.planner.task import Outcome, Request
 from dmql.planner.vocabulary import Speller
 from dmql.tasks.patterns.aggregates import aggregate
 from dmql.tasks.patterns.descent import Probe
 from dmql.tasks.patterns.limits import allowance_of, constraints_of
 from dmql.tasks.patterns.search import Constraints, Found, Search
+from dmql.tasks.patterns.streamed import StreamedStore
 from dmql.tasks.patterns.support import Counter, Support, as_count, probe_of
 
 
@@ -79,7 +81,8 @@ class PatternMiner(ABC, Generic[Rows]):
 
     def read(self, listed: list[Expression], measures: list[str]) -> BasketData:
         attributes = choose_attributes(listed, self.request.source, self.settings)
-        data = BasketData(self.request.source, attributes, self._aggregates.inputs)
+        reader = BasketData if self._aggregates.measures else StreamingBaskets
+        data = reader(self.request.source, attributes, self._aggregates.inputs)
         data.view = view_of_attributes(listed, attributes, measures, list(self.labels))
         return data
 
@@ -96,7 +99,7 @@ class PatternMiner(ABC, Generic[Rows]):
         """Rows that include the first `limit`, and the count reached, if the order allows that."""
 
     @abstractmethod
-    def tabulate(self, rows: Rows, baskets: Baskets) -> tuple[pa.Table, Array]:
+    def tabulate(self, rows: Rows, baskets: Sized) -> tuple[pa.Table, Array]:
         """The sorted table, and where each of its rows stands in `rows`."""
 
     @abstractmethod
@@ -111,9 +114,11 @@ class PatternMiner(ABC, Generic[Rows]):
     def constrain(self) -> Constraints:
         return constraints_of(self.request, self.data.vocabulary)
 
-    def mine(self, part: Baskets) -> Outcome:
+    def mine(self, part: Any) -> Outcome:
+        """The part is of the kind that `read` gives."""
         own_counts, support = self._own_counts(part), Support(self.request, len(part), "basket")
-        search = Search(part.pairs, self.data.vocabulary.items, self.constraints, own_counts)
+        baskets = StreamedStore(part) if isinstance(part, Streamed) else part.pairs
+        search = Search(baskets, self.data.vocabulary.items, self.constraints, own_counts)
         if support.given is None and own_counts is not None and own_counts[search.counts > 0].all():
             support.given = int(own_counts.min(where=own_counts > 0, initial=UNLIMITED))
         try:
@@ -123,7 +128,8 @@ class PatternMiner(ABC, Generic[Rows]):
         self._remaining.patterns -= len(rows.counts)
         table, order = self.tabulate(rows, part)
         self._remaining.memory -= table.get_total_buffer_size()
-        table = self._with_aggregates(table, rows, order, part)
+        if isinstance(part, Baskets):
+            table = self._with_aggregates(table, rows, order, part)
         return support.outcome(
             table, count, partial(self.why_empty, rows, search, count), self.thresholds()
         )

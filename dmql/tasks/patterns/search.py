@@ -7,18 +7,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmql.kernels import memory
-from dmql.kernels.codes import histogram
+from dmql.kernels.codes import numbers_of
 from dmql.kernels.condense import without_supersets
 from dmql.kernels.families import write_out
-from dmql.kernels.itemsets import mine_itemsets
-from dmql.kernels.layout import Layout, Pairs, lay_out
+from dmql.kernels.layout import Pairs
 from dmql.kernels.patterns import Allowance, Patterns, no_patterns
 from dmql.kernels.search_state import ALL, CLOSED, Goal
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.options import UNLIMITED
 from dmql.planner.vocabulary import ancestor_lists
+from dmql.tasks.patterns.stores import HeldStore, Store
 
 
 @dataclass(frozen=True)
@@ -48,14 +47,14 @@ class Found(NamedTuple):
 
     def recode(self, pairs: Pairs, code_count: int) -> Pairs:
         """The pairs with items numbered as in the patterns, and any other item after those."""
-        numbers = np.full(code_count + 1, len(self.codes), np.uint32)
-        numbers[self.codes] = np.arange(len(self.codes))
-        return pairs._replace(items=numbers[pairs.items])
+        return pairs._replace(items=self.numbers(code_count)[pairs.items])
+
+    def numbers(self, code_count: int) -> Array:
+        return numbers_of(self.codes, code_count)
 
 
 class _Prepared(NamedTuple):
     floor: int
-    layout: Layout
     ranked: Array  # Codes, by rank.
     names: Array  # Each rank's place in ascending order.
     codes: Array
@@ -66,16 +65,18 @@ class _Prepared(NamedTuple):
 
 class Search:
     def __init__(
-        self, pairs: Pairs, items: pa.Array, constraints: Constraints, own_counts: Array | None
+        self,
+        baskets: Pairs | Store,
+        items: pa.Array,
+        constraints: Constraints,
+        own_counts: Array | None,
     ) -> None:
         """`own_counts` gives each item's own threshold, or zero."""
-        self.pairs = pairs
+        self.store = HeldStore(baskets) if isinstance(baskets, Pairs) else baskets
         self._items, self._constraints, self._own_counts = items, constraints, own_counts
-        self.counts = np.zeros(len(items), np.int64)
+        self.counts = self.store.item_counts(len(items)) * constraints.allowed
         """By item: at least the number of baskets that hold it, since repeats count here."""
-        if len(pairs.items):
-            self.counts += histogram(pairs.items, len(items) + 1)[:-1] * constraints.allowed
-        self.ceiling = min(int(self.counts.max(initial=0)), pairs.basket_count)
+        self.ceiling = min(int(self.counts.max(initial=0)), self.store.size)
         self.will_descend = False
         self.may_use_up_pairs = False
         """Set where the pairs are not read again, and no lower count will be asked for."""
@@ -128,9 +129,8 @@ class Search:
             ancestor_starts=prepared.ancestor_starts,
             ancestors=prepared.ancestors,
         )
-        counts = self.counts[prepared.ranked]
         patterns = write_out(
-            mine_itemsets(prepared.layout, counts, goal, allowance),
+            self.store.mine(goal, allowance),
             prepared.names,
             (goal.min_length, goal.max_length),
             shorter_first=wanted.shorter_first,
@@ -148,16 +148,13 @@ class Search:
             # Codes depend on the order of the rows, so they must not settle ties.
             names = np.argsort(-self.counts[codes], kind="stable")
             ranked = codes[names]
-            ranks = np.full(len(self._items) + 1, len(ranked), np.uint32)
-            ranks[ranked] = np.arange(len(ranked))
-            layout = lay_out(self.pairs, ranks, self.counts[ranked], use_up=self.may_use_up_pairs)
-            memory.release_after(len(self.pairs.items))
+            ranks = numbers_of(ranked, len(self._items))
+            self.store.arrange(ranks, self.counts[ranked], use_up=self.may_use_up_pairs)
             ancestors = ancestor_lists(self._constraints.ancestry, ranks, len(ranked))
             # Lower floors change nothing until they reach the next item.
             floor = int(self.counts.max(where=self.counts < floor, initial=0)) + 1
             self._prepared = _Prepared(
                 floor,
-                layout,
                 ranked,
                 names,
                 codes,

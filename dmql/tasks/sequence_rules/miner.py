@@ -7,6 +7,7 @@ from dmql.kernels.sequences.trie import Trie
 from dmql.planner.arrays import Array
 from dmql.planner.events import Sequences
 from dmql.planner.options import Option, boolean
+from dmql.planner.streamed import Streamed, StreamingEvents
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.associations.standards import (
     RULE_OPTIONS,
@@ -16,7 +17,8 @@ from dmql.tasks.sequence_rules.rules import EventRuleMiner, Splitter
 from dmql.tasks.sequence_rules.splits import splits, unordered_pairs
 from dmql.tasks.sequences.miner import require_keys, timing_of
 from dmql.tasks.sequences.options import SEQUENCE_OPTIONS
-from dmql.tasks.sequences.search import SequenceSearch, loosened
+from dmql.tasks.sequences.search import loosened
+from dmql.tasks.sequences.streamed import search_of
 
 OPTIONS = (
     *SEQUENCE_OPTIONS,
@@ -28,6 +30,7 @@ OPTIONS = (
 class SequenceRuleMiner(EventRuleMiner):
     noun = "rules, or sequences to make them from"
     ways_out = "limit the gaps, raise the confidence"
+    events = StreamingEvents
 
     def __init__(self, request: Request) -> None:
         require_keys(request)
@@ -37,13 +40,11 @@ class SequenceRuleMiner(EventRuleMiner):
         self._is_ordered = request.settings["ordered"]
         self.data.details["is_unordered"] = not self._is_ordered
 
-    def mine(self, part: Sequences) -> Outcome:
+    def mine(self, part: Sequences | Streamed) -> Outcome:
         support = Support(self._request, len(part), "sequence")
         sides = [most for _, most in self._standards.lengths]
         longest = min(self._wanted.max_length, sum(sides) if self._is_ordered else max(sides))
-        search = SequenceSearch(
-            part.timeline, self._timing, loosened(self._wanted, longest), support.given or 1
-        )
+        search = search_of(part, self._timing, loosened(self._wanted, longest), support.given or 1)
 
         def split(count: int, allowance: Allowance) -> tuple[Trie, Iterable[Array]]:
             trie = search.run(count, allowance).trie

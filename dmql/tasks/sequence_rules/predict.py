@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from dmql.catalog.store import Entry
 from dmql.kernels.patterns import Patterns
 from dmql.kernels.sequences.course import Course
+from dmql.kernels.sequences.searches import all_holders
 from dmql.kernels.timeline import Timeline
 from dmql.kernels.workers import slices
 from dmql.planner.arrays import Array, to_numpy
@@ -25,7 +26,7 @@ from dmql.tasks.associations.recommend import (
     stored_rules,
 )
 from dmql.tasks.sequences.search import without
-from dmql.tasks.sequences.stored import Matcher, all_holders
+from dmql.tasks.sequences.stored import Matcher
 
 _TRIALS_PER_BATCH = 1 << 24
 

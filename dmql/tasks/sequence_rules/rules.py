@@ -12,7 +12,7 @@ from dmql.kernels.sequences.trie import Trie
 from dmql.kernels.sorting import order_by, order_descending
 from dmql.kernels.workers import parallel_map
 from dmql.planner.arrays import Array
-from dmql.planner.events import read_events
+from dmql.planner.events import EventData, read_events
 from dmql.planner.measures import is_count
 from dmql.planner.results import is_ordered_by
 from dmql.planner.task import Outcome, Request
@@ -52,12 +52,15 @@ class EventRuleMiner:
     noun: str
     ways_out: str
     is_contiguous = False
+    events = EventData
 
     def __init__(self, request: Request) -> None:
         self._request, self._standards = request, Standards(request)
         analyzed = [own for own in request.clauses.analyze if not is_count(own, request.source)]
         self._standards.show(analyzed)
-        self.data = read_events(request, list(SIDES), [own.text for own in analyzed])
+        self.data = read_events(
+            request, list(SIDES), [own.text for own in analyzed], kind=self.events
+        )
         vocabulary = self.data.vocabulary
         self._wanted = constraints_of(request, vocabulary)
         self.data.exclude(self._wanted.allowed)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dmql.kernels.layout import Pairs
 from dmql.kernels.patterns import Allowance, Patterns
 from dmql.kernels.rules import ANTECEDENT, ANTECEDENT_COUNT, CONSEQUENT, COUNT
 from dmql.kernels.search_state import ALL
@@ -14,7 +13,6 @@ from dmql.kernels.workers import check_stop
 from dmql.planner.arrays import Array, to_arrow
 from dmql.tasks.patterns.search import Constraints, Search
 from dmql.tasks.sequences.search import SequenceSearch
-from dmql.tasks.sequences.stored import all_holders
 
 
 def _rules(counts: Array, wholes: Array, sides: tuple[Array, Array], both: Array) -> Array:
@@ -46,12 +44,10 @@ def unordered_pairs(
     counts, nodes = trie.nodes["count"], np.arange(len(trie.nodes))
     if not len(nodes):
         return
-    allowance.copy().spend(0, 4 * int(counts.sum(dtype=np.int64)))
     patterns = trie.patterns(nodes)
-    held, holders = all_holders(patterns, search.course, search.timing.limits(search.timeline))
-    pairs = Pairs(holders.astype(np.uint32), held.astype(np.uint32), search.timeline.size)
+    store = search.holders(patterns, allowance)
     constraints = Constraints(ALL, 2, 2, nodes >= 0, (), np.zeros((0, 2), np.int64))
-    found = Search(pairs, to_arrow(nodes), constraints, None).run(count, allowance)
+    found = Search(store, to_arrow(nodes), constraints, None).run(count, allowance)
     contained = [np.zeros(0, np.int64)]
     compare(
         patterns,

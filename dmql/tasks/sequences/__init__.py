@@ -1,7 +1,7 @@
 """MINE [CLOSED | MAXIMAL] SEQUENCES."""
 
 from dmql.planner.task import Task
-from dmql.tasks.sequences.miner import COLUMNS, SequenceMiner
+from dmql.tasks.sequences.miner import COLUMNS, StreamingSequenceMiner
 from dmql.tasks.sequences.options import SEQUENCE_OPTIONS
 from dmql.tasks.sequences.stored import features, sequences_behind
 
@@ -14,7 +14,7 @@ TASK = Task(
     main_threshold="support",
     clauses=frozenset({"sequence_by"}),
     table_function="mine_sequences",
-    miner=SequenceMiner,
+    miner=StreamingSequenceMiner,
     rows_behind=sequences_behind("sequence"),
     apply=features("sequence"),
 )

@@ -14,6 +14,7 @@ from dmql.kernels.workers import parallel_map
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.events import EventData, Sequences, read_events
 from dmql.planner.results import is_ordered_by
+from dmql.planner.streamed import Streamed, StreamingEvents
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.patterns.descent import descend
 from dmql.tasks.patterns.limits import allowance_of, constraints_of
@@ -21,6 +22,7 @@ from dmql.tasks.patterns.support import Support, probe_of
 from dmql.tasks.sequences.options import TIME_OPTIONS, Timing
 from dmql.tasks.sequences.search import Found, SequenceSearch
 from dmql.tasks.sequences.spelling import SequenceSpeller
+from dmql.tasks.sequences.streamed import search_of
 
 COLUMNS = ("sequence", "length", "count", "support")
 
@@ -62,10 +64,11 @@ def rows_of(patterns: Patterns, speller: SequenceSpeller, total: int) -> pa.Reco
 
 class SequenceMiner:
     noun = "sequences"
+    events = EventData
 
     def __init__(self, request: Request) -> None:
         self.check(request)
-        self.request, self.data = request, read_events(request, ["sequence"])
+        self.request, self.data = request, read_events(request, ["sequence"], kind=self.events)
         self.timing = timing_of(request, self.data)
         self._constraints = constraints_of(request, self.data.vocabulary)
         self.data.exclude(self._constraints.allowed)
@@ -88,6 +91,9 @@ class SequenceMiner:
             support.given or 1,
             counts_matches=counts_matches,
         )
+        return self._mine(search, support)
+
+    def _mine(self, search: SequenceSearch, support: Support) -> Outcome:
         try:
             count, found = self._find(search, support)
         except ExcessError as excess:
@@ -129,7 +135,7 @@ class SequenceMiner:
     def _shortest(self, search: SequenceSearch, count: int, size: int) -> Found:
         """Of a vast number of patterns with one count, enough of those that come first."""
         wanted = self._constraints
-        length, longest = wanted.min_length, min(wanted.max_length, search.course.longest())
+        length, longest = wanted.min_length, min(wanted.max_length, search.longest())
         while True:
             found = search.run(count, self._remaining.copy(), replace(wanted, max_length=length))
             ties = found.rows[found.counts == count]
@@ -145,3 +151,13 @@ class SequenceMiner:
 
         longest = int(found.trie.nodes["length"].max(initial=0))
         return pa.Table.from_batches(parallel_map(batch, search.speller.pieces(len(rows), longest)))
+
+
+class StreamingSequenceMiner(SequenceMiner):
+    events = StreamingEvents
+
+    def mine(self, part: Sequences | Streamed) -> Outcome:
+        support = Support(self.request, len(part), "sequence")
+        return self._mine(
+            search_of(part, self.timing, self._constraints, support.given or 1), support
+        )

@@ -1,5 +1,6 @@
 """The options of every search for sequences, and the time limits that they set."""
 
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from dmql.errors import Span
 from dmql.kernels.sequences.course import Limits
 from dmql.kernels.timeline import Timeline
+from dmql.planner.arrays import Array
 from dmql.planner.clock import Duration, duration
 from dmql.planner.events import EventData
 from dmql.planner.options import Option, Settings, boolean, positive_whole, share
@@ -62,10 +64,28 @@ class Timing(NamedTuple):
     def is_limiting(self) -> bool:
         return self.is_contiguous or bool(self.durations)
 
+    def deadlines(self) -> "Deadlines":
+        adders = {_FIELDS[name]: self.data.adding(own) for name, own in self.durations.items()}
+        return Deadlines(adders, self.is_contiguous)
+
+    def limits(self, timeline: Timeline) -> Limits:
+        return self.deadlines().limits(timeline)
+
+
+class Deadlines(NamedTuple):
+    """A timing that needs nothing of its statement."""
+
+    adders: dict[str, Callable[[Array], Array]]
+    is_contiguous: bool
+
+    @property
+    def is_limiting(self) -> bool:
+        return self.is_contiguous or bool(self.adders)
+
     def limits(self, timeline: Timeline) -> Limits:
         fields: dict[str, Any] = {"is_contiguous": self.is_contiguous}
-        for name, given in self.durations.items():
-            fields[_FIELDS[name]] = timeline.last_until(self.data.after(timeline.times, given))
+        for name, add in self.adders.items():
+            fields[name] = timeline.last_until(add(timeline.times))
         if "after" in fields:
             fields["after"] += np.uint32(1)
         return Limits.none(timeline.starts)._replace(**fields)

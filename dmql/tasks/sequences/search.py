@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from dmql.kernels.codes import histogram
 from dmql.kernels.criteria import Criteria
+from dmql.kernels.layout import Pairs
 from dmql.kernels.patterns import Allowance, Patterns
 from dmql.kernels.search_state import ALL, MAXIMAL
 from dmql.kernels.sequences import searches
@@ -21,6 +22,7 @@ from dmql.planner.arrays import Array, to_arrow, to_numpy
 from dmql.planner.options import UNLIMITED
 from dmql.planner.vocabulary import ancestor_lists
 from dmql.tasks.patterns.search import Constraints
+from dmql.tasks.patterns.stores import HeldStore, Store
 from dmql.tasks.sequences.options import Timing
 from dmql.tasks.sequences.spelling import SequenceSpeller
 
@@ -62,24 +64,39 @@ class SequenceSearch:
         """No count below `floor` will be asked for. With `counts_matches`, repeats count too."""
         self.timeline = timeline = without(timeline, constraints.allowed)
         self.timing, self.constraints, self._counts_matches = timing, constraints, counts_matches
-        items = timing.data.vocabulary.items
-        counts = histogram(timeline.items, len(items)) if len(timeline.items) else np.zeros(0, int)
+        size = len(timing.data.vocabulary)
+        counts = histogram(timeline.items, size) if len(timeline.items) else np.zeros(0, int)
+        numbers = self._number(counts, floor, UNLIMITED if counts_matches else timeline.size)
+        self.course = Course.of(timeline, numbers, len(self.codes))
+        self._is_untimed = not timing.is_limiting and not counts_matches
+        self._root: Root | None = None
+        self._index: Index | None = None
+
+    def _number(self, counts: Array, floor: int, total: int) -> Array:
+        """By code, the numbers of the items that may be frequent. The others come after those."""
+        items = self.timing.data.vocabulary.items
         frequent = np.flatnonzero(counts >= min(floor, UNLIMITED))
         self.codes = frequent[to_numpy(pc.sort_indices(items.take(to_arrow(frequent))))]
         """By number. Items are numbered in ascending order, as results list them."""
         self.speller = SequenceSpeller(items.take(to_arrow(self.codes)))
         numbers = np.full(len(items) + 1, len(frequent), np.int64)
         numbers[self.codes] = np.arange(len(frequent))
-        self.course = Course.of(timeline, numbers, len(frequent))
-        self.ceiling = (
-            int(counts.max(initial=0))
-            if counts_matches
-            else min(int(counts.max(initial=0)), timeline.size)
+        self.ceiling = min(int(counts.max(initial=0)), total)
+        self._ancestors = ancestor_lists(self.constraints.ancestry, numbers, len(frequent))
+        return numbers
+
+    def longest(self) -> int:
+        return self.course.longest()
+
+    def holders(self, patterns: Patterns, allowance: Allowance) -> Store:
+        """Each sequence as a basket of the patterns that it holds."""
+        allowance.copy().spend(0, 4 * int(patterns.counts.sum()))
+        held, holders = searches.all_holders(
+            patterns, self.course, self.timing.limits(self.timeline)
         )
-        self._ancestors = ancestor_lists(constraints.ancestry, numbers, len(frequent))
-        self._is_untimed = not timing.is_limiting and not counts_matches
-        self._root: Root | None = None
-        self._index: Index | None = None
+        return HeldStore(
+            Pairs(holders.astype(np.uint32), held.astype(np.uint32), self.timeline.size)
+        )
 
     def run(self, count: int, allowance: Allowance, wanted: Constraints | None = None) -> Found:
         wanted = wanted or self.constraints

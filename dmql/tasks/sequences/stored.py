@@ -8,10 +8,8 @@ import pyarrow as pa
 
 from dmql.catalog.store import Entry
 from dmql.errors import Error
-from dmql.kernels.patterns import Patterns
-from dmql.kernels.sequences.course import Course, Limits
-from dmql.kernels.sequences.searches import find_holders
-from dmql.kernels.sequences.trie import Guide
+from dmql.kernels.sequences.course import Course
+from dmql.kernels.sequences.searches import all_holders
 from dmql.kernels.timeline import Timeline
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
@@ -52,19 +50,6 @@ class Matcher:
         return all_holders(
             self.patterns.take(rows.astype(np.uint32)), course, self.timing.limits(timeline)
         )
-
-
-def all_holders(patterns: Patterns, course: Course, limits: Limits) -> tuple[Array, Array]:
-    """The rows of patterns, which may repeat, each with a sequence that holds it."""
-    guide, nodes = Guide.of(patterns)
-    found = [np.zeros((2, 0), np.int64)]
-    find_holders(course, limits, guide, lambda own, holders: found.append(np.array([own, holders])))
-    held, holders = np.hstack(found)
-    order = np.argsort(nodes, kind="stable")
-    firsts = np.searchsorted(nodes[order], np.arange(len(guide.steps) + 1))
-    sizes = np.diff(firsts)[held]
-    places = np.arange(sizes.sum()) + np.repeat(firsts[held] - np.cumsum(sizes) + sizes, sizes)
-    return order[places], np.repeat(holders, sizes)
 
 
 def sequences_behind(*columns: str) -> Callable[[Source, dict[str, Any], pa.Table], str]:

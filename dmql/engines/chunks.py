@@ -1,0 +1,32 @@
+"""Arrow batches that need not fit in memory, in numbered chunks that functions run over."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Protocol, TypeAlias, TypeVar
+
+import pyarrow as pa
+
+Answer = TypeVar("Answer")
+Batches: TypeAlias = Iterator[pa.RecordBatch]
+"""One chunk's, each whole as it was dealt, in any order. They can be read only once."""
+Dealt: TypeAlias = Iterable[tuple[int, pa.RecordBatch]]
+"""Batches, of any schemas, each with the number of the chunk that it joins."""
+
+
+class Chunks(Protocol):
+    """A function gets a chunk's number and batches, and may run in another process.
+
+    So it is a module's function, or a `partial` of one, and its answer and errors can be pickled.
+    A chunk exists only if a batch was dealt to it.
+    """
+
+    def map(self, function: Callable[[int, Batches], Answer]) -> Iterator[Answer]:
+        """Each chunk's answer, by rising number. The caller may stop early."""
+
+    def deal(self, function: Callable[[int, Batches], Dealt]) -> "Chunks":
+        """New chunks, which outlive these."""
+
+    def between(self, first: int, stop: int) -> "Chunks":
+        """A view of the chunks with these numbers."""
+
+    def close(self) -> None:
+        """Frees their room before the statement ends, which it would otherwise do."""

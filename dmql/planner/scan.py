@@ -1,0 +1,157 @@
+"""Reads the columns of baskets once: into memory, or beyond its limit into chunks on disk."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, count
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.engines.chunks import Batches, Chunks, Dealt
+from dmql.engines.disk_chunks import DiskChunks
+from dmql.errors import Error
+from dmql.kernels.bags import Bags
+from dmql.planner import arrays
+from dmql.planner.budget import Budget
+from dmql.planner.encoding import encodable, hash_keys
+from dmql.planner.source import Source
+
+Shape: TypeAlias = Literal["plain", "timed", "listed"]
+
+MOST_PAIRS = 2**31 - 1
+FIRST_CHUNKS = 64
+"""How many the rows are dealt to while their number is unknown."""
+
+_BYTES_PER_VALUE = 8
+_MOST_HELD = 10 * MOST_PAIRS  # No pair takes fewer bytes.
+
+
+class Scan:
+    """The partition columns, the keys, the selected columns and the inputs, in that order."""
+
+    def __init__(
+        self, source: Source, selected: list[str], inputs: list[str], shape: Shape, levels: float
+    ) -> None:
+        """Each selected value gives about `levels` items."""
+        self.source, self.budget, self._levels = source, Budget.of(source.context), max(levels, 1)
+        grouping = [encodable(e.sql, e.type) for e in source.partitions + source.keys]
+        self._sql = source.select([*grouping, *selected, *inputs])
+        self._keys = range(len(source.partitions), len(grouping))
+        self._times = [len(grouping) + len(selected)] * (shape == "timed")
+        self._keyless = self.timeless = 0
+        self.shape: Shape = shape
+        self.chunk_count = FIRST_CHUNKS
+
+    def read(self, *, may_stream: bool) -> pa.Table | Chunks:
+        """The rows that have their keys and their time. A chunk holds whole baskets."""
+        context = self.source.context
+        with context.stream(self._sql) as reader:
+            most = min(self.budget.held, _MOST_HELD) if may_stream else self.budget.held
+            held, fits = self._hold(reader, most)
+            if not fits and not may_stream:
+                hint = "Mine fewer rows with WHERE or USING SAMPLE, or raise memory_limit."
+                raise Error("The rows do not fit in the memory limit.", self.source.span, hint)
+            rows = (
+                self._complete(pa.Table.from_batches(held, reader.schema))
+                if fits
+                else self._spill(chain((held.pop() for _ in range(len(held))), reader))
+            )
+        context.engine.note("Number the baskets and items.")
+        self.source.note_keyless(self._keyless)
+        return rows
+
+    def _hold(self, batches: Batches, most: float) -> tuple[list[pa.RecordBatch], bool]:
+        held, needed = [], 0.0
+        for batch in batches:
+            held.append(batch)
+            needed += _bytes_needed(batch, self._levels)
+            if needed > most:
+                return held, False
+        return held, True
+
+    def _complete(self, table: pa.Table) -> pa.Table:
+        keyed = _without_nulls(table, self._keys)
+        timed = _without_nulls(keyed, self._times)
+        self._keyless += len(table) - len(keyed)
+        self.timeless += len(keyed) - len(timed)
+        return timed
+
+    def _spill(self, batches: Batches) -> Chunks:
+        chunks, needs = DiskChunks(self.source.context.engine), Counter[int]()
+        turns = count()
+        for lot in _lots(batches, self.budget.chunk, self._levels):
+            dealt = list(_cut(self._complete(lot), self._keys, FIRST_CHUNKS, 1, next(turns)))
+            for number, batch in dealt:
+                needs[number] += int(_bytes_needed(batch, self._levels))
+            chunks.add(dealt)
+        if not needs:  # Every row was left out, and yet the columns' types are needed.
+            chunks.add([(0, lot.to_batches()[0].slice(0, 0))])
+        ways = int(max(needs.values(), default=0) // self.budget.chunk) + 1
+        if ways == 1:
+            return chunks
+        self.chunk_count *= ways
+        smaller = chunks.deal(partial(_cut_again, self._keys, ways, self.budget, self._levels))
+        chunks.close()
+        for needed in smaller.map(partial(_measure, self._levels)):
+            if needed > self.budget.most:
+                hint = "Group by a key that gives smaller groups, or raise memory_limit."
+                message = "The rows of one group do not fit in the memory limit."
+                raise Error(message, self.source.span, hint)
+        return smaller
+
+
+def _bytes_needed(batch: pa.RecordBatch, levels: float) -> float:
+    """To encode these rows and lay them out."""
+    values = sum(
+        len(column.flatten() if pa.types.is_list(column.type) else column)
+        for column in batch.columns
+    )
+    return 2.0 * batch.nbytes + _BYTES_PER_VALUE * values * (2 * levels - 1)
+
+
+def _measure(levels: float, _: int, batches: Batches) -> float:
+    return sum(_bytes_needed(batch, levels) for batch in batches)
+
+
+def _without_nulls(table: pa.Table, columns: Iterable[int]) -> pa.Table:
+    for column in columns:
+        if table.column(column).null_count:
+            table = table.filter(table.column(column).is_valid())
+    return table
+
+
+def _lots(batches: Batches, size: float, levels: float) -> Iterator[pa.Table]:
+    """Enough rows at a time that each chunk's share is worth a write."""
+    lot, needed = [], 0.0
+    for batch in batches:
+        lot.append(batch)
+        needed += _bytes_needed(batch, levels)
+        if needed >= size:
+            yield pa.Table.from_batches(lot)
+            lot, needed = [], 0.0
+    if lot:
+        yield pa.Table.from_batches(lot)
+
+
+def _cut(rows: pa.Table, keys: range, ways: int, used: int, turn: int) -> Dealt:
+    """By the part of the keys' hash that a cut into `used` chunks has not settled."""
+    for batch in rows.combine_chunks().to_batches():
+        places = np.arange(len(batch), dtype=np.uint32)
+        if keys:
+            numbers = hash_keys([batch.column(key) for key in keys], used, ways)
+        else:
+            numbers = (places + np.uint32(turn)) % np.uint32(ways)
+        starts, order = Bags.of(numbers, places, ways)
+        ordered = batch.take(arrays.to_arrow(order))
+        for number in np.flatnonzero(np.diff(starts)).tolist():
+            yield number, ordered[int(starts[number]) : int(starts[number + 1])]
+
+
+def _cut_again(
+    keys: range, ways: int, budget: Budget, levels: float, number: int, batches: Batches
+) -> Dealt:
+    for turn, lot in enumerate(_lots(batches, budget.chunk, levels)):
+        for own, batch in _cut(lot, keys, ways, FIRST_CHUNKS, turn):
+            yield number * ways + own, batch

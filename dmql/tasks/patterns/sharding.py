@@ -1,0 +1,68 @@
+"""Chooses the shards of an itemset search, so that each fits in memory."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+
+import numpy as np
+
+from dmql.kernels.shards import Shard
+from dmql.planner.arrays import Array
+from dmql.planner.budget import Budget
+from dmql.planner.streamed import BYTES_PER_BASKET, BYTES_PER_PAIR
+
+
+def masked_bytes(rows: float, width: int, threads: int) -> float:
+    """The masks, their copy while they are merged, and each thread's bitsets at a few depths."""
+    return rows * (24 + 8 * -(-width // 64) * (2 + 2 * threads))
+
+
+class Planner:
+    """A unit reads the commoner items of its baskets, and for closed or maximal sets all."""
+
+    def __init__(self, weights: Array, basket_count: int, budget: Budget) -> None:
+        """`weights` is as `weigh` gives it."""
+        self._sums = np.vstack([np.zeros(3, np.int64), np.cumsum(weights, axis=0)]).tolist()
+        self._basket_count, self._budget, self._width = basket_count, budget, len(weights)
+
+    def shards(self, *, needs_all: bool) -> Iterator[Shard]:
+        """Rarest first. Once a unit is too large with all items, shards keep just the commoner."""
+        stop = self._width
+        while stop:
+            needs_all = needs_all and self._need(stop - 1, stop, needs_all) <= self._budget.shard
+            count = bisect_right(
+                range(1, stop + 1),
+                self._budget.shard,
+                key=lambda count: self._need(stop - count, stop, needs_all),
+            )
+            shard = self._shard(stop - max(count, 1), stop, needs_all)[0]
+            # Alone and too large, a unit still fits if few items are frequent beside it.
+            yield shard if count else shard._replace(is_masked=True)
+            stop = shard.first
+
+    def _need(self, first: int, stop: int, has_all: bool) -> float:
+        return self._shard(first, stop, has_all)[1]
+
+    def _shard(self, first: int, stop: int, has_all: bool) -> tuple[Shard, float]:
+        """And at most how much memory it needs."""
+        width, column = (self._width, 2) if has_all else (stop, 1)
+        low, high = self._sums[first], self._sums[stop]
+        rows = min(high[0] - low[0], self._basket_count)
+        pairs = min(high[column] - low[column], self._sums[width][0])
+        listed = BYTES_PER_BASKET * rows + BYTES_PER_PAIR * pairs
+        distinct = min(rows, 2 ** min(width, 64))
+        masked = masked_bytes(distinct, width, min(self._budget.threads, stop - first))
+        return Shard(first, stop, width, masked < listed, 4 * (rows + pairs)), min(masked, listed)
+
+
+def waves(shards: list[Shard], size: float) -> Iterator[list[Shard]]:
+    """Shards that are dealt out together, which take about so many bytes on disk."""
+    wave: list[Shard] = []
+    taken = 0.0
+    for shard in shards:
+        if wave and (taken := taken + shard.size) > size:
+            yield wave
+            wave = []
+        taken = taken if wave else shard.size
+        wave.append(shard)
+    if wave:
+        yield wave

@@ -1,0 +1,220 @@
+"""Mines sequences that lie in chunks (Savasere, Omiecinski and Navathe, 1995).
+
+A frequent pattern reaches its share of the count in at least one piece of the data. So each piece
+is mined for candidates, and those whose counts that leaves open are counted in a second pass.
+"""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from dmql.engines.chunks import Batches, Dealt
+from dmql.errors import Error
+from dmql.kernels.bags import Bags
+from dmql.kernels.patterns import Allowance, ExcessError, Patterns
+from dmql.kernels.search_state import ALL, MAXIMAL
+from dmql.kernels.sequences import searches
+from dmql.kernels.sequences.course import Course
+from dmql.kernels.sequences.streams import Root
+from dmql.kernels.sequences.timed import Index
+from dmql.kernels.sequences.trail import RECORD, UNWANTED, Goal
+from dmql.kernels.sequences.trie import Guide, Trie, unite
+from dmql.kernels.timeline import Timeline
+from dmql.kernels.workers import even_slices
+from dmql.planner.arrays import Array
+from dmql.planner.coding import bags_batch, timeline_in
+from dmql.planner.events import Sequences
+from dmql.planner.streamed import BYTES_PER_EVENT, Streamed
+from dmql.tasks.patterns.search import Constraints
+from dmql.tasks.patterns.stores import Store
+from dmql.tasks.patterns.streamed import StreamedStore
+from dmql.tasks.sequences.options import Deadlines, Timing
+from dmql.tasks.sequences.search import Found, SequenceSearch, loosened, without
+
+_BYTES_PER_CANDIDATE = 200
+_BYTES_PER_HOLDER = 100
+_TRIES_FOR_PROOF = 6
+
+
+class _TooManyCandidatesError(Exception):
+    pass
+
+
+class _Reading(NamedTuple):
+    """How a piece becomes a course."""
+
+    allowed: Array
+    numbers: Array
+    item_count: int
+    deadlines: Deadlines
+
+    def of(self, timeline: Timeline) -> tuple[Timeline, Course]:
+        timeline = without(timeline, self.allowed)
+        return timeline, Course.of(timeline, self.numbers, self.item_count)
+
+
+def search_of(
+    part: Sequences | Streamed, timing: Timing, constraints: Constraints, floor: int
+) -> SequenceSearch:
+    if isinstance(part, Streamed):
+        return StreamedSearch(part, timing, constraints, floor)
+    return SequenceSearch(part.timeline, timing, constraints, floor)
+
+
+class StreamedSearch(SequenceSearch):
+    """It has no timeline and no course."""
+
+    def __init__(
+        self, part: Streamed, timing: Timing, constraints: Constraints, floor: int
+    ) -> None:
+        self.timing, self.constraints, self._part = timing, constraints, part
+        counts = part.item_counts(len(timing.data.vocabulary)) * constraints.allowed
+        numbers = self._number(counts, floor, len(part))
+        self._reading = _Reading(constraints.allowed, numbers, len(self.codes), timing.deadlines())
+        # Fewer pieces have higher thresholds, and so give fewer chance candidates.
+        together = max(int(part.budget.shard // max(part.needs(BYTES_PER_EVENT))), 1)
+        piece_of = {number: place // together for place, number in enumerate(part.sizes)}
+        self._pieces = part.chunks.deal(partial(_gather, piece_of))
+        sizes = [sequences for sequences, _ in part.sizes.values()]
+        self._sizes = np.add.reduceat(sizes, range(0, len(sizes), together)).tolist()
+        self._most_candidates = int(part.budget.most / 2 // _BYTES_PER_CANDIDATE)
+        if max(part.needs(BYTES_PER_EVENT)) > part.budget.most:
+            hint = "Group by a key that gives shorter sequences, or raise memory_limit."
+            raise Error("The longest sequences do not fit in the memory limit.", part.span, hint)
+
+    def longest(self) -> int:
+        return max(self._pieces.map(partial(_longest, self._reading)))
+
+    def run(self, count: int, allowance: Allowance, wanted: Constraints | None = None) -> Found:
+        wanted = wanted or self.constraints
+        with suppress(_TooManyCandidatesError):
+            return self._run(count, allowance, wanted)
+        # If a higher count gives too many rows, so does this one, and the caller can act on that.
+        low, high = count, self.ceiling + 1
+        can_prove = wanted.kind != MAXIMAL and allowance.patterns < self._most_candidates
+        for _ in range(_TRIES_FOR_PROOF * can_prove):
+            if (middle := math.isqrt(low * min(high, 4 * low))) == low:
+                break
+            try:
+                self._run(middle, allowance.copy(), wanted)
+                high = middle
+            except _TooManyCandidatesError:
+                low = middle
+        raise Error(
+            f"The sequences exceed the memory limit, and at a count of {count:,} so do the "
+            f"candidates from their {len(self._sizes):,} pieces.",
+            self._part.span,
+            "Raise the support or memory_limit, set max_length, or mine fewer with USING SAMPLE.",
+        )
+
+    def _run(self, count: int, allowance: Allowance, wanted: Constraints) -> Found:
+        if count > self.ceiling or not len(self.codes):
+            trie = Trie.of([])
+            return Found(trie, trie.wanted())
+        if wanted.kind == ALL:
+            trie = self._frequent(count, wanted)
+            found = Found(trie, trie.wanted())
+        else:
+            # With no limits on time, a pattern that lies in another lies in one an item longer.
+            candidates = loosened(wanted)
+            if not self.timing.is_limiting:
+                candidates = replace(candidates, max_length=wanted.max_length + 1)
+            found = self._condensed(self._frequent(count, candidates), wanted)
+        allowance.spend(len(found.rows), int(found.trie.nodes["length"][found.rows].sum()))
+        return found
+
+    def _frequent(self, count: int, wanted: Constraints) -> Trie:
+        trie, counts, unseen = self._candidates(count, wanted)
+        is_wanted = trie.nodes["other"] != UNWANTED
+        is_open = is_wanted & (unseen > 0) & (counts + unseen >= count)
+        if len(rows := np.flatnonzero(is_open)):
+            guide, nodes = Guide.of(trie.patterns(rows))
+            totals = reduce(np.add, self._pieces.map(partial(_count, self._reading, guide)))
+            counts[rows] = totals[nodes]
+        is_wanted &= counts >= count
+        is_kept, rows = is_wanted.copy(), np.flatnonzero(is_wanted)
+        while len(rows := trie.parents[rows]):  # Prefixes stay, as they lead to the others.
+            rows = np.unique(rows[(rows >= 0) & ~is_kept[rows]])
+            is_kept[rows] = True
+        trie.nodes["count"], trie.nodes["other"] = counts, np.where(is_wanted, 0, UNWANTED)
+        return Trie.of([trie.nodes[is_kept]])
+
+    def _candidates(self, count: int, wanted: Constraints) -> tuple[Trie, Array, Array]:
+        """With their counts in the pieces that gave them, and the most that the rest could add."""
+        thresholds = [_share(count, size, len(self._part)) for size in self._sizes]
+        mine = partial(
+            _mine, self._reading, self._goal(count, wanted), thresholds, self._most_candidates
+        )
+        nodes, sums = np.zeros(0, RECORD), np.zeros((0, 2), np.int64)
+        for threshold, own in zip(thresholds, self._pieces.map(mine), strict=True):
+            nodes, old, new = unite(nodes, own)
+            if len(nodes) > self._most_candidates:
+                raise _TooManyCandidatesError
+            earlier, sums = sums, np.zeros((len(nodes), 2), np.int64)
+            sums[old] = earlier
+            sums[new, 0] += own["count"]
+            sums[new, 1] += threshold - 1
+        return Trie.of([nodes]), sums[:, 0], sum(thresholds) - len(thresholds) - sums[:, 1]
+
+    def holders(self, patterns: Patterns, allowance: Allowance) -> Store:
+        chunks = self._part.chunks.deal(
+            partial(
+                _list_holders, self._reading, patterns, len(self._part), self._part.budget.chunk
+            )
+        )
+        return StreamedStore(self._part.with_chunks(chunks))
+
+
+def _share(count: int, size: int, total: int) -> int:
+    """A piece's threshold. Below its share, most frequent patterns show in every piece."""
+    mean = count * size / total
+    lowered = math.ceil(max(0.9 * mean, mean - 3 * math.sqrt(mean)))
+    return max(min(lowered, -(-count * size // total)), 1)
+
+
+def _gather(piece_of: dict[int, int], number: int, batches: Batches) -> Dealt:
+    return ((piece_of[number], batch) for batch in batches)
+
+
+def _longest(reading: _Reading, _: int, batches: Batches) -> int:
+    return reading.of(timeline_in(batches))[1].longest()
+
+
+def _mine(
+    reading: _Reading, goal: Goal, thresholds: list[int], most: int, piece: int, batches: Batches
+) -> Array:
+    timeline, course = reading.of(timeline_in(batches))
+    goal, room = goal._replace(least_count=thresholds[piece]), Allowance(most, math.inf, 0)
+    limits = reading.deadlines.limits(timeline) if reading.deadlines.is_limiting else None
+    del timeline
+    try:
+        if not len(course.items):
+            return np.zeros(0, RECORD)
+        if limits:
+            return searches.mine_timed(course, Index.of(course, limits), goal, room).nodes
+        return searches.mine_untimed(course, Root.of(course), goal, room).nodes
+    except ExcessError:
+        raise _TooManyCandidatesError from None
+
+
+def _count(reading: _Reading, guide: Guide, _: int, batches: Batches) -> Array:
+    timeline, course = reading.of(timeline_in(batches))
+    return searches.count_holders(course, reading.deadlines.limits(timeline), guide)
+
+
+def _list_holders(
+    reading: _Reading, patterns: Patterns, total: int, room: float, number: int, batches: Batches
+) -> Dealt:
+    """Each sequence as a basket of the patterns that it holds."""
+    whole = timeline_in(batches)
+    needed = _BYTES_PER_HOLDER * int(patterns.counts.sum()) * whole.size / total
+    pieces = even_slices(whole.size, min(int(needed // room) + 1, whole.size))
+    for place, piece in enumerate(pieces):
+        timeline, course = reading.of(whole.take(np.arange(piece.start, piece.stop)))
+        held, holders = searches.all_holders(patterns, course, reading.deadlines.limits(timeline))
+        bags = Bags.of(holders.astype(np.uint32), held.astype(np.uint32), timeline.size)
+        yield number << 24 | place, bags_batch(bags)
