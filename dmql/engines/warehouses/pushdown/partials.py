@@ -158,8 +158,8 @@ class Partials:
             if call["distinct"] or name in _BLIND_TO_REPEATS:
                 return None
             require(is_plain and name == "count" and argument)
-        tests = [f"({self._syntax.expression_text(arguments(call)[0])}) IS NOT NULL"]
-        tests += [self._syntax.expression_text(call["filter"])] if call["filter"] else []
+        counted, *tests = map(self._syntax.expression_text, filter(None, [argument, call["filter"]]))
+        tests.append(f"({counted}) IS NOT NULL")
         return f"coalesce(sum({self.size}) FILTER ({' AND '.join(tests)}), 0)::BIGINT"
 
     def _from_parts(self, name: str, argument: Node | None, call: Node) -> str:

@@ -2,14 +2,21 @@
 
 import os
 import shutil
+import signal
 import socket
+import sqlite3
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
+
+import psycopg
+import pymysql
 
 PASSWORD = "s3cret-word"
+_LOGIN = {"host": "127.0.0.1", "user": "analyst", "password": PASSWORD}
 # Neither server runs as root.
 _OWNER = "nobody" if os.geteuid() == 0 else None
 
@@ -56,15 +63,13 @@ def _serving(folder, prepare, serve, connect):
                 time.sleep(0.1)
         yield
     finally:
-        server.send_signal(3)  # SIGQUIT, on which neither waits for its clients
+        server.send_signal(signal.SIGQUIT)  # Neither then waits for its clients.
         server.wait()
 
 
 @contextmanager
 def postgresql():
     """Its URI. Its text sorts by the rules of English, as most servers' does."""
-    import psycopg
-
     initdb, postgres = (_program(name, "postgresql") for name in ("initdb", "postgres"))
     port = _free_port()
     uri = f"postgresql://analyst:{PASSWORD}@127.0.0.1:{port}/postgres"
@@ -81,15 +86,13 @@ def postgresql():
 @contextmanager
 def mariadb():
     """Its URI. Its default collation ignores letter case and accents."""
-    import pymysql
-
     install, mariadbd = (_program(n, "mariadb-server") for n in ("mariadb-install-db", "mariadbd"))
     port = _free_port()
-    login = {"host": "127.0.0.1", "port": port, "user": "analyst", "password": PASSWORD}
     with _folder() as folder:
         (folder / "start.sql").write_text(
-            f"CREATE DATABASE shop; CREATE USER analyst@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';\n"
-            "GRANT ALL ON *.* TO analyst@'127.0.0.1';\n".replace("; ", ";\n")
+            "CREATE DATABASE shop;\n"
+            f"CREATE USER analyst@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';\n"
+            "GRANT ALL ON *.* TO analyst@'127.0.0.1';\n"
         )
         common = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=16M"]
         serve = [mariadbd, *common, "--bind-address=127.0.0.1", f"--port={port}"]
@@ -97,5 +100,23 @@ def mariadb():
         serve += ["--skip-name-resolve", "--character-set-server=utf8mb4"]
         serve += ["--default-time-zone=+05:30", "--innodb-flush-log-at-trx-commit=0"]
         prepare = [install, *common, "--skip-test-db"]
-        with _serving(folder, prepare, serve, lambda: pymysql.connect(**login)):
+        with _serving(folder, prepare, serve, lambda: pymysql.connect(port=port, **_LOGIN)):
             yield f"mysql://analyst:{PASSWORD}@127.0.0.1:{port}/shop"
+
+
+def connect(system, address, *, autocommit):
+    """A DB-API connection, as a user would open one."""
+    if system == "sqlite":
+        return sqlite3.connect(address[10:], isolation_level=None if autocommit else "")
+    if system == "postgresql":
+        return psycopg.connect(address, autocommit=autocommit)
+    port = urlsplit(address).port
+    return pymysql.connect(port=port, database="shop", autocommit=autocommit, **_LOGIN)
+
+
+def run(connection, *statements):
+    """Returns the last one's rows."""
+    with closing(connection.cursor()) as cursor:
+        for statement in statements:
+            cursor.execute(statement)
+        return list(map(tuple, cursor.fetchall())) if cursor.description else []
