@@ -145,6 +145,8 @@ def is_warehouse(target: object) -> bool:
     """Whether it is a URI, or an open connection to something other than DuckDB."""
     if isinstance(target, str):
         return "://" in target
+    if any(kind.__name__ == "SparkSession" for kind in type(target).__mro__):
+        return True
     return hasattr(target, "cursor") and not isinstance(target, duckdb.DuckDBPyConnection)
 
 

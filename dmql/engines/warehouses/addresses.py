@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from dmql.engines.warehouses.dialects.dialect import Dialect
 from dmql.engines.warehouses.dialects.mysql import MySql
 from dmql.engines.warehouses.dialects.postgres import Postgres
+from dmql.engines.warehouses.dialects.spark import Spark
 from dmql.engines.warehouses.dialects.sqlite import Sqlite
 from dmql.engines.warehouses.drivers import ArrowDriver, Driver, library_of
 from dmql.errors import Error, unknown
@@ -69,6 +70,19 @@ def _open_sqlite(uri: str) -> Driver:
     return Driver(sqlite3.connect(file, isolation_level=None, check_same_thread=False))
 
 
+def _open_spark(uri: str) -> Driver:
+    from dmql.engines.spark.driver import SparkDriver
+
+    return SparkDriver.open(uri)
+
+
+def is_spark(target: object) -> bool:
+    """Whether it is a SparkSession or the URI of one, for which pyspark must be installed."""
+    if not isinstance(target, str):
+        return library_of(target) == "pyspark"
+    return system_at(target) is SYSTEMS["sc"] and bool(_library("pyspark", "spark"))
+
+
 _POSTGRES, _MYSQL = System(Postgres(), _open_postgres), System(MySql(), _open_mysql)
 SYSTEMS = {
     "postgresql": _POSTGRES,
@@ -76,6 +90,7 @@ SYSTEMS = {
     "mysql": _MYSQL,
     "mariadb": _MYSQL,
     "sqlite": System(Sqlite(), _open_sqlite),
+    "sc": System(Spark(), _open_spark),
 }
 _LIBRARIES = {
     "sqlite3": "sqlite",
@@ -102,6 +117,10 @@ def lasting(uri: str) -> str:
 
 
 def adopt(connection: Any) -> tuple[Dialect, Driver]:
+    if is_spark(connection):
+        from dmql.engines.spark.driver import SparkDriver
+
+        return Spark(), SparkDriver(connection)
     if hasattr(connection, "adbc_get_info"):
         vendor = str(connection.adbc_get_info().get("vendor_name")).lower()
         driver: Driver = ArrowDriver(connection)

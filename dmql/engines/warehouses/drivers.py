@@ -75,6 +75,9 @@ class Driver:
                 with suppress(Exception):
                     cancel()
 
+    def close(self) -> None:
+        self.connection.close()
+
 
 class ArrowDriver(Driver):
     def batches(self, sql: str, types: Sequence[str]) -> Generator[pa.RecordBatch]:

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from dmql.engines.duckdb_engine import STORED_MARK, Engine
 from dmql.engines.sql_errors import SqlError
+from dmql.engines.warehouses.addresses import is_spark
 from dmql.engines.warehouses.pushdown.fetches import Fetch
 from dmql.engines.warehouses.pushdown.plan import Plan, Planner
 from dmql.engines.warehouses.pushdown.syntax import Syntax
@@ -50,7 +51,7 @@ class Federation:
         places = "SELECT database_name, schema_name FROM duckdb_schemas()"
         if name.lower() in (own.lower() for row in self.engine.rows(places) for own in row):
             raise Error(f"{name} is a database or a schema here.", hint="Choose another name.")
-        warehouse = Warehouse(name, target, self.engine.stop)
+        warehouse = self._warehouse(name, target)
         try:
             warehouse.tables()
         except BaseException:
@@ -61,6 +62,13 @@ class Federation:
         self._add(warehouse)
         if not is_declared:
             self._undeclared.add(name.lower())
+
+    def _warehouse(self, name: str, target: object) -> Warehouse:
+        if not is_spark(target):
+            return Warehouse(name, target, self.engine.stop)
+        from dmql.engines.spark.warehouse import SparkWarehouse
+
+        return SparkWarehouse(name, target, self.engine.stop)
 
     def _add(self, warehouse: Warehouse) -> None:
         was_default = self.default is not None and self.default is self.get(warehouse.name)
@@ -83,7 +91,7 @@ class Federation:
             own = self.get(name)
             is_kept = own and without_passwords(own.uri or "") == uri
             if not is_kept and name.lower() not in self._undeclared:
-                self._add(Warehouse(name, uri, self.engine.stop))
+                self._add(self._warehouse(name, uri))
 
     def finish(self) -> list[str]:
         """Ends a statement, and returns its notices."""

@@ -32,7 +32,7 @@ class Table:
 
     @cached_property
     def fields(self) -> list[Field]:
-        return self.warehouse.dialect.fields(self.warehouse.rows, self.schema, self.name)
+        return self.warehouse.fields(self)
 
 
 class Warehouse:
@@ -76,6 +76,9 @@ class Warehouse:
     def find(self, schema: str | None, name: str) -> Table | None:
         tables = {table.name: table for table in self.tables(schema)}
         return tables.get(self._spelling(name, tables) or "")
+
+    def fields(self, table: Table) -> list[Field]:
+        return self.dialect.fields(self.rows, table.schema, table.name)
 
     def _spelling(self, name: str, known: Iterable[str]) -> str | None:
         """Letter case counts only where it must."""
@@ -185,7 +188,7 @@ class Warehouse:
         if self.uri is not None and self._driver:
             driver, self._driver = self._driver, None
             with suppress(Exception):
-                driver.connection.close()
+                driver.close()
 
 
 class WarehouseError(Error):

@@ -129,15 +129,37 @@ class _Writer:
                 driver.rows(f"RENAME TABLE {path} TO {old}, {new} TO {path}")
                 driver.rows(f"DROP TABLE {old}")
 
-        self._warehouse.write(in_one_transaction if dialect.can_undo_tables else under_another_name)
+        def as_one_job(driver: Driver) -> None:
+            def values(cells: list[str]) -> str:
+                pairs = zip(self._stored(cells, columns, fields), names, strict=True)
+                return ", ".join(f"{cell} AS {dialect.quote(name)}" for cell, name in pairs)
+
+            new, old = (dialect.path(self._table.schema, f"_dmql_{uuid.uuid4().hex}") for _ in "no")
+            driver.insert(f"CREATE TABLE {new if exists else path} AS", values, rows)
+            if exists:
+                try:
+                    driver.rows(f"ALTER TABLE {path} RENAME TO {old}")
+                except Exception:
+                    driver.rows(f"DROP TABLE {new}")
+                    raise
+                driver.rows(f"ALTER TABLE {new} RENAME TO {path}")
+                driver.rows(f"DROP TABLE {old}")
+
+        if not self._table.schema and not dialect.has_transactions:
+            raise Error(f"In {self._warehouse.name}, {self._table.name} is a temporary view.")
+        work = in_one_transaction if dialect.can_undo_tables else under_another_name
+        self._warehouse.write(work if dialect.has_transactions else as_one_job)
         return len(rows)
+
+    def _stored(self, cells: list[str], columns: list[Column], fields: list[Field]) -> list[str]:
+        triples = zip(cells, columns, fields, strict=True)
+        return [self._dialect.stored(cell, own.type, f.declared) for cell, own, f in triples]
 
     def _fill(
         self, driver: Driver, path: str, columns: list[Column], fields: list[Field], rows: pa.Table
     ) -> None:
         def values(cells: list[str]) -> str:
-            triples = zip(cells, columns, fields, strict=True)
-            return ", ".join(self._dialect.stored(c, own.type, f.declared) for c, own, f in triples)
+            return ", ".join(self._stored(cells, columns, fields))
 
         names = ", ".join(self._dialect.quote(field.name) for field in fields)
         driver.insert(f"INSERT INTO {path} ({names})", values, rows)
@@ -147,7 +169,7 @@ class _Writer:
     ) -> pa.Table:
         """In the few types that every driver takes."""
         cells = (
-            f"{_plain(f'#{number + 1}', own.type, field)} AS c{number}"
+            f"{_plain(f'#{number + 1}', own.type, self._dialect.takes_list(field.declared))} AS c{number}"
             for number, (own, field) in enumerate(zip(columns, fields, strict=True))
         )
         rows = self._engine.run_locally(
@@ -177,14 +199,14 @@ class _Writer:
         return self._engine.query(f"SELECT {', '.join(named)} FROM {exposed}")
 
 
-def _plain(sql: str, sql_type: str, field: Field) -> str:
+def _plain(sql: str, sql_type: str, takes_list: bool) -> str:
     if re.fullmatch("U?(TINY|SMALL)INT|U?INTEGER|BIGINT", sql_type):
         return f"{sql}::BIGINT"
     if sql_type in ("FLOAT", "DOUBLE"):
         return f"{sql}::DOUBLE"
     if sql_type == INSTANT:
         return f"({sql} AT TIME ZONE 'UTC')::VARCHAR || if(isfinite({sql}), {literal('+00')}, '')"
-    if sql_type.endswith("[]") and field.declared.endswith("[]"):
+    if sql_type.endswith("[]") and takes_list:
         return f"{sql}::VARCHAR[]"
     if re.fullmatch(NESTED, sql_type, re.DOTALL):
         return f"to_json({sql})::VARCHAR"

@@ -79,6 +79,7 @@ class Dialect:
     templates: ClassVar[dict[str, str]] = {
         "double": "CAST({0} AS DOUBLE PRECISION)",
         "widened": "{0}",  # An integer, before arithmetic.
+        "summed": "{0}",  # An integer, before it is added up.
         "ordered": "{0}",  # Text that sorts by code point.
         "%": "MOD({0}, {1})",
         "date": "CAST({0} AS DATE)",
@@ -93,11 +94,14 @@ class Dialect:
     }
     """An operation that is missing here is left to DuckDB."""
     has_decimals: ClassVar[bool] = True
+    has_lists: ClassVar[bool] = False
+    """Whether they arrive as lists, and not as JSON."""
     joins_on_text: ClassVar[bool] = True
 
     begin_reading: ClassVar[tuple[str, ...]] = ("BEGIN",)
     """Starts a transaction that sees one snapshot."""
     begin_writing: ClassVar[tuple[str, ...]] = ("BEGIN",)
+    has_transactions: ClassVar[bool] = True
     has_savepoints: ClassVar[bool] = True
     can_undo_tables: ClassVar[bool] = True
     """Whether CREATE TABLE is part of a transaction."""
@@ -157,6 +161,10 @@ class Dialect:
             if found := re.fullmatch(pattern, sql_type, re.DOTALL):
                 return found.expand(template)
         return self.column_types["VARCHAR"]
+
+    def takes_list(self, declared: str) -> bool:
+        """Whether a list for a column of this type is sent as a list of texts, and not as JSON."""
+        return declared.endswith("[]")
 
     def stored(self, sql: str, sql_type: str, declared: str) -> str:
         """A value as it arrives from DuckDB, for a column of the declared type."""

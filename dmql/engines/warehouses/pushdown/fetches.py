@@ -38,7 +38,7 @@ class Fetch(NamedTuple):
 
     def over(self, rows: str) -> str:
         """The subquery that reads the rows that came."""
-        typed = (f"{_cast(f'c{n}', own)} AS c{n}" for n, own in enumerate(self.types))
+        typed = (f"{self._cast(f'c{n}', own)} AS c{n}" for n, own in enumerate(self.types))
         where = f" WHERE {self.condition}" if self.condition else ""
         return f"(SELECT {self.columns} FROM (SELECT {', '.join(typed)} FROM {rows}){where})"
 
@@ -46,9 +46,9 @@ class Fetch(NamedTuple):
         blanks = ", ".join(f"NULL AS c{number}" for number in range(len(self.types)))
         return self.over(f"(SELECT {blanks} WHERE false)")
 
-
-def _cast(sql: str, sql_type: str) -> str:
-    return f"{sql}::JSON::{sql_type}" if sql_type.endswith("]") else f"{sql}::{sql_type}"
+    def _cast(self, sql: str, sql_type: str) -> str:
+        is_json = sql_type.endswith("]") and not self.warehouse.dialect.has_lists
+        return f"{sql}::JSON::{sql_type}" if is_json else f"{sql}::{sql_type}"
 
 
 def shown(members: list[Member], places: dict[Term, str], qualifiers: set[str]) -> list[str]:

@@ -321,10 +321,11 @@ class Translator:
             value = term.sql if term.kind is Kind.ROUGH else self.ordered(term)
             return Term(f"{name.upper()}({value})", term.kind)
         require(term.kind in (*NUMBERS, Kind.ROUGH))
+        summed = self.apply("summed", term.sql) if term.kind is Kind.INTEGER else term.sql
         if name == "sum":
-            return Term(f"SUM({term.sql})", self.computed(term.kind))
+            return Term(f"SUM({summed})", self.computed(term.kind))
         if name == "var_pop":
             return Term(self.apply(name, self.apply("double", term.sql)), Kind.ROUGH)
         require(name in ("avg", "mean"))
-        total = self.apply("double", f"SUM({term.sql})")
+        total = self.apply("double", f"SUM({summed})")
         return Term(f"({total} / NULLIF(COUNT({term.sql}), 0))", Kind.ROUGH)

@@ -1,0 +1,1 @@
+"""Apache Spark: a warehouse, whose executors can also run DuckDB and the kernels."""

@@ -1,0 +1,69 @@
+"""Spark SQL, under the settings that `engines/spark/driver.py` makes."""
+
+import re
+from typing import Any, ClassVar
+
+from dmql.engines.warehouses.dialects.dialect import INSTANT, NESTED, Dialect, Kind, Run
+
+
+class Spark(Dialect):
+    name = "Spark"
+    templates: ClassVar = {
+        **Dialect.templates,
+        "double": "CAST({0} AS DOUBLE)",
+        "widened": "({0} + 0BD)",  # As a decimal.
+        "summed": "({0} + 0BD)",
+        "timestamp": "CAST({0} AS TIMESTAMP_NTZ)",
+        "row_number": "ROW_NUMBER() OVER (ORDER BY NULL)",
+    }
+    begin_reading = begin_writing = ()
+    has_savepoints = can_undo_tables = has_transactions = False
+    has_lists = True
+    longest_name = 128
+    column_types: ClassVar = {
+        "(BOOLEAN|TINYINT|SMALLINT|BIGINT|FLOAT|DOUBLE|DATE)": r"\1",
+        "UTINYINT": "SMALLINT",
+        "USMALLINT|INTEGER": "INT",
+        "UINTEGER": "BIGINT",
+        "UBIGINT|U?HUGEINT": "DECIMAL(38,0)",
+        r"(DECIMAL\(.*\))": r"\1",
+        r"TIMESTAMP(_\w+)?": "TIMESTAMP_NTZ",
+        INSTANT: "TIMESTAMP_LTZ",
+        "BLOB": "BINARY",
+        "VARCHAR": "STRING",
+    }
+
+    def quote(self, name: str) -> str:
+        return "`" + name.replace("`", "``") + "`"
+
+    def path(self, schema: str, table: str) -> str:
+        """A temporary view has no schema."""
+        return super().path(schema, table) if schema else self.quote(table)
+
+    def text(self, value: str) -> str:
+        return "'" + value.replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+    def literal(self, value: str, kind: Kind) -> str | None:
+        if kind is Kind.TIMESTAMP:
+            return f"TIMESTAMP_NTZ '{value}'"
+        if kind is Kind.INSTANT:
+            return f"TIMESTAMP_LTZ '{value}Z'"
+        return super().literal(value, kind)
+
+    def has_open_work(self, connection: Any, run: Run) -> bool:
+        return False
+
+    def column_type(self, sql_type: str) -> str:
+        element = sql_type.removesuffix("[]")
+        if re.fullmatch(NESTED, element, re.DOTALL) or sql_type == "BLOB[]":
+            return "STRING"
+        own = super().column_type(element)
+        return own if element == sql_type else f"ARRAY<{own}>"
+
+    def takes_list(self, declared: str) -> bool:
+        return bool(re.fullmatch("ARRAY<[^<]*>", declared, re.IGNORECASE))
+
+    def stored(self, sql: str, sql_type: str, declared: str) -> str:
+        if "<" in declared and not self.takes_list(declared):
+            return f"from_json({sql}, {self.text(declared)}, map('mode', 'FAILFAST'))"
+        return f"CAST({sql} AS {declared})"
