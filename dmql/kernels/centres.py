@@ -223,15 +223,20 @@ def _distances(points: Array, others: Array, distances: Array) -> None:
 
 
 @kernel
-def add_moments(values: Array, measured: Array, labels: Array, sums: Array) -> None:
+def add_moments(values: Array, measured: Array, labels: Array, sums: Array) -> tuple[float, float]:
     """By label, over the rows that have a value: their count, the sum of the values over 2**32
     (which cannot overflow), and the first two powers of `measured` less its first element.
+
+    Returns the least and the greatest of `measured` among those rows.
     """
-    origin = measured[0]
+    origin, low, high = measured[0], np.inf, -np.inf
     for row in range(len(values)):
         if values[row] == values[row]:
-            label, gap = labels[row], measured[row] - origin
+            label, own = labels[row], measured[row]
+            gap = own - origin
             sums[label, 0] += 1
             sums[label, 1] += values[row] * 2.0**-32
             sums[label, 2] += gap
             sums[label, 3] += gap * gap
+            low, high = own if own < low else low, own if own > high else high
+    return low, high

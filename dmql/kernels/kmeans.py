@@ -18,7 +18,7 @@ _MOST_ITERATIONS = 300
 _DEEPEST_BREATH = 4
 _MOST_RESTARTS, _EFFORT_FOR_RESTARTS = 3, 1 << 21
 _GROWTH = 12
-_ROUGH, _FINE, _FINAL = 1e-3, 3e-5, 1e-4
+_ROUGH, FINE, FINAL = 1e-3, 3e-5, 1e-4
 """Iteration ends once a step lowers the squared error by less than such a share."""
 
 
@@ -49,10 +49,10 @@ def kmeans(points: Array, k: int, random: Generator) -> tuple[Array, Array]:
         solutions = (improved(first, start, random) for start in starts)
         centres = min(solutions, key=lambda solution: solution.error).centres
         for sample in samples[1:]:
-            centres = lloyd(sample, centres, _FINE)[0]
+            centres = lloyd(sample, centres, FINE)[0]
     elif samples:
         centres = seeds(everything, k, random, centres)
-    centres, found = lloyd(everything, centres, _FINAL if samples else 0)
+    centres, found = lloyd(everything, centres, FINAL if samples else 0)
     return centres, found.labels
 
 

@@ -1,7 +1,7 @@
 """Codes each value by the bin that a tree counts it in."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,6 +18,8 @@ _BLOCK = 256
 _CELLS_PER_CALL = 1 << 20
 
 COLUMN = np.dtype([("start", np.int64), ("bins", np.int64), ("is_text", bool)])
+Bounds: TypeAlias = tuple[Array, Array]
+"""The least and the greatest value in each of a column's bins."""
 
 
 class Binned(NamedTuple):
@@ -33,22 +35,32 @@ def bin_columns(values: Array, categories: Sequence[int | None], *, is_exact: bo
 
     With `is_exact`, which takes at most `MOST_CATEGORIES` rows, each number has a bin to itself.
     """
-    width, size = values.shape
 
-    def bounds_of(column: int) -> tuple[Array, Array]:
-        if (count := categories[column]) is None:
-            return _bounds(values[column], is_exact)
-        return np.arange(count, dtype=np.float64), np.arange(count, dtype=np.float64)
+    def bounds_of(column: int) -> Bounds | int:
+        count = categories[column]
+        return number_bounds(values[column], is_exact) if count is None else count
 
-    bounds = parallel_map(bounds_of, range(width))
-    columns = np.zeros(width, COLUMN)
+    return coded(values, empty_bins(parallel_map(bounds_of, range(len(values)))))
+
+
+def empty_bins(given: Sequence[Bounds | int]) -> Binned:
+    """With no rows. Each column is given by its bins' bounds, or by how many categories it has."""
+    bounds = [(np.arange(own), np.arange(own)) if isinstance(own, int) else own for own in given]
+    columns = np.zeros(len(given), COLUMN)
     columns["bins"] = [1 + len(least) for least, _ in bounds]
     columns["start"] = np.cumsum(columns["bins"]) - columns["bins"]
-    columns["is_text"] = [count is not None for count in categories]
+    columns["is_text"] = [isinstance(own, int) for own in given]
     least, most = np.full((2, columns["bins"].sum()), np.nan)
     for start, (lows, highs) in zip(columns["start"] + 1, bounds, strict=True):
         least[start : start + len(lows)], most[start : start + len(lows)] = lows, highs
-    binned = Binned(values, memory.empty((size, width), np.uint16), columns, least, most)
+    values, codes = np.empty((len(given), 0)), np.empty((0, len(given)), np.uint16)
+    return Binned(values, codes, columns, least, most)
+
+
+def coded(values: Array, bins: Binned) -> Binned:
+    """Other rows in the same bins. None may be less than its column's first bin."""
+    width, size = values.shape
+    binned = bins._replace(values=values, codes=memory.empty((size, width), np.uint16))
 
     def encode(rows: slice) -> None:
         _encode(binned, rows.start, rows.stop, np.empty(_BLOCK, np.int64))
@@ -57,7 +69,7 @@ def bin_columns(values: Array, categories: Sequence[int | None], *, is_exact: bo
     return binned
 
 
-def _bounds(values: Array, is_exact: bool) -> tuple[Array, Array]:
+def number_bounds(values: Array, is_exact: bool) -> Bounds:
     """Bins of equal frequency, from all rows, so that their order makes no difference."""
     ordered = memory.empty(len(values), np.float64)
     ordered[:] = values

@@ -29,6 +29,11 @@ class TooLargeError(Exception):
     """The nodes, each with its count of every class, would take gigabytes."""
 
 
+def check_size(nodes: int, slots: int) -> None:
+    if nodes * slots > _MOST_NODE_CELLS:
+        raise TooLargeError
+
+
 def rows_of(values: Array | float, slots: Array | int, masses: Array | float, size: int) -> Array:
     rows = memory.empty(size, ROW)
     rows["value"], rows["slot"], rows["mass"] = values, slots, masses
@@ -165,8 +170,7 @@ class _Grower:
         nodes["first_route"] = first_route + route_starts
         nodes["first_child"] = first_node + child_starts
         ends = level.branch_ends[end_places]
-        if (first_node + len(ends)) * self.slots > _MOST_NODE_CELLS:
-            raise TooLargeError
+        check_size(first_node + len(ends), self.slots)
         begins, is_split = np.empty_like(ends), nodes["branches"] > 0
         begins[1:] = ends[:-1]
         begins[child_starts[is_split]] = level.begins[is_split]

@@ -21,6 +21,11 @@ def pruned(tree: Tree, leaf_costs: Array, split_costs: Array | float) -> Tree:
     return Tree(nodes, tree.routes[routes], *(by_node[is_kept] for by_node in tree[2:]))
 
 
+def kept_nodes(tree: Tree, leaf_costs: Array, split_costs: Array | float) -> Array:
+    """Whether `pruned` would keep each."""
+    return _cheapest_subtree(tree, leaf_costs, split_costs)[1]
+
+
 def cut_to_size(tree: Tree, most_leaves: int) -> Tree:
     """For a binary tree with more leaves than that.
 

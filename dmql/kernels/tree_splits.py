@@ -27,17 +27,40 @@ def split_nodes(
     for index in range(first, last):
         node, rows = level.tree.nodes[index], level.rows[level.begins[index] : level.ends[index]]
         slots = sum_up(growth, level, index, rows, binned.columns[0].bins, scratch)
-        mass = sum_of(scratch.total, slots).real
-        node.column = LEAF
-        loss = level.tree.losses[index]
-        if loss > level.least_loss and mass >= 2 * growth.min_leaf:
-            criterion = PHI if loss < growth.nearly_pure * mass else growth.criterion
-            own = Growth(criterion, *growth[1:])
-            _choose_split(own, binned, level, index, rows, slots, scratch)
-        if node.column == LEAF:
-            node.branches = node.routes = 0
-        else:
+        _decide(growth, binned, level, index, rows, slots, scratch)
+        if node.column != LEAF:
             deal_out(binned, level, index, rows, scratch)
+
+
+@kernel
+def split_summed(
+    growth: Growth, binned: Binned, level: Level, index: int, scratch: Scratch
+) -> None:
+    """For a node whose rows are elsewhere, and whose histogram, loss and total are given.
+
+    The level's rows serve only to refine the cut. BUSIEST is left for the caller to resolve.
+    """
+    _decide(growth, binned, level, index, level.rows, len(scratch.total), scratch)
+
+
+@inner
+def _decide(
+    growth: Growth,
+    binned: Binned,
+    level: Level,
+    index: int,
+    rows: Array,
+    slots: int,
+    scratch: Scratch,
+) -> None:
+    node, loss = level.tree.nodes[index], level.tree.losses[index]
+    mass = sum_of(scratch.total, slots).real
+    node.column = LEAF
+    if loss > level.least_loss and mass >= 2 * growth.min_leaf:
+        criterion = PHI if loss < growth.nearly_pure * mass else growth.criterion
+        _choose_split(Growth(criterion, *growth[1:]), binned, level, index, rows, slots, scratch)
+    if node.column == LEAF:
+        node.branches = node.routes = 0
 
 
 @inner

@@ -1,7 +1,7 @@
 """Declares what may follow WITH, and checks a statement's settings against that."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -54,6 +54,11 @@ class Settings:
             raise Error(f"{name} is given twice.", place, "Remove one.")
         given = Given(option.read(name, setting.value), setting.value.span, setting.targets)
         self._given.setdefault(name, []).append(given)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process gets the values, and not the closures that read them."""
+        declared = {name: replace(own, read=listed) for name, own in self._declared.items()}
+        return {**vars(self), "_declared": declared}
 
     def __getitem__(self, name: str) -> Any:
         given = self.given(name)

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -78,10 +78,18 @@ class Matrix:
 
     @staticmethod
     def for_distances(
-        rows: Rows, notices: list[str], *, scale: bool = True, compress: bool = True
+        rows: Rows,
+        notices: list[str],
+        *,
+        scale: bool = True,
+        compress: bool = True,
+        totals: Sequence[Array] = (),
     ) -> "Matrix":
-        """Unequal categories are 1 apart. Numbers are compressed only if they are scaled."""
-        return _fit(rows, notices, _Recipe(scale, scale and compress, is_for_sums=False))
+        """Unequal categories are 1 apart. Numbers are compressed only if they are scaled.
+
+        With the sum of `totals_of` all rows, these need only be a sample and each number's ends.
+        """
+        return _fit(rows, notices, _Recipe(scale, scale and compress, False, totals))
 
     @staticmethod
     def for_sums(
@@ -119,6 +127,26 @@ class _Recipe(NamedTuple):
     scale: bool
     compress: bool
     is_for_sums: bool
+    totals: Sequence[Array] = ()
+
+
+def totals_of(rows: Rows, lows: Array, highs: Array) -> list[Array]:
+    """By feature, what adds up over rows whose numbers lie between those ends."""
+    return [
+        _counts(rows, index)
+        if feature.is_category
+        else _share_sums(values, extent(values)[0], float(lows[index]), float(highs[index]))
+        for index, (feature, values) in enumerate(zip(rows.features, rows.values, strict=True))
+    ]
+
+
+def _counts(rows: Rows, index: int) -> Array:
+    return np.bincount(rows.codes(index), minlength=len(rows.features[index].categories) + 2)
+
+
+def _share_sums(values: Array, count: int, low: float, high: float) -> Array:
+    """The powers from 0 to 3 of each number's share of the range, which cannot overflow."""
+    return np.array([count, *power_sums(values, low, 1 / max(high - low, sys.float_info.min))])
 
 
 def _fit(rows: Rows, notices: list[str], recipe: _Recipe) -> Matrix:
@@ -143,7 +171,7 @@ def _fit(rows: Rows, notices: list[str], recipe: _Recipe) -> Matrix:
 
 def _category_terms(rows: Rows, index: int, recipe: _Recipe) -> Iterator[Term]:
     known = len(rows.features[index].categories)
-    counts = np.bincount(rows.codes(index), minlength=known + 2)
+    counts = recipe.totals[index].copy() if recipe.totals else _counts(rows, index)
     counts[known] = 0
     commonest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
     commonest = commonest[int(recipe.is_for_sums) :]
@@ -164,7 +192,8 @@ def _number_terms(rows: Rows, index: int, recipe: _Recipe) -> Iterator[Term]:
         raise Error(f"{name} has numbers too large to compute with.", hint="Divide it first.")
     term = Term(index, fill=low, centre=low if recipe.scale else 0.0)
     if high - low > sys.float_info.min:
-        mean, deviation, skew = _moments(values, count, low, high)
+        sums = recipe.totals[index] if recipe.totals else _share_sums(values, count, low, high)
+        mean, deviation, skew = _moments(sums, low, high)
         term = Term(index, fill=mean)
         if recipe.compress and abs(skew) > HEAVY_SKEW and ((low < values) & (values < high)).any():
             term = _compressed(values[~np.isnan(values)], index, skew)
@@ -175,10 +204,10 @@ def _number_terms(rows: Rows, index: int, recipe: _Recipe) -> Iterator[Term]:
         yield Term(index, MISSING)
 
 
-def _moments(values: Array, count: int, low: float, high: float) -> tuple[float, float, float]:
-    """Mean, standard deviation and skewness. Shares of the range cannot overflow."""
+def _moments(sums: Array, low: float, high: float) -> tuple[float, float, float]:
+    """Mean, standard deviation and skewness."""
     width = high - low
-    first, second, third = (total / count for total in power_sums(values, low, 1 / width))
+    first, second, third = (sums[1:] / sums[0]).tolist()
     variance = second - first**2  # The range holds both 0 and 1, so this is at least 1 / 2n.
     skew = (third - 3 * first * variance - first**3) / variance**1.5
     return low + first * width, math.sqrt(variance) * width, skew

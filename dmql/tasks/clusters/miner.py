@@ -1,19 +1,19 @@
 """Clusters each partition."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.planner import arrays
-from dmql.planner.features.rows import Rows
+from dmql.planner.features.choice import choose_features
+from dmql.planner.features.reader import Reader
 from dmql.planner.task import Outcome, Request
-from dmql.tasks.clusters import hierarchy
+from dmql.tasks.clusters import hierarchy, spread
 from dmql.tasks.clusters.given import GivenData, Items
 from dmql.tasks.clusters.model import Fit
-from dmql.tasks.clusters.problem import MOST_CLUSTERS, ClusterMethod, Problem, distinct_rows
+from dmql.tasks.clusters.problem import ClusterMethod, Problem
 from dmql.tasks.clusters.result import COLUMNS, cluster_table
 from dmql.tasks.distances.options import GIVEN
 from dmql.tasks.distances.pairs import Pairs
@@ -22,8 +22,9 @@ from dmql.tasks.models.applying import in_batches
 from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.data import FeatureData, Part
 from dmql.tasks.models.options import check_rows
+from dmql.tasks.models.spread import SpreadRows
+from dmql.tasks.models.survey import SpreadData, can_spread
 
-_CELLS_A_SAMPLE = 1 << 26
 
 
 class Clusterer:
@@ -35,23 +36,34 @@ class Clusterer:
         self._method.check_distance(request.settings)
         self._shows_merges = "dendrogram" in self._settings and self._settings["dendrogram"]
         is_given = self._settings["distance"] == GIVEN
-        read = GivenData if is_given else partial(FeatureData, shows_rows=self._shows_merges)
-        self.data: FeatureData = read(request)
+        self.data: FeatureData | SpreadData
+        if is_given:
+            self.data = GivenData(request)
+            return
+        features = choose_features(request.clauses.attributes, Reader(request.source))
+        if can_spread(request, features) and self._settings["start"] != "first":
+            self.data = SpreadData(request, features=features)
+        else:
+            self.data = FeatureData(request, features=features, shows_rows=self._shows_merges)
 
     @one_blas_thread()
-    def mine(self, part: Part) -> Outcome:
+    def mine(self, part: Part | SpreadRows) -> Outcome:
         method, settings = self._method, self._settings
         if self._engine.is_explaining:
+            if isinstance(part, SpreadRows):
+                spread.explain(self._engine)
             self._engine.note(f"Cluster the {self.data.unit} by the method {method.name}.")
             names = hierarchy.COLUMNS if self._shows_merges else COLUMNS
             return Outcome(arrays.table_of({name: pa.nulls(0) for name in names}))
+        if isinstance(part, SpreadRows):
+            return spread.kmeans(part, settings, self._engine)
         if method.most_rows:
             check_rows(len(part), method.most_rows[0], method.name, method.most_rows[1])
         notices: list[str] = []
         radius = next((settings[name] for name in ("eps", "radius") if name in settings), None)
         space = Space.of(part.rows, settings, notices if method.measures else [], radius)
         part = with_position(part, space, notices)
-        rows = self._sampled(part.rows, space, notices)
+        rows = method.sampled(part.rows, space, settings, notices)
         pairs = Pairs(
             space, space.points(rows), part.distances if isinstance(part, Items) else None
         )
@@ -75,21 +87,6 @@ class Clusterer:
         why_empty = "One row makes no merge." if self._shows_merges else "There is no cluster."
         model = replace(fit.model, numbers=numbers)
         return Outcome(table, {"k": int(numbers.max())}, notices, why_empty, model)
-
-    def _sampled(self, rows: Rows, space: Space, notices: list[str]) -> Rows:
-        """The rows to learn from. They include k distinct ones, if there are so many."""
-        if self._method.sample_rows is None or space.distance == GIVEN:
-            return rows
-        size = min(self._method.sample_rows, space.room(rows, _CELLS_A_SAMPLE))
-        if len(rows) <= size:
-            return rows
-        drawn = np.random.default_rng(self._settings["seed"]).choice(len(rows), size, replace=False)
-        if "k" in self._settings:
-            drawn = np.union1d(
-                drawn, distinct_rows(rows.values, min(self._settings["k"], MOST_CLUSTERS))
-            )
-        notices.append(f"Found the clusters in a sample of {size:,}, then placed all rows.")
-        return rows.take(np.sort(drawn))
 
 
 def _row_names(part: Part) -> list[str]:

@@ -16,7 +16,7 @@ from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
 from dmql.planner.options import Option, Settings, positive_whole
 from dmql.tasks.clusters.choice import chosen_k, distinct_rows_by
-from dmql.tasks.distances.options import EUCLIDEAN, GREAT_CIRCLE, one_of
+from dmql.tasks.distances.options import EUCLIDEAN, GIVEN, GREAT_CIRCLE, one_of
 from dmql.tasks.distances.pairs import Pairs
 from dmql.tasks.distances.space import Space
 
@@ -30,6 +30,7 @@ START = Option(
 MOST_CLUSTERS = 10_000
 
 _JUDGED_ROWS = 2_000
+_CELLS_A_SAMPLE = 1 << 26
 
 Candidates = Callable[[Array, Array], Iterator[Array]]
 """From some rows and the matrix of their distances, their labels for k = 2, 3 and so on."""
@@ -51,6 +52,19 @@ class ClusterMethod(Method):
         if given and given.value not in (EUCLIDEAN, GREAT_CIRCLE, *self.distances):
             hint = "USING pam and USING average_link do."
             raise Error(f"{self.name} does not take distance = {given.value}.", given.span, hint)
+
+    def sampled(self, rows: Rows, space: Space, settings: Settings, notices: list[str]) -> Rows:
+        """The rows to learn from. They include k distinct ones, if there are so many."""
+        if self.sample_rows is None or space.distance == GIVEN:
+            return rows
+        size = min(self.sample_rows, space.room(rows, _CELLS_A_SAMPLE))
+        if len(rows) <= size:
+            return rows
+        drawn = np.random.default_rng(settings["seed"]).choice(len(rows), size, replace=False)
+        if "k" in settings:
+            drawn = np.union1d(drawn, distinct_rows(rows.values, min(settings["k"], MOST_CLUSTERS)))
+        notices.append(f"Found the clusters in a sample of {size:,}, then placed all rows.")
+        return rows.take(np.sort(drawn))
 
 
 def distinct_rows(lines: Array, count: int) -> Array:

@@ -6,13 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmql.kernels.centres import add_moments
 from dmql.kernels.workers import parallel_map
 from dmql.planner.arrays import Array
 from dmql.planner.features.feature import Feature
-from dmql.planner.features.rows import Rows
-from dmql.tasks.clusters.quality import sums_by_label
-from dmql.tasks.distances.pairs import Pairs
+from dmql.tasks.clusters.sums import Cells, Moments, Profile
+from dmql.tasks.distances.space import Space
 from dmql.tasks.distances.words import category_words, extremes, number_words, rounded
 
 _MOST_TRAITS = 3
@@ -29,24 +27,21 @@ class _Trait(NamedTuple):
     """For some labels, and whether to add the figures that tell look-alikes apart."""
 
 
-def profile(rows: Rows, pairs: Pairs, labels: Array, sizes: Array) -> tuple[Array, list[str]]:
+def described(profile: Profile, features: list[Feature], space: Space) -> tuple[Array, list[str]]:
     """The centres by feature and label, and a description by label. Noise counts as other rows."""
-    space, labels = pairs.space, labels.astype(np.int32)
-    terms = [] if space.is_on_earth else space.matrix.terms
-    measured = {term.feature: line for term, line in zip(terms, pairs.points, strict=False)}
+    sizes = profile.sizes
 
     def trait(index: int) -> _Trait:
-        feature, values = rows.features[index], rows.values[index]
-        if feature.is_category:
-            return _of_category(feature, rows.codes(index), labels, sizes)
-        return _of_number(feature, values, measured.get(index, values), labels, sizes)
+        feature, own = features[index], profile.columns[index]
+        if isinstance(own, Cells):
+            return _of_category(feature, own, profile)
+        return _of_number(feature, own, profile)
 
-    traits = parallel_map(trait, range(len(rows.features)))
+    traits = parallel_map(trait, range(len(features)))
     centres = np.array([own.centres for own in traits])
     if space.is_on_earth:  # The mean of 179 east and 179 west is not 0.
-        sums = sums_by_label(pairs.points, labels, len(sizes))
-        centres = space.restore(sums, rows.features).values
-    if sizes.max(initial=0) == len(rows):
+        centres = space.restore(profile.places, features).values
+    if sizes.max(initial=0) == profile.rows:
         return centres, ["all rows"] * len(sizes)
     strengths = np.array([own.strengths for own in traits]).round(9)
     ranked = np.argsort(-strengths, axis=0, kind="stable")[:_MOST_TRAITS]
@@ -71,24 +66,21 @@ def _phrases(traits: list[_Trait], ranked: Array, *, is_specific: bool) -> list[
     return [tuple(filter(None, own)) for own in zip(*phrases.tolist(), strict=True)]
 
 
-def _of_number(
-    feature: Feature, values: Array, measured: Array, labels: Array, sizes: Array
-) -> _Trait:
+def _of_number(feature: Feature, moments: Moments, profile: Profile) -> _Trait:
     """Judged as distances measure it, so that a few huge values do not drown all differences."""
-    sums = np.zeros((len(sizes) + 1, 4))  # Noise goes to the last row.
-    add_moments(values, measured, labels, sums)
+    sums, sizes = moments.sums, profile.sizes
     (counts, totals, firsts, seconds), (count, _, first, second) = sums[:-1].T, sums.sum(axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):
         means, deviation = firsts / counts, np.sqrt(second / count - (first / count) ** 2)
         leads = np.nan_to_num((means - (first - firsts) / (count - counts)) / deviation, posinf=0)
         is_extreme = np.abs(means - first / count) > _EXTREME * deviation
         tightness = np.nan_to_num(1 - np.sqrt((seconds / counts - means**2).clip(0)) / deviation)
-        lacks = 2 * (count / len(values) - counts / sizes)
+        lacks = 2 * (count / profile.rows - counts / sizes)
         centres = totals / counts * 2.0**32
     is_medium = (np.abs(leads) < _CLEAR) & (tightness > _CLEAR)
     if is_medium.any():  # The usual value of a column that is mostly 0 is not in its middle.
-        own = means + measured[0]
-        is_medium &= np.minimum(own - measured.min(), measured.max() - own) > _CLEAR * deviation
+        own = means + moments.origin
+        is_medium &= np.minimum(own - moments.low, moments.high - own) > _CLEAR * deviation
     strengths = np.where(is_medium, _CLEAR + (tightness - _CLEAR) / 10, np.abs(leads))
     low, high = extremes(feature)
     names = [
@@ -108,12 +100,13 @@ def _of_number(
     return _Trait(centres, np.fmax(strengths, lacks), words)
 
 
-def _of_category(feature: Feature, codes: Array, labels: Array, sizes: Array) -> _Trait:
-    width = len(feature.categories) + 2
-    cells, counts = np.unique((labels * np.int64(width) + codes)[labels >= 0], return_counts=True)
-    owners, values = np.divmod(cells, width)
+def _of_category(feature: Feature, cells: Cells, profile: Profile) -> _Trait:
+    width, sizes = len(feature.categories) + 2, profile.sizes
+    owners, values = np.divmod(cells.keys, width)
+    overall = np.bincount(values, cells.counts)
+    owners, values, counts = (own[cells.keys >= 0] for own in (owners, values, cells.counts))
     shares = counts / sizes[owners]
-    leads = shares - (np.bincount(codes)[values] - counts) / (len(codes) - sizes[owners]).clip(1)
+    leads = shares - (overall[values] - counts) / (profile.rows - sizes[owners]).clip(1)
     # A lead of a quarter is about half a deviation of a flag. What a set lacks says less.
     is_element = isinstance(feature.element, str)
     is_lack = np.isin(values, _code_of(feature, "false")) & is_element
@@ -126,10 +119,10 @@ def _of_category(feature: Feature, codes: Array, labels: Array, sizes: Array) ->
     modes, telling = values[best_cells(counts)], best_cells(leads)
 
     def words(labels: Array, _: bool) -> list[str]:
-        cells = telling[labels]
+        own = telling[labels]
         return [
             category_words(feature, code) + f" ({min(share, 0.99):.0%})" * (share < 1)
-            for code, share in zip(values[cells].tolist(), shares[cells].tolist(), strict=True)
+            for code, share in zip(values[own].tolist(), shares[own].tolist(), strict=True)
         ]
 
     centres = np.where(modes < width - 2, modes, np.nan)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -48,6 +48,7 @@ class Space:
         radius: Length | None,
         *,
         compress: bool = True,
+        totals: Sequence[Array] = (),
     ) -> "Space":
         """A radius is in the columns' own units, unless the statement asks for scaling."""
         distance, names = settings["distance"], " and ".join(f.name for f in rows.features)
@@ -67,7 +68,7 @@ class Space:
         if distance == GREAT_CIRCLE:
             return Space(Matrix(_place_terms(rows)), GREAT_CIRCLE)
         scale = settings["scale"] and (radius is None or "scale" in settings)
-        matrix = Matrix.for_distances(rows, notices, scale=scale, compress=compress)
+        matrix = Matrix.for_distances(rows, notices, scale=scale, compress=compress, totals=totals)
         if not scale:
             matrix = Matrix([_near_zero(term, rows) for term in matrix.terms])
         return Space(matrix, distance or EUCLIDEAN, scale)
@@ -196,8 +197,12 @@ def with_position(part: Part, space: Space, notices: list[str]) -> Part:
         return part
     if not placed.any():
         raise Error("No row has both a latitude and a longitude.")
-    notices.append(f"Left out {counted(int((~placed).sum()), 'row')} with no position.")
+    notices.append(unplaced_notice(int((~placed).sum())))
     return part.take(np.flatnonzero(placed))
+
+
+def unplaced_notice(rows: int) -> str:
+    return f"Left out {counted(rows, 'row')} with no position."
 
 
 @contextmanager

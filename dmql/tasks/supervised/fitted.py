@@ -19,7 +19,8 @@ from dmql.planner.task import Request
 from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.data import Layout, Part
 from dmql.tasks.models.learned import Learned, load, reading
-from dmql.tasks.supervised.model import Model, Training, Variables
+from dmql.tasks.models.spread import SpreadRows
+from dmql.tasks.supervised.model import Model, SpreadTraining, Training, Variables
 from dmql.tasks.supervised.target import class_weights
 from dmql.tasks.supervised.witnesses import Witnesses
 
@@ -62,6 +63,15 @@ def fit(request: Request, target: Feature, part: Part, notices: list[str]) -> Fi
         )
     model: Model = request.method.fit(training)
     return Fitted(model, classes.tolist(), Witnesses.of(part, len(part)))
+
+
+def fit_spread(request: Request, rows: SpreadRows, notices: list[str]) -> Fitted:
+    assert request.method
+    assert rows.target
+    settings, count = request.settings, len(rows.target.categories)
+    weights = class_weights(settings, rows.target, rows.class_sizes) if count else None
+    model = request.method.fit(SpreadTraining(rows, count, weights, settings, notices))
+    return Fitted(model, list(range(count)), Witnesses.of_spread(rows))
 
 
 def load_fitted(method: Method | None, entry: Entry, context: Context) -> Learned[Fitted]:

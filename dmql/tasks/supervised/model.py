@@ -14,6 +14,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.rows import Rows
 from dmql.planner.options import Option, Settings, listed
+from dmql.tasks.models.spread import SpreadRows
 
 WEIGHTS = Option(
     "weights",
@@ -60,6 +61,18 @@ class Training:
         weights = np.ones(self.class_count)
         weights[self.target] = self.weights
         return weights
+
+
+@dataclass(frozen=True)
+class SpreadTraining:
+    """As `Training`, for a method that spreads. Each of the target's categories has a row."""
+
+    rows: SpreadRows
+    class_count: int
+    class_weights: Array | None
+    settings: Settings
+    notices: list[str]
+    is_shown: bool = True
 
 
 @dataclass(frozen=True)

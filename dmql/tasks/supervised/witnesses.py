@@ -1,6 +1,7 @@
 """Hashes of training rows, by which EVALUATE notices that it has been given those rows."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from dmql.kernels.hashing import hash_rows
 from dmql.planner.arrays import Array
 from dmql.tasks.models.data import Part
+from dmql.tasks.models.spread import Piece, SpreadRows
 
 MOST_WITNESSES = 10_000
 
@@ -27,6 +29,11 @@ class Witnesses(NamedTuple):
             random = np.random.default_rng(0)
             part = part.take(np.sort(random.choice(len(part), MOST_WITNESSES, replace=False)))
         return Witnesses(np.unique(_hashes(part)), min(len(part) / size, 1.0))
+
+    @staticmethod
+    def of_spread(rows: SpreadRows) -> "Witnesses":
+        hashes = rows.total(partial(_drawn_hashes, MOST_WITNESSES / len(rows)), np.append)
+        return Witnesses(np.unique(hashes), len(hashes) / len(rows))
 
 
 @dataclass
@@ -59,6 +66,10 @@ class Overlap:
             f"{found} If they are the same rows, these are training figures, which flatter it. "
             f"EVALUATE {model} without ON cross-validates."
         ]
+
+
+def _drawn_hashes(share: float, piece: Piece) -> Array:
+    return _hashes(piece.take(piece.drawn(share, seed=0)))
 
 
 def _hashes(part: Part) -> Array:

@@ -24,5 +24,6 @@ METHOD = ClusterMethod(
     Centres,
     _fit,
     (K, START),
+    spreads=True,
     sample_rows=UNLIMITED,
 )

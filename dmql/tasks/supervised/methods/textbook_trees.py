@@ -6,28 +6,28 @@ from functools import partial
 from dmql.kernels.tree_state import ENTROPY, GAIN_RATIO, PHI, Growth
 from dmql.planner.method import Method
 from dmql.planner.options import Option, boolean
-from dmql.tasks.supervised.model import WEIGHTS, Training
+from dmql.tasks.supervised.model import WEIGHTS, SpreadTraining, Training
 from dmql.tasks.supervised.trees.cuts import Place, place_cuts
-from dmql.tasks.supervised.trees.examples import examples_of
 from dmql.tasks.supervised.trees.options import DEEPEST, MAX_DEPTH, MIN_LEAF, note_if_too_deep
 from dmql.tasks.supervised.trees.pruning import pruned_pessimistically
+from dmql.tasks.supervised.trees.spread.growth import examples_in
 from dmql.tasks.supervised.trees.tree import CLASS_COLUMNS, DecisionTree
 
 _PRUNE = Option("prune", boolean, "Whether to prune by C4.5's pessimistic count of errors.", False)
 _MIN_BRANCH = replace(MIN_LEAF, summary="The fewest rows in the two largest branches of a split.")
 
 
-def _fit(growth: Growth, place: Place, training: Training) -> DecisionTree:
+def _fit(growth: Growth, place: Place, training: Training | SpreadTraining) -> DecisionTree:
     settings = training.settings
     growth = growth._replace(max_depth=settings["max_depth"], min_leaf=float(settings["min_leaf"]))
-    tree = examples_of(training).grow(growth)
+    tree = examples_in(training).grow(growth)
     tree = pruned_pessimistically(tree) if settings["prune"] else tree
     note_if_too_deep(tree, training)
     place_cuts(tree.nodes, training.rows.features, place)
     return DecisionTree(tree, None, is_strict=place == "high")
 
 
-_method = partial(Method, model=DecisionTree, columns=CLASS_COLUMNS)
+_method = partial(Method, model=DecisionTree, columns=CLASS_COLUMNS, spreads=True)
 
 CLASSIFIER = (
     _method(

@@ -5,13 +5,13 @@ from dataclasses import replace
 from dmql.kernels.tree_state import GINI, SQUARES, Growth, Tree
 from dmql.planner.method import Method
 from dmql.planner.options import Option, boolean, positive_whole
-from dmql.tasks.supervised.model import WEIGHTS, Training
+from dmql.tasks.supervised.model import WEIGHTS, SpreadTraining, Training
 from dmql.tasks.supervised.rules.rule_list import RuleList
 from dmql.tasks.supervised.trees.cuts import place_cuts
-from dmql.tasks.supervised.trees.examples import examples_of
 from dmql.tasks.supervised.trees.options import MAX_DEPTH, MIN_LEAF, note_if_too_deep
-from dmql.tasks.supervised.trees.pruning import grow_pruned
+from dmql.tasks.supervised.trees.pruning import Pruner
 from dmql.tasks.supervised.trees.rules import rules_of
+from dmql.tasks.supervised.trees.spread.growth import examples_in
 from dmql.tasks.supervised.trees.tree import CLASS_COLUMNS, NUMBER_COLUMNS, DecisionTree
 
 _READABLE_LEAVES, _LEAVES_A_CLASS = 50, 4
@@ -32,8 +32,8 @@ _MIN_LEAF_OF_NUMBERS = replace(
 )
 
 
-def _grow(training: Training) -> tuple[Tree, float]:
-    settings, examples = training.settings, examples_of(training)
+def _grow(training: Training | SpreadTraining) -> tuple[Tree, float]:
+    settings, examples = training.settings, examples_in(training)
     prunes, most_leaves = settings["prune"], settings["max_leaves"]
     is_sized = most_leaves or not prunes or "max_depth" in settings or "min_leaf" in settings
     if not is_sized and training.is_shown:
@@ -46,7 +46,8 @@ def _grow(training: Training) -> tuple[Tree, float]:
         handicap=_HANDICAP * prunes,
         nearly_pure=_NEARLY_PURE * (prunes and training.class_count > 0),
     )
-    tree, is_cut = grow_pruned(examples, growth, drops_chance=prunes, most_leaves=most_leaves)
+    pruner = Pruner(len(training.rows.features), training.class_count, prunes, most_leaves)
+    tree, is_cut = pruner.finished(examples.grow(growth, pruner=pruner))
     if is_cut and not is_sized:
         training.notices.append(
             f"Kept the tree to {len(tree.nodes) // 2 + 1} leaves, to be readable. "
@@ -59,7 +60,7 @@ def _grow(training: Training) -> tuple[Tree, float]:
     return tree, examples.unit
 
 
-def _fit(training: Training) -> DecisionTree:
+def _fit(training: Training | SpreadTraining) -> DecisionTree:
     tree, unit = _grow(training)
     return DecisionTree(tree, None if training.class_count else unit)
 
@@ -75,6 +76,7 @@ _TREE = Method(
     fit=_fit,
     options=(MAX_DEPTH, MIN_LEAF, _MAX_LEAVES, _PRUNE, WEIGHTS),
     columns=CLASS_COLUMNS,
+    spreads=True,
 )
 CLASSIFIER = (
     _TREE,
@@ -84,6 +86,7 @@ CLASSIFIER = (
         summary="That tree's paths, each cut to the conditions that it needs.",
         model=RuleList,
         fit=_fit_rules,
+        spreads=False,
     ),
 )
 REGRESSOR = replace(

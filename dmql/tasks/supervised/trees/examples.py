@@ -1,7 +1,8 @@
 """Training rows in the form that trees grow from."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,9 @@ from dmql.kernels.jit import Array
 from dmql.kernels.tree_bins import MOST_CATEGORIES, Binned, bin_columns
 from dmql.kernels.tree_growth import TooLargeError, grow, rows_of
 from dmql.kernels.tree_state import Growth, Tree
+from dmql.planner.features.feature import Feature
 from dmql.tasks.supervised.model import Training
+from dmql.tasks.supervised.trees.pruning import Pruner
 
 EXACT_ROWS = 10_000
 """Up to here every cut is tried. Beyond, 256 or so are, and then all those near the best."""
@@ -31,21 +34,45 @@ class Examples(NamedTuple):
         *,
         draws: Array | None = None,
         seed: int = 0,
-        least_loss: Callable[[list[Tree]], float] = lambda _: 0.0,
+        pruner: Pruner | None = None,
     ) -> Tree:
-        """`draws` tells how many times each row counts."""
-        values, slots = (self.weights, self.target) if self.class_count else (self.target, 0)
-        rows = rows_of(values, slots, 1.0 if draws is None else draws, len(self.target))
+        """`draws` tells how many times each row counts. The pruner says where to stop."""
+        rows = self.rows(1.0 if draws is None else draws)
         rows = rows if draws is None else rows.take(np.flatnonzero(draws))
-        try:
+        least_loss = (pruner or Pruner()).least_loss
+        with growing(self.class_count):
             return grow(self.binned, rows, self.class_count or 1, growth, seed, least_loss)
-        except TooLargeError:
-            message = f"The tree grows too large to hold for {self.class_count:,} classes."
-            raise Error(message, hint="Raise min_leaf, or lower max_depth.") from None
+
+    def rows(self, masses: Array | float = 1.0) -> Array:
+        values, slots = (self.weights, self.target) if self.class_count else (self.target, 0)
+        return rows_of(values, slots, masses, len(self.target))
+
+
+@contextmanager
+def growing(class_count: int) -> Iterator[None]:
+    try:
+        yield
+    except TooLargeError:
+        message = f"The tree grows too large to hold for {class_count:,} classes."
+        raise Error(message, hint="Raise min_leaf, or lower max_depth.") from None
 
 
 def examples_of(training: Training, *, exact_rows: int = EXACT_ROWS) -> Examples:
-    features, target, unit = training.rows.features, training.target, 1.0
+    categories, target, unit = category_counts(training.rows.features), training.target, 1.0
+    binned = bin_columns(training.rows.values, categories, is_exact=len(target) <= exact_rows)
+    if not training.class_count:
+        unit = unit_for(np.abs(target).max())
+        target = target / unit
+    weights = 1.0 if training.weights is None else training.weights
+    return Examples(binned, target, training.class_count, weights, unit)
+
+
+def unit_for(largest: float) -> float:
+    return math.ldexp(0.5, math.frexp(largest)[1])
+
+
+def category_counts(features: list[Feature]) -> list[int | None]:
+    """None for a number."""
     for feature in features:
         if len(feature.categories) > MOST_CATEGORIES:
             raise Error(
@@ -53,10 +80,4 @@ def examples_of(training: Training, *, exact_rows: int = EXACT_ROWS) -> Examples
                 f"and a tree splits at most {MOST_CATEGORIES:,}.",
                 hint="Leave it out, or group its values.",
             )
-    categories = [len(f.categories) if f.is_category else None for f in features]
-    binned = bin_columns(training.rows.values, categories, is_exact=len(target) <= exact_rows)
-    if not training.class_count:
-        unit = math.ldexp(0.5, math.frexp(np.abs(target).max())[1])
-        target = target / unit
-    weights = 1.0 if training.weights is None else training.weights
-    return Examples(binned, target, training.class_count, weights, unit)
+    return [len(f.categories) if f.is_category else None for f in features]

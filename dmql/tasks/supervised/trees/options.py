@@ -3,7 +3,7 @@
 from dmql.kernels.tree_state import Tree, depth_of
 from dmql.planner.options import Option, positive_whole
 from dmql.tasks.models.options import at_most
-from dmql.tasks.supervised.model import Training
+from dmql.tasks.supervised.model import SpreadTraining, Training
 
 DEEPEST = 100
 _MOST_TREES = 10_000
@@ -14,6 +14,6 @@ MIN_LEAF = Option("min_leaf", positive_whole, "The fewest rows in a leaf.", 1)
 TREES = Option("trees", at_most(_MOST_TREES), "How many trees to grow.", 100)
 
 
-def note_if_too_deep(grown: Tree, training: Training) -> None:
+def note_if_too_deep(grown: Tree, training: Training | SpreadTraining) -> None:
     if depth_of(grown) == DEEPEST and "max_depth" not in training.settings:
         training.notices.append(f"The tree stops at a depth of {DEEPEST}, which is the limit.")

@@ -1,0 +1,1 @@
+"""One tree over rows that stay on a cluster."""
