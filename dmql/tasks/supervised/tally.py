@@ -1,4 +1,4 @@
-"""Counts by class, for methods that need no more. SQL takes them, so no rows are fetched."""
+"""Counts by class, for methods that need no more. SQL takes them, so few rows are fetched."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,10 +13,12 @@ from dmql.planner.features.feature import Feature, finite
 from dmql.planner.features.reader import Bound
 from dmql.planner.features.rows import Decoder, Rows, learn_rows
 from dmql.planner.options import Settings
+from dmql.planner.summaries.scan import exactly
+from dmql.planner.tables import is_steady
 from dmql.planner.task import Request
 from dmql.tasks.models.data import Inputs, Part, partition_rows
 from dmql.tasks.supervised.model import Model, Training
-from dmql.tasks.supervised.witnesses import WITNESSES
+from dmql.tasks.supervised.witnesses import MOST_WITNESSES
 
 MOST_TALLIED = 100
 """Features. Planning a query takes DuckDB the square of their number, so more are fetched."""
@@ -97,7 +99,7 @@ class TallyData(Inputs):
         super().__init__(request, target, features)
         wanted = [feature for feature, _ in self.wanted]
         self._split = len(request.source.partitions)
-        table = request.context.read(self._query(wanted))
+        table = request.context.read(f"FROM (\n{self._query(wanted)}\n)")
         self._cells = learn_rows(wanted, table)
         self._sizes = arrays.to_numpy(table["size"])
         self._is_total = arrays.to_flags(table["is_total"])
@@ -110,13 +112,14 @@ class TallyData(Inputs):
         self._members = [labelled[own] for own in members] or [labelled]
         self.settle_layout(self._cells.features, keys)
 
+    def _values(self) -> Iterator[str]:
+        for index, bound in enumerate(self.wanted):
+            sql = self.reader.value_sql(bound)
+            yield f"{exactly(sql, 'VARCHAR') if bound.feature.is_read_as_text else sql} AS c{index}"
+
     def _query(self, features: list[Feature]) -> str:
         """A row for each class, with its numbers' moments, and one for each category in each."""
         names = [f"c{index}" for index in range(len(features))]
-        values = (
-            f"{self.reader.value_sql(b)} AS {n}" for b, n in zip(self.wanted, names, strict=True)
-        )
-        rows = f"(\n{self.reader.select(values)}\n)"
         group = ", ".join([*names[: self._split], names[-1]])
         inputs = list(zip(features, names, strict=True))[self._split : -1]
         blanks = [f"NULL{'' if f.is_category else '::DOUBLE'} AS {name}" for f, name in inputs]
@@ -126,25 +129,32 @@ class TallyData(Inputs):
         moments = "".join(f", count({n}), avg({n}), stddev_samp({n})" for n in numbers)
         totals = (
             f"SELECT {', '.join(columns)}, count(*) AS size, true AS is_total{moments}\n"
-            f"FROM {rows}\nGROUP BY {group}"
+            f"FROM _dmql_rows\nGROUP BY {group}"
         )
+        rows = self.reader.select(self._values())
         if not categories:
-            return totals
+            return f"WITH _dmql_rows AS (\n{rows}\n)\n{totals}"
+        kept = "NOT MATERIALIZED" if self._can_read_twice(rows) else "MATERIALIZED"
         sets = ", ".join(f"({group}, {name})" for name in categories)
         return (
-            f"{totals}\nUNION ALL BY NAME\n"
+            f"WITH _dmql_rows AS {kept} (\n{rows}\n)\n{totals}\nUNION ALL BY NAME\n"
             f"SELECT {group}, {', '.join(categories)}, count(*) AS size, false AS is_total\n"
-            f"FROM {rows}\nGROUP BY GROUPING SETS ({sets})"
+            f"FROM _dmql_rows\nGROUP BY GROUPING SETS ({sets})"
         )
+
+    def _can_read_twice(self, query: str) -> bool:
+        source = self.reader.source
+        computed = " ".join([*source.conditions, *(e.sql for _, e in self.wanted)])
+        return source.tables.is_stored(query) and is_steady(computed, source.context.engine)
 
     def parts(self) -> Iterator[Tallied | None]:
         if not self.size:
             yield None
             return
-        first = self.reader.select(map(self.reader.value_sql, self.wanted))
-        sample = Decoder(self._cells.features).rows(
-            self.reader.source.context.read(f"FROM (\n{first}\n) LIMIT {WITNESSES}")
-        )
+        every, step = self.reader.select(self._values()), -(-self.size // MOST_WITNESSES)
+        # USING SAMPLE would draw other rows on other threads.
+        drawn = f"FROM (\n{every}\n) QUALIFY hash(row_number() OVER ()) % {step} = 0"
+        sample = Decoder(self._cells.features).rows(self.reader.source.context.read(drawn))
         partitions, sample = sample.split(self._split)
         keys, members = partition_rows(partitions)
         places = dict(zip(map(tuple, keys), members or [np.arange(len(sample))], strict=False))
