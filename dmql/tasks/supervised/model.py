@@ -36,6 +36,8 @@ class Training:
     settings: Settings
     notices: list[str] = field(default_factory=list)
     memory: float = math.inf
+    is_shown: bool = True
+    """Whether the statement's result is the model, and not one case's prediction."""
 
     def sample(self, step: int) -> "Training | None":
         """Every nth row, unless that loses a class. Its notices go nowhere."""
@@ -90,6 +92,10 @@ class Model(ABC):
 
     def used(self) -> Iterable[int] | None:
         """The only features that `predict` reads, if it does not read them all."""
+        return None
+
+    def batch_size(self) -> int | None:
+        """How many rows `predict` should be given at once, if that matters."""
         return None
 
     def sql(self, variables: Variables) -> str | None:
