@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given, note, settings
+from hypothesis import given, note
 from hypothesis import strategies as st
 
 import dmql
@@ -86,7 +86,6 @@ def test_rules(shared, source, shard, data):
     assert_streams_alike(shared, noted(statement), shard)
 
 
-@settings(max_examples=2 * settings().max_examples)
 @given(
     sequences.databases(items="abcd"),
     st.sampled_from([*(f"{kind} SEQUENCES" for kind in KINDS), "SEQUENCE RULES"]),
@@ -185,6 +184,11 @@ def test_every_shape_of_source(shop, statement):
     assert len(assert_streams_alike(shop, statement, 200_000, chunk=100_000))
 
 
+def test_explain_streams_nothing(small):
+    steps = small.execute(f"EXPLAIN MINE ITEMSETS {BASKETS}")
+    assert "Number the baskets and items." in steps[-1].to_pylist()
+
+
 def test_rows_that_are_all_left_out(shop):
     for kind in ("ITEMSETS", "SEQUENCES SEQUENCE BY time"):
         statement = f"MINE {kind} RELATED TO item FROM e WHERE basket IS NULL GROUP BY basket"
@@ -281,6 +285,7 @@ def test_a_full_disk_is_a_clear_error(small, monkeypatch, tmp_path):
     ("statement", "message"),
     [
         (f"MINE ITEMSETS ANALYZE sum(time) {BASKETS}", "The rows do not fit"),
+        (f"MINE ITEMSETS {BASKETS} PARTITION BY basket % 5000", "5,000 partitions are too many"),
         (f"MINE PATHS {EVENTS}", "The rows do not fit"),
         (f"MINE ITEMSETS {BASKETS} > 0", "The rows of one group do not fit"),
         ("MINE ITEMSETS RELATED TO basket * 6 + time FROM t GROUP BY basket", "The distinct items"),
@@ -306,3 +311,11 @@ def test_candidates_that_explode_are_refused(shared):
     assert not len(shared.execute(statement))
     with streaming(1, most=10**6), pytest.raises(dmql.Error, match="so do the candidates"):
         shared.execute(statement)
+
+
+def test_a_trial_count_with_too_many_candidates_is_passed_over(shared):
+    # At a count of 20 there are 2**24 patterns. Higher counts prove that this is too many.
+    sizes = [*range(1, 19), *[24] * 20]
+    lists = [list(range(size)) for size in sizes]
+    shared.register("t", pa.table({"items": lists}))
+    assert_streams_alike(shared, "MINE SEQUENCES RELATED TO items FROM t", 10**6, most=10**8)

@@ -26,7 +26,7 @@ class Chunks(Protocol):
         """New chunks, which outlive these."""
 
     def between(self, first: int, stop: int) -> "Chunks":
-        """A view of the chunks with these numbers."""
+        """A view of the chunks with these numbers, which is not to be closed."""
 
     def close(self) -> None:
         """Frees their room before the statement ends, which it would otherwise do."""

@@ -12,6 +12,7 @@ import pyarrow as pa
 from dmql.engines.chunks import Answer, Batches, Dealt
 from dmql.engines.duckdb_engine import Engine
 from dmql.errors import Error
+from dmql.kernels import memory
 from dmql.kernels.workers import check_stop, parallel_map
 
 
@@ -58,6 +59,8 @@ class DiskChunks:
     def close(self) -> None:
         self._places = {}
         self._file.raw.close()  # Without flushing what a full disk has refused.
+        memory.release_after(self._end // 8)
+        self._end = 0
 
     def _read(self, number: int) -> Batches:
         for start, size in self._places[number]:

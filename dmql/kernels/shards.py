@@ -16,10 +16,12 @@ from dmql.kernels.families import Records
 from dmql.kernels.itemsets import mine_itemsets
 from dmql.kernels.jit import Array, kernel
 from dmql.kernels.layout import Layout
+from dmql.kernels.machine import prefetch
 from dmql.kernels.matching import count_holders
 from dmql.kernels.patterns import Allowance, Patterns, concatenate, no_patterns
 from dmql.kernels.search_state import Goal
 
+_AHEAD = 8
 _MATCHED_TOGETHER = 2048
 
 
@@ -146,9 +148,13 @@ def _list_takers(baskets: Bags, places: Array, takers: Array, taken: Array) -> i
 def _copy(baskets: Bags, rows: Array, width: int, out: Bags) -> int:
     out.starts[0] = end = 0
     for row in range(len(rows)):
-        for at in range(baskets.starts[rows[row]], baskets.starts[rows[row] + 1]):
-            out.members[np.uint64(end)] = rank = baskets.members[at]
-            end += rank < width
+        if row + 2 * _AHEAD < len(rows):
+            prefetch(baskets.starts, rows[row + 2 * _AHEAD])
+            prefetch(baskets.members, baskets.starts[rows[row + _AHEAD]])
+        at, stop = np.uint64(baskets.starts[rows[row]]), baskets.starts[rows[row] + 1]
+        while at < stop and baskets.members[at] < width:
+            out.members[np.uint64(end)] = baskets.members[at]
+            at, end = at + np.uint64(1), end + 1
         out.starts[row + 1] = end
     return end
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain, count
-from typing import Literal, TypeAlias
+from itertools import chain
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -24,8 +24,24 @@ MOST_PAIRS = 2**31 - 1
 FIRST_CHUNKS = 64
 """How many the rows are dealt to while their number is unknown."""
 
-_BYTES_PER_VALUE = 8
-_MOST_HELD = 10 * MOST_PAIRS  # No pair takes fewer bytes.
+_BYTES_PER_PAIR, _BYTES_PER_EVENT = 16, 56
+_MOST_HELD = _BYTES_PER_PAIR * MOST_PAIRS
+
+
+class TooManyRowsError(Error):
+    pass
+
+
+class _Cost(NamedTuple):
+    """The memory that it takes to encode rows and lay them out."""
+
+    selected: range
+    bytes_per_value: float
+
+    def of(self, batch: pa.RecordBatch) -> int:
+        columns = map(batch.column, self.selected)
+        values = sum(len(own.flatten() if pa.types.is_list(own.type) else own) for own in columns)
+        return int(2 * batch.nbytes + self.bytes_per_value * values)
 
 
 class Scan:
@@ -35,11 +51,15 @@ class Scan:
         self, source: Source, selected: list[str], inputs: list[str], shape: Shape, levels: float
     ) -> None:
         """Each selected value gives about `levels` items."""
-        self.source, self.budget, self._levels = source, Budget.of(source.context), max(levels, 1)
+        self.source, self.budget = source, Budget.of(source.context)
         grouping = [encodable(e.sql, e.type) for e in source.partitions + source.keys]
         self._sql = source.select([*grouping, *selected, *inputs])
         self._keys = range(len(source.partitions), len(grouping))
-        self._times = [len(grouping) + len(selected)] * (shape == "timed")
+        own = range(len(grouping), len(grouping) + len(selected))
+        self._times = [own.stop] if shape == "timed" else []
+        self._cost = _Cost(
+            own, levels * (_BYTES_PER_PAIR if shape == "plain" else _BYTES_PER_EVENT)
+        )
         self._keyless = self.timeless = 0
         self.shape: Shape = shape
         self.chunk_count = FIRST_CHUNKS
@@ -52,7 +72,9 @@ class Scan:
             held, fits = self._hold(reader, most)
             if not fits and not may_stream:
                 hint = "Mine fewer rows with WHERE or USING SAMPLE, or raise memory_limit."
-                raise Error("The rows do not fit in the memory limit.", self.source.span, hint)
+                raise TooManyRowsError(
+                    "The rows do not fit in the memory limit.", self.source.span, hint
+                )
             rows = (
                 self._complete(pa.Table.from_batches(held, reader.schema))
                 if fits
@@ -66,7 +88,7 @@ class Scan:
         held, needed = [], 0.0
         for batch in batches:
             held.append(batch)
-            needed += _bytes_needed(batch, self._levels)
+            needed += self._cost.of(batch)
             if needed > most:
                 return held, False
         return held, True
@@ -80,11 +102,10 @@ class Scan:
 
     def _spill(self, batches: Batches) -> Chunks:
         chunks, needs = DiskChunks(self.source.context.engine), Counter[int]()
-        turns = count()
-        for lot in _lots(batches, self.budget.chunk, self._levels):
-            dealt = list(_cut(self._complete(lot), self._keys, FIRST_CHUNKS, 1, next(turns)))
+        for turn, lot in enumerate(_lots(batches, self.budget.chunk, self._cost)):
+            dealt = list(_cut(self._complete(lot), self._keys, FIRST_CHUNKS, 1, turn))
             for number, batch in dealt:
-                needs[number] += int(_bytes_needed(batch, self._levels))
+                needs[number] += self._cost.of(batch)
             chunks.add(dealt)
         if not needs:  # Every row was left out, and yet the columns' types are needed.
             chunks.add([(0, lot.to_batches()[0].slice(0, 0))])
@@ -92,9 +113,9 @@ class Scan:
         if ways == 1:
             return chunks
         self.chunk_count *= ways
-        smaller = chunks.deal(partial(_cut_again, self._keys, ways, self.budget, self._levels))
+        smaller = chunks.deal(partial(_cut_again, self._keys, ways, self.budget, self._cost))
         chunks.close()
-        for needed in smaller.map(partial(_measure, self._levels)):
+        for needed in smaller.map(partial(_measure, self._cost)):
             if needed > self.budget.most:
                 hint = "Group by a key that gives smaller groups, or raise memory_limit."
                 message = "The rows of one group do not fit in the memory limit."
@@ -102,17 +123,8 @@ class Scan:
         return smaller
 
 
-def _bytes_needed(batch: pa.RecordBatch, levels: float) -> float:
-    """To encode these rows and lay them out."""
-    values = sum(
-        len(column.flatten() if pa.types.is_list(column.type) else column)
-        for column in batch.columns
-    )
-    return 2.0 * batch.nbytes + _BYTES_PER_VALUE * values * (2 * levels - 1)
-
-
-def _measure(levels: float, _: int, batches: Batches) -> float:
-    return sum(_bytes_needed(batch, levels) for batch in batches)
+def _measure(cost: _Cost, _: int, batches: Batches) -> int:
+    return sum(map(cost.of, batches))
 
 
 def _without_nulls(table: pa.Table, columns: Iterable[int]) -> pa.Table:
@@ -122,12 +134,12 @@ def _without_nulls(table: pa.Table, columns: Iterable[int]) -> pa.Table:
     return table
 
 
-def _lots(batches: Batches, size: float, levels: float) -> Iterator[pa.Table]:
+def _lots(batches: Batches, size: float, cost: _Cost) -> Iterator[pa.Table]:
     """Enough rows at a time that each chunk's share is worth a write."""
     lot, needed = [], 0.0
     for batch in batches:
         lot.append(batch)
-        needed += _bytes_needed(batch, levels)
+        needed += cost.of(batch)
         if needed >= size:
             yield pa.Table.from_batches(lot)
             lot, needed = [], 0.0
@@ -150,8 +162,8 @@ def _cut(rows: pa.Table, keys: range, ways: int, used: int, turn: int) -> Dealt:
 
 
 def _cut_again(
-    keys: range, ways: int, budget: Budget, levels: float, number: int, batches: Batches
+    keys: range, ways: int, budget: Budget, cost: _Cost, number: int, batches: Batches
 ) -> Dealt:
-    for turn, lot in enumerate(_lots(batches, budget.chunk, levels)):
+    for turn, lot in enumerate(_lots(batches, budget.chunk, cost)):
         for own, batch in _cut(lot, keys, ways, FIRST_CHUNKS, turn):
             yield number * ways + own, batch

@@ -26,6 +26,7 @@ from dmql.planner.scan import MOST_PAIRS, Scan
 
 BYTES_PER_PAIR, BYTES_PER_BASKET, BYTES_PER_EVENT = 20, 40, 80
 """What the searches need."""
+_BYTES_PER_CHUNK = 400  # To know where it lies and what it holds.
 _BYTES_PER_ITEM = 200  # Besides its text, in the tables that have an entry for each.
 
 
@@ -93,6 +94,9 @@ class StreamingBaskets(BasketData):
         distinct = _survey(scan, chunks, fields + [Field(range(split), False)] * bool(split))
         self.partitions = distinct.pop() if split else []
         if split and (count := len(self.partitions[0])):
+            if count * scan.chunk_count * _BYTES_PER_CHUNK > scan.budget.most:
+                message = f"Beyond the memory limit, {count:,} partitions are too many."
+                raise Error(message, source.span, "Mine some at a time, or raise memory_limit.")
             self.partitions = sort_codes(np.zeros(count, np.uint32), self.partitions)
         lookups = self._look_up(attributes, readers, fields, distinct)
         coder = Coder(

@@ -24,6 +24,7 @@ from dmql.planner.expression import Expression
 from dmql.planner.measures import bind_aggregate, detach, is_aggregate, is_count
 from dmql.planner.options import UNLIMITED
 from dmql.planner.results import named_apart
+from dmql.planner.scan import TooManyRowsError
 from dmql.planner.source import Source
 from dmql.planner.streamed import Streamed, StreamingBaskets
 from dmql.planner.task import Outcome, Request
@@ -82,7 +83,11 @@ class PatternMiner(ABC, Generic[Rows]):
     def read(self, listed: list[Expression], measures: list[str]) -> BasketData:
         attributes = choose_attributes(listed, self.request.source, self.settings)
         reader = BasketData if self._aggregates.measures else StreamingBaskets
-        data = reader(self.request.source, attributes, self._aggregates.inputs)
+        try:
+            data = reader(self.request.source, attributes, self._aggregates.inputs)
+        except TooManyRowsError as error:
+            error.hint = f"Only the aggregates need them all in memory. {error.hint}"
+            raise
         data.view = view_of_attributes(listed, attributes, measures, list(self.labels))
         return data
 

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import accumulate, groupby
 
 import numpy as np
 
@@ -19,10 +20,13 @@ def masked_bytes(rows: float, width: int, threads: int) -> float:
 class Planner:
     """A unit reads the commoner items of its baskets, and for closed or maximal sets all."""
 
-    def __init__(self, weights: Array, basket_count: int, budget: Budget) -> None:
+    def __init__(self, weights: Array, basket_count: int, floor: int, budget: Budget) -> None:
         """`weights` is as `weigh` gives it."""
         self._sums = np.vstack([np.zeros(3, np.int64), np.cumsum(weights, axis=0)]).tolist()
         self._basket_count, self._budget, self._width = basket_count, budget, len(weights)
+        # A unit has a bitset over its baskets for each commoner item that is frequent in them.
+        partners = np.minimum(np.arange(len(weights)) + 1, weights[:, 1] // floor)
+        self._bitsets = partners * weights[:, 0] / 8
 
     def shards(self, *, needs_all: bool) -> Iterator[Shard]:
         """Rarest first. Once a unit is too large with all items, shards keep just the commoner."""
@@ -48,21 +52,18 @@ class Planner:
         low, high = self._sums[first], self._sums[stop]
         rows = min(high[0] - low[0], self._basket_count)
         pairs = min(high[column] - low[column], self._sums[width][0])
+        threads = min(self._budget.threads, stop - first)
         listed = BYTES_PER_BASKET * rows + BYTES_PER_PAIR * pairs
+        listed += 2 * threads * self._bitsets[first:stop].max()
         distinct = min(rows, 2 ** min(width, 64))
-        masked = masked_bytes(distinct, width, min(self._budget.threads, stop - first))
-        return Shard(first, stop, width, masked < listed, 4 * (rows + pairs)), min(masked, listed)
+        masked = masked_bytes(distinct, width, threads)
+        return Shard(first, stop, width, bool(masked < listed), 4 * (rows + pairs)), min(
+            masked, listed
+        )
 
 
-def waves(shards: list[Shard], size: float) -> Iterator[list[Shard]]:
+def waves(shards: list[Shard], size: float) -> list[list[Shard]]:
     """Shards that are dealt out together, which take about so many bytes on disk."""
-    wave: list[Shard] = []
-    taken = 0.0
-    for shard in shards:
-        if wave and (taken := taken + shard.size) > size:
-            yield wave
-            wave = []
-        taken = taken if wave else shard.size
-        wave.append(shard)
-    if wave:
-        yield wave
+    starts = accumulate((shard.size for shard in shards), initial=0.0)
+    placed = groupby(zip(shards, starts, strict=False), lambda own: own[1] // size)
+    return [[shard for shard, _ in wave] for _, wave in placed]

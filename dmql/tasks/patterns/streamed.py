@@ -71,7 +71,7 @@ class StreamedStore:
         assert self._ranked
         width = int(np.count_nonzero(self._counts >= goal.floor))
         weights = reduce(np.add, self._ranked.map(partial(_weigh, width)))
-        planner = Planner(weights, self.size, self._part.budget)
+        planner = Planner(weights, self.size, goal.floor, self._part.budget)
         shards = list(planner.shards(needs_all=goal.kind != ALL))
         if goal.kind == ALL or shards[-1].width == width:
             return list(self._search(shards, goal, allowance))
