@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from dmql.catalog.models import Models
 from dmql.engines.duckdb_engine import CONSTANT_PREFIX
-from dmql.errors import Error, unknown
+from dmql.errors import Error
 from dmql.language import tree
 from dmql.planner.arrays import strings, table_of
 from dmql.planner.context import Context
@@ -83,19 +83,8 @@ def export(statement: tree.Export, context: Context) -> pa.Table:
     if CONSTANT_PREFIX in sql:
         message = f"{model.name} looks values up in a hierarchy, which an expression cannot."
         raise Error(message, statement.model.span, "Join the level in as a column, and mine that.")
-    return table_of({"sql": strings([_translated(sql, statement.dialect)])})
+    if statement.dialect and statement.dialect.text.lower() != "duckdb":
+        from dmql.statements.translation import translated
 
-
-def _translated(sql: str, dialect: tree.Name | None) -> str:
-    if dialect is None or dialect.text.lower() == "duckdb":
-        return sql
-    import sqlglot
-
-    name = dialect.text.lower().replace("postgresql", "postgres")
-    known = [own.value for own in sqlglot.Dialects if own.value]
-    if name not in known:
-        raise unknown("dialect", dialect.text, known, dialect.span)
-    try:
-        return sqlglot.transpile(sql, "duckdb", name, unsupported_level=sqlglot.ErrorLevel.RAISE)[0]
-    except sqlglot.errors.SqlglotError as error:
-        raise Error(f"This model cannot be written for {name}: {error}", dialect.span) from None
+        sql = translated(sql, statement.dialect)
+    return table_of({"sql": strings([sql])})

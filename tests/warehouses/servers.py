@@ -107,7 +107,8 @@ def mariadb():
 def connect(system, address, *, autocommit):
     """A DB-API connection, as a user would open one."""
     if system == "sqlite":
-        return sqlite3.connect(address[10:], isolation_level=None if autocommit else "")
+        level = None if autocommit else ""
+        return sqlite3.connect(address[10:], isolation_level=level, check_same_thread=not autocommit)
     if system == "postgresql":
         return psycopg.connect(address, autocommit=autocommit)
     port = urlsplit(address).port

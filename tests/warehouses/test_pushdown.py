@@ -47,8 +47,23 @@ KEYS = [
 AGGREGATES = [
     *("count(*)", "count(x)", "count(DISTINCT word)", "count(DISTINCT t.n)", "count(lower(word))"),
     *("sum(t.n)", "sum(price)", "sum(price * t.n)", "sum(x)", "sum(abs(t.n))", "sum(DISTINCT t.n)"),
-    *("avg(t.n)", "avg(price)", "median(t.n)", "stddev_samp(price)", "var_pop(t.n)", "bool_or(flag)"),
-    *("min(word)", "max(word)", "max(day)", "min(price)", "max(instant)", "min(moment)", "max(flag)"),
+    *(
+        "avg(t.n)",
+        "avg(price)",
+        "median(t.n)",
+        "stddev_samp(price)",
+        "var_pop(t.n)",
+        "bool_or(flag)",
+    ),
+    *(
+        "min(word)",
+        "max(word)",
+        "max(day)",
+        "min(price)",
+        "max(instant)",
+        "min(moment)",
+        "max(flag)",
+    ),
     *("sum(price) FILTER (flag)", "count(*) FILTER (upper(word) = 'A')", "geomean(id + 1)"),
     *("sum(price) / count(*)", "sum(count(*)) OVER ()", "avg(x) FILTER (len(word) = 1)"),
 ]
@@ -182,7 +197,10 @@ def test_names_and_shapes(both, query):
         ("FROM facts LIMIT 3", [(3, 9)]),
         ("SELECT upper(word) FROM (FROM facts WHERE day > '2025-01-03') LIMIT 3", [(3, 1)]),
         ("SELECT flag, sum(price), count(DISTINCT n) FROM facts GROUP BY 1", [(3, 3)]),
-        ("SELECT strftime(date_trunc('year', moment), '%Y'), avg(n) FROM facts GROUP BY 1", [(3, 4)]),
+        (
+            "SELECT strftime(date_trunc('year', moment), '%Y'), avg(n) FROM facts GROUP BY 1",
+            [(3, 4)],
+        ),
         ("SELECT label, sum(price) FROM facts JOIN nearby USING (n) GROUP BY 1", [(6, 3)]),
         ("SELECT n, count(*) FROM facts GROUP BY ROLLUP (n)", [(6, 2)]),
         ("SELECT count(*) FROM facts GROUP BY GROUPING SETS (n, word)", [(6, 1), (11, 1)]),

@@ -1,7 +1,7 @@
 """Opens a warehouse from its URI, or tells which system an open connection leads to."""
 
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -12,6 +12,7 @@ from dmql.engines.warehouses.dialects.dialect import Dialect
 from dmql.engines.warehouses.dialects.mysql import MySql
 from dmql.engines.warehouses.dialects.postgres import Postgres
 from dmql.engines.warehouses.dialects.sqlite import Sqlite
+from dmql.engines.warehouses.dialects.standard import BigQuery, Snowflake, Standard
 from dmql.engines.warehouses.drivers import ArrowDriver, Driver, library_of
 from dmql.errors import Error, unknown
 
@@ -106,7 +107,8 @@ def adopt(connection: Any) -> tuple[Dialect, Driver]:
         vendor = str(connection.adbc_get_info().get("vendor_name")).lower()
         driver: Driver = ArrowDriver(connection)
     else:
-        vendor, driver = _LIBRARIES.get(library_of(connection), ""), Driver(connection)
-    with suppress(KeyError):
+        module = library_of(connection).removeprefix("google.cloud.").partition(".")[0]
+        vendor, driver = _LIBRARIES.get(module, module), Driver(connection)
+    if vendor in SYSTEMS:
         return SYSTEMS[vendor].dialect, driver
-    raise Error(f"dmql cannot tell which system a {type(connection).__name__} leads to.")
+    return {"snowflake": Snowflake, "bigquery": BigQuery}.get(vendor, Standard)(), driver

@@ -103,9 +103,10 @@ _PLAIN_ROWS: dict[str, Any] = {"psycopg": lambda _: tuple}
 
 
 def library_of(connection: object) -> str:
-    """The package that a connection's class, or the one that it extends, comes from."""
-    packages = [kind.__module__.partition(".")[0] for kind in type(connection).__mro__]
-    return next((p for p in packages if hasattr(sys.modules.get(p), "paramstyle")), packages[0])
+    """The DB-API module that a connection's class, or the one that it extends, comes from."""
+    paths = [kind.__module__.split(".") for kind in type(connection).__mro__]
+    modules = [".".join(path[: end + 1]) for path in paths for end in range(len(path))]
+    return next((m for m in modules if hasattr(sys.modules.get(m), "paramstyle")), modules[0])
 
 
 def _plain(row: Any) -> tuple[Any, ...]:

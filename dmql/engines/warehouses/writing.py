@@ -33,6 +33,9 @@ def write(federation: Federation, sql: str, parameters: Any) -> int | None:
         raise Error(
             f"dmql writes to {warehouse.name} only by CREATE TABLE ... AS and INSERT.", hint=hint
         )
+    if not warehouse.dialect.is_writable:
+        hint = "Write a Parquet file with COPY, and load that."
+        raise Error(f"dmql does not write to {warehouse.dialect.name}.", hint=hint)
     if engine.is_read_only:
         raise Error(f"This connection is read-only, so it cannot write to {warehouse.name}.")
     table = warehouse.find(schema, name)
@@ -110,26 +113,23 @@ class _Writer:
             driver.rows(f"CREATE TABLE {path} ({layout})")
             self._fill(driver, path, columns, fields, rows)
 
-        def under_another_name(driver: Driver) -> None:
-            if self._warehouse.is_guest:
+        def through_a_temporary_table(driver: Driver) -> None:
+            if self._warehouse.is_guest and dialect.has_savepoints:
                 message = f"In {dialect.name}, CREATE TABLE would commit the open transaction."
                 raise Error(message, hint="Commit it or roll it back first.")
-            new, old = (dialect.path(self._table.schema, f"_dmql_{uuid.uuid4().hex}") for _ in "no")
-            # A temporary table goes with a lost connection, and a copy is made in one step.
+            staging = dialect.temporary(self._table.schema, f"_dmql_{uuid.uuid4().hex}")
+            driver.rows(f"CREATE TEMPORARY TABLE {staging} ({layout})")
             try:
-                driver.rows(f"CREATE TEMPORARY TABLE {old} ({layout})")
-                self._fill(driver, old, columns, fields, rows)
-                driver.rows(
-                    f"CREATE TABLE {new if exists else path} ({layout}) SELECT * FROM {old}"
-                )
+                self._fill(driver, staging, columns, fields, rows)
+                for statement in dialect.publish(path, staging, layout, exists=exists):
+                    driver.rows(statement)
             finally:
                 with suppress(Exception):
-                    driver.rows(f"DROP TEMPORARY TABLE {old}")
-            if exists:
-                driver.rows(f"RENAME TABLE {path} TO {old}, {new} TO {path}")
-                driver.rows(f"DROP TABLE {old}")
+                    driver.rows(f"DROP TABLE {staging}")
 
-        self._warehouse.write(in_one_transaction if dialect.can_undo_tables else under_another_name)
+        self._warehouse.write(
+            in_one_transaction if dialect.can_undo_tables else through_a_temporary_table
+        )
         return len(rows)
 
     def _fill(

@@ -94,10 +94,13 @@ class Dialect:
     """An operation that is missing here is left to DuckDB."""
     has_decimals: ClassVar[bool] = True
     joins_on_text: ClassVar[bool] = True
+    groups_anything: ClassVar[bool] = True
+    """Whether it can group by opaque values, and merge no two that DuckDB tells apart."""
 
     begin_reading: ClassVar[tuple[str, ...]] = ("BEGIN",)
     """Starts a transaction that sees one snapshot."""
     begin_writing: ClassVar[tuple[str, ...]] = ("BEGIN",)
+    is_writable: ClassVar[bool] = True
     has_savepoints: ClassVar[bool] = True
     can_undo_tables: ClassVar[bool] = True
     """Whether CREATE TABLE is part of a transaction."""
@@ -157,6 +160,13 @@ class Dialect:
             if found := re.fullmatch(pattern, sql_type, re.DOTALL):
                 return found.expand(template)
         return self.column_types["VARCHAR"]
+
+    def temporary(self, schema: str, table: str) -> str:
+        return self.quote(table)
+
+    def publish(self, path: str, rows: str, layout: str, *, exists: bool) -> list[str]:
+        """Where tables cannot be undone: makes a temporary one's rows a table, all at once."""
+        raise NotImplementedError
 
     def stored(self, sql: str, sql_type: str, declared: str) -> str:
         """A value as it arrives from DuckDB, for a column of the declared type."""

@@ -20,7 +20,7 @@ _INTEGERS = {
     "bigint": "BIGINT",
 }
 # Collations ignore letter case, accents and trailing spaces. Bytes ignore nothing.
-_BYTES = "CAST(CONVERT({0} USING utf8mb4) AS BINARY)"
+EXACT_TEXT = "CAST(CONVERT({0} USING utf8mb4) AS BINARY)"
 # MySQL's date of zeros stands for none.
 _DATE = "CASE WHEN {0} >= '0001-01-01' THEN {0} END"
 _TYPES = {
@@ -35,8 +35,8 @@ _TYPES = {
         "(TIMESTAMP '1970-01-01 00:00:00' + "
         "INTERVAL NULLIF(UNIX_TIMESTAMP({0}), 0) * 1000000 MICROSECOND)",
     ),
-    "time": ("INTERVAL", _BYTES),
-    "json": ("JSON", _BYTES),
+    "time": ("INTERVAL", EXACT_TEXT),
+    "json": ("JSON", EXACT_TEXT),
 }
 _IN_TRANSACTION = 1  # A flag of the protocol's server status.
 
@@ -105,6 +105,18 @@ class MySql(Dialect):
             return bool(connection.server_status & _IN_TRANSACTION)
         return super().has_open_work(connection, run)
 
+    def temporary(self, schema: str, table: str) -> str:
+        """The connection need not have a current schema."""
+        return self.path(schema, table)
+
+    def publish(self, path: str, rows: str, layout: str, *, exists: bool) -> list[str]:
+        new, old = (f"{rows[:-1]}_{word}`" for word in ("new", "old"))
+        copy = f"CREATE TABLE {new if exists else path} ({layout}) SELECT * FROM {rows}"
+        return [
+            copy,
+            *[f"RENAME TABLE {path} TO {old}, {new} TO {path}", f"DROP TABLE {old}"] * exists,
+        ]
+
     def stored(self, sql: str, sql_type: str, declared: str) -> str:
         if sql_type != INSTANT:
             return sql
@@ -127,6 +139,6 @@ def _field(name: str, declared: str) -> Field:
     if word.endswith(("blob", "binary")):
         return Field.of(name, "BLOB", declared)
     if word.startswith(("geo", "multi", "point", "line", "poly")):
-        return Field.of(name, "VARCHAR", declared, _BYTES.format("ST_AsText({0})"))
-    sql_type, template = _TYPES.get(word, ("VARCHAR", _BYTES))
+        return Field.of(name, "VARCHAR", declared, EXACT_TEXT.format("ST_AsText({0})"))
+    sql_type, template = _TYPES.get(word, ("VARCHAR", EXACT_TEXT))
     return Field.of(name, sql_type, declared, template)

@@ -16,7 +16,7 @@ _DECIMAL = re.compile(r"(?:DECIMAL|NUMERIC)\s*\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)")
 _NUMBER = "typeof({0}) IN ('integer', 'real')"
 _TIME = "{0} GLOB '[0-9][0-9][0-9][0-9]-*' AND datetime({0}) IS NOT NULL"
 _ZONED = "substr({0}, 11) GLOB '*[-+Z]*'"
-_TEXT = "(CAST({0} AS TEXT) COLLATE BINARY)"
+EXACT_TEXT = "(CAST({0} AS TEXT) COLLATE BINARY)"
 _MOST_TESTS = 1_000  # A query can have 2,000 columns.
 
 
@@ -101,7 +101,7 @@ def _readings(name: str, declared: str) -> list[tuple[Field, str]]:
     def loose(sql_type: str, test: str) -> tuple[Field, str]:
         return Field.of(name, sql_type, declared).opaque(), test
 
-    text, blob = way("VARCHAR", "true", _TEXT), way("BLOB", "typeof({0}) = 'blob'")
+    text, blob = way("VARCHAR", "true", EXACT_TEXT), way("BLOB", "typeof({0}) = 'blob'")
     whole, real = way("BIGINT", "typeof({0}) = 'integer'"), way("DOUBLE", _NUMBER, "({0} * 1.0)")
     if re.search("CHAR|CLOB|TEXT", declared):
         return [text]

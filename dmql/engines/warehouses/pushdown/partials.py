@@ -158,14 +158,16 @@ class Partials:
             if call["distinct"] or name in _BLIND_TO_REPEATS:
                 return None
             require(is_plain and name == "count" and argument)
-        counted, *tests = map(self._syntax.expression_text, filter(None, [argument, call["filter"]]))
+        counted, *tests = map(
+            self._syntax.expression_text, filter(None, [argument, call["filter"]])
+        )
         tests.append(f"({counted}) IS NOT NULL")
         return f"coalesce(sum({self.size}) FILTER ({' AND '.join(tests)}), 0)::BIGINT"
 
     def _from_parts(self, name: str, argument: Node | None, call: Node) -> str:
         pushed, kept = call["filter"], ""
-        if pushed and (self._computed(pushed) or Term("", Kind.NULL)).kind is not Kind.BOOLEAN:
-            pushed, kept = None, f" FILTER ({self._syntax.expression_text(pushed)})"
+        if pushed and not self._translator.attempt(pushed):
+            pushed, kept = None, f" FILTER ({self._syntax.expression_text(call['filter'])})"
         self._translator.aggregate("var_pop" if name in _SPREADS else name, argument, pushed)
         own_type = self._type_of({**call, "filter": None})
         if name in ("sum", "min", "max"):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
+from dmql.engines.warehouses.dialects.dialect import Kind
 from dmql.engines.warehouses.pushdown import flattening
 from dmql.engines.warehouses.pushdown.fetches import Fetch, shown
 from dmql.engines.warehouses.pushdown.partials import Partials
@@ -212,6 +213,10 @@ class Splitter:
         is_windowed = not self._relations.is_grouped(select) and has(after_from(select), "WINDOW")
         if is_windowed or not flattening.is_steady(calls, self._relations):
             return None
+        if not part.relation.warehouse.dialect.groups_anything:
+            read = _read(part.relation, self._paths(select, [part], None))
+            if any(member.term.kind is Kind.OPAQUE for member in read):
+                return None
         partials = Partials(self._relations, part.relation, copy(part.node), "_dmql_part")
         return partials if partials.rewrite(select) else None
 
