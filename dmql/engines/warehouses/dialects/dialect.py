@@ -97,11 +97,15 @@ class Dialect:
     has_lists: ClassVar[bool] = False
     """Whether they arrive as lists, and not as JSON."""
     joins_on_text: ClassVar[bool] = True
+    groups_anything: ClassVar[bool] = True
+    """Whether it can group by opaque values, and merge no two that DuckDB tells apart."""
 
     begin_reading: ClassVar[tuple[str, ...]] = ("BEGIN",)
     """Starts a transaction that sees one snapshot."""
     begin_writing: ClassVar[tuple[str, ...]] = ("BEGIN",)
     has_transactions: ClassVar[bool] = True
+
+    is_writable: ClassVar[bool] = True
     has_savepoints: ClassVar[bool] = True
     can_undo_tables: ClassVar[bool] = True
     """Whether CREATE TABLE is part of a transaction."""
@@ -165,6 +169,13 @@ class Dialect:
     def takes_list(self, declared: str) -> bool:
         """Whether a list for a column of this type is sent as a list of texts, and not as JSON."""
         return declared.endswith("[]")
+
+    def temporary(self, schema: str, table: str) -> str:
+        return self.quote(table)
+
+    def publish(self, path: str, rows: str, layout: str, *, exists: bool) -> list[str]:
+        """Where tables cannot be undone: makes a temporary one's rows a table, all at once."""
+        raise NotImplementedError
 
     def stored(self, sql: str, sql_type: str, declared: str) -> str:
         """A value as it arrives from DuckDB, for a column of the declared type."""
