@@ -18,7 +18,8 @@ from dmql.language.tree import HierarchyBinding
 class Context:
     engine: Engine
     notices: list[str]
-    run_subquery: Callable[[Span, "Context"], pa.Table]
+    run_subquery: Callable[[Span, "Context"], str]
+    """Runs a DMQL query, and gives SQL that reads its result."""
     definitions: Definitions
     kept: dict[str, Any]
     """What earlier statements computed. It is emptied whenever the data may have changed."""

@@ -81,6 +81,14 @@ def arrange(
     return context.engine.read(sql).cast(table.schema)
 
 
+def arranged_query(query: str, clauses: tree.Clauses, context: Context) -> str:
+    """As `arrange`, for rows that are not at hand and have no order of their own."""
+    rows, names = f"SELECT * FROM ({query})", [own.name for own in context.columns(query)]
+    terms = [_ordering(term, rows, names, context) for term in clauses.order_by]
+    order = f" ORDER BY {', '.join(terms)}" if terms else ""
+    return rows + order + ("" if clauses.limit is None else f" LIMIT {clauses.limit}")
+
+
 def _ordering(term: Span, rows: str, names: list[str], context: Context) -> str:
     if re.match(r"(?i)ALL\b", term.text):
         return ", ".join(quote_name(name) + term.text[3:] for name in names)

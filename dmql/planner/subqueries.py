@@ -32,11 +32,10 @@ def run_subqueries(sql: Span, context: Context) -> list[Edit]:
         visible = tuple(edited(clause, edits) for clause in embedded.with_clauses)
         inner = replace(context, with_clauses=context.with_clauses + visible)
         try:
-            table = context.run_subquery(embedded.query, inner)
+            query = context.run_subquery(embedded.query, inner)
         except UnknownNameError as error:
             raise _correlation(error, sql, embedded.query) or error from None
-        source = context.engine.expose(table)
-        edits.append(Edit(embedded.query.start, embedded.query.end, f"SELECT * FROM {source}"))
+        edits.append(Edit(embedded.query.start, embedded.query.end, query))
     return edits
 
 

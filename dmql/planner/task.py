@@ -90,7 +90,8 @@ class Miner(Protocol):
 class Use:
     """APPLY or EVALUATE, for a task's stored results."""
 
-    run: Callable[[Request, Entry], pa.Table]
+    run: Callable[[Request, Entry], pa.Table | str]
+    """Gives the rows, or a query of them if they stay on a cluster."""
     options: tuple[Option, ...] = ()
     alone: Callable[[Request, Entry, Settings], pa.Table] | None = None
     """What runs when no source is named. The request is that of the stored statement."""

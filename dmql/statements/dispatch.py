@@ -165,13 +165,15 @@ class Dispatcher:
             hint = "Mine fewer rows or attributes, or raise the thresholds."
             raise Error("The machine ran out of memory.", text, hint) from None
 
-    def _run_subquery(self, text: Span, context: Context) -> pa.Table:
+    def _run_subquery(self, text: Span, context: Context) -> str:
         query, bindings = _parse_subquery(text)
         context = replace(context, bindings=context.bindings + bindings)
-        if not isinstance(query, tree.Mine):
-            return stored.use_model(query, context)
-        self._subquery = mine(query, context)
-        return self._subquery.table
+        if isinstance(query, tree.Mine):
+            self._subquery = mine(query, context)
+            rows = self._subquery.table
+        else:
+            rows = stored.use_in_place(query, context)
+        return rows if isinstance(rows, str) else f"SELECT * FROM {self._engine.expose(rows)}"
 
     @contextmanager
     def _explaining(self, context: Context) -> Iterator[list[tuple[str, str]]]:

@@ -12,7 +12,7 @@ from dmql.language import tree
 from dmql.planner.arrays import strings, table_of
 from dmql.planner.context import Context
 from dmql.planner.options import Settings
-from dmql.planner.results import arrange
+from dmql.planner.results import arrange, arranged_query
 from dmql.planner.source import Source
 from dmql.planner.task import Request
 from dmql.statements.mining import (
@@ -27,6 +27,13 @@ from dmql.statements.mining import (
 
 
 def use_model(statement: tree.Apply | tree.Evaluate, context: Context) -> pa.Table:
+    rows = use_in_place(statement, context)
+    table = context.read(rows) if isinstance(rows, str) else rows
+    return table.replace_schema_metadata({"dmql.statement": statement.span.text})
+
+
+def use_in_place(statement: tree.Apply | tree.Evaluate, context: Context) -> pa.Table | str:
+    """Rows that stay on a cluster are given as a query."""
     clauses, is_apply = statement.clauses, isinstance(statement, tree.Apply)
     verb = "APPLY" if is_apply else "EVALUATE"
     model = Models(context.engine).get(statement.model)
@@ -49,8 +56,9 @@ def use_model(statement: tree.Apply | tree.Evaluate, context: Context) -> pa.Tab
     else:
         hint = f"Write EVALUATE {statement.model.span.text} ON a table of other baskets."
         raise Error("EVALUATE needs rows to try the result on.", statement.span, hint)
-    table = arrange([table], [], [], clauses, context)
-    return table.replace_schema_metadata({"dmql.statement": statement.span.text})
+    if isinstance(table, str):
+        return arranged_query(table, clauses, context)
+    return arrange([table], [], [], clauses, context)
 
 
 def refresh(statement: tree.Refresh, context: Context) -> Mined:

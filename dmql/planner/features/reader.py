@@ -24,6 +24,21 @@ class Bound(NamedTuple):
     expression: Expression
 
 
+class Beside(NamedTuple):
+    """How to read rows and their features with one query."""
+
+    expressions: list[str]
+    further: int
+    """How many of its last columns are not shown."""
+    places: list[int]
+    """Each feature's column."""
+
+    def split(self, table: pa.Table) -> tuple[pa.Table, pa.Table]:
+        count = table.num_columns
+        features = [place % count for place in self.places]
+        return table.select(range(count - self.further)), table.select(features)
+
+
 def fillable_sql(feature: Feature, expression: Expression) -> str:
     """The feature's value, in a type that `Rows` can be filled from."""
     sql = feature.value_sql(expression)
@@ -86,6 +101,10 @@ class Reader:
     def read_beside_rows(
         self, features: list[Bound], *, is_steady: bool = False
     ) -> tuple[pa.Table, pa.Table]:
+        beside = self.beside_rows(features)
+        return beside.split(self._read(beside.expressions, is_steady))
+
+    def beside_rows(self, features: list[Bound]) -> Beside:
         """The rows as users see them, and their features. A group shows its key and its inputs."""
         source, wanted = self.source, list(map(self.value_sql, features))
         if source.keys:
@@ -101,10 +120,8 @@ class Reader:
             path = path_of(sql[1:-1] if sql[0] == "(" else sql) or []
             wanted[place] = columns.get(quote_name(path[0]), sql) if len(path) == 1 else sql
         further = [sql for sql in dict.fromkeys(wanted) if sql not in present]
-        table = self._read([*shown, *further], is_steady)
-        width = table.num_columns - len(further)
-        places = {sql: n for n, sql in (*enumerate(present), *enumerate(further, width))}
-        return table.select(range(width)), table.select([places[sql] for sql in wanted])
+        places = {sql: n for n, sql in (*enumerate(present), *enumerate(further, -len(further)))}
+        return Beside([*shown, *further], len(further), [places[sql] for sql in wanted])
 
     def _read(self, expressions: list[str], is_steady: bool) -> pa.Table:
         self._note_keyless()

@@ -1,14 +1,13 @@
 """Clusters each partition."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.planner import arrays
-from dmql.planner.features.choice import choose_features
-from dmql.planner.features.reader import Reader
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.clusters import hierarchy, spread
 from dmql.tasks.clusters.given import GivenData, Items
@@ -23,7 +22,7 @@ from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.data import FeatureData, Part
 from dmql.tasks.models.options import check_rows
 from dmql.tasks.models.spread import SpreadRows
-from dmql.tasks.models.survey import SpreadData, can_spread
+from dmql.tasks.models.survey import SpreadData
 
 
 
@@ -36,22 +35,16 @@ class Clusterer:
         self._method.check_distance(request.settings)
         self._shows_merges = "dendrogram" in self._settings and self._settings["dendrogram"]
         is_given = self._settings["distance"] == GIVEN
-        self.data: FeatureData | SpreadData
-        if is_given:
-            self.data = GivenData(request)
-            return
-        features = choose_features(request.clauses.attributes, Reader(request.source))
-        if can_spread(request, features) and self._settings["start"] != "first":
-            self.data = SpreadData(request, features=features)
-        else:
-            self.data = FeatureData(request, features=features, shows_rows=self._shows_merges)
+        starts_first = "start" in self._settings and self._settings["start"] == "first"
+        read = partial(FeatureData if starts_first else SpreadData, shows_rows=self._shows_merges)
+        self.data: FeatureData = GivenData(request) if is_given else read(request)
 
     @one_blas_thread()
-    def mine(self, part: Part | SpreadRows) -> Outcome:
+    def mine(self, part: Part | SpreadRows | str) -> Outcome:
         method, settings = self._method, self._settings
-        if self._engine.is_explaining:
-            if isinstance(part, SpreadRows):
-                spread.explain(self._engine)
+        if self._engine.is_explaining or isinstance(part, str):
+            for step in spread.STEPS if isinstance(part, str) else ():
+                self._engine.note(step, part)
             self._engine.note(f"Cluster the {self.data.unit} by the method {method.name}.")
             names = hierarchy.COLUMNS if self._shows_merges else COLUMNS
             return Outcome(arrays.table_of({name: pa.nulls(0) for name in names}))

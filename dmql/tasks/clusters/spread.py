@@ -29,11 +29,15 @@ from dmql.tasks.clusters.sums import Profile
 from dmql.tasks.distances.pairs import Pairs
 from dmql.tasks.distances.space import Space, unplaced_notice, with_position
 from dmql.tasks.models.data import Part
-from dmql.tasks.models.spread import Piece, SpreadRows, note
+from dmql.tasks.models.spread import Piece, SpreadRows
 
 SAMPLE_CELLS = 1 << 22
 """Rows with no more values than this are all in the sample."""
 MOST_PASSES = 10
+STEPS = (
+    "Sum up each column, and search a sample for the centres on one executor.",
+    "Sum each centre's rows, in a pass for each move and one for the descriptions.",
+)
 
 _CORESET_ROWS, _CORESET_CELLS, _ROWS_A_CENTRE = 1 << 16, 1 << 25, 64
 
@@ -49,11 +53,6 @@ class _Start(NamedTuple):
     notices: list[str]
 
 
-def explain(engine: Engine) -> None:
-    note(engine, "Sum up each column, and search a sample for the centres on one executor.")
-    note(engine, "Sum each centre's rows, in a pass for each move and one for the descriptions.")
-
-
 def kmeans(rows: SpreadRows, settings: Settings, engine: Engine) -> Outcome:
     k, seed = min(settings["k"] or 0, MOST_CLUSTERS), settings["seed"]
     share = max(SAMPLE_CELLS // len(rows.features), _ROWS_A_CENTRE * k) / len(rows)
@@ -63,8 +62,7 @@ def kmeans(rows: SpreadRows, settings: Settings, engine: Engine) -> Outcome:
     )
     if share < 1:
         model = _settled(rows, _with_remote_rows(rows, model, mean_error, seed))
-    profile = rows.total(partial(_profile, model), _both)
-    assert profile
+    profile = rows.total(partial(_profile, model), Profile.plus)
     if share < 1 and profile.rows < len(rows):
         notices.append(unplaced_notice(len(rows) - profile.rows))
     centres, descriptions = described(profile, rows.features, model.space)

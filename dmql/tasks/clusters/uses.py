@@ -41,12 +41,13 @@ def _clusters(model: Clustering, rows: Rows) -> Array:
         return model.clusters(rows)
 
 
-def _apply(request: Request, entry: Entry) -> pa.Table:
-    def score(model: Clustering, rows: Rows) -> pa.Table:
-        clusters = _clusters(model, rows)
-        return arrays.table_of({"cluster": arrays.to_arrow(clusters, nulls=clusters == 0)})
+def _score(model: Clustering, rows: Rows) -> pa.Table:
+    clusters = _clusters(model, rows)
+    return arrays.table_of({"cluster": arrays.to_arrow(clusters, nulls=clusters == 0)})
 
-    return Application(request, _load(request.method, entry, request.context)).apply(score)
+
+def _apply(request: Request, entry: Entry) -> pa.Table | str:
+    return Application(request, _load(request.method, entry, request.context)).apply(_score)
 
 
 def export(method: Method, entry: Entry, context: Context) -> str | None:

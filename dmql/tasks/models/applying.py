@@ -1,28 +1,27 @@
 """Runs stored models over other rows."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from dmql.engines.chunks import Batches
 from dmql.errors import Error
 from dmql.kernels.workers import parallel_map, slices
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.context import counted
 from dmql.planner.expression import Expression
-from dmql.planner.features.reader import Bound, Reader
-from dmql.planner.features.rows import Decoder, Rows
+from dmql.planner.features.reader import Beside, Bound, Reader
+from dmql.planner.features.rows import Rows
 from dmql.planner.hierarchies.naming import restore_level
 from dmql.planner.results import led_by
 from dmql.planner.task import Request
 from dmql.tasks.models.blas import one_blas_thread
-from dmql.tasks.models.data import partition_rows
 from dmql.tasks.models.learned import Learned, Model
-
-_CELLS_A_BATCH = 1 << 20
-_BATCH_ROWS = (2_048, 65_536)
+from dmql.tasks.models.scoring import Scorer, batch_size_for
 
 Answer = TypeVar("Answer")
 
@@ -34,12 +33,8 @@ def in_batches(
     """On all threads, over batches that do not depend on their number."""
     return parallel_map(
         lambda piece: answer(rows.between(piece)),
-        slices(len(rows), size or _batch_size(len(rows.features))),
+        slices(len(rows), size or batch_size_for(len(rows.features))),
     )
-
-
-def _batch_size(width: int) -> int:
-    return int(np.clip(_CELLS_A_BATCH // width, *_BATCH_ROWS))
 
 
 class Application(Generic[Model]):
@@ -57,8 +52,7 @@ class Application(Generic[Model]):
             inputs = {name: request.source.require(origin) for name, origin in origins.items()}
         self.bound = list(map(Bound, layout.partitions, request.source.partitions))
         self.bound += [Bound(f, inputs[f.origin["name"]]) for f in layout.features]
-        self._decoder = Decoder([feature for feature, _ in self.bound])
-        self._batch_size = _batch_size(len(self.bound))
+        self._scorer, self._place = Scorer(learned), "Python"
 
     def _renamed(self, origins: dict[str, dict[str, object]]) -> dict[str, Expression]:
         source, selections = self._request.source, self._request.clauses.attributes
@@ -77,11 +71,22 @@ class Application(Generic[Model]):
         score: Callable[[Model, Rows], pa.Table],
         unused: Iterable[int] = (),
         batch_size: int | None = None,
-    ) -> pa.Table:
-        """The source's rows, each with what `score` gives it, which reads no unused feature."""
-        skipped = {len(self._learned.layout.partitions) + feature for feature in unused}
-        self._decoder = Decoder([feature for feature, _ in self.bound], skipped)
-        self._batch_size = batch_size or self._batch_size
+    ) -> pa.Table | str:
+        """The source's rows, each with what `score` gives it, which reads no unused feature.
+
+        Where they can stay on a cluster, it gives a query of them. So `score` may be pickled.
+        """
+        context, beside = self._request.context, self.reader.beside_rows(self.bound)
+        self._scorer = Scorer(self._learned, unused, batch_size)
+        query = self.reader.select(beside.expressions)
+        if context.engine.is_explaining:
+            self._place = context.cluster_of(query) or self._place
+        elif (rows := context.on_cluster(query)) and (
+            scored := rows.through(partial(_scored, self._scorer, score, beside))
+        ):
+            if self._learned.layout.partitions:
+                self._note(sum(rows.chunks().map(partial(_strays, self._scorer, beside))))
+            return scored
         shown, inputs = self.reader.read_beside_rows(self.bound)
         return led_by(self.scores(inputs, score), shown.column_names, shown.columns)
 
@@ -96,45 +101,36 @@ class Application(Generic[Model]):
 
         return shown.filter(self.scores(inputs, passes)[0])
 
-    @one_blas_thread()
     def scores(self, inputs: pa.Table, score: Callable[[Model, Rows], pa.Table]) -> pa.Table:
-        """`inputs` has a column for each of `bound`. `score` runs on all threads, a batch each."""
-        self._request.context.engine.note("Apply the model to each row.")
-        models, layout = self._learned.models, self._learned.layout
-        size = self._batch_size
-        if not len(inputs):  # One made-up row shows the columns' types.
-            row = Rows(layout.features, np.full((len(layout.features), 1), np.nan))
-            return score(models[0], row).slice(0, 0)
-        if not layout.partitions:
-            pieces = (inputs[piece] for piece in slices(len(inputs), size))
-            return pa.concat_tables(
-                parallel_map(lambda own: score(models[0], self._decoder.rows(own)), list(pieces))
-            )
-        rows, parts = self.parts(inputs)
-        batches = [(m, own[piece]) for m, own in parts for piece in slices(len(own), size)]
-        tables = parallel_map(lambda own: score(models[own[0]], rows.take(own[1])), batches)
-        places = np.full(len(rows), -1)
-        scored = np.concatenate([np.zeros(0, np.int64), *(own for _, own in batches)])
-        places[scored] = np.arange(len(scored))
-        table = pa.concat_tables(tables) if tables else self.scores(inputs[:0], score)
-        return table.take(arrays.to_arrow(places, nulls=places < 0))
+        """`inputs` has a column for each of `bound`."""
+        self._request.context.engine.note("Apply the model to each row.", self._place)
+        table, strays = self._scorer.scores(inputs, score)
+        self._note(strays)
+        return table
 
     def parts(self, inputs: pa.Table) -> tuple[Rows, list[tuple[int, Array]]]:
         """All the rows, and for each partition among them its model's number and its rows."""
-        layout = self._learned.layout
-        partitions, rows = self._decoder.rows(inputs).split(len(layout.partitions))
-        if not layout.partitions:
-            return rows, [(0, np.arange(len(rows)))]
-        parts = list(self._known(partitions))
-        if strays := len(rows) - sum(len(members) for _, members in parts):
-            names = ", ".join(feature.name for feature in layout.partitions)
+        rows, parts, strays = self._scorer.parts(inputs)
+        self._note(strays)
+        return rows, parts
+
+    def _note(self, strays: int) -> None:
+        if strays:
+            names = ", ".join(feature.name for feature in self._learned.layout.partitions)
             self._request.context.notices.append(
                 f"There is no model for the {names} of {counted(strays, 'row')}."
             )
-        return rows, parts
 
-    def _known(self, partitions: Rows) -> Iterator[tuple[int, Array]]:
-        numbers = {tuple(key): number for number, key in enumerate(self._learned.layout.keys)}
-        for key, members in zip(*partition_rows(partitions), strict=False):
-            if tuple(key) in numbers:
-                yield numbers[tuple(key)], members
+
+def _scored(
+    scorer: Scorer[Model],
+    score: Callable[[Model, Rows], pa.Table],
+    beside: Beside,
+    table: pa.Table,
+) -> pa.Table:
+    shown, inputs = beside.split(table)
+    return led_by(scorer.scores(inputs, score)[0], shown.column_names, shown.columns)
+
+
+def _strays(scorer: Scorer[Model], beside: Beside, _: int, batches: Batches) -> int:
+    return sum(scorer.parts(beside.split(pa.table(batch))[1])[2] for batch in batches)

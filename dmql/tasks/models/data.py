@@ -108,6 +108,10 @@ class FeatureData(Inputs):
         shows_rows: bool = False,
     ) -> None:
         super().__init__(request, target, features)
+        self._read(shows_rows)
+
+    def _read(self, shows_rows: bool) -> None:
+        request, target = self._request, self._target
         self._shown = None
         if shows_rows:
             self._shown, table = self.reader.read_beside_rows(self.wanted, is_steady=True)

@@ -61,9 +61,9 @@ class SpreadRows:
         return self.size
 
     def total(
-        self, answer: Callable[[Piece], Answer], add: Callable[[Answer, Answer], Answer]
+        self, answer: Callable[[Piece], Answer | None], add: Callable[[Answer, Answer], Answer]
     ) -> Answer:
-        """The sum of all pieces' answers, added in the order of the pieces."""
+        """The sum of all pieces' answers, in the order of the pieces. One at least must give one."""
         of_chunk = partial(_total, self._read, answer, add)
         if self.chunk_count <= _MOST_ANSWERS:
             totals: Iterable[Answer | None] = self.chunks.map(of_chunk)
@@ -124,12 +124,12 @@ def _pieces(
 
 def _total(
     read: Callable[[int, Batches], Iterator[Piece]],
-    answer: Callable[[Piece], Answer],
+    answer: Callable[[Piece], Answer | None],
     add: Callable[[Answer, Answer], Answer],
     number: int,
     batches: Batches,
 ) -> Answer | None:
-    answers = map(answer, read(number, batches))
+    answers = (own for own in map(answer, read(number, batches)) if own is not None)
     first = next(answers, None)
     return None if first is None else reduce(add, answers, first)
 

@@ -1,35 +1,25 @@
 """The first pass over rows on a cluster: their number, their categories and their extent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from dmql.engines.chunks import Batches
+from dmql.engines.chunks import Batches, Chunks
 from dmql.errors import Error
 from dmql.kernels.matrix import extent
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.encoding import encode
 from dmql.planner.features.feature import Feature
-from dmql.planner.features.reader import Bound, Reader
 from dmql.planner.features.rows import Decoder, learn_rows
-from dmql.planner.task import Request
-from dmql.tasks.models.data import Inputs
+from dmql.tasks.models.data import FeatureData, Part
 from dmql.tasks.models.spread import SpreadRows, tables_of
 
 MOST_VALUES = 1_000_000
 """Of a category. The driver holds them all."""
-
-
-def can_spread(request: Request, features: list[Bound]) -> bool:
-    """Whether the rows are on a cluster, and the method can leave them there."""
-    source = request.source
-    if not (request.method and request.method.spreads) or source.keys or source.partitions:
-        return False
-    return Reader(source).is_spread(features)
 
 
 class _Values(NamedTuple):
@@ -47,39 +37,60 @@ class _Survey(NamedTuple):
     columns: list[_Values]
 
 
-class SpreadData(Inputs):
-    """Has one part, which the cluster keeps until the statement ends."""
+class SpreadData(FeatureData):
+    """Leaves the rows on their cluster, if they are on one and the method can learn there."""
 
-    def __init__(
-        self, request: Request, target: Bound | None = None, *, features: Sequence[Bound]
-    ) -> None:
-        super().__init__(request, target, features)
-        wanted, chunks = [feature for feature, _ in self.wanted], self.reader.spread(self.wanted)
-        note(request.context.engine, "Keep the rows, and list their categories and extents.")
-        nothing = [_Values(pa.nulls(0), np.zeros(0), 0)] * len(wanted)
-        survey, chunk_count = _Survey(0, nothing), 0
-        for own in () if request.context.engine.is_explaining else chunks.map(partial(_survey, wanted)):
-            if own:
-                survey = _added(wanted, survey, own) if chunk_count else own
-                chunk_count += 1
-        size = survey.columns[-1].known if target else survey.rows
-        self.settle_size(size, survey.rows - size)
+    _spread: SpreadRows | None = None
+    _cluster: str | None = None
+    """Under EXPLAIN, the warehouse that would keep the rows."""
+
+    def _read(self, shows_rows: bool) -> None:
+        request, context = self._request, self._request.context
+        if request.method and request.method.spreads and not request.source.partitions:
+            query = self.reader.select(map(self.reader.value_sql, self.wanted))
+            if context.engine.is_explaining:
+                self._cluster = context.cluster_of(query)
+            elif rows := context.on_cluster(query):
+                chunks = rows.chunks().keep(_as_they_are)
+                context.engine.close_later(chunks.close)
+                self._spread = self._surveyed(chunks)
+                return
+        if not self._cluster:
+            super()._read(shows_rows)
+            return
+        context.read(query)
+        context.engine.note("Keep those rows there, and list their categories.", self._cluster)
+        self.settle_size(0, 0)
+        self.settle_layout([feature for feature, _ in self.wanted], [[]])
+
+    def _surveyed(self, chunks: Chunks) -> SpreadRows:
+        wanted = [feature for feature, _ in self.wanted]
+        surveys = list(filter(None, chunks.map(partial(_survey, wanted))))
+        if not surveys:
+            self.settle_size(0, 0)
+        rows, columns = reduce(partial(_added, wanted), surveys)
+        size = columns[-1].known if self._target else rows
+        self.settle_size(size, rows - size)
         class_sizes = np.zeros(0)
-        for index, values in enumerate(survey.columns):
-            if wanted[index].is_category and values.known:
+        for index, values in enumerate(columns):
+            if wanted[index].is_category:
                 learned = learn_rows([wanted[index]], arrays.table_of({"": values.distinct}))
                 [wanted[index]] = learned.features
-                if target and index == len(wanted) - 1:
+                if self._target and index == len(wanted) - 1:
                     class_sizes = np.bincount(learned.codes(0), values.counts)
         self.settle_layout(wanted, [[]])
-        lows, highs = np.array([(own.low, own.high) for own in survey.columns]).T
-        layout = self.layout
-        self._rows = SpreadRows(
-            chunks, chunk_count, size, layout.features, layout.target, lows, highs, class_sizes
-        )
+        lows, highs = np.array([(own.low, own.high) for own in columns]).T
+        features, target = self.layout.features, self.layout.target
+        return SpreadRows(chunks, len(surveys), size, features, target, lows, highs, class_sizes)
 
-    def parts(self) -> Iterator[SpreadRows]:
-        yield self._rows
+    def parts(self) -> Iterator[Part | SpreadRows | str]:  # type: ignore[override]
+        """Under EXPLAIN, the cluster's name stands for its rows."""
+        whole = self._cluster or self._spread
+        return iter([whole]) if whole else super().parts()
+
+
+def _as_they_are(_: int, batches: Batches) -> Batches:
+    return batches
 
 
 def _survey(features: list[Feature], _: int, batches: Batches) -> _Survey | None:

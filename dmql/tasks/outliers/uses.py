@@ -49,7 +49,7 @@ def _score(detector: Detector, rows: Rows) -> pa.Table:
     return arrays.table_of({"score": arrays.to_arrow(scores, nulls=np.isnan(scores))})
 
 
-def _apply(request: Request, entry: Entry) -> pa.Table:
+def _apply(request: Request, entry: Entry) -> pa.Table | str:
     return Application(request, _load(request, entry)).apply(_score)
 
 

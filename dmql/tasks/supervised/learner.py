@@ -9,12 +9,12 @@ from dmql.planner.features.reader import Reader
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.models.data import FeatureData, Part
 from dmql.tasks.models.spread import SpreadRows
-from dmql.tasks.models.survey import SpreadData, can_spread
+from dmql.tasks.models.survey import SpreadData
 from dmql.tasks.supervised.case import Case
 from dmql.tasks.supervised.fitted import Fitted, Names, fit, fit_spread
 from dmql.tasks.supervised.tally import MOST_TALLIED, FromTally, Tallied, TallyData
 from dmql.tasks.supervised.target import bind_target, check_classes, class_weights
-from dmql.tasks.supervised.trees.spread.growth import explain_growth
+from dmql.tasks.supervised.trees.spread.growth import STEPS
 from dmql.tasks.supervised.witnesses import Witnesses
 
 
@@ -26,18 +26,18 @@ class Learner:
         reader = Reader(request.source)
         features = choose_features(request.clauses.attributes, reader, target.expression)
         is_tallied = isinstance(request.method.fit, FromTally) and len(features) <= MOST_TALLIED
-        is_spread = not request.clauses.assignments and can_spread(request, [*features, target])
-        read = TallyData if is_tallied else SpreadData if is_spread else FeatureData
-        self.data: FeatureData | TallyData | SpreadData = read(request, target, features=features)
+        untallied = FeatureData if request.clauses.assignments else SpreadData
+        read = TallyData if is_tallied else untallied
+        self.data: FeatureData | TallyData = read(request, target, features=features)
         self._names = Names(self.data.layout, request.context.engine)
         check_classes(self._names.target, request)
         self._case = Case(request, self.data.layout) if request.clauses.assignments else None
 
-    def mine(self, part: Part | Tallied | SpreadRows) -> Outcome:
+    def mine(self, part: Part | Tallied | SpreadRows | str) -> Outcome:
         request, target, notices = self._request, self._names.target, list[str]()
         if request.context.engine.is_explaining:
-            if isinstance(part, SpreadRows):
-                explain_growth(request.context.engine)
+            for step in STEPS if isinstance(part, str) else ():
+                request.context.engine.note(step, part)
             request.context.engine.note(f"Learn {target.name} by the method {self._method.name}.")
             names = ["prediction"] if self._case else self._method.columns
             return Outcome(arrays.table_of({name: pa.nulls(0) for name in names}))
@@ -46,6 +46,7 @@ class Learner:
         elif isinstance(part, SpreadRows):
             fitted = fit_spread(request, part, notices)
         else:
+            assert isinstance(part, Tallied)
             fitted = self._fit(part)
         if len(fitted.classes) == 1:
             notices.append(f"All rows have the same {target.name}.")

@@ -1,7 +1,5 @@
 """APPLY, EXPORT and DRILL THROUGH, for models of classes and of numbers."""
 
-from functools import cache
-
 import numpy as np
 import pyarrow as pa
 
@@ -19,22 +17,29 @@ from dmql.tasks.models.applying import Application
 from dmql.tasks.models.data import partition_of
 from dmql.tasks.supervised.fitted import Fitted, Names, load_fitted
 
+_MOST_LAYOUTS = 4
 
-def _apply(request: Request, entry: Entry) -> pa.Table:
-    learned = load_fitted(request.method, entry, request.context)
-    classes = Names(learned.layout, request.context.engine).classes
 
-    @cache
-    def map_layout(size: int) -> tuple[Array, pa.Array]:
+class _Score:
+    def __init__(self, classes: pa.Array) -> None:
+        self._classes = classes
+        self._layouts: dict[int, tuple[Array, pa.Array]] = {}
+
+    def _map_layout(self, size: int) -> tuple[Array, pa.Array]:
         """Batches of one size share their maps' offsets and keys."""
-        starts = np.arange(size + 1, dtype=np.int32) * np.int32(len(classes))
-        return starts, classes.take(to_arrow(np.tile(np.arange(len(classes)), size)))
+        if (layout := self._layouts.get(size)) is None:
+            starts = np.arange(size + 1, dtype=np.int32) * np.int32(len(self._classes))
+            keys = self._classes.take(to_arrow(np.tile(np.arange(len(self._classes)), size)))
+            kept = self._layouts if len(self._layouts) < _MOST_LAYOUTS else {}
+            self._layouts = {**kept, size: (layout := (starts, keys))}
+        return layout
 
-    def score(fitted: Fitted, rows: Rows) -> pa.Table:
+    def __call__(self, fitted: Fitted, rows: Rows) -> pa.Table:
+        classes = self._classes
         if not len(classes):
             return arrays.table_of({"prediction": to_arrow(fitted.model.predict(rows))})
         chosen, probabilities = fitted.classify(rows, len(classes))
-        starts, keys = map_layout(len(rows))
+        starts, keys = self._map_layout(len(rows))
         flat, own = probabilities.reshape(-1), memory.empty(len(rows), np.float64)
         columns = {
             "prediction": classes.take(to_arrow(chosen)),
@@ -43,6 +48,10 @@ def _apply(request: Request, entry: Entry) -> pa.Table:
         }
         return arrays.table_of(columns)
 
+
+def _apply(request: Request, entry: Entry) -> pa.Table | str:
+    learned = load_fitted(request.method, entry, request.context)
+    score = _Score(Names(learned.layout, request.context.engine).classes)
     unused = set(range(len(learned.layout.features)))
     for used in (fitted.model.used() for fitted in learned.models):
         unused = set() if used is None else unused.difference(used)

@@ -4,10 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from dmql.engines.duckdb_engine import Engine
 from dmql.kernels.jit import Array
 from dmql.kernels.tree_state import Growth, Tree
-from dmql.tasks.models.spread import note
 from dmql.tasks.supervised.model import SpreadTraining, Training
 from dmql.tasks.supervised.trees.examples import Examples, examples_of, growing, unit_for
 from dmql.tasks.supervised.trees.pruning import Pruner
@@ -21,6 +19,10 @@ SMALL_CELLS = 1 << 24
 """A node is small if its rows, with what growing adds to each, take no more doubles than this."""
 PATIENCE = 4
 """After so many splits in a row that chance could explain, a large node is given up."""
+STEPS = (
+    "For each level of large nodes, sum their rows by bin, and then next to each cut.",
+    "Send each small node's rows to an executor, which grows its subtree.",
+)
 
 _ADDED_CELLS = 10
 _CELLS_A_PASS = 1 << 21
@@ -28,11 +30,6 @@ _CELLS_A_PASS = 1 << 21
 
 def examples_in(training: Training | SpreadTraining) -> "Examples | SpreadExamples":
     return examples_of(training) if isinstance(training, Training) else SpreadExamples(training)
-
-
-def explain_growth(engine: Engine) -> None:
-    note(engine, "For each level of large nodes, sum their rows by bin, and then next to each cut.")
-    note(engine, "Send each small node's rows to an executor, which grows its subtree.")
 
 
 class SpreadExamples:
