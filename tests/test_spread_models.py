@@ -2,6 +2,7 @@
 
 import pickle
 from collections import defaultdict
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,10 @@ from dmql.tasks.clusters import spread as kmeans
 from dmql.tasks.supervised.trees.spread import bins, growth, splits
 
 SIZE = 40_000
+
+
+def result_of(connection, statement):
+    return SimpleNamespace(table=connection.execute(statement), notices=list(connection.notices))
 
 
 class Cluster:
@@ -91,11 +96,11 @@ def both(connection, monkeypatch):
             parts = (table.slice(n * size, size).to_batches(3_000) for n in range(chunks))
             return Cluster(dict(enumerate(parts)), traffic)
 
-        local = connection.execute(statement)
+        local = result_of(connection, statement)
         traffic.clear()
         with monkeypatch.context() as patch:
             patch.setattr(Context, "on_cluster", on_cluster)
-            spread = connection.execute(statement)
+            spread = result_of(connection, statement)
         assert traffic["passes"]
         return local, spread
 
@@ -137,16 +142,16 @@ INPUTS = "RELATED TO x, y, age, shop, plan, day, flag FROM t"
     ],
 )
 def test_a_tree_is_the_local_one(both, statement):
-    assert_alike(*both(f"MINE {statement}"))
+    assert_alike(*both(f"MINE {statement} ORDER BY conditions"))
 
 
 def test_a_stored_tree_sends_new_values_the_same_way(both, connection):
     statement = f"MINE CLASSIFICATION AS m ANALYZE noisy {INPUTS} USING cart WITH max_depth = 4"
-    connection.execute(statement)
-    local = connection.execute("EXPORT MODEL m AS SQL")
+    result_of(connection, statement)
+    local = result_of(connection, "EXPORT MODEL m AS SQL")
     both(statement)
-    assert_alike(local, connection.execute("EXPORT MODEL m AS SQL"))
-    assert "equal rows that m was trained on" in connection.execute("EVALUATE m ON t").notices[-1]
+    assert_alike(local, result_of(connection, "EXPORT MODEL m AS SQL"))
+    assert "equal rows that m was trained on" in result_of(connection, "EVALUATE m ON t").notices[-1]
 
 
 def test_many_chunks_add_up_among_themselves(both):
@@ -171,12 +176,12 @@ def test_a_tree_from_sampled_bins_and_stepped_cuts_is_as_good(both, connection, 
     assert shares[1] == pytest.approx(shares[0], abs=0.002)
     for leaf in spread.table.to_pylist():
         test = " AND ".join(f"({own})" for own in leaf["conditions"])
-        counted = connection.execute(f"SELECT count(*) AS n FROM t WHERE {test}")
+        counted = result_of(connection, f"SELECT count(*) AS n FROM t WHERE {test}")
         assert counted.table["n"][0].as_py() == leaf["count"]
 
 
 MIXED = "MINE CLUSTERS RELATED TO u, v, kind, plan, day, spend FROM t"
-PLACES = "(SELECT x * 2 + u AS lat, 175 + v AS lon FROM t)"
+PLACES = "(SELECT x / 9 + u AS lat, 175 + v AS lon FROM t)"
 
 
 @pytest.mark.parametrize(
@@ -192,7 +197,7 @@ def test_kmeans_of_few_rows_is_the_local_one(both, statement):
     [
         "MINE CLUSTERS RELATED TO u, v, kind FROM t",
         "MINE CLUSTERS RELATED TO u + 1e12 AS u, v FROM t WITH k = 4, scale = false",
-        f"MINE CLUSTERS FROM {PLACES} WITH k = 2",
+        f"MINE CLUSTERS FROM {PLACES} WITH k = 4",
         "MINE CLUSTERS RELATED TO u, v FROM t WITH k = 1",
     ],
 )
@@ -207,12 +212,12 @@ def test_kmeans_from_a_sample_finds_the_same_clear_clusters(both, monkeypatch, s
 
 def test_kmeans_from_a_sample_is_as_tight(both, connection, monkeypatch):
     def error():
-        metrics = connection.execute("EVALUATE m ON t").table.to_pylist()
+        metrics = result_of(connection, "EVALUATE m ON t").table.to_pylist()
         return next(own["value"] for own in metrics if own["metric"] == "squared_error")
 
     monkeypatch.setattr(kmeans, "SAMPLE_CELLS", 3_000)
     statement = "MINE CLUSTERS AS m RELATED TO x, y, age, plan FROM t WITH k = 12"
-    connection.execute(statement)
+    result_of(connection, statement)
     local = error()
     both(statement)
     assert error() == pytest.approx(local, 0.01)
@@ -240,4 +245,4 @@ def test_bad_input_gets_the_local_error(connection, monkeypatch, statement, mess
 
     monkeypatch.setattr(Context, "on_cluster", on_cluster)
     with pytest.raises(dmql.Error, match=message):
-        connection.execute(statement)
+        result_of(connection, statement)
