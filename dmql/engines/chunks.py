@@ -30,3 +30,14 @@ class Chunks(Protocol):
 
     def close(self) -> None:
         """Frees their room before the statement ends, which it would otherwise do."""
+
+
+def packed(batch: pa.RecordBatch) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+    return sink.getvalue()
+
+
+def unpacked(buffer: pa.Buffer) -> pa.RecordBatch:
+    return pa.ipc.open_stream(buffer).read_next_batch()

@@ -9,7 +9,7 @@ from threading import Lock
 
 import pyarrow as pa
 
-from dmql.engines.chunks import Answer, Batches, Dealt
+from dmql.engines.chunks import Answer, Batches, Dealt, packed, unpacked
 from dmql.engines.duckdb_engine import Engine
 from dmql.errors import Error
 from dmql.kernels import memory
@@ -32,10 +32,7 @@ class DiskChunks:
     def add(self, dealt: Dealt) -> None:
         for number, batch in dealt:
             check_stop()
-            sink = pa.BufferOutputStream()
-            with pa.ipc.new_stream(sink, batch.schema) as writer:
-                writer.write_batch(batch)
-            written = sink.getvalue()
+            written = packed(batch)
             with self._using_disk():
                 self._file.seek(self._end)
                 self._file.write(written)
@@ -69,7 +66,7 @@ class DiskChunks:
             with self._using_disk():
                 self._file.seek(start)
                 self._file.readinto(buffer)
-            yield pa.ipc.open_stream(buffer).read_next_batch()
+            yield unpacked(buffer)
 
     @contextmanager
     def _using_disk(self) -> Iterator[None]:

@@ -6,7 +6,7 @@ import math
 import re
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,6 +19,7 @@ from dmql.errors import InterruptError
 from dmql.language.quoting import path_of
 
 if TYPE_CHECKING:
+    from dmql.engines.spark.rows import ClusterRows
     from dmql.engines.warehouses.federation import Federation
 
 # DuckDB's row group. Larger batches are copied together, which takes three times as long.
@@ -123,6 +124,10 @@ class Engine:
             with self._lock:
                 self._is_running = was_running
 
+    def interruptible(self) -> AbstractContextManager[None]:
+        """Within this, an interrupt also reaches the warehouses."""
+        return self._running()
+
     def syntax_error(self, sql: str) -> SqlError | None:
         try:
             self.database.extract_statements(sql)
@@ -220,6 +225,11 @@ class Engine:
             yield (
                 own if schema == own.schema else pa.RecordBatchReader.from_batches(schema, batches)
             )
+
+    def on_cluster(self, sql: str) -> "ClusterRows | None":
+        """A query's rows where they lie, if that is Spark and the query takes them one by one."""
+        with self._running():
+            return self.federation.on_cluster(sql) if self.federation else None
 
     def note(self, step: str, engine: str = "Python") -> None:
         if self.steps is not None:

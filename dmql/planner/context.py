@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -12,6 +12,9 @@ from dmql.engines.duckdb_engine import Column, Engine
 from dmql.errors import Span
 from dmql.language.embedded import cte_names
 from dmql.language.tree import HierarchyBinding
+
+if TYPE_CHECKING:
+    from dmql.engines.spark.rows import ClusterRows
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,9 @@ class Context:
 
     def stream(self, sql: str) -> AbstractContextManager[pa.RecordBatchReader]:
         return self.engine.stream(self.scoped(sql))
+
+    def on_cluster(self, sql: str) -> "ClusterRows | None":
+        return self.engine.on_cluster(self.scoped(sql))
 
     def columns(self, sql: str) -> list[Column]:
         return self.engine.columns(self.scoped(sql))

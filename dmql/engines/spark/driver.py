@@ -37,6 +37,7 @@ class SparkDriver(Driver):
         self._is_borrowed, self._tag = is_borrowed, f"dmql-{uuid.uuid4().hex}"
         self._replaced: dict[str, str] | None = None
         self._calls = 0
+        self._is_connect = hasattr(type(session), "_active_session")
 
     @staticmethod
     def open(uri: str) -> "SparkDriver":
@@ -53,6 +54,8 @@ class SparkDriver(Driver):
         """The session, with dmql's settings. `cancel` stops what is run within this."""
         session = self.connection
         session.addTag(self._tag)
+        if self._is_connect:  # It gives a checkpoint to the thread's active session.
+            type(session)._active_session.session = session
         self._calls += 1
         try:
             if self._replaced is None:
@@ -84,7 +87,7 @@ class SparkDriver(Driver):
     def stream(self, frame: DataFrame) -> Generator[pa.RecordBatch]:
         """There is at least one batch. A session that is not Connect's gives them all at once."""
         with self.session() as session:
-            if type(session).__module__.startswith("pyspark.sql.connect"):
+            if self._is_connect:
                 plan = frame._plan.to_proto(session.client)  # type: ignore[operator]
                 with closing(session.client.to_table_as_iterator(plan, {})) as parts:
                     for part in parts:

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import pyarrow as pa
@@ -14,6 +14,7 @@ import pyarrow as pa
 from dmql.engines.duckdb_engine import STORED_MARK, Engine
 from dmql.engines.sql_errors import SqlError
 from dmql.engines.warehouses.addresses import is_spark
+from dmql.engines.warehouses.dialects.spark import Spark
 from dmql.engines.warehouses.pushdown.fetches import Fetch
 from dmql.engines.warehouses.pushdown.plan import Plan, Planner
 from dmql.engines.warehouses.pushdown.syntax import Syntax
@@ -22,6 +23,9 @@ from dmql.engines.warehouses.warehouse import Table, Warehouse
 from dmql.errors import Error, nearest
 from dmql.passwords import without_passwords
 from dmql.sql import literal
+
+if TYPE_CHECKING:
+    from dmql.engines.spark.rows import ClusterRows
 
 _SHOW_TABLES = re.compile(r"\s*SHOW\s+TABLES\s*", re.IGNORECASE)
 _SHARE_OF_MEMORY = 1 / 8
@@ -185,6 +189,14 @@ class Federation:
             local = self._explained(plan) if is_step else plan.local(self._fetch)
             sql = sql[: place.start] + local + sql[place.stop :]
         return sql
+
+    def on_cluster(self, sql: str) -> "ClusterRows | None":
+        if not any(isinstance(own.dialect, Spark) for own in self.all()):
+            return None
+        from dmql.engines.spark.rows import ClusterRows
+
+        plans = [planner.plan() for _, planner in self._plans(sql, None)]
+        return ClusterRows.of(plans[0], self.engine) if plans else None
 
     def _explained(self, plan: Plan) -> str:
         for fetch in plan.fetches.values():

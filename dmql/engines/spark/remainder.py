@@ -1,0 +1,208 @@
+"""The part of a query that is left to DuckDB, packed up so that executors can run it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+import duckdb
+import pyarrow as pa
+
+from dmql.engines.arrow_types import faithful, in_plain_layouts
+from dmql.engines.chunks import Batches
+from dmql.engines.duckdb_engine import Engine, Functions
+from dmql.engines.sql_errors import SqlError
+from dmql.engines.warehouses.pushdown.fetches import Fetch
+from dmql.engines.warehouses.pushdown.plan import Plan
+from dmql.engines.warehouses.pushdown.syntax import (
+    Node,
+    Syntax,
+    after_from,
+    become,
+    function_of,
+    has,
+    named_table,
+    names_of,
+    own_nodes,
+    walk,
+)
+from dmql.sql import literal, quote_name
+
+MOST_SHIPPED = 64 << 20
+"""Bytes of tables that go with a query. Spark Connect takes messages of twice that."""
+_LOT_BYTES = 16 << 20
+_BATCH_ROWS = 122_880
+_ROWS = "_dmql_rows"
+_GENERATORS = ("range", "generate_series", "unnest", "json_each", "json_tree")
+_CLOCKS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
+_SETTINGS = (
+    "TimeZone",
+    "Calendar",
+    "default_collation",
+    "default_null_order",
+    "default_order",
+    "ieee_floating_point_ops",
+    "integer_division",
+)
+# A column's type does not show its collation, which Arrow would lose.
+_COLLATED = (
+    "FROM (SELECT sql FROM duckdb_tables() UNION ALL SELECT sql FROM duckdb_views() "
+    "WHERE NOT internal) WHERE contains(sql, ' COLLATE ')"
+)
+_KEPT_SIDES = {"INNER": ("left", "right"), "RIGHT": ("right",)} | dict.fromkeys(
+    ("LEFT", "SEMI", "ANTI"), ("left",)
+)
+
+
+class Remainder(NamedTuple):
+    """A query whose answer for all of a fetch's rows is that for any parts of them, together."""
+
+    sql: str
+    tables: dict[str, pa.Table]
+    settings: dict[str, object]
+
+    def run(self, fetched: Batches) -> Batches:
+        """No batch is empty."""
+        with closing(self._database()) as database:
+            for lot in _lots(fetched):
+                database.register(_ROWS, lot)
+                try:
+                    with faithful(database.sql(self.sql)).to_arrow_reader(_BATCH_ROWS) as reader:
+                        for batch in filter(len, reader):
+                            yield from in_plain_layouts(pa.table(batch)).to_batches()
+                except (duckdb.Error, OSError) as error:
+                    raise SqlError(str(error)) from None
+
+    def schema(self, width: int) -> pa.Schema | None:
+        """None if it needs something that only the user's database has."""
+        with closing(self._database()) as database:
+            database.register(_ROWS, pa.table({f"c{n}": pa.nulls(0) for n in range(width)}))
+            try:
+                return in_plain_layouts(faithful(database.sql(self.sql)).to_arrow_table()).schema
+            except duckdb.Error:
+                return None
+
+    def _database(self) -> duckdb.DuckDBPyConnection:
+        database = duckdb.connect(config={"threads": 1, "python_enable_replacements": False})
+        for name, value in {**self.settings, "enable_progress_bar": False}.items():
+            database.sql(f"SET {name} = {literal(value)}")
+        for name, table in self.tables.items():
+            database.register(name, table)
+        return database
+
+
+def _lots(batches: Batches) -> Iterator[pa.Table]:
+    lot, size = [], 0
+    for batch in batches:
+        lot.append(batch)
+        if (size := size + batch.nbytes) >= _LOT_BYTES:
+            yield pa.Table.from_batches(lot)
+            lot, size = [], 0
+    if lot:
+        yield pa.Table.from_batches(lot)
+
+
+def divisible_fetches(plan: Plan, engine: Engine) -> list[str]:
+    """The names of those whose rows the rest of a plan takes one by one, wherever it runs."""
+    query, functions = Syntax(engine.database).query(plan.sql), engine.functions
+    nodes = list(walk(query))
+    changing = (functions.unstable - {"error"}) | functions.macros_of_users
+    for node in nodes:
+        if function_of(node) in changing or _CLOCKS & {*names_of(node)} or node.get("sample"):
+            return []
+    uses = Counter(map(_table_name, nodes))
+    ctes = [entry for node in nodes for entry in node.get("cte_map", {}).get("map", ())]
+    uses.update(name for name, own in Counter(e["key"].lower() for e in ctes).items() if own > 1)
+    bodies = {entry["key"].lower(): entry["value"]["query_node"] for entry in ctes}
+
+    def within(node: Node) -> Iterable[str]:
+        match node["type"]:
+            case "SELECT_NODE" if _keeps_rows_apart(node, functions):
+                return within(node["from_table"])
+            case "SUBQUERY":
+                return within(node["subquery"]["node"])
+            case "JOIN" if node["ref_type"] in ("REGULAR", "CROSS", "NATURAL"):
+                sides = _KEPT_SIDES.get(node["join_type"], ())
+                return [name for side in sides for name in within(node[side])]
+            case "BASE_TABLE" if uses[name := _table_name(node)] == 1:
+                return within(bodies[name]) if name in bodies else [name] * (name in plan.fetches)
+        return []
+
+    return list(within(query))
+
+
+def _keeps_rows_apart(select: Node, functions: Functions) -> bool:
+    is_grouped = select["group_sets"] or select["aggregate_handling"] != "STANDARD_HANDLING"
+    if is_grouped or select["modifiers"] or select["having"] or has(after_from(select), "WINDOW"):
+        return False
+    called = {function_of(node) for node in own_nodes(after_from(select))} - {"unnest", "error"}
+    return all(map(functions.is_by_row, filter(None, called)))
+
+
+def _table_name(node: Node) -> str:
+    is_table = node.get("type") == "BASE_TABLE"
+    return ".".join(node["qualified_name"]["path"]).lower() if is_table else ""
+
+
+class _UnshippableError(Exception):
+    pass
+
+
+def remainder_of(plan: Plan, main: str, engine: Engine) -> Remainder | None:
+    """Reads the other tables that it names. None if they cannot be sent along."""
+    syntax, tables = Syntax(engine.database), dict[str, pa.Table]()
+    query = syntax.query(plan.sql)
+    nodes = list(walk(query))
+    ctes = {own["key"].lower() for node in nodes for own in node.get("cte_map", {}).get("map", ())}
+    subqueries: dict[str, str] = {}
+
+    def ship(batches: Iterable[pa.RecordBatch]) -> str:
+        held, room = [], MOST_SHIPPED - sum(table.nbytes for table in tables.values())
+        for batch in batches:
+            held.append(batch.rename_columns([f"c{n}" for n in range(batch.num_columns)]))
+            if (room := room - batch.nbytes) < 0:
+                raise _UnshippableError
+        tables[name := f"_dmql_shipped_{len(tables)}"] = pa.Table.from_batches(held)
+        return name
+
+    def rows_of(fetch: Fetch) -> str:
+        if fetch is plan.fetches[main]:
+            return fetch.over(_ROWS)
+        with closing(fetch.warehouse.batches(fetch.sql, fetch.types)) as batches:
+            return fetch.over(ship(batches))
+
+    def local_rows(table: Node) -> str:
+        sql = syntax.text(syntax.select([syntax.expression("*")], table))
+        if not _table_name(table).startswith("_dmql") and engine.rows(_COLLATED):
+            raise _UnshippableError
+        columns = ", ".join(
+            f"c{number}::{own.type} AS {quote_name(own.name)}"
+            for number, own in enumerate(engine.columns(sql))
+        )
+        with engine.stream(sql) as reader:
+            blank = pa.RecordBatch.from_pylist([], reader.schema)
+            return (
+                f"SELECT {columns} FROM {ship(own for part in ([blank], reader) for own in part)}"
+            )
+
+    try:
+        for node in nodes:
+            name, call = (
+                _table_name(node),
+                node.get("type") == "TABLE_FUNCTION" and node["function"],
+            )
+            if call and function_of(call) in _GENERATORS:
+                continue
+            if call or (name and name not in ctes and name not in plan.fetches):
+                subqueries[own := f"_dmql_local_{len(subqueries)}"] = local_rows(node)
+                node["alias"] = node["alias"] or (function_of(call) if call else node["table_name"])
+                become(node, named_table(own, ""))
+        sql = plan._replace(sql=syntax.text(query)).local(rows_of)
+    except (_UnshippableError, SqlError, duckdb.BinderException):
+        return None
+    listed = ", ".join(f"{name} AS ({rows})" for name, rows in subqueries.items())
+    [values] = engine.rows(
+        f"SELECT {', '.join(f'current_setting({literal(n)})' for n in _SETTINGS)}"
+    )
+    settings = dict(zip(_SETTINGS, values, strict=True))
+    return Remainder(f"WITH {listed} FROM ({sql})" if listed else sql, tables, settings)
