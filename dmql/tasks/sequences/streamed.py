@@ -35,8 +35,9 @@ from dmql.tasks.patterns.streamed import StreamedStore
 from dmql.tasks.sequences.options import Deadlines, Timing
 from dmql.tasks.sequences.search import Found, SequenceSearch, loosened, without
 
-_BYTES_PER_CANDIDATE = 200
+_BYTES_PER_CANDIDATE = 400  # With room for the piece that is mined beside them.
 _BYTES_PER_HOLDER = 100
+_LOW_THRESHOLD = 16
 _TRIES_FOR_PROOF = 6
 
 
@@ -75,16 +76,17 @@ class StreamedSearch(SequenceSearch):
         counts = part.item_counts(len(timing.data.vocabulary)) * constraints.allowed
         numbers = self._number(counts, floor, len(part))
         self._reading = _Reading(constraints.allowed, numbers, len(self.codes), timing.deadlines())
-        # Fewer pieces have higher thresholds, and so give fewer chance candidates.
-        together = max(int(part.budget.shard // max(part.needs(BYTES_PER_EVENT))), 1)
-        piece_of = {number: place // together for place, number in enumerate(part.sizes)}
-        self._pieces = part.chunks.deal(partial(_gather, piece_of))
-        sizes = [sequences for sequences, _ in part.sizes.values()]
-        self._sizes = np.add.reduceat(sizes, range(0, len(sizes), together)).tolist()
-        self._most_candidates = int(part.budget.most / 2 // _BYTES_PER_CANDIDATE)
-        if max(part.needs(BYTES_PER_EVENT)) > part.budget.most:
+        largest = max(part.needs(BYTES_PER_EVENT))
+        if largest > part.budget.most:
             hint = "Group by a key that gives shorter sequences, or raise memory_limit."
             raise Error("The longest sequences do not fit in the memory limit.", part.span, hint)
+        # Fewer pieces have higher thresholds, and so give fewer chance candidates.
+        count = math.ceil(len(part.sizes) / max(part.budget.shard // largest, 1))
+        piece_of = {number: place % count for place, number in enumerate(part.sizes)}
+        self._pieces = part.chunks.deal(partial(_gather, piece_of))
+        sizes = [sequences for sequences, _ in part.sizes.values()]
+        self._sizes = [sum(sizes[piece::count]) for piece in range(count)]
+        self._most_candidates = int(part.budget.most // _BYTES_PER_CANDIDATE)
 
     def longest(self) -> int:
         return max(self._pieces.map(partial(_longest, self._reading)))
@@ -145,7 +147,7 @@ class StreamedSearch(SequenceSearch):
 
     def _candidates(self, count: int, wanted: Constraints) -> tuple[Trie, Array, Array]:
         """With their counts in the pieces that gave them, and the most that the rest could add."""
-        thresholds = [_share(count, size, len(self._part)) for size in self._sizes]
+        thresholds = _thresholds(count, self._sizes)
         mine = partial(
             _mine, self._reading, self._goal(count, wanted), thresholds, self._most_candidates
         )
@@ -169,11 +171,14 @@ class StreamedSearch(SequenceSearch):
         return StreamedStore(self._part.with_chunks(chunks))
 
 
-def _share(count: int, size: int, total: int) -> int:
-    """A piece's threshold. Below its share, most frequent patterns show in every piece."""
-    mean = count * size / total
-    lowered = math.ceil(max(0.9 * mean, mean - 3 * math.sqrt(mean)))
-    return max(min(lowered, -(-count * size // total)), 1)
+def _thresholds(count: int, sizes: list[int]) -> list[int]:
+    """By piece. A pattern that misses them all falls short of the count."""
+    if count < _LOW_THRESHOLD * len(sizes):  # Here each step down multiplies the candidates.
+        return [(count - 1) // len(sizes) + 1] * len(sizes)
+    # A little below their shares, most frequent patterns show in every piece.
+    shares = count * np.array(sizes) / sum(sizes)
+    lowered = np.maximum(0.9 * shares, shares - 3 * np.sqrt(shares))
+    return [math.ceil(own) for own in lowered]
 
 
 def _gather(piece_of: dict[int, int], number: int, batches: Batches) -> Dealt:
