@@ -19,6 +19,7 @@ CUBE = """
     DEFINE DIMENSION product FROM products AS
       (product_id, product, categories(category_id, category, department))
     DEFINE DIMENSION customer FROM customers AS (customer_id, region)
+    DEFINE HIERARCHY goods ON product AS [product, category, department]
     DEFINE CUBE shop [time, product, customer] FROM sales: revenue = sum(revenue)"""
 MINING = [
     f"MINE ASSOCIATIONS RELATED TO product FROM {JOINED} WHERE age < 50 GROUP BY order_id "
@@ -78,7 +79,9 @@ def test_mining(statement, local, copied):
 
 
 @pytest.mark.parametrize("statement", SUMMARIES, ids=lambda statement: statement[5:38])
-def test_a_summary_transfers_only_aggregates(statement, local, copied, transfers):
+def test_a_summary_transfers_only_aggregates(statement, local, copied, transfers, monkeypatch):
+    # Bayes also notes some rows, by which EVALUATE knows its training data.
+    monkeypatch.setattr("dmql.tasks.supervised.tally.MOST_WITNESSES", 100)
     expected = local.execute(statement).to_pylist()
     assert_same_rows(copied.execute(statement), expected)
     assert max(rows for rows, _ in transfers) <= 200
@@ -113,7 +116,7 @@ def test_an_exported_model_runs_there(statement, system, remote, native):
             FROM range(400))""")
     if system == "mariadb":
         run(native, "ALTER TABLE seen MODIFY word TEXT COLLATE utf8mb4_general_ci")
-    remote.execute(f"MINE {statement} AS m RELATED TO word, day, moment, x FROM seen")
+    remote.execute(f"MINE {statement} RELATED TO word, day, moment, x FROM seen WHERE true AS m")
     applied = remote.execute("FROM (APPLY m TO seen) ORDER BY id")
     expected = applied["cluster" if "CLUSTERS" in statement else "prediction"].to_pylist()
     [[sql]] = remote.execute(f"EXPORT MODEL m AS SQL FOR {system}").to_pydict().values()

@@ -152,8 +152,10 @@ class TallyData(Inputs):
             yield None
             return
         every, step = self.reader.select(self._values()), -(-self.size // MOST_WITNESSES)
-        # USING SAMPLE would draw other rows on other threads.
-        drawn = f"FROM (\n{every}\n) QUALIFY hash(row_number() OVER ()) % {step} = 0"
+        # USING SAMPLE would draw other rows on other threads, and in a warehouse fetch them all.
+        numbered = f"SELECT *, row_number() OVER () AS _dmql_row FROM (\n{every}\n)"
+        is_drawn = f"_dmql_row * 1103515 % 2147483 % {step} = 0"
+        drawn = f"SELECT * EXCLUDE (_dmql_row) FROM ({numbered}) WHERE {is_drawn}"
         sample = Decoder(self._cells.features).rows(self.reader.source.context.read(drawn))
         partitions, sample = sample.split(self._split)
         keys, members = partition_rows(partitions)

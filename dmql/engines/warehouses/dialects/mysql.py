@@ -96,8 +96,15 @@ class MySql(Dialect):
         return run("SELECT coalesce(DATABASE(), '')")[0][0]
 
     def fields(self, run: Run, schema: str, table: str) -> list[Field]:
-        listed = run(f"SHOW COLUMNS FROM {self.path(schema, table)}")
-        return [_field(name, _decoded(declared).lower()) for name, declared, *_ in listed]
+        path = self.path(schema, table)
+        listed = run(f"SHOW COLUMNS FROM {path}")
+        fields = [_field(name, _decoded(declared).lower()) for name, declared, *_ in listed]
+        # BOOLEAN is another name for this type, which can also hold other numbers.
+        flags = [field for field in fields if field.declared == "tinyint(1)"]
+        tests = ", ".join(f"max({self.quote(flag.name)} NOT IN (0, 1))" for flag in flags)
+        [have_others] = run(f"SELECT {tests} FROM {path}") if flags else [()]
+        true = {flag for flag, has in zip(flags, have_others, strict=True) if not has}
+        return [Field.of(f.name, "BOOLEAN", f.declared) if f in true else f for f in fields]
 
     def has_open_work(self, connection: Any, run: Run) -> bool:
         if hasattr(connection, "server_status"):
