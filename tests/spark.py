@@ -44,7 +44,11 @@ def spark(executor_megabytes=1024, python_path=Path(__file__).parent.parent):
             "spark.executor.memory": f"{executor_megabytes}m",
             "spark.sql.warehouse.dir": f"{folder}/tables",
         }
-        command = [home / "bin/spark-submit", "--master", f"local-cluster[2,1,{executor_megabytes}]"]
+        command = [
+            home / "bin/spark-submit",
+            "--master",
+            f"local-cluster[2,1,{executor_megabytes}]",
+        ]
         command += [f"--conf={name}={value}" for name, value in settings.items()]
         command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer"]
         # Workers keep their files under SPARK_HOME.

@@ -52,3 +52,16 @@ def _count(codes: Array, counts: Array) -> None:
 def _rename(codes: Array, new_codes: Array) -> None:
     for row in range(len(codes)):
         codes[row] = new_codes[codes[row]]
+
+
+def sum_by(groups: Array, codes: Array, weights: Array, group_count: int) -> Array:
+    """Each group's sum of its codes' weights."""
+    sums = np.zeros(group_count, weights.dtype)
+    _add_up(groups, codes, weights, sums)
+    return sums
+
+
+@kernel
+def _add_up(groups: Array, codes: Array, weights: Array, sums: Array) -> None:
+    for at in range(len(codes)):
+        sums[groups[at]] += weights[codes[at]]

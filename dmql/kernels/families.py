@@ -14,7 +14,7 @@ from dmql.kernels.machine import lowest_bit, prefetch
 from dmql.kernels.patterns import Patterns
 from dmql.kernels.search import MOST_OPTIONAL
 from dmql.kernels.search_state import least
-from dmql.kernels.sorting import sort_keys
+from dmql.kernels.sorting import order_by, sort_keys
 from dmql.kernels.workers import parallel_map, slices
 
 FEW_TIES = 32
@@ -57,6 +57,16 @@ def write_out(
     pieces = slices(patterns.size, _PIECE)
     parallel_map(lambda rows: _order_few_ties(patterns, rows.start, rows.stop), pieces)
     return patterns
+
+
+def in_order(patterns: Patterns, *, shorter_first: bool) -> Patterns:
+    """As `write_out` has them, but with all ties in the order of their items."""
+    if not patterns.size:
+        return patterns
+    starts, lengths = patterns.offsets[:-1], np.diff(patterns.offsets)
+    keys = [lengths.copy(), -patterns.counts][:: 1 if shorter_first else -1]
+    keys += [patterns.items[starts + np.minimum(at, lengths - 1)] for at in range(lengths.max())]
+    return patterns.take(order_by(keys))
 
 
 def _allot(runs: Array, order: Array, starts: Array) -> Patterns:

@@ -36,6 +36,8 @@ class Request:
     settings: Settings
     modifiers: frozenset[str] = frozenset()
     method: Method | None = None
+    earlier: list[Any] = field(default_factory=list)
+    """Under REFRESH, what each partition's outcome had kept for it."""
 
     @property
     def clauses(self) -> tree.Clauses:
@@ -60,7 +62,10 @@ class Outcome:
     notices: list[str] = field(default_factory=list)
     why_empty: str | None = None
     model: Any = None
-    """What was learned, as a dataclass. It is stored with the `layout` that the data saves."""
+    """What was learned, as a dataclass. It is stored with the `layout` that the data saves.
+
+    A task with no methods can keep here what would make a REFRESH quicker.
+    """
 
 
 class Data(Protocol):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -118,7 +118,7 @@ def display_kind(clauses: tree.Clauses) -> str | None:
     return None
 
 
-def mine(statement: tree.Mine, context: Context) -> Mined:
+def mine(statement: tree.Mine, context: Context, earlier: Sequence[Any] = ()) -> Mined:
     clauses = statement.clauses
     task, modifiers = find_task(statement.kind, statement.span)
     check_clauses(clauses, task.clauses | {"name", "partition_by"}, task.title)
@@ -134,7 +134,7 @@ def mine(statement: tree.Mine, context: Context) -> Mined:
     source = _source(statement, task, context)
     # The miner must not stop at LIMIT rows when some of those may yet be cut off.
     asked = replace(statement, clauses=replace(clauses, limit=None)) if cutoffs else statement
-    miner = task.miner(Request(asked, source, settings, modifiers, method))
+    miner = task.miner(Request(asked, source, settings, modifiers, method, list(earlier)))
 
     outcomes = [miner.mine(part) for part in miner.data.parts()]
     for outcome in outcomes:
@@ -168,6 +168,9 @@ def mine(statement: tree.Mine, context: Context) -> Mined:
         details["method"] = method.name
         learned = {"layout": details.pop("layout", None), "models": [o.model for o in outcomes]}
         entry = replace(entry, parameters=to_plain(learned))
+    elif any(outcome.model for outcome in outcomes):
+        details["has_base"] = True
+        entry = replace(entry, parameters=to_plain([outcome.model for outcome in outcomes]))
     if clauses.name:
         context.engine.note(f"Store the result as {entry.name}.")
         if not context.engine.is_explaining:

@@ -34,7 +34,7 @@ def use_model(statement: tree.Apply | tree.Evaluate, context: Context) -> pa.Tab
     use = task.apply if is_apply else task.evaluate
     if use is None:
         message = f"{model.name} holds {task.names[0].lower()}, which {verb} does not take."
-        raise Error(message, statement.model.span, "Store rules with MINE ASSOCIATIONS AS name.")
+        raise Error(message, statement.model.span, "It takes stored rules, sequences and models.")
     check_clauses(clauses, task.clauses & {"sequence_by"}, verb)
     settings = Settings(use.options, clauses.options, None)
     if clauses.source is not None:
@@ -58,7 +58,10 @@ def refresh(statement: tree.Refresh, context: Context) -> Mined:
     with _blaming(statement.model):
         stored, _, own_context = reopen(model, context)
         context.notices.clear()  # Whatever reopening the source had to say, mining says again.
-        return mine(stored, own_context)
+        has_base = model.details.get("has_base")
+        return mine(
+            stored, own_context, Models(context.engine).parameters(model) if has_base else ()
+        )
 
 
 @contextmanager

@@ -75,9 +75,7 @@ def main():
     parser.add_argument("--compare", action="store_true", help="also mine with no limit")
     asked = parser.parse_args()
     compared = ["In memory", "Its peak", "Same answer"] * asked.compare
-    print_header(
-        "Job", "Data", "Rows", "Result", "Time", "Peak", "Under 2 x limit", *compared
-    )
+    print_header("Job", "Data", "Rows", "Result", "Time", "Peak", "Under 2 x limit", *compared)
     missed, rows = False, {}
     with tempfile.TemporaryDirectory() as folder:
         for job in asked.jobs:

@@ -108,7 +108,9 @@ def connect(system, address, *, autocommit):
     """A DB-API connection, as a user would open one."""
     if system == "sqlite":
         level = None if autocommit else ""
-        return sqlite3.connect(address[10:], isolation_level=level, check_same_thread=not autocommit)
+        return sqlite3.connect(
+            address[10:], isolation_level=level, check_same_thread=not autocommit
+        )
     if system == "postgresql":
         return psycopg.connect(address, autocommit=autocommit)
     port = urlsplit(address).port

@@ -166,9 +166,10 @@ class _Writer:
         self, query: str, parameters: Any, columns: list[Column], fields: list[Field]
     ) -> pa.Table:
         """In the few types that every driver takes."""
+        takes_lists = (self._dialect.takes_list(field.declared) for field in fields)
         cells = (
-            f"{_plain(f'#{number + 1}', own.type, self._dialect.takes_list(field.declared))} AS c{number}"
-            for number, (own, field) in enumerate(zip(columns, fields, strict=True))
+            f"{_plain(f'#{number + 1}', own.type, is_list)} AS c{number}"
+            for number, (own, is_list) in enumerate(zip(columns, takes_lists, strict=True))
         )
         rows = self._engine.run_locally(
             f"SELECT {', '.join(cells)} FROM (\n{query}\n)", parameters

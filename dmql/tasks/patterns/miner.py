@@ -2,14 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sized
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain, repeat
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from dmql.catalog.plain import from_plain
 from dmql.kernels.patterns import Allowance, ExcessError
-from dmql.kernels.search_state import MAXIMAL
+from dmql.kernels.search_state import ALL, MAXIMAL
 from dmql.kernels.workers import parallel_map
 from dmql.language import tree
 from dmql.planner.arrays import Array
@@ -31,8 +33,9 @@ from dmql.planner.task import Outcome, Request
 from dmql.planner.vocabulary import Speller
 from dmql.tasks.patterns.aggregates import aggregate
 from dmql.tasks.patterns.descent import Probe
+from dmql.tasks.patterns.incremental import Base, IncrementalSearch, hash_items
 from dmql.tasks.patterns.limits import allowance_of, constraints_of
-from dmql.tasks.patterns.search import Constraints, Found, Search
+from dmql.tasks.patterns.search import FEWEST_PAIRS, Constraints, Found, Search
 from dmql.tasks.patterns.streamed import StreamedStore
 from dmql.tasks.patterns.support import Counter, Support, as_count, probe_of
 
@@ -78,6 +81,9 @@ class PatternMiner(ABC, Generic[Rows]):
             for targets, given in self.settings.targeted(name)
         ]
         self._remaining = allowance_of(request, self.data.vocabulary)
+        bases = from_plain(list[Base | None], request.earlier)
+        self._bases = chain(bases, repeat(None))
+        """By partition. One that has come to stand for another is found out by its baskets."""
         self.explain()
 
     def read(self, listed: list[Expression], measures: list[str]) -> BasketData:
@@ -122,8 +128,7 @@ class PatternMiner(ABC, Generic[Rows]):
     def mine(self, part: Any) -> Outcome:
         """The part is of the kind that `read` gives."""
         own_counts, support = self._own_counts(part), Support(self.request, len(part), "basket")
-        baskets = StreamedStore(part) if isinstance(part, Streamed) else part.pairs
-        search = Search(baskets, self.data.vocabulary.items, self.constraints, own_counts)
+        search = self._search(part, support, own_counts)
         if support.given is None and own_counts is not None and own_counts[search.counts > 0].all():
             support.given = int(own_counts.min(where=own_counts > 0, initial=UNLIMITED))
         try:
@@ -135,9 +140,27 @@ class PatternMiner(ABC, Generic[Rows]):
         self._remaining.memory -= table.get_total_buffer_size()
         if isinstance(part, Baskets):
             table = self._with_aggregates(table, rows, order, part)
-        return support.outcome(
+        outcome = support.outcome(
             table, count, partial(self.why_empty, rows, search, count), self.thresholds()
         )
+        if isinstance(search, IncrementalSearch):
+            outcome.model = search.base
+            outcome.notices += search.notices
+        return outcome
+
+    def _search(self, part: Any, support: Support, own_counts: Array | None) -> Search:
+        items, clauses, base = self.data.vocabulary.items, self.request.clauses, next(self._bases)
+        if isinstance(part, Streamed):
+            return Search(StreamedStore(part), items, self.constraints, own_counts)
+        is_fixed = support.given and not clauses.limit and own_counts is None
+        is_large = len(part.pairs.items) >= FEWEST_PAIRS
+        if clauses.name and is_fixed and is_large and self.constraints.kind == ALL:
+            return IncrementalSearch(part.pairs, items, self.constraints, self._item_hashes, base)
+        return Search(part.pairs, items, self.constraints, own_counts)
+
+    @cached_property
+    def _item_hashes(self) -> Array:
+        return hash_items(self.data.vocabulary.items, self.constraints, self.request.context.engine)
 
     def _find_rows(self, search: Search, support: Support) -> tuple[int, Rows]:
         limit, given = self.request.clauses.limit, support.given

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from dmql.kernels.codes import numbers_of
 from dmql.kernels.condense import without_supersets
-from dmql.kernels.families import write_out
+from dmql.kernels.families import in_order, write_out
 from dmql.kernels.layout import Pairs
 from dmql.kernels.patterns import Allowance, Patterns, no_patterns
 from dmql.kernels.search_state import ALL, CLOSED, Goal
@@ -18,6 +18,9 @@ from dmql.planner.arrays import Array
 from dmql.planner.options import UNLIMITED
 from dmql.planner.vocabulary import ancestor_lists
 from dmql.tasks.patterns.stores import HeldStore, Store
+
+FEWEST_PAIRS = 100_000
+_PAIRS_A_PATTERN = 20
 
 
 @dataclass(frozen=True)
@@ -73,19 +76,20 @@ class Search:
     ) -> None:
         """`own_counts` gives each item's own threshold, or zero."""
         self.store = HeldStore(baskets) if isinstance(baskets, Pairs) else baskets
-        self._items, self._constraints, self._own_counts = items, constraints, own_counts
+        self.items, self.constraints, self._own_counts = items, constraints, own_counts
         self.counts = self.store.item_counts(len(items)) * constraints.allowed
         """By item: at least the number of baskets that hold it, since repeats count here."""
         self.ceiling = min(int(self.counts.max(initial=0)), self.store.size)
+        pairs = int(self.counts.sum())
+        self.few = pairs // _PAIRS_A_PATTERN if pairs >= FEWEST_PAIRS else 0
+        """So few patterns take no time to sort, beside the time to read the baskets."""
         self.will_descend = False
         self.may_use_up_pairs = False
         """Set where the pairs are not read again, and no lower count will be asked for."""
         self._prepared: _Prepared | None = None
 
     def run(self, count: int, allowance: Allowance, max_length: int = UNLIMITED) -> Found:
-        wanted = replace(
-            self._constraints, max_length=min(self._constraints.max_length, max_length)
-        )
+        wanted = replace(self.constraints, max_length=min(self.constraints.max_length, max_length))
         if wanted.kind == ALL or not len(wanted.ancestry):
             return self._run(count, allowance, wanted)
         everything = replace(
@@ -104,12 +108,12 @@ class Search:
         return found._replace(patterns=patterns.take(np.flatnonzero(kept).astype(np.uint32)))
 
     def _run(self, count: int, allowance: Allowance, wanted: Constraints) -> Found:
-        thresholds = np.full(len(self._items), min(count, UNLIMITED), np.int64)
+        thresholds = np.full(len(self.items), min(count, UNLIMITED), np.int64)
         if self._own_counts is not None:
             thresholds = np.where(self._own_counts > 0, self._own_counts, thresholds)
         floor = int(thresholds.min(where=self.counts > 0, initial=UNLIMITED))
         if floor > self.ceiling:
-            return Found(no_patterns(), np.zeros(0, np.int64), self._items[:0], True)
+            return Found(no_patterns(), np.zeros(0, np.int64), self.items[:0], True)
         prepared = self._prepare(floor)
         thresholds = thresholds[prepared.ranked]
         tags = np.zeros(len(prepared.ranked), np.int64)
@@ -135,6 +139,8 @@ class Search:
             (goal.min_length, goal.max_length),
             shorter_first=wanted.shorter_first,
         )
+        if patterns.size <= self.few:
+            patterns = in_order(patterns, shorter_first=wanted.shorter_first)
         return Found(patterns, prepared.codes, prepared.items, not is_selective)
 
     def _prepare(self, floor: int) -> _Prepared:
@@ -142,15 +148,15 @@ class Search:
             self._prepared = None
             floor = max(1, floor // 8) if self.will_descend else floor
             frequent = np.flatnonzero(self.counts >= floor)
-            items = self._items.take(arrays.to_arrow(frequent))
+            items = self.items.take(arrays.to_arrow(frequent))
             ascending = pc.sort_indices(items)
             codes = frequent[arrays.to_numpy(ascending)]
             # Codes depend on the order of the rows, so they must not settle ties.
             names = np.argsort(-self.counts[codes], kind="stable")
             ranked = codes[names]
-            ranks = numbers_of(ranked, len(self._items))
+            ranks = numbers_of(ranked, len(self.items))
             self.store.arrange(ranks, self.counts[ranked], use_up=self.may_use_up_pairs)
-            ancestors = ancestor_lists(self._constraints.ancestry, ranks, len(ranked))
+            ancestors = ancestor_lists(self.constraints.ancestry, ranks, len(ranked))
             # Lower floors change nothing until they reach the next item.
             floor = int(self.counts.max(where=self.counts < floor, initial=0)) + 1
             self._prepared = _Prepared(
