@@ -9,7 +9,7 @@ STATEMENTS = [
     f"MINE ITEMSETS {SOURCE} WITH support 1%",
     f"MINE ITEMSETS {SOURCE} WITH count 150 WITH min_length = 2 WITH containing = ('i1', 'i20')",
     f"MINE ASSOCIATIONS {SOURCE} WITH support 1.5% WITH confidence 30%",
-    f"MINE NONREDUNDANT ASSOCIATIONS {SOURCE} WITH support 1% WITH confidence 0 WITH consequent = ('i1')",
+    f"MINE NONREDUNDANT ASSOCIATIONS {SOURCE} WITH support 1%, confidence 0, consequent = ('i1')",
     f"MINE ASSOCIATIONS ANALYZE sum(basket % 3) AS n {SOURCE} WITH support 3% WITH confidence 0",
     f"MINE ITEMSETS {SOURCE} PARTITION BY basket % 2 WITH support 2%",
 ]

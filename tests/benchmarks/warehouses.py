@@ -21,10 +21,11 @@ from tests.benchmarks.report import print_header, print_row, verdict
 from tests.warehouses import servers
 
 RULES = Job("splits", 2_000)
+# Baskets of 30 items, in which a search takes time in proportion to their number.
 REFRESHED = [
-    (datasets.categorical, 300_000, "ITEMSETS", "support 11%"),
-    (datasets.categorical, 300_000, "ASSOCIATIONS", "support 13% WITH confidence 97%"),
-    (datasets.long_baskets, 60_000, "ITEMSETS", "support 6%"),
+    (300_000, "ITEMSETS", "support 12.5%"),
+    (2_000_000, "ITEMSETS", "support 12.5%"),
+    (2_000_000, "ASSOCIATIONS", "support 12.5% WITH confidence 91% WITH max_consequent = 1"),
 ]
 
 
@@ -66,10 +67,10 @@ def rules():
 
 
 def refreshes():
-    for data, size, kind, thresholds in REFRESHED:
+    for size, kind, thresholds in REFRESHED:
         source = f"RELATED TO item FROM baskets GROUP BY basket WITH {thresholds}"
         with dmql.connect() as con:
-            con.register("generated", data(size + size // 100))
+            con.register("generated", datasets.categorical(size + size // 100))
             con.execute(f"""
                 CREATE TABLE baskets AS FROM generated WHERE basket < {size};
                 MINE {kind} AS stored {source};
@@ -79,7 +80,7 @@ def refreshes():
             # Each refresh counts all the baskets since the last whole run, so each does the same.
             ours = best_time(3, con.execute, "REFRESH MODEL stored")
             anew = best_time(3, con.execute, f"MINE {kind} {source}")
-        job = f"Refresh of {len(result):,} {kind.lower()}, {data.__name__}, 1% new"
+        job = f"Refresh of {len(result):,} {kind.lower()} of {size:,} baskets"
         yield job, ours, "a new run, not stored", anew, 2
 
 

@@ -65,7 +65,7 @@ class IncrementalSearch(Search):
         self.may_use_up_pairs = False
         baskets = sum_by(self._pairs.baskets, self._pairs.items, self._hashes, self.store.size)
         # Only so few patterns have an order that does not depend on the search.
-        room = allowance.copy(self.few)
+        room = allowance.copy(self.few(_lowered(count)))
         try:
             found = self._updated(count, baskets, room) or self._anew(count, baskets, room)
         except ExcessError:
@@ -75,7 +75,7 @@ class IncrementalSearch(Search):
         return found
 
     def _anew(self, count: int, baskets: Array, room: Allowance) -> Found:
-        lower = count - int(count * _MARGIN)
+        lower = _lowered(count)
         found = super().run(lower, room.copy())
         self.base = Base(lower, found.patterns, self._hashes[found.codes], np.sort(baskets))
         return found._replace(patterns=_reaching(found.patterns, count))
@@ -107,9 +107,7 @@ class IncrementalSearch(Search):
         known = base.patterns._replace(items=numbers[old_codes][base.patterns.items])
         known = Patterns(*map(np.array, known))  # What was read from the catalog is read-only.
         others = risen.patterns._replace(items=numbers[risen.codes][risen.patterns.items])
-        hashes = self._hashes[codes]
-        is_known = np.isin(_hashed(others, hashes), _hashed(known, hashes))
-        others = others.take(np.flatnonzero(~is_known).astype(np.uint32))
+        others = _without(others, known, self._hashes[codes])
         if others.size > _MOST_GROWTH * known.size:
             return None
 
@@ -126,13 +124,22 @@ class IncrementalSearch(Search):
         )
 
 
+def _lowered(count: int) -> int:
+    return count - int(count * _MARGIN)
+
+
 def _reaching(patterns: Patterns, count: int) -> Patterns:
     return patterns.take(np.flatnonzero(patterns.counts >= count).astype(np.uint32))
 
 
-def _hashed(patterns: Patterns, hashes: Array) -> Array:
-    sums = np.append(np.uint64(0), np.cumsum(hashes[patterns.items]))
-    return np.diff(sums[patterns.offsets])
+def _without(patterns: Patterns, others: Patterns, hashes: Array) -> Patterns:
+    """`hashes` are by item."""
+    if not patterns.size or not others.size:
+        return patterns
+    own, known = (np.add.reduceat(hashes[p.items], p.offsets[:-1]) for p in (patterns, others))
+    known.sort()
+    is_other = known[np.searchsorted(known, own).clip(max=len(known) - 1)] != own
+    return patterns.take(np.flatnonzero(is_other).astype(np.uint32))
 
 
 def _beyond(hashes: Array, old: Array) -> Array | None:

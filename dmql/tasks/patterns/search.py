@@ -20,7 +20,7 @@ from dmql.planner.vocabulary import ancestor_lists
 from dmql.tasks.patterns.stores import HeldStore, Store
 
 FEWEST_PAIRS = 100_000
-_PAIRS_A_PATTERN = 20
+_SLOW_COUNT = 20_000
 
 
 @dataclass(frozen=True)
@@ -80,13 +80,15 @@ class Search:
         self.counts = self.store.item_counts(len(items)) * constraints.allowed
         """By item: at least the number of baskets that hold it, since repeats count here."""
         self.ceiling = min(int(self.counts.max(initial=0)), self.store.size)
-        pairs = int(self.counts.sum())
-        self.few = pairs // _PAIRS_A_PATTERN if pairs >= FEWEST_PAIRS else 0
-        """So few patterns take no time to sort, beside the time to read the baskets."""
         self.will_descend = False
         self.may_use_up_pairs = False
         """Set where the pairs are not read again, and no lower count will be asked for."""
         self._prepared: _Prepared | None = None
+
+    def few(self, count: int) -> int:
+        """So many patterns take little time to sort, beside reading the baskets or searching."""
+        pairs = int(self.counts.sum())
+        return (UNLIMITED if count >= _SLOW_COUNT else pairs // 20) if pairs >= FEWEST_PAIRS else 0
 
     def run(self, count: int, allowance: Allowance, max_length: int = UNLIMITED) -> Found:
         wanted = replace(self.constraints, max_length=min(self.constraints.max_length, max_length))
@@ -139,7 +141,7 @@ class Search:
             (goal.min_length, goal.max_length),
             shorter_first=wanted.shorter_first,
         )
-        if patterns.size <= self.few:
+        if patterns.size <= self.few(floor):
             patterns = in_order(patterns, shorter_first=wanted.shorter_first)
         return Found(patterns, prepared.codes, prepared.items, not is_selective)
 
