@@ -231,6 +231,11 @@ class Engine:
         with self._running():
             return self.federation.on_cluster(sql) if self.federation else None
 
+    def cluster_of(self, sql: str) -> str | None:
+        """For EXPLAIN: the warehouse in which `on_cluster` would leave the rows."""
+        with self._running():
+            return self.federation.cluster_of(sql) if self.federation else None
+
     def note(self, step: str, engine: str = "Python") -> None:
         if self.steps is not None:
             self.steps.append((engine, step))

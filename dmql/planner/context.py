@@ -46,6 +46,9 @@ class Context:
     def on_cluster(self, sql: str) -> "ClusterRows | None":
         return self.engine.on_cluster(self.scoped(sql))
 
+    def cluster_of(self, sql: str) -> str | None:
+        return self.engine.cluster_of(self.scoped(sql))
+
     def columns(self, sql: str) -> list[Column]:
         return self.engine.columns(self.scoped(sql))
 

@@ -53,10 +53,14 @@ def query_of(rows: ClusterRows, transform: Transform, engine: Engine) -> str | N
 def kept(rows: ClusterRows, engine: Engine) -> Kept:
     """Computes the rows once, onto the executors' disks."""
     layout = from_arrow_schema(rows.schema, prefer_timestamp_ntz=True)
-    frame = rows.frame(partial(_transformed, pa.table, to_arrow_schema(layout)), layout)
+    frame = rows.frame(partial(_transformed, _unchanged, to_arrow_schema(layout)), layout)
     with rows.talk():
         frame = frame.localCheckpoint(storageLevel=StorageLevel.DISK_ONLY)
         return Kept(_view(frame, rows, engine), rows.schema.names, frame.count())
+
+
+def _unchanged(table: pa.Table) -> pa.Table:
+    return table
 
 
 def _transformed(transform: Transform, schema: pa.Schema, batches: Batches) -> Batches:

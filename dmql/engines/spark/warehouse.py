@@ -58,6 +58,10 @@ class SparkWarehouse(Warehouse):
         with self.driver() as driver:
             return list(map(field_of, driver.connection.table(table.path).schema.fields))
 
+    def forget_listings(self) -> None:
+        """After a view has been added."""
+        self._answers = {sql: own for sql, own in self._answers.items() if sql != "SHOW TABLES"}
+
     def finish(self) -> None:
         self._answers, self._tables = {}, {}
         super().finish()

@@ -165,9 +165,9 @@ class Federation:
     def is_read_by(self, sql: str) -> bool:
         return any(self._plans(sql, None))
 
-    def bindable(self, sql: str) -> str:
+    def bindable(self, sql: str, parameters: Any = None) -> str:
         """With no rows in the place of each warehouse's table."""
-        for place, planner in self._plans(sql, None):
+        for place, planner in self._plans(sql, parameters):
             sql = sql[: place.start] + planner.stubbed(planner.query) + sql[place.stop :]
         return sql
 
@@ -190,13 +190,26 @@ class Federation:
             sql = sql[: place.start] + local + sql[place.stop :]
         return sql
 
-    def on_cluster(self, sql: str) -> "ClusterRows | None":
-        if not any(isinstance(own.dialect, Spark) for own in self.all()):
+    def on_cluster(self, sql: str, parameters: Any = None) -> "ClusterRows | None":
+        if (plan := self._plan_for_spark(sql, parameters)) is None:
             return None
         from dmql.engines.spark.rows import ClusterRows
 
-        plans = [planner.plan() for _, planner in self._plans(sql, None)]
-        return ClusterRows.of(plans[0], self.engine) if plans else None
+        return ClusterRows.of(plan, self.engine)
+
+    def cluster_of(self, sql: str) -> str | None:
+        if (plan := self._plan_for_spark(sql, None)) is None:
+            return None
+        from dmql.engines.spark.remainder import divisible_fetches
+
+        own = (plan.fetches[name].warehouse for name in divisible_fetches(plan, self.engine))
+        return next((w.name for w in own if isinstance(w.dialect, Spark)), None)
+
+    def _plan_for_spark(self, sql: str, parameters: Any) -> Plan | None:
+        if not any(isinstance(own.dialect, Spark) for own in self.all()):
+            return None
+        plans = self._plans(sql, parameters)
+        return next((planner.plan() for place, planner in plans if not place.start), None)
 
     def _explained(self, plan: Plan) -> str:
         for fetch in plan.fetches.values():

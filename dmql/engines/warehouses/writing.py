@@ -2,13 +2,15 @@
 
 import re
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
 
 from dmql.engines.duckdb_engine import Column
 from dmql.engines.warehouses.dialects.dialect import INSTANT, NESTED, Field
+from dmql.engines.warehouses.dialects.spark import Spark
 from dmql.engines.warehouses.drivers import Driver
 from dmql.engines.warehouses.federation import Federation, missing
 from dmql.engines.warehouses.statements import Write, write_of
@@ -16,6 +18,10 @@ from dmql.engines.warehouses.warehouse import Table, Warehouse
 from dmql.errors import Error, unknown
 from dmql.sql import literal, quote_name
 
+if TYPE_CHECKING:
+    from dmql.engines.spark.views import Kept
+
+_Rows: TypeAlias = "pa.Table | Kept"
 _LARGEST = "1.7976931348623157e308"
 
 
@@ -55,11 +61,10 @@ def write(federation: Federation, sql: str, parameters: Any) -> int | None:
         writer = _Writer(
             federation, table or Table(warehouse, warehouse.find_schema(schema) or "", name)
         )
-        query = federation.gathered(asked.query, parameters)
         return (
-            writer.create(asked, query, parameters, bool(table))
+            writer.create(asked, parameters, bool(table))
             if is_new
-            else writer.insert(asked, query, parameters)
+            else writer.insert(asked, parameters)
         )
 
 
@@ -70,10 +75,12 @@ class _Writer:
         self._dialect = table.warehouse.dialect
 
     def _columns(self, query: str, parameters: Any) -> list[Column]:
-        listing = self._engine.run_locally(f"DESCRIBE (FROM (\n{query}\n))", parameters)[0]
+        blank = self._federation.bindable(query, parameters)
+        listing = self._engine.run_locally(f"DESCRIBE (FROM (\n{blank}\n))", parameters)[0]
         return list(map(Column, listing[0].to_pylist(), listing[1].to_pylist()))
 
-    def insert(self, asked: Write, query: str, parameters: Any) -> int:
+    def insert(self, asked: Write, parameters: Any) -> int:
+        query = asked.query
         columns, fields = self._columns(query, parameters), self._table.fields
         names = [own.name for own in columns] if "by_name" in asked.flags else asked.columns
         if names:
@@ -87,9 +94,10 @@ class _Writer:
             raise Error(message, hint=f"They are {', '.join(field.name for field in fields)}.")
         rows = self._rows(query, parameters, columns, fields)
         self._warehouse.write(lambda own: self._fill(own, self._table.path, columns, fields, rows))
-        return len(rows)
+        return rows.num_rows
 
-    def create(self, asked: Write, query: str, parameters: Any, exists: bool) -> int:
+    def create(self, asked: Write, parameters: Any, exists: bool) -> int:
+        query = asked.query
         dialect, columns, path = self._dialect, self._columns(query, parameters), self._table.path
         names = [*asked.columns, *(own.name for own in columns[len(asked.columns) :])]
         if len(names) > len(columns):
@@ -133,7 +141,7 @@ class _Writer:
                 return ", ".join(f"{cell} AS {dialect.quote(name)}" for cell, name in pairs)
 
             new, old = (dialect.path(self._table.schema, f"_dmql_{uuid.uuid4().hex}") for _ in "no")
-            driver.insert(f"CREATE TABLE {new if exists else path} AS", values, rows)
+            _insert(driver, f"CREATE TABLE {new if exists else path} AS", values, rows)
             if exists:
                 try:
                     driver.rows(f"ALTER TABLE {path} RENAME TO {old}")
@@ -147,34 +155,42 @@ class _Writer:
             raise Error(f"In {self._warehouse.name}, {self._table.name} is a temporary view.")
         work = in_one_transaction if dialect.can_undo_tables else through_a_temporary_table
         self._warehouse.write(work if dialect.has_transactions else as_one_job)
-        return len(rows)
+        return rows.num_rows
 
     def _stored(self, cells: list[str], columns: list[Column], fields: list[Field]) -> list[str]:
         triples = zip(cells, columns, fields, strict=True)
         return [self._dialect.stored(cell, own.type, f.declared) for cell, own, f in triples]
 
     def _fill(
-        self, driver: Driver, path: str, columns: list[Column], fields: list[Field], rows: pa.Table
+        self, driver: Driver, path: str, columns: list[Column], fields: list[Field], rows: _Rows
     ) -> None:
         def values(cells: list[str]) -> str:
             return ", ".join(self._stored(cells, columns, fields))
 
         names = ", ".join(self._dialect.quote(field.name) for field in fields)
-        driver.insert(f"INSERT INTO {path} ({names})", values, rows)
+        _insert(driver, f"INSERT INTO {path} ({names})", values, rows)
 
     def _rows(
         self, query: str, parameters: Any, columns: list[Column], fields: list[Field]
-    ) -> pa.Table:
-        """In the few types that every driver takes."""
-        takes_lists = (self._dialect.takes_list(field.declared) for field in fields)
-        cells = (
-            f"{_plain(f'#{number + 1}', own.type, is_list)} AS c{number}"
-            for number, (own, is_list) in enumerate(zip(columns, takes_lists, strict=True))
+    ) -> _Rows:
+        """In the few types that every driver takes. Those of a cluster stay there if they can."""
+        names = [f"c{number}" for number in range(len(columns))]
+        cells = ", ".join(
+            f"{_plain(f'_dmql_new.{name}', own.type, self._dialect.takes_list(field.declared))} AS {name}"
+            for name, own, field in zip(names, columns, fields, strict=True)
         )
-        rows = self._engine.run_locally(
-            f"SELECT {', '.join(cells)} FROM (\n{query}\n)", parameters
-        )[0]
-        return self._storable(rows, fields)
+
+        def plain(rows: str) -> str:
+            return f"SELECT {cells} FROM (\n{rows}\n) AS _dmql_new({', '.join(names)})"
+
+        if isinstance(self._dialect, Spark):
+            from dmql.engines.spark.views import kept
+
+            placed = self._federation.on_cluster(plain(query), parameters)
+            if placed and placed.warehouse is self._warehouse:
+                return kept(placed, self._engine)
+        gathered = self._federation.gathered(query, parameters)
+        return self._storable(self._engine.run_locally(plain(gathered), parameters)[0], fields)
 
     def _storable(self, rows: pa.Table, fields: list[Field]) -> pa.Table:
         dialect, exposed = self._dialect, self._engine.expose(rows)
@@ -196,6 +212,13 @@ class _Writer:
             for cell, name in zip(cells, rows.column_names, strict=True)
         )
         return self._engine.query(f"SELECT {', '.join(named)} FROM {exposed}")
+
+
+def _insert(driver: Driver, head: str, values: Callable[[list[str]], str], rows: _Rows) -> None:
+    if isinstance(rows, pa.Table):
+        driver.insert(head, values, rows)
+    else:
+        driver.rows(f"{head} SELECT {values(rows.column_names)} FROM {rows.view}")
 
 
 def _plain(sql: str, sql_type: str, takes_list: bool) -> str:

@@ -81,12 +81,14 @@ class Application(Generic[Model]):
         query = self.reader.select(beside.expressions)
         if context.engine.is_explaining:
             self._place = context.cluster_of(query) or self._place
-        elif (rows := context.on_cluster(query)) and (
-            scored := rows.through(partial(_scored, self._scorer, score, beside))
-        ):
-            if self._learned.layout.partitions:
-                self._note(sum(rows.chunks().map(partial(_strays, self._scorer, beside))))
-            return scored
+        elif rows := context.on_cluster(query):
+            from dmql.engines.spark.views import query_of
+
+            scored = partial(_scored, self._scorer, score, beside)
+            if in_place := query_of(rows, scored, context.engine):
+                if self._learned.layout.partitions:
+                    self._note(sum(rows.chunks().map(partial(_strays, self._scorer, beside))))
+                return in_place
         shown, inputs = self.reader.read_beside_rows(self.bound)
         return led_by(self.scores(inputs, score), shown.column_names, shown.columns)
 
