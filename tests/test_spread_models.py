@@ -151,7 +151,9 @@ def test_a_stored_tree_sends_new_values_the_same_way(both, connection):
     local = result_of(connection, "EXPORT MODEL m AS SQL")
     both(statement)
     assert_alike(local, result_of(connection, "EXPORT MODEL m AS SQL"))
-    assert "equal rows that m was trained on" in result_of(connection, "EVALUATE m ON t").notices[-1]
+    assert (
+        "equal rows that m was trained on" in result_of(connection, "EVALUATE m ON t").notices[-1]
+    )
 
 
 def test_many_chunks_add_up_among_themselves(both):

@@ -12,6 +12,7 @@ from pyspark import StorageLevel
 from pyspark.errors import PySparkTypeError
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.types import StructType
 
 from dmql.engines.chunks import Batches
 from dmql.engines.duckdb_engine import Engine
@@ -42,9 +43,11 @@ def query_of(rows: ClusterRows, transform: Transform, engine: Engine) -> str | N
     except PySparkTypeError:
         return None
     types = [column.type for column in engine.columns(f"FROM {engine.expose(numbered)}")]
-    if [field_of(own).type for own in layout] != types or len(pickle.dumps(transform)) > MOST_SHIPPED:
+    if [field_of(own).type for own in layout] != types or len(
+        pickle.dumps(transform)
+    ) > MOST_SHIPPED:
         return None
-    frame = rows.frame(partial(_transformed, transform, to_arrow_schema(layout)), layout)
+    frame = rows.frame(partial(_transformed, transform, _arrow(layout)), layout)
     columns = (f"c{n} AS {quote_name(name)}" for n, name in enumerate(blank.column_names))
     view = _view(frame, rows, engine)
     return f"SELECT {', '.join(columns)} FROM {quote_name(rows.warehouse.name)}.{view}"
@@ -53,10 +56,14 @@ def query_of(rows: ClusterRows, transform: Transform, engine: Engine) -> str | N
 def kept(rows: ClusterRows, engine: Engine) -> Kept:
     """Computes the rows once, onto the executors' disks."""
     layout = from_arrow_schema(rows.schema, prefer_timestamp_ntz=True)
-    frame = rows.frame(partial(_transformed, _unchanged, to_arrow_schema(layout)), layout)
+    frame = rows.frame(partial(_transformed, _unchanged, _arrow(layout)), layout)
     with rows.talk():
         frame = frame.localCheckpoint(storageLevel=StorageLevel.DISK_ONLY)
         return Kept(_view(frame, rows, engine), rows.schema.names, frame.count())
+
+
+def _arrow(layout: StructType) -> pa.Schema:
+    return to_arrow_schema(layout, timezone="UTC")
 
 
 def _unchanged(table: pa.Table) -> pa.Table:

@@ -176,7 +176,7 @@ class _Writer:
         """In the few types that every driver takes. Those of a cluster stay there if they can."""
         names = [f"c{number}" for number in range(len(columns))]
         cells = ", ".join(
-            f"{_plain(f'_dmql_new.{name}', own.type, self._dialect.takes_list(field.declared))} AS {name}"
+            _plain(name, own.type, self._dialect.takes_list(field.declared)) + f" AS {name}"
             for name, own, field in zip(names, columns, fields, strict=True)
         )
 

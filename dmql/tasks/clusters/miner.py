@@ -25,7 +25,6 @@ from dmql.tasks.models.spread import SpreadRows
 from dmql.tasks.models.survey import SpreadData
 
 
-
 class Clusterer:
     def __init__(self, request: Request) -> None:
         assert isinstance(request.method, ClusterMethod)
@@ -44,7 +43,7 @@ class Clusterer:
         method, settings = self._method, self._settings
         if self._engine.is_explaining or isinstance(part, str):
             for step in spread.STEPS if isinstance(part, str) else ():
-                self._engine.note(step, part)
+                self._engine.note(step, str(part))
             self._engine.note(f"Cluster the {self.data.unit} by the method {method.name}.")
             names = hierarchy.COLUMNS if self._shows_merges else COLUMNS
             return Outcome(arrays.table_of({name: pa.nulls(0) for name in names}))

@@ -4,6 +4,7 @@ One executor searches a sample, as the local method would. Lloyd's iteration the
 and only each cluster's sums reach the driver.
 """
 
+import operator
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -125,7 +126,7 @@ def _improved(model: Centres, seed: int, parts: list[Sample]) -> Centres:
 
 def _settled(rows: SpreadRows, model: Centres) -> Centres:
     for _ in range(MOST_PASSES):
-        totals = rows.total(partial(_sums, model), np.add)
+        totals: Array = rows.total(partial(_sums, model), operator.add)
         sums, counts, errors = totals[:-2], totals[-2], totals[-1]
         means = np.divide(sums, counts, out=model.points.copy(), where=counts > 0)
         gain = np.square(means - model.points).sum(axis=0) @ counts

@@ -33,7 +33,7 @@ class Cells(NamedTuple):
     """Of a category."""
 
     keys: Array
-    """Ascending: the label times the number of codes, plus the code. Those of noise are negative."""
+    """Ascending: the label times the number of codes, plus the code. Noise has negative ones."""
     counts: Array
 
     def plus(self, other: "Cells") -> "Cells":

@@ -63,7 +63,7 @@ class SpreadRows:
     def total(
         self, answer: Callable[[Piece], Answer | None], add: Callable[[Answer, Answer], Answer]
     ) -> Answer:
-        """The sum of all pieces' answers, in the order of the pieces. One at least must give one."""
+        """The sum of the pieces' answers, in their order. At least one must give an answer."""
         of_chunk = partial(_total, self._read, answer, add)
         if self.chunk_count <= _MOST_ANSWERS:
             totals: Iterable[Answer | None] = self.chunks.map(of_chunk)

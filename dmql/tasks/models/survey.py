@@ -71,7 +71,7 @@ class SpreadData(FeatureData):
         rows, columns = reduce(partial(_added, wanted), surveys)
         size = columns[-1].known if self._target else rows
         self.settle_size(size, rows - size)
-        class_sizes = np.zeros(0)
+        class_sizes: Array = np.zeros(0)
         for index, values in enumerate(columns):
             if wanted[index].is_category:
                 learned = learn_rows([wanted[index]], arrays.table_of({"": values.distinct}))
@@ -108,7 +108,9 @@ def _values(feature: Feature, column: pa.ChunkedArray, weights: Array | None = N
         return _Values(pa.nulls(0), np.zeros(0), count, *(ends if count else ()))
     codes, distinct = encode(column)
     if len(distinct) > MOST_VALUES:
-        message = f"{feature.name} has over {MOST_VALUES:,} values, which is the limit on a cluster."
+        message = (
+            f"{feature.name} has over {MOST_VALUES:,} values, which is the limit on a cluster."
+        )
         raise Error(message, hint="Leave it out, or group its values.")
     counts = np.bincount(codes, weights, len(distinct))[: len(distinct)]
     return _Values(distinct, counts, int(counts.sum()))

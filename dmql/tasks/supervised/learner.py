@@ -37,7 +37,7 @@ class Learner:
         request, target, notices = self._request, self._names.target, list[str]()
         if request.context.engine.is_explaining:
             for step in STEPS if isinstance(part, str) else ():
-                request.context.engine.note(step, part)
+                request.context.engine.note(step, str(part))
             request.context.engine.note(f"Learn {target.name} by the method {self._method.name}.")
             names = ["prediction"] if self._case else self._method.columns
             return Outcome(arrays.table_of({name: pa.nulls(0) for name in names}))

@@ -16,7 +16,11 @@ def leaves(sizes: Array, slots: int) -> Tree:
 
 def grafted(tree: Tree, subtrees: dict[int, Tree]) -> Tree:
     """Each leaf takes its subtree's split. The nodes below follow all that there were."""
-    parts, size, routes = [tree._replace(nodes=tree.nodes.copy())], len(tree.nodes), len(tree.routes)
+    parts, size, routes = (
+        [tree._replace(nodes=tree.nodes.copy())],
+        len(tree.nodes),
+        len(tree.routes),
+    )
     for leaf, subtree in subtrees.items():
         nodes = subtree.nodes.copy()
         nodes["first_child"] += size - 1

@@ -1,6 +1,7 @@
 """Splits large nodes from the sums that executors take, and has them finish the small ones."""
 
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -64,7 +65,9 @@ class SpreadExamples:
             self._split(large[: max(room, 1)])
         elif len(waiting):
             pruner = self._pruner.below(self._tree.masses[0])
-            work = Subtrees(self._target, self._bins, self._growth, pruner, waiting, depths[waiting])
+            work = Subtrees(
+                self._target, self._bins, self._growth, pruner, waiting, depths[waiting]
+            )
             grown = dict(work.grown(self._rows, self._tree, self._most_small))
             self._tree, self._open = grafted(self._tree, grown), np.setdiff1d(self._open, waiting)
         else:
@@ -87,7 +90,7 @@ class SpreadExamples:
             return nodes[:0]
         doubts, is_kept = np.zeros(len(tree.nodes), np.int64), self._pruner.beats_chance(tree)
         levels = levels_of(tree)
-        for parents, children in zip(levels, levels[1:], strict=False):
+        for parents, children in pairwise(levels):
             inherited = doubts[parents].repeat(tree.nodes["branches"][parents])
             doubts[children] = np.where(is_kept[children], 0, inherited + 1)
         sizes = tree.masses[nodes].sum(axis=1)

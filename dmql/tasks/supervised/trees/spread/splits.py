@@ -51,11 +51,16 @@ class Splitter:
         return slice(start, start + count)
 
     def _present(self) -> tuple[Array, Array, Array, float]:
-        """The bounds and sizes of the chosen column's bins that have rows, and how many have none."""
+        """The bounds and sizes of the chosen column's bins in use, and its count of NaN."""
         span = self._span(self._node["column"])
         sizes = self._cells[span].real.sum(axis=1)
         kept = np.flatnonzero((sizes > 0) & (np.arange(len(sizes)) != MISSING))
-        return self._bins.least[span][kept], self._bins.most[span][kept], sizes[kept], sizes[MISSING]
+        return (
+            self._bins.least[span][kept],
+            self._bins.most[span][kept],
+            sizes[kept],
+            sizes[MISSING],
+        )
 
     def _window(self) -> Window | None:
         least, most, sizes, _ = self._present()

@@ -60,7 +60,9 @@ class Subtrees(NamedTuple):
         sizes = tree.masses[self.nodes].sum(axis=1).astype(np.int64)
         share = min(most_rows, -(-sizes.sum() // rows.chunk_count))
         receivers = np.unique((sizes.cumsum() - sizes) // share, return_inverse=True)[1]
-        for answer in rows.exchange(partial(_send, tree, self.nodes, receivers), partial(_grow, self)):
+        for answer in rows.exchange(
+            partial(_send, tree, self.nodes, receivers), partial(_grow, self)
+        ):
             yield from answer
 
 

@@ -65,11 +65,11 @@ class Sums(NamedTuple):
         places, size, values = places_in(tree, new, piece), len(new) + 1, examples.target
         cells = places * np.int64(target.slots) + (values if target.class_count else 0)
         masses = np.bincount(cells, minlength=size * target.slots).reshape(size, -1)
-        means, losses = np.zeros((2, size))
+        means, losses = np.zeros(size), np.zeros(size)
         if not target.class_count:
             means[places] = values  # Measured from one of them, equal values have no loss.
             means += np.bincount(places, values - means[places], size) / masses[:, 0].clip(1)
-            losses = np.bincount(places, np.square(values - means[places]), size)
+            losses += np.bincount(places, np.square(values - means[places]), size)
         return Sums(masses[:-1], means[:-1], losses[:-1], histograms)
 
     def plus(self, other: "Sums") -> "Sums":
@@ -110,7 +110,9 @@ class Near(NamedTuple):
             shares = (values / 2 - low / 2) / (high / 2 - low / 2)  # Halves cannot overflow.
             cells = np.zeros((len(near), target.slots), np.complex128)
             cells[np.arange(len(near)), near["slot"]] = 1 + 1j * near["value"]
-            found.append(_grouped(np.floor(shares * steps) if steps else values, values, values, cells))
+            found.append(
+                _grouped(np.floor(shares * steps) if steps else values, values, values, cells)
+            )
         return found
 
 
