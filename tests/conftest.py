@@ -2,6 +2,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import dmql
+from tests.servers import MissingServerError
+from tests.spark import spark
 
 # The first statement may compile the kernels, so nothing here is judged by its time.
 settings.register_profile(
@@ -28,3 +30,12 @@ def con():
 @pytest.fixture
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def spark_uri():
+    try:
+        with spark() as uri:
+            yield uri
+    except MissingServerError as missing:
+        pytest.skip(str(missing))

@@ -30,7 +30,13 @@ _SETTINGS = {
 
 @contextmanager
 def spark(executor_megabytes=1024, python_path=Path(__file__).parent.parent):
-    """Its URI. Its executors import dmql from `python_path`."""
+    """Its URI. Its executors import dmql from `python_path`.
+
+    DMQL_TEST_SPARK may name a cluster that is running already.
+    """
+    if uri := os.environ.get("DMQL_TEST_SPARK"):
+        yield uri
+        return
     package = importlib.util.find_spec("pyspark")
     if package is None:
         raise MissingServerError("pyspark is not installed; it is in the extra named spark")

@@ -175,7 +175,7 @@ class Engine:
             with self._running():
                 yield self.database.sql(sql)
         else:
-            with self.federation.fetching(), self._running():
+            with self.federation.fetching(is_mining=True), self._running():
                 yield self.database.sql(self.federation.gathered(sql))
 
     def query(self, sql: str) -> pa.Table:

@@ -20,9 +20,18 @@ class Budget(NamedTuple):
     most: float
     """What cannot be cut to this is refused."""
     threads: int
+    workers: int = 1
+    """How many shards can be searched at once."""
 
     @staticmethod
     def of(context: Context) -> "Budget":
         limit, threads = context.engine.settings.memory, context.engine.settings.threads
         chunk = min(limit / 2 / threads, _LARGEST_CHUNK)
         return Budget(limit, chunk, min(0.7 * limit, _LARGEST_SHARD), limit, threads)
+
+    @staticmethod
+    def on_cluster(context: Context, cores: int, memory: float) -> "Budget":
+        """Each core has so much memory, and this machine holds no rows."""
+        limit = min(context.engine.settings.memory, memory)
+        chunk, shard = min(limit / 2, _LARGEST_CHUNK), min(0.7 * limit, _LARGEST_SHARD)
+        return Budget(0, chunk, shard, limit, 1, cores)

@@ -1,10 +1,11 @@
-"""Reads the columns of baskets once: into memory, or beyond its limit into chunks on disk."""
+"""Reads the columns of baskets once: into memory, or into chunks on disk or on a cluster."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
-from typing import Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,9 @@ from dmql.planner.budget import Budget
 from dmql.planner.encoding import encodable, hash_keys
 from dmql.planner.source import Source
 
+if TYPE_CHECKING:
+    from dmql.engines.spark.rows import ClusterRows
+
 Shape: TypeAlias = Literal["plain", "timed", "listed"]
 
 MOST_PAIRS = 2**31 - 1
@@ -25,6 +29,7 @@ FIRST_CHUNKS = 64
 """How many the rows are dealt to while their number is unknown."""
 
 _BYTES_PER_PAIR, _BYTES_PER_EVENT = 16, 56
+_CHUNKS_PER_CORE, _BYTES_PER_SHUFFLED = 2, 1 << 24
 _MOST_HELD = _BYTES_PER_PAIR * MOST_PAIRS
 
 
@@ -44,6 +49,31 @@ class _Cost(NamedTuple):
         return int(2 * batch.nbytes + self.bytes_per_value * values)
 
 
+@dataclass
+class _Tally:
+    """Leaves out the rows that lack a key or a time, and counts them."""
+
+    keys: range
+    times: list[int]
+    keyless: int = 0
+    timeless: int = 0
+    needs: Counter[int] = field(default_factory=Counter)
+    """The cost of each chunk."""
+
+    def complete(self, table: pa.Table) -> pa.Table:
+        keyed = _without_nulls(table, self.keys)
+        timed = _without_nulls(keyed, self.times)
+        self.keyless += len(table) - len(keyed)
+        self.timeless += len(keyed) - len(timed)
+        return timed
+
+    def deal(self, batches: Batches, ways: int, lot_size: float, cost: _Cost) -> Dealt:
+        for turn, lot in enumerate(_lots(batches, lot_size, cost)):
+            for number, batch in _cut(self.complete(lot), self.keys, ways, 1, turn):
+                self.needs[number] += cost.of(batch)
+                yield number, batch
+
+
 class Scan:
     """The partition columns, the keys, the selected columns and the inputs, in that order."""
 
@@ -56,33 +86,41 @@ class Scan:
         self._sql = source.select([*grouping, *selected, *inputs])
         self._keys = range(len(source.partitions), len(grouping))
         own = range(len(grouping), len(grouping) + len(selected))
-        self._times = [own.stop] if shape == "timed" else []
+        self._tally = _Tally(self._keys, [own.stop] if shape == "timed" else [])
         self._cost = _Cost(
             own, levels * (_BYTES_PER_PAIR if shape == "plain" else _BYTES_PER_EVENT)
         )
-        self._keyless = self.timeless = 0
         self.shape: Shape = shape
         self.chunk_count = FIRST_CHUNKS
+
+    @property
+    def timeless(self) -> int:
+        return self._tally.timeless
 
     def read(self, *, may_stream: bool) -> pa.Table | Chunks:
         """The rows that have their keys and their time. A chunk holds whole baskets."""
         context = self.source.context
-        with context.stream(self._sql) as reader:
+        remote = context.on_cluster(self._sql) if may_stream else None
+        rows = self._spread(remote) if remote else self._read_here(may_stream=may_stream)
+        context.engine.note("Number the baskets and items.")
+        self.source.note_keyless(self._tally.keyless)
+        return rows
+
+    def _read_here(self, *, may_stream: bool) -> pa.Table | Chunks:
+        with self.source.context.stream(self._sql) as reader:
             most = min(self.budget.held, _MOST_HELD) if may_stream else self.budget.held
             held, fits = self._hold(reader, most)
-            if not fits and not may_stream:
+            if fits:
+                return self._tally.complete(pa.Table.from_batches(held, reader.schema))
+            if not may_stream:
                 hint = "Mine fewer rows with WHERE or USING SAMPLE, or raise memory_limit."
                 raise TooManyRowsError(
                     "The rows do not fit in the memory limit.", self.source.span, hint
                 )
-            rows = (
-                self._complete(pa.Table.from_batches(held, reader.schema))
-                if fits
-                else self._spill(chain((held.pop() for _ in range(len(held))), reader))
-            )
-        context.engine.note("Number the baskets and items.")
-        self.source.note_keyless(self._keyless)
-        return rows
+            chunks = DiskChunks(self.source.context.engine)
+            batches = chain((held.pop() for _ in range(len(held))), reader)
+            chunks.add(self._tally.deal(batches, self.chunk_count, self.budget.chunk, self._cost))
+            return self._small_enough(chunks, reader.schema)
 
     def _hold(self, batches: Batches, most: float) -> tuple[list[pa.RecordBatch], bool]:
         held, needed = [], 0.0
@@ -93,27 +131,25 @@ class Scan:
                 return held, False
         return held, True
 
-    def _complete(self, table: pa.Table) -> pa.Table:
-        keyed = _without_nulls(table, self._keys)
-        timed = _without_nulls(keyed, self._times)
-        self._keyless += len(table) - len(keyed)
-        self.timeless += len(keyed) - len(timed)
-        return timed
+    def _spread(self, rows: "ClusterRows") -> pa.Table | Chunks:
+        self.budget = Budget.on_cluster(self.source.context, rows.cores, rows.memory)
+        self.chunk_count = ways = _CHUNKS_PER_CORE * rows.cores
+        lot_size = min(self.budget.chunk, ways * _BYTES_PER_SHUFFLED)
+        chunks = rows.chunks().deal(partial(_deal, self._tally, ways, lot_size, self._cost))
+        for own in chain.from_iterable(chunks.between(ways, ways + 1).map(_tallies)):
+            self._tally.keyless += own["keyless"]
+            self._tally.timeless += own["timeless"]
+            self._tally.needs.update(dict(zip(own["numbers"], own["needs"], strict=True)))
+        return self._small_enough(chunks.between(0, ways), rows.schema)
 
-    def _spill(self, batches: Batches) -> Chunks:
-        chunks, needs = DiskChunks(self.source.context.engine), Counter[int]()
-        for turn, lot in enumerate(_lots(batches, self.budget.chunk, self._cost)):
-            dealt = list(_cut(self._complete(lot), self._keys, FIRST_CHUNKS, 1, turn))
-            for number, batch in dealt:
-                needs[number] += self._cost.of(batch)
-            chunks.add(dealt)
-        if not needs:  # Every row was left out, and yet the columns' types are needed.
-            chunks.add([(0, lot.to_batches()[0].slice(0, 0))])
-        ways = int(max(needs.values(), default=0) // self.budget.chunk) + 1
+    def _small_enough(self, chunks: Chunks, schema: pa.Schema) -> pa.Table | Chunks:
+        if not self._tally.needs:
+            return pa.Table.from_batches([], schema)
+        used, ways = self.chunk_count, int(max(self._tally.needs.values()) // self.budget.chunk) + 1
         if ways == 1:
             return chunks
         self.chunk_count *= ways
-        smaller = chunks.deal(partial(_cut_again, self._keys, ways, self.budget, self._cost))
+        smaller = chunks.deal(partial(_cut_again, self._keys, used, ways, self.budget, self._cost))
         chunks.close()
         for needed in smaller.map(partial(_measure, self._cost)):
             if needed > self.budget.most:
@@ -121,6 +157,20 @@ class Scan:
                 message = "The rows of one group do not fit in the memory limit."
                 raise Error(message, self.source.span, hint)
         return smaller
+
+
+def _deal(
+    blank: _Tally, ways: int, lot_size: float, cost: _Cost, _: int, batches: Batches
+) -> Dealt:
+    """One more chunk takes the tallies."""
+    own = _Tally(blank.keys, blank.times)
+    yield from own.deal(batches, ways, lot_size, cost)
+    counts = {"keyless": own.keyless, "timeless": own.timeless, "numbers": list(own.needs)}
+    yield ways, pa.RecordBatch.from_pylist([{**counts, "needs": list(own.needs.values())}])
+
+
+def _tallies(_: int, batches: Batches) -> list[dict[str, Any]]:
+    return [row for batch in batches for row in batch.to_pylist()]
 
 
 def _measure(cost: _Cost, _: int, batches: Batches) -> int:
@@ -162,8 +212,8 @@ def _cut(rows: pa.Table, keys: range, ways: int, used: int, turn: int) -> Dealt:
 
 
 def _cut_again(
-    keys: range, ways: int, budget: Budget, cost: _Cost, number: int, batches: Batches
+    keys: range, used: int, ways: int, budget: Budget, cost: _Cost, number: int, batches: Batches
 ) -> Dealt:
     for turn, lot in enumerate(_lots(batches, budget.chunk, cost)):
-        for own, batch in _cut(lot, keys, ways, FIRST_CHUNKS, turn):
+        for own, batch in _cut(lot, keys, ways, used, turn):
             yield number * ways + own, batch

@@ -87,10 +87,11 @@ def _rows(batches: Batches) -> Iterator[_Row]:
 
 def _chunks_in(batches: Batches) -> Numbered:
     for number, rows in groupby(_rows(batches), itemgetter(0)):
+        # Copied, since kernels read whole words, which a row's bytes need not start on.
+        contents = (content.to_pybytes() for _, content in rows)
         if number == _FAILED:
-            raise pickle.loads(next(rows)[1])
-        # The kernels read whole words, which a row's bytes need not start on.
-        yield number, (unpacked(pa.py_buffer(content.to_pybytes())) for _, content in rows)
+            raise pickle.loads(next(contents))
+        yield number, map(unpacked, map(pa.py_buffer, contents))
 
 
 def _run(

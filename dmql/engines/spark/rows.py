@@ -20,7 +20,7 @@ from dmql.engines.spark.remainder import Remainder, divisible_fetches, remainder
 from dmql.engines.spark.warehouse import SparkWarehouse
 from dmql.engines.warehouses.pushdown.plan import Plan
 
-_MOST_CORES = 1 << 20
+_PARTITIONS = "SELECT spark_partition_id() FROM range(65536) WHERE id = 65535"
 
 
 class ClusterRows:
@@ -76,8 +76,7 @@ class ClusterRows:
     def cores(self) -> int:
         """The cluster's. A range has one partition for each."""
         with self.talk() as driver:
-            sql = f"SELECT spark_partition_id() FROM range({_MOST_CORES}) WHERE id = {_MOST_CORES - 1}"
-            return driver.rows(sql)[0][0] + 1
+            return driver.rows(_PARTITIONS)[0][0] + 1
 
     @cached_property
     def memory(self) -> float:

@@ -1,14 +1,26 @@
 """Spark as a warehouse. Its catalog has no information_schema, and is listed a schema at a time."""
 
+import secrets
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from threading import Event
 from typing import Any, cast
 
 from dmql.engines.spark.driver import SparkDriver
 from dmql.engines.spark.fields import field_of
 from dmql.engines.warehouses.dialects.dialect import Field
-from dmql.engines.warehouses.warehouse import Table, Warehouse
+from dmql.engines.warehouses.warehouse import Sample, Table, Warehouse
+
+
+@dataclass(frozen=True, eq=False)
+class _Sampled(Table):
+    query: str
+
+    @property
+    def path(self) -> str:
+        return f"({self.query})"
 
 
 class SparkWarehouse(Warehouse):
@@ -16,6 +28,7 @@ class SparkWarehouse(Warehouse):
         super().__init__(name, target, stop)
         self._answers: dict[str, list[tuple[Any, ...]]] = {}
         self._tables: dict[tuple[str, str], Table] = {}
+        self._seed = secrets.randbits(31)
 
     @contextmanager
     def driver(self) -> Iterator[SparkDriver]:
@@ -55,9 +68,21 @@ class SparkWarehouse(Warehouse):
         ]
 
     def fields(self, table: Table) -> list[Field]:
+        if isinstance(table, _Sampled):
+            return self._tables[table.schema, table.name].fields
         with self.driver() as driver:
             return list(map(field_of, driver.connection.table(table.path).schema.fields))
 
+    def sampled(self, table: Table, sample: Sample, alias: str) -> Table:
+        """All of a statement's queries draw the same rows."""
+        seed = zlib.crc32(alias.encode(), self._seed) if sample.seed is None else sample.seed
+        clause = (
+            f"TABLESAMPLE ({sample.size:.20f} PERCENT) REPEATABLE ({seed})"
+            if sample.is_percentage
+            else f"ORDER BY rand({seed}) LIMIT {min(sample.size, 2**31 - 1)}"
+        )
+        return _Sampled(self, table.schema, table.name, f"SELECT * FROM {table.path} {clause}")
+
     def finish(self) -> None:
-        self._answers, self._tables = {}, {}
+        self._answers, self._tables, self._seed = {}, {}, secrets.randbits(31)
         super().finish()

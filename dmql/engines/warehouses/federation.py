@@ -3,6 +3,7 @@
 import re
 import tempfile
 import uuid
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 import pyarrow as pa
 
+from dmql.engines.chunks import Batches
 from dmql.engines.duckdb_engine import STORED_MARK, Engine
 from dmql.engines.sql_errors import SqlError
 from dmql.engines.warehouses.addresses import is_spark
@@ -41,6 +43,7 @@ class Federation:
         """Where bare names lead."""
         self.notices: list[str] = []
         self._fetched: list[ExitStack] = []
+        self._pulled, self._is_mining = Counter[str](), False
 
     # The warehouses
 
@@ -102,6 +105,11 @@ class Federation:
         for warehouse in self.all():
             warehouse.finish()
         notices, self.notices = self.notices, []
+        notices += [
+            f"Part of this does not run in {name}, so {count:,} of its rows were read to here."
+            for name, count in (+self._pulled).items()
+        ]
+        self._pulled.clear()
         return notices
 
     def cancel(self) -> None:
@@ -172,8 +180,9 @@ class Federation:
         return sql
 
     @contextmanager
-    def fetching(self) -> Iterator[None]:
-        """Keeps what is fetched within it."""
+    def fetching(self, *, is_mining: bool = False) -> Iterator[None]:
+        """Keeps what is fetched within it. Mining says when it takes rows off a cluster."""
+        self._is_mining = is_mining
         with ExitStack() as fetched:
             self._fetched.append(fetched)
             fetched.callback(self._fetched.pop)
@@ -204,9 +213,11 @@ class Federation:
         return plan.local(Fetch.empty)
 
     def _fetch(self, fetch: Fetch) -> str:
-        room = self.engine.read_settings().memory * _SHARE_OF_MEMORY
-        held = []
-        with closing(fetch.warehouse.batches(fetch.sql, fetch.types)) as batches:
+        limit = self.engine.read_settings().memory
+        room, held = limit * _SHARE_OF_MEMORY, []
+        with closing(fetch.warehouse.batches(fetch.sql, fetch.types)) as arriving:
+            is_cluster = isinstance(fetch.warehouse.dialect, Spark)
+            batches = self._from_cluster(fetch, arriving, limit) if is_cluster else arriving
             for batch in batches:
                 held.append(batch)
                 if (room := room - batch.nbytes) < 0:
@@ -215,6 +226,18 @@ class Federation:
         self.engine.database.register(name, pa.Table.from_batches(held))
         self._fetched[-1].callback(self._release, name)
         return fetch.over(name)
+
+    def _from_cluster(self, fetch: Fetch, batches: Batches, room: float) -> Batches:
+        """A cluster's tables may be far larger than this machine's disk."""
+        name = fetch.warehouse.name
+        for batch in batches:
+            if (room := room - batch.nbytes) < 0:
+                raise Error(
+                    f"This needs rows from {name} on this machine, and they exceed its memory limit.",
+                    hint="Write TABLESAMPLE 1% after the table, add WHERE, or raise memory_limit.",
+                )
+            self._pulled[name] += len(batch) * (fetch.has_base_rows and self._is_mining)
+            yield batch
 
     def _release(self, name: str) -> None:
         with suppress(duckdb.Error):  # Rolling an aborted transaction back drops it.

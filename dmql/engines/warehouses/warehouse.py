@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from threading import Event
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -18,6 +18,12 @@ from dmql.errors import Error, InterruptError
 from dmql.passwords import passwords_in
 
 _SAVEPOINT = "dmql_statement"
+
+
+class Sample(NamedTuple):
+    size: float
+    is_percentage: bool
+    seed: int | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +85,10 @@ class Warehouse:
 
     def fields(self, table: Table) -> list[Field]:
         return self.dialect.fields(self.rows, table.schema, table.name)
+
+    def sampled(self, table: Table, sample: Sample, alias: str) -> Table | None:
+        """None if DuckDB has to draw it."""
+        return None
 
     def _spelling(self, name: str, known: Iterable[str]) -> str | None:
         """Letter case counts only where it must."""

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate, groupby
+from operator import itemgetter
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from dmql.kernels.shards import Shard
 from dmql.planner.arrays import Array
 from dmql.planner.budget import Budget
 from dmql.planner.streamed import BYTES_PER_BASKET, BYTES_PER_PAIR
+
+_SHARDS_PER_WORKER = 2
 
 
 def masked_bytes(rows: float, width: int, threads: int) -> float:
@@ -38,10 +41,18 @@ class Planner:
                 self._budget.shard,
                 key=lambda count: self._need(stop - count, stop, needs_all),
             )
-            shard = self._shard(stop - max(count, 1), stop, needs_all)[0]
+            first = max(stop - count, self._fair_start(stop))
+            shard = self._shard(min(first, stop - 1), stop, needs_all)[0]
             # Alone and too large, a unit still fits if few items are frequent beside it.
             yield shard if count else shard._replace(is_masked=True)
             stop = shard.first
+
+    def _fair_start(self, stop: int) -> int:
+        """Where a shard may start that leaves work for the other workers."""
+        if self._budget.workers == 1:
+            return 0
+        share = self._sums[-1][1] / (_SHARDS_PER_WORKER * self._budget.workers)
+        return max(bisect_right(self._sums, self._sums[stop][1] - share, key=itemgetter(1)) - 1, 0)
 
     def _need(self, first: int, stop: int, has_all: bool) -> float:
         return self._shard(first, stop, has_all)[1]

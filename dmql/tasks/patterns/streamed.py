@@ -94,7 +94,8 @@ class StreamedStore:
 
     def _search(self, shards: list[Shard], goal: Goal, allowance: Allowance) -> Iterator[Records]:
         assert self._ranked
-        for own in waves(shards, 8 * (int(self._counts.sum()) + self.size)):
+        encoded = 4 * (int(self._counts.sum()) + self.size)
+        for own in waves(shards, 2 * encoded * self._part.budget.workers):
             wave = self._wave(own, goal.floor)
             try:
                 dealt = self._ranked.deal(partial(_project, wave))

@@ -37,7 +37,7 @@ from dmql.tasks.sequences.search import Found, SequenceSearch, loosened, without
 
 _BYTES_PER_CANDIDATE = 400  # With room for the piece that is mined beside them.
 _BYTES_PER_HOLDER = 100
-_LOW_THRESHOLD = 16
+_LOW_THRESHOLD, _SAFE_THRESHOLD = 16, 50
 _TRIES_FOR_PROOF = 6
 
 
@@ -82,6 +82,7 @@ class StreamedSearch(SequenceSearch):
             raise Error("The longest sequences do not fit in the memory limit.", part.span, hint)
         # Fewer pieces have higher thresholds, and so give fewer chance candidates.
         count = math.ceil(len(part.sizes) / max(part.budget.shard // largest, 1))
+        count = max(count, min(part.budget.workers, len(part.sizes), floor // _SAFE_THRESHOLD))
         piece_of = {number: place % count for place, number in enumerate(part.sizes)}
         self._pieces = part.chunks.deal(partial(_gather, piece_of))
         sizes = [sequences for sequences, _ in part.sizes.values()]

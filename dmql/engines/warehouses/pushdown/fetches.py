@@ -17,6 +17,8 @@ class Fetch(NamedTuple):
     columns: str
     """What the rest of the query sees, in terms of those."""
     condition: str = ""
+    has_base_rows: bool = False
+    """Whether they are neither groups nor just the first few."""
 
     @staticmethod
     def of(
@@ -32,9 +34,9 @@ class Fetch(NamedTuple):
         sql = replace(relation, limit=limit).select(
             outputs or ["1"], grouping if aggregates else None
         )
-        return Fetch(
-            relation.warehouse, sql, list(types.values()) or ["INTEGER"], "c0 AS _dmql_none"
-        )
+        are_base = not (aggregates or relation.is_summary) and limit is None
+        kinds = list(types.values()) or ["INTEGER"]
+        return Fetch(relation.warehouse, sql, kinds, "c0 AS _dmql_none", has_base_rows=are_base)
 
     def over(self, rows: str) -> str:
         """The subquery that reads the rows that came."""

@@ -25,7 +25,7 @@ from dmql.engines.warehouses.pushdown.syntax import (
     names_of,
     walk,
 )
-from dmql.engines.warehouses.warehouse import Table
+from dmql.engines.warehouses.warehouse import Sample, Table
 from dmql.sql import literal, quote_name
 
 _STAND_IN = f"_dmql_{uuid.uuid4().hex}_"
@@ -70,6 +70,7 @@ class Planner:
             path = node["qualified_name"]["path"]
             if (path[1:] or path[0].lower() not in ctes) and (table := self._find(path)):
                 node.update(remote=table, alias=node["alias"] or path[-1])
+                _push_sample(node, node)
                 self._prefixes |= {tuple(map(str.lower, path[at:])) for at in range(len(path) - 1)}
         if is_query(node):
             for item in node.get("select_list", ()):  # Or it would be named after its rewriting.
@@ -81,6 +82,8 @@ class Planner:
                 ctes |= {entry["key"].lower()}
         for child in children([own for key, own in node.items() if key != "cte_map"]):
             self._mark(child, ctes)
+        if "remote" in node.get("from_table", ()) and not node["from_table"]["sample"]:
+            _push_sample(node, node["from_table"])
 
     def stubbed(self, query: Node) -> str:
         query = copy(query)
@@ -155,6 +158,15 @@ class Planner:
                 entries[:] = [own for own in entries if own is not entry or not is_given]
         for child in children([own for key, own in node.items() if key != "cte_map"]):
             self._inline(child, ctes)
+
+
+def _push_sample(owner: Node, table: Node) -> None:
+    """Has the warehouse draw a query's or a table's sample from that table, if it can."""
+    if sample := owner["sample"]:
+        size, seed = sample["sample_size"]["value"], sample["seed"]
+        asked = Sample(size, sample["is_percentage"], seed if seed >= 0 else None)
+        if drawn := table["remote"].warehouse.sampled(table["remote"], asked, table["alias"]):
+            table["remote"], owner["sample"] = drawn, None
 
 
 def _value(identifier: str, parameters: Any) -> object:

@@ -55,6 +55,8 @@ class Relation:
     conditions: tuple[str, ...] = ()
     is_join: bool = False
     limit: int | None = None
+    is_summary: bool = False
+    """Whether its rows are groups, and not those of a table."""
 
     def find(self, names: list[str]) -> Member | None:
         found = [member for member in self.members if member.is_named_by(names)] if names else []
@@ -160,7 +162,8 @@ class Relations:
             member._replace(term=Term(f"{alias}.c{number}", member.term.kind))
             for number, member in enumerate(relation.members)
         ]
-        return Relation(relation.warehouse, f"({query}) AS {alias}", members)
+        is_summary = relation.is_summary or keys is not None
+        return Relation(relation.warehouse, f"({query}) AS {alias}", members, is_summary=is_summary)
 
     def _join(self, node: Node) -> Relation:
         require(node["join_type"] in _JOINS and node["ref_type"] in ("REGULAR", "CROSS"))
@@ -172,6 +175,7 @@ class Relations:
             m._replace(is_merged=m.is_merged or m.name.lower() in merged) for m in right.members
         ]
         joined = replace(left, members=left.members + others, is_join=True)
+        joined = replace(joined, is_summary=left.is_summary and right.is_summary)
         tests = [self.join_test(joined, own) for own in conjuncts(node["condition"])]
         for name in merged:
             first, second = left.find([name]), right.find([name])
