@@ -60,6 +60,8 @@ class Functions(NamedTuple):
     macros: dict[str, str]
     """The text of DuckDB's own."""
     macros_of_users: set[str]
+    zoned: set[str]
+    """Those of the unstable that vary only with the time zone and the calendar."""
 
     def is_by_row(self, name: str) -> bool:
         """Whether a function surely gives one value for a row, and the same for equal rows."""
@@ -272,7 +274,10 @@ class Engine:
         unstable |= {name for name, text in macros.items() if re.search("now|current_", text)}
         unstable |= {name for name, _, stability, *_ in listing if name in users and not stability}
         aggregates = {name for name, kind, *_ in listing if kind == "aggregate"}
-        return Functions(aggregates, unstable | volatile, volatile, macros, users)
+        # These have an overload that needs no zone. But `age` of one moment reads the clock.
+        plain = {name for name, _, stability, *_ in listing if stability == "CONSISTENT"}
+        zoned = (unstable & plain) - volatile - users - {"age"}
+        return Functions(aggregates, unstable | volatile, volatile, macros, users, zoned)
 
     def is_table(self, name: str) -> bool:
         """Whether a name means a table, and no view, of the current or the temporary database."""

@@ -106,7 +106,7 @@ def divisible_fetches(plan: Plan, engine: Engine) -> list[str]:
     """The names of those whose rows the rest of a plan takes one by one, wherever it runs."""
     query, functions = Syntax(engine.database).query(plan.sql), engine.functions
     nodes = list(walk(query))
-    changing = (functions.unstable - {"error"}) | functions.macros_of_users
+    changing = (functions.unstable - functions.zoned - {"error"}) | functions.macros_of_users
     for node in nodes:
         if function_of(node) in changing or _CLOCKS & {*names_of(node)} or node.get("sample"):
             return []
