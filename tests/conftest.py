@@ -1,8 +1,10 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 import dmql
-from tests.servers import MissingServerError
+from tests.warehouses.servers import MissingServerError
 from tests.spark import spark
 
 # The first statement may compile the kernels, so nothing here is judged by its time.
@@ -38,4 +40,4 @@ def spark_uri():
         with spark() as uri:
             yield uri
     except MissingServerError as missing:
-        pytest.skip(str(missing))
+        (pytest.fail if os.environ.get("REQUIRE_WAREHOUSES") else pytest.skip)(str(missing))

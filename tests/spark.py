@@ -12,7 +12,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tests.servers import MissingServerError, _free_port
+from tests.warehouses.servers import MissingServerError, _free_port
 
 _HOST = "127.0.0.1"
 _SETTINGS = {

@@ -233,7 +233,7 @@ class Federation:
         for batch in batches:
             if (room := room - batch.nbytes) < 0:
                 raise Error(
-                    f"This needs rows from {name} on this machine, and they exceed its memory limit.",
+                    f"This has to read rows from {name} to here, and they exceed the memory limit.",
                     hint="Write TABLESAMPLE 1% after the table, add WHERE, or raise memory_limit.",
                 )
             self._pulled[name] += len(batch) * (fetch.has_base_rows and self._is_mining)
