@@ -1,6 +1,6 @@
 """Turns a chunk of a source's rows into baskets or sequences of item codes, wherever it lies."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +25,7 @@ from dmql.planner.scan import Shape
 class Field(NamedTuple):
     """Columns that give items, or a partition, together. The first may be a list."""
 
-    columns: range
+    columns: Sequence[int]
     is_list: bool
 
     def values(self, columns: list[pa.ChunkedArray]) -> tuple[list[pa.ChunkedArray], Array | None]:
@@ -60,7 +60,10 @@ class Lookup(NamedTuple):
 class Coder(NamedTuple):
     shape: Shape
     partitions: list[pa.Array]
+    parting: list[int]
+    """The columns that give those."""
     key_count: int
+    """So many columns tell the baskets apart, or else none if each row is one."""
     lookups: list[Lookup]
     item_count: int
     chunk_count: int
@@ -68,16 +71,16 @@ class Coder(NamedTuple):
 
 def encode_chunk(coder: Coder, number: int, batches: Batches) -> Dealt:
     """Each partition's chunks are numbered after those of the one before."""
-    columns, split = pa.Table.from_batches(batches).columns, len(coder.partitions)
+    columns = pa.Table.from_batches(batches).columns
     if not (size := len(columns[0])):
         return
     if coder.key_count:
-        baskets, keys = encode_rows(columns[: split + coder.key_count])
-        size, grouping = len(keys[0]), [pa.chunked_array([own]) for own in keys[:split]]
+        baskets, keys = encode_rows(columns[: coder.key_count])
+        size, grouping = len(keys[0]), [pa.chunked_array([keys[at]]) for at in coder.parting]
     else:
-        baskets, grouping = np.arange(size, dtype=np.uint32), columns[:split]
+        baskets, grouping = np.arange(size, dtype=np.uint32), [columns[at] for at in coder.parting]
     partitions, firsts = np.zeros(1, np.int64), np.zeros(1, np.int64)
-    if split:
+    if grouping:
         partition_of = places_in(coder.partitions, grouping)
         order = np.argsort(partition_of, kind="stable")
         rename(baskets, inverse(order))
@@ -92,7 +95,7 @@ def encode_chunk(coder: Coder, number: int, batches: Batches) -> Dealt:
 def _arranged(
     coder: Coder, columns: list[pa.ChunkedArray], baskets: Array, size: int
 ) -> pa.RecordBatch:
-    first, stop = coder.lookups[0].field.columns.start, coder.lookups[-1].field.columns.stop
+    first, stop = coder.lookups[0].field.columns[0], coder.lookups[-1].field.columns[-1] + 1
     inputs = columns[stop:]
     if coder.shape == "listed":
         own = columns[first:stop]

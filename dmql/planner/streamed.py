@@ -80,20 +80,24 @@ class StreamingBaskets(BasketData):
     """Its parts may be `Streamed`. Then it has no inputs, and cannot describe its baskets."""
 
     may_stream = True
+    has_label = False
+    """If so, the label is read as the last of the partition columns."""
     streamed: list[Streamed] | None = None
 
     def _read_chunks(
         self, scan: Scan, chunks: Chunks, attributes: list[Attribute], readers: list[Reader]
     ) -> None:
         source, split = scan.source, len(scan.source.partitions)
-        bounds = accumulate((len(r.columns) for r in readers), initial=split + len(source.keys))
+        grouping = split + len(source.keys) + self.has_label
+        parting = [*range(split), *[grouping - 1] * self.has_label]
+        bounds = accumulate((len(r.columns) for r in readers), initial=grouping)
         fields = [
             Field(range(*own), reader.is_list)
             for own, reader in zip(pairwise(bounds), readers, strict=True)
         ]
-        distinct = _survey(scan, chunks, fields + [Field(range(split), False)] * bool(split))
-        self.partitions = distinct.pop() if split else []
-        if split and (count := len(self.partitions[0])):
+        distinct = _survey(scan, chunks, fields + [Field(parting, False)] * bool(parting))
+        self.partitions = distinct.pop() if parting else []
+        if parting and (count := len(self.partitions[0])):
             if count * scan.chunk_count * _BYTES_PER_CHUNK > scan.budget.most:
                 message = f"Beyond the memory limit, {count:,} partitions are too many."
                 raise Error(message, source.span, "Mine some at a time, or raise memory_limit.")
@@ -102,12 +106,13 @@ class StreamingBaskets(BasketData):
         coder = Coder(
             scan.shape,
             self.partitions,
-            len(source.keys),
+            parting,
+            grouping if source.keys else 0,
             lookups,
             len(self.vocabulary),
             scan.chunk_count,
         )
-        coded = chunks.deal(partial(coding.encode_chunk, coder))
+        self._coded = coded = chunks.deal(partial(coding.encode_chunk, coder))
         chunks.close()
         self.streamed = []
         for partition, sizes in groupby(coded.map(_size), lambda own: own[0] // scan.chunk_count):

@@ -1,7 +1,8 @@
 """Cuts numbers where the classes change (Fayyad and Irani, 1993)."""
 
 import math
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import pairwise, repeat
 
 import numpy as np
 import pyarrow as pa
@@ -25,20 +26,30 @@ class ClassCuts:
         """By attribute, how many ranges could have come out."""
 
     def __call__(self, numbers: list[Expression]) -> dict[str, Bins]:
-        """Reads them all in one query, since a table may have thousands."""
-        columns = [f"({number.sql})::DOUBLE" for number in numbers]
-        table = self._source.context.read(self._source.select([self._label, *columns]))
-        classes = encode(table.column(0)).codes
-        bins = (self._cut(n, c, classes) for n, c in zip(numbers, table.columns[1:], strict=True))
+        rows = self._rows([f"({number.sql})::DOUBLE" for number in numbers])
+        bins = (self._cut(number, *own) for number, own in zip(numbers, rows, strict=True))
         return {number.name: own for number, own in zip(numbers, bins, strict=True) if own}
 
-    def _cut(self, number: Expression, column: pa.ChunkedArray, classes: Array) -> Bins | None:
+    def _rows(self, columns: list[str]) -> Iterator[tuple[pa.ChunkedArray, Array, Array | None]]:
+        """For each column: values, their classes, and how many rows each stands for."""
+        context, select = self._source.context, self._source.select
+        if context.engine.is_remote(context.scoped(whole := select([self._label, *columns]))):
+            for column in columns:
+                table = context.read(f"{select([self._label, column, 'count(*)'])}\nGROUP BY 1, 2")
+                yield table[1], encode(table[0]).codes, arrays.to_numpy(table[2], np.int64)
+        else:  # In one query, since a table may have thousands.
+            labels, *values = context.read(whole).columns
+            yield from zip(values, repeat(encode(labels).codes), repeat(None))
+
+    def _cut(
+        self, number: Expression, column: pa.ChunkedArray, classes: Array, weights: Array | None
+    ) -> Bins | None:
         values = arrays.to_numpy(column.drop_null(), np.float64)
-        classes = classes[arrays.to_flags(column.is_valid())][~np.isnan(values)]
+        rows = np.flatnonzero(arrays.to_flags(column.is_valid()))[~np.isnan(values)]
         distinct, places = np.unique(values[~np.isnan(values)], return_inverse=True)
         if len(distinct) <= FEW_VALUES:
             return None
-        cuts = class_cuts(places, classes)
+        cuts = class_cuts(places, classes[rows], None if weights is None else weights[rows])
         edges = [_edge(distinct[cut - 1], distinct[cut], number.type) for cut in cuts]
         # Whether to cut further was judged by the classes too, so every range counts as tried.
         self.tried[number.name] = len(distinct) * (len(distinct) + 1) // 2
@@ -47,11 +58,11 @@ class ClassCuts:
         return Bins(edges, [*labels[:-1], labels[-1][:-1] + "]"])
 
 
-def class_cuts(places: Array, classes: Array) -> list[int]:
+def class_cuts(places: Array, classes: Array, weights: Array | None = None) -> list[int]:
     """From each row's place among the distinct values, the first place of each later range."""
     width = min(int(classes.max()) + 1, _MOST_CLASSES)
     cells = places * width + classes % width
-    counts = np.bincount(cells, minlength=(int(places.max()) + 1) * width)
+    counts = np.bincount(cells, weights, minlength=(int(places.max()) + 1) * width)
     return _cuts(counts.reshape(-1, width).astype(np.float64), _MOST_DEPTH)
 
 

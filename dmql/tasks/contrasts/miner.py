@@ -11,6 +11,7 @@ from dmql.language import tree
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import choose_attributes, listed_attributes, view_of_attributes
 from dmql.planner.baskets import BasketData, Baskets
+from dmql.planner.classed import Classed, ClassedBaskets, ClassedEvents
 from dmql.planner.classes import sides_of, statement_of, without_class_columns
 from dmql.planner.events import EventData, Sequences, read_events
 from dmql.planner.measures import is_count
@@ -21,6 +22,8 @@ from dmql.tasks.contrasts.cuts import ClassCuts
 from dmql.tasks.contrasts.found import Finder
 from dmql.tasks.contrasts.partition import Partition
 from dmql.tasks.contrasts.sequences import SequenceFinder
+from dmql.tasks.contrasts.streamed_baskets import StreamedBasketFinder
+from dmql.tasks.contrasts.streamed_sequences import StreamedSequenceFinder
 from dmql.tasks.patterns.limits import allowance_of, constraints_of, too_large
 from dmql.tasks.patterns.miner import baskets_behind
 from dmql.tasks.sequences.miner import require_keys, timing_of
@@ -46,7 +49,7 @@ class ContrastMiner:
         self._timing: Timing | None = None
         if request.clauses.sequence_by or any(own.name in request.settings for own in TIME_OPTIONS):
             require_keys(request)
-            self.data = read_events(request, _LABELS, kept, label)
+            self.data = read_events(request, _LABELS, kept, label, ClassedEvents)
             self._baskets, self._timing = self.data.baskets, timing_of(request, self.data)
         else:
             self.data = self._baskets = self._read_baskets(label, kept)
@@ -67,33 +70,38 @@ class ContrastMiner:
         listed = without_class_columns(listed, request.statement, source)
         self._cuts = ClassCuts(source, label)
         attributes = choose_attributes(listed, source, request.settings, self._cuts)
-        data = BasketData(source, attributes, {}, label)
+        data = ClassedBaskets(source, attributes, {}, label)
         data.view = view_of_attributes(listed, attributes, measures, _LABELS)
         return data
 
-    def mine(self, part: Baskets | Sequences) -> Outcome:
+    def mine(self, part: Baskets | Sequences | Classed) -> Outcome:
         request, values = self._request, self._baskets.label_values
-        labels = (
-            self._baskets.labels if part.numbers is None else self._baskets.labels[part.numbers]
-        )
-        sizes = np.bincount(labels, minlength=len(self._names))
+        if isinstance(part, Classed):
+            sizes = part.sizes(len(self._names))
+        else:
+            sizes = np.bincount(self._labels(part), minlength=len(self._names))
         compared = np.flatnonzero((sizes > 0) & (sizes < len(part))).tolist()
         targets = [own for own in compared if self._sides.is_target(values, own)]
         if not (targets or request.source.partitions or request.context.engine.is_explaining):
             self._sides.refuse_lone(values)
         try:
             partition = Partition(
-                request, self._finder(part, labels), sizes, targets, self._remaining
+                request, self._finder(part), sizes, targets, self._remaining
             )
             return partition.outcome(self._names)
         except ExcessError as excess:
             ways_out = "mine MINIMAL CONTRASTS, take the best with LIMIT"
             raise too_large(excess, request, "contrasts", ways_out) from None
 
-    def _finder(self, part: Baskets | Sequences, labels: Array) -> Finder:
+    def _labels(self, part: Baskets | Sequences) -> Array:
+        return self._baskets.labels if part.numbers is None else self._baskets.labels[part.numbers]
+
+    def _finder(self, part: Baskets | Sequences | Classed) -> Finder:
+        if self._timing and isinstance(part, Classed):
+            return StreamedSequenceFinder(part, self._timing, self._constraints)
         if isinstance(part, Sequences):
             assert self._timing
-            return SequenceFinder(part.timeline, labels, self._timing, self._constraints)
+            return SequenceFinder(part.timeline, self._labels(part), self._timing, self._constraints)
         vocabulary, choices, free = self._baskets.vocabulary, [], 0
         for attribute, values in zip(vocabulary.attributes, vocabulary.values, strict=True):
             count = self._cuts.tried.get(attribute.name, len(values))
@@ -101,9 +109,10 @@ class ContrastMiner:
                 free += count
             else:
                 choices.append(count)
-        return BasketFinder(
-            part.pairs, labels, vocabulary.items, self._constraints, (choices, free)
-        )
+        asked = vocabulary.items, self._constraints, (choices, free)
+        if isinstance(part, Classed):
+            return StreamedBasketFinder(part, *asked)
+        return BasketFinder(part.pairs, self._labels(part), *asked)
 
 
 def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:

@@ -23,10 +23,11 @@ def masked_bytes(rows: float, width: int, threads: int) -> float:
 class Planner:
     """A unit reads the commoner items of its baskets, and for closed or maximal sets all."""
 
-    def __init__(self, weights: Array, basket_count: int, floor: int, budget: Budget) -> None:
+    def __init__(self, weights: Array, basket_count: int, floor: int, budget: Budget, *, may_mask: bool = True) -> None:
         """`weights` is as `weigh` gives it."""
         self._sums = np.vstack([np.zeros(3, np.int64), np.cumsum(weights, axis=0)]).tolist()
         self._basket_count, self._budget, self._width = basket_count, budget, len(weights)
+        self._may_mask = may_mask
         # A unit has a bitset over its baskets for each commoner item that is frequent in them.
         partners = np.minimum(np.arange(len(weights)) + 1, weights[:, 1] // floor)
         self._bitsets = partners * weights[:, 0] / 8
@@ -67,7 +68,7 @@ class Planner:
         listed = BYTES_PER_BASKET * rows + BYTES_PER_PAIR * pairs
         listed += 2 * threads * self._bitsets[first:stop].max()
         distinct = min(rows, 2 ** min(width, 64))
-        masked = masked_bytes(distinct, width, threads)
+        masked = masked_bytes(distinct, width, threads) if self._may_mask else np.inf
         return Shard(first, stop, width, bool(masked < listed), 4 * (rows + pairs)), min(
             masked, listed
         )

@@ -88,6 +88,10 @@ class SequenceSearch:
     def longest(self) -> int:
         return self.course.longest()
 
+    def is_simple(self) -> bool:
+        """Whether no element has several items."""
+        return self.course.is_simple
+
     def holders(self, patterns: Patterns, allowance: Allowance) -> Store:
         """Each sequence as a basket of the patterns that it holds."""
         allowance.copy().spend(0, 4 * int(patterns.counts.sum()))

@@ -70,7 +70,7 @@ class StreamedSearch(SequenceSearch):
     """It has no timeline and no course."""
 
     def __init__(
-        self, part: Streamed, timing: Timing, constraints: Constraints, floor: int
+        self, part: Streamed, timing: Timing, constraints: Constraints, floor: int, *, will_mine: bool = True
     ) -> None:
         self.timing, self.constraints, self._part = timing, constraints, part
         counts = part.item_counts(len(timing.data.vocabulary)) * constraints.allowed
@@ -84,13 +84,26 @@ class StreamedSearch(SequenceSearch):
         count = math.ceil(len(part.sizes) / max(part.budget.shard // largest, 1))
         count = max(count, min(part.budget.workers, len(part.sizes), floor // _SAFE_THRESHOLD))
         piece_of = {number: place % count for place, number in enumerate(part.sizes)}
-        self._pieces = part.chunks.deal(partial(_gather, piece_of))
+        self._pieces = part.chunks.deal(partial(_gather, piece_of)) if will_mine else part.chunks
         sizes = [sequences for sequences, _ in part.sizes.values()]
         self._sizes = [sum(sizes[piece::count]) for piece in range(count)]
         self._most_candidates = int(part.budget.most // _BYTES_PER_CANDIDATE)
 
     def longest(self) -> int:
         return max(self._pieces.map(partial(_longest, self._reading)))
+
+    def is_simple(self) -> bool:
+        return all(self._pieces.map(partial(_is_simple, self._reading)))
+
+    def count_holders(self, patterns: Patterns) -> Array:
+        if not patterns.size:
+            return np.zeros(0, np.int64)
+        guide, nodes = Guide.of(patterns)
+        totals: Array = reduce(np.add, self._pieces.map(partial(_count, self._reading, guide)))
+        return totals[nodes]
+
+    def close(self) -> None:
+        self._pieces.close()
 
     def run(self, count: int, allowance: Allowance, wanted: Constraints | None = None) -> Found:
         wanted = wanted or self.constraints
@@ -135,9 +148,7 @@ class StreamedSearch(SequenceSearch):
         is_wanted = trie.nodes["other"] != UNWANTED
         is_open = is_wanted & (unseen > 0) & (counts + unseen >= count)
         if len(rows := np.flatnonzero(is_open)):
-            guide, nodes = Guide.of(trie.patterns(rows))
-            totals = reduce(np.add, self._pieces.map(partial(_count, self._reading, guide)))
-            counts[rows] = totals[nodes]
+            counts[rows] = self.count_holders(trie.patterns(rows))
         is_wanted &= counts >= count
         is_kept, rows = is_wanted.copy(), np.flatnonzero(is_wanted)
         while len(rows := trie.parents[rows]):  # Prefixes stay, as they lead to the others.
@@ -188,6 +199,10 @@ def _gather(piece_of: dict[int, int], number: int, batches: Batches) -> Dealt:
 
 def _longest(reading: _Reading, _: int, batches: Batches) -> int:
     return reading.of(timeline_in(batches))[1].longest()
+
+
+def _is_simple(reading: _Reading, _: int, batches: Batches) -> bool:
+    return reading.of(timeline_in(batches))[1].is_simple
 
 
 def _mine(
