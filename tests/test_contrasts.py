@@ -171,3 +171,20 @@ def test_jumping_patterns_among_two_thousand_genes(con):
         assert holders(row["items"]) == [row["class"]] * row["count"]
         for item in row["items"]:
             assert len(set(holders(set(row["items"]) - {item}))) == 2
+
+
+@pytest.mark.parametrize("limit", [1, 12, 200])
+def test_the_best_among_sparse_baskets_of_many_classes(shared, limit):
+    random = np.random.default_rng(2)
+    baskets = [set((400 ** random.random(3)).astype(int).tolist()) for _ in range(1500)]
+    labelled = list(zip(random.choice(list("vwxyzzzz"), 1500).tolist(), baskets, strict=True))
+    result = mine(shared, labelled, "", {}, f"LIMIT {limit}")
+    assert_same_rows(result, expected_rows(labelled, "", {})[:limit])
+
+
+def test_a_wide_table_can_be_explored_with_no_threshold(con):
+    values = np.random.default_rng(0).choice(["lo", "hi"], (400, 40))
+    columns = {f"g{n}": own for n, own in enumerate(values)}
+    con.register("t", pa.table(columns | {"label": (values[3] == "hi") & (values[7] == "hi")}))
+    first = con.execute("MINE CONTRASTS ANALYZE label FROM t").to_pylist()[0]
+    assert (first["items"], first["difference"]) == (["g3=hi", "g7=hi"], 1)

@@ -70,10 +70,11 @@ def begin(walk: Walk, bitsets: Bitsets, unit: int) -> None:
 def _count(bitsets: Bitsets, walk: Walk, depth: int, item: int) -> tuple[int, int]:
     """The baskets of the class and of the rest that hold the path so far and an item."""
     both = own = fill_lanes(0)
+    first = bitsets.rows[item] * bitsets.words
     for at in range(walk.levels[depth]["blocks"]):
         word = walk.blocks[depth, at]
         held = load_lanes(walk.bits, depth * bitsets.words + word)
-        held = held & load_lanes(bitsets.bits, item * bitsets.words + word)
+        held = held & load_lanes(bitsets.bits, first + word)
         both = both + count_lane_bits(held)
         own = own + count_lane_bits(held & load_lanes(bitsets.members, word))
     return sum_lanes(own), sum_lanes(both) - sum_lanes(own)
@@ -93,7 +94,8 @@ def _has_qualifying_subset(bitsets: Bitsets, criteria: Criteria, walk: Walk, len
             held, size = fill_lanes(0xFFFFFFFFFFFFFFFF), 0
             for at in range(length):
                 if mask >> at & 1:
-                    held = held & load_lanes(bitsets.bits, walk.path[at] * bitsets.words + word)
+                    first = bitsets.rows[walk.path[at]] * bitsets.words
+                    held = held & load_lanes(bitsets.bits, first + word)
                     size += 1
             both = both + count_lane_bits(held)
             own = own + count_lane_bits(held & load_lanes(bitsets.members, word))
@@ -115,11 +117,11 @@ def _is_ancestor(shape: Shape, item: int, other: int) -> bool:
 @inner
 def _extend(bitsets: Bitsets, walk: Walk, depth: int, item: int) -> None:
     """Fills the next depth's bits, for the path with an item added."""
-    words, kept = bitsets.words, 0
+    words, first, kept = bitsets.words, bitsets.rows[item] * bitsets.words, 0
     for at in range(walk.levels[depth]["blocks"]):
         word = walk.blocks[depth, at]
         held = load_lanes(walk.bits, depth * words + word)
-        held = held & load_lanes(bitsets.bits, item * words + word)
+        held = held & load_lanes(bitsets.bits, first + word)
         store_lanes(walk.bits, (depth + 1) * words + word, held)
         walk.blocks[depth + 1, kept] = word
         kept += sum_lanes(count_lane_bits(held)) > 0

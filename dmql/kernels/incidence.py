@@ -13,7 +13,8 @@ from dmql.kernels.workers import parallel_map, shares
 
 
 class Bitsets(NamedTuple):
-    bits: Array  # [item * words + word]
+    bits: Array  # [row * words + word]
+    rows: Array  # By item.
     members: Array  # The class's baskets.
     words: int
 
@@ -64,27 +65,36 @@ class Incidence:
             self.holders, self._contents = parallel_map(lambda side: Lists.of(*side), sides)
 
     def whole(self, label: int) -> Bitsets:
-        return Bitsets(self._bits, packed(self._labels == label), _words(len(self._labels)))
+        rows, members = np.arange(self.item_count), packed(self._labels == label)
+        return Bitsets(self._bits, rows, members, _words(len(self._labels)))
 
     def counts(self, label: int) -> tuple[Array, Array]:
         """For lists: by item, its baskets in a class and in the rest."""
         assert self.holders
-        own = np.diff(
-            np.append(0, np.cumsum(self._labels[self.holders.members] == label))[
-                self.holders.starts
-            ]
-        )
+        own = self._tally(np.flatnonzero(self._labels == label).astype(np.uint32))
         return own, np.diff(self.holders.starts) - own
 
-    def within(self, item: int, label: int, whole: Bitsets) -> Bitsets:
-        """Bitsets that cover at least the baskets that hold an item."""
-        if self.holders is None:
-            return whole
-        baskets = self.holders.members[self.holders.starts[item] : self.holders.starts[item + 1]]
-        words = _words(len(baskets))
-        bits = memory.zeros(self.item_count * words, np.uint64)
-        _mark_contents(self._contents, baskets, words, bits)
-        return Bitsets(bits, packed(self._labels[baskets] == label), words)
+    def within(self, items: Array, label: int, least: int) -> tuple[Bitsets, Array]:
+        """For lists: bitsets over the first item's baskets, and the places of the items they have.
+
+        Those are the first, and any that is beside it in `least` of the class's baskets.
+        """
+        assert self.holders
+        starts, members = self.holders
+        baskets = members[starts[items[0]] : starts[items[0] + 1]]
+        is_own = self._labels[baskets] == label
+        kept = np.append(0, 1 + np.flatnonzero(self._tally(baskets[is_own])[items[1:]] >= least))
+        words, rows = _words(len(baskets)), np.full(self.item_count, len(kept))
+        rows[items[kept]] = np.arange(len(kept))
+        bits = memory.zeros((len(kept) + 1) * words, np.uint64)
+        if len(kept) > 1:
+            _mark_contents(self._contents, baskets, rows, words, bits)
+        return Bitsets(bits, rows, packed(is_own), words), kept
+
+    def _tally(self, baskets: Array) -> Array:
+        counts = np.zeros(self.item_count, np.int64)
+        _count_contents(self._contents, baskets, counts)
+        return counts
 
 
 def _words(basket_count: int) -> int:
@@ -114,7 +124,14 @@ def _mark(baskets: Array, items: Array, numbers: Array, words: int, bits: Array)
 
 
 @kernel
-def _mark_contents(contents: Lists, baskets: Array, words: int, bits: Array) -> None:
+def _count_contents(contents: Lists, baskets: Array, counts: Array) -> None:
+    for basket in baskets:
+        for at in range(contents.starts[basket], contents.starts[basket + 1]):
+            counts[contents.members[at]] += 1
+
+
+@kernel
+def _mark_contents(contents: Lists, baskets: Array, rows: Array, words: int, bits: Array) -> None:
     for place in range(len(baskets)):
         for at in range(contents.starts[baskets[place]], contents.starts[baskets[place] + 1]):
-            bits[np.uint64(contents.members[at] * words + (place >> 6))] |= bit(place)
+            bits[np.uint64(rows[contents.members[at]] * words + (place >> 6))] |= bit(place)

@@ -1,5 +1,8 @@
 """Contrasts that are sets of items."""
 
+from fractions import Fraction
+from functools import cached_property
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,8 +21,12 @@ from dmql.tasks.contrasts.search import Goal, Search
 from dmql.tasks.contrasts.significance import log_sets
 from dmql.tasks.patterns.search import Constraints
 
+_WIDE = 200
+
 
 class BasketFinder:
+    keeps_best = True
+
     def __init__(
         self,
         pairs: Pairs,
@@ -35,9 +42,11 @@ class BasketFinder:
         if len(pairs.items):
             self._counts += histogram(pairs.items, len(items) + 1)[:-1] * constraints.allowed
         self.longest = min(constraints.max_length, len(items))
-        self.wants_support = self._is_sparse(np.flatnonzero(self._counts))
-        self._prepared_for = UNLIMITED + 1
+        self._is_thin = self._is_sparse(np.flatnonzero(self._counts))
+        self.is_wide = len(pairs.items) > _WIDE * len(labels)
+        self.descent = Fraction(self._is_thin, 8)
         self._codes = np.zeros(0, np.int64)
+        self._is_prepared = False
 
     def log_candidates(self) -> Array:
         return log_sets(*self._choices, self.longest + 1)
@@ -48,17 +57,38 @@ class BasketFinder:
     def find(
         self, classes: dict[int, Criteria], allowance: Allowance, limit: int | None
     ) -> Contrasts:
-        floor = min(criteria.least_count for criteria in classes.values())
-        if floor < self._prepared_for:
-            self._prepare(floor, allowance, is_minimal=any(c.is_minimal for c in classes.values()))
+        frequent = self._frequent({label: own.least_count for label, own in classes.items()})
+        if not (self._is_prepared and np.isin(frequent, self._codes).all()):
+            is_minimal = any(own.is_minimal for own in classes.values())
+            self._prepare(frequent, allowance, is_minimal=is_minimal)
         goals = [
             Goal.of(label, own, self._shape, self._incidence) for label, own in classes.items()
         ]
-        return Search(allowance, limit).run(goals)
+        return Search(allowance, limit, is_sparse=self._is_thin).run(goals)
 
-    def _prepare(self, floor: int, allowance: Allowance, *, is_minimal: bool) -> None:
+    def _frequent(self, floors: dict[int, int]) -> Array:
+        """The items that may reach some class's floor. Among sparse ones, it pays to be exact."""
+        is_frequent = self._counts >= min(floors.values())
+        if self._is_thin:
+            items, labels, counts = self._by_class
+            least = np.full(self._labels.max() + 1, UNLIMITED)
+            least[list(floors)] = list(floors.values())
+            is_frequent &= (
+                np.bincount(items[counts >= least[labels]], None, len(is_frequent) + 1)[:-1] > 0
+            )
+        return np.flatnonzero(is_frequent)
+
+    @cached_property
+    def _by_class(self) -> tuple[Array, Array, Array]:
+        """Items, classes, and how often each such item occurs in its class."""
+        width = int(self._labels.max()) + 1
+        keys = self._pairs.items.astype(np.int64) * width + self._labels[self._pairs.baskets]
+        keys, counts = np.unique(keys, return_counts=True)
+        return keys // width, keys % width, counts
+
+    def _prepare(self, frequent: Array, allowance: Allowance, *, is_minimal: bool) -> None:
         """Items are numbered in ascending order, as results list them."""
-        frequent, wanted = np.flatnonzero(self._counts >= floor), self._constraints
+        wanted = self._constraints
         self._codes = frequent[to_numpy(pc.sort_indices(self._items.take(to_arrow(frequent))))]
         is_listed = self._is_sparse(frequent)
         widest = len(self._labels) if is_minimal or not is_listed else int(self._counts.max())
@@ -80,7 +110,7 @@ class BasketFinder:
             np.all([wanted.allowed, *wanted.required], axis=0)[self._codes],
             *ancestor_lists(wanted.ancestry, numbers, len(frequent)),
         )
-        self._prepared_for = int(self._counts.max(where=self._counts < floor, initial=0)) + 1
+        self._is_prepared = True
 
     def spell(self, patterns: Patterns) -> pa.ChunkedArray:
         speller = Speller(self._items.take(to_arrow(self._codes)))

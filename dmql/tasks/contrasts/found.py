@@ -1,5 +1,6 @@
 """Contrasts as a search finds them, and what the miner asks of a search."""
 
+from fractions import Fraction
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -53,8 +54,12 @@ class Finder(Protocol):
     """Searches one partition."""
 
     longest: int
-    wants_support: bool
-    """Whether finding the best is much quicker at a high support than at none."""
+    descent: Fraction
+    """The factor by which to lower the support until the best are found; 0 to need none."""
+    is_wide: bool
+    """Whether a basket has too many items to explore patterns of every length."""
+    keeps_best: bool
+    """Whether it drops all but the best as it goes."""
 
     def log_candidates(self) -> Array:
         """By length, up to one past the longest."""

@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +21,7 @@ COLUMNS = (
     *("class", "items", "length", "count", "support", "other_count", "other_support"),
     *("growth", "difference", "p_value"),
 )
+_WIDE_LENGTH = 2
 
 
 class Partition:
@@ -65,7 +67,8 @@ class Partition:
         for label, size in zip(self._targets, self._sizes[self._targets].tolist(), strict=True):
             floor = max(count, math.ceil(support * size))
             own = criteria_for(self._request, size, self._total - size, floor, self._log_tests)
-            if limit and support and not own.is_minimal:  # Others could not be among the best.
+            if limit and support and not (own.is_minimal or self._finder.keeps_best):
+                # Others could not be among the best.
                 own = own._replace(
                     least_score=max(own.least_score, math.ceil(support * size * own.other))
                 )
@@ -74,19 +77,27 @@ class Partition:
 
     def _find_best(self, limit: int) -> Contrasts:
         """A difference needs as much support, so rare patterns wait until they could matter."""
-        support = Fraction(self._finder.wants_support)
+        support = self._finder.descent
         while support * self._largest > 1:
             found = self._find(support, 1, self._allowance.copy(), limit).best(limit)
-            if found.patterns.size == limit and found.differences[-1] >= float(support):
+            reached = found.differences[-1] if found.patterns.size == limit else 0.0
+            if reached >= float(support):
                 return found
-            support *= Fraction(2, 3)
+            support = max(support * self._finder.descent, Fraction(reached * (1 - 1e-9)))
         return self._find(Fraction(0), 1, self._allowance.copy(), limit).best(limit)
 
     def _explore(self, outcome: Outcome) -> Contrasts:
         """Counts are tried in the largest class, and scaled for the others."""
         clauses, largest = self._request.clauses, self._largest
         limit = clauses.limit if is_ordered_by(clauses, "count") else None
+        if self._finder.is_wide and "max_length" not in self._request.settings:
+            longest = max(_WIDE_LENGTH, self._request.settings["min_length"] or 0)
+            self._finder.longest = min(self._finder.longest, longest)
+            outcome.notices.append(
+                f"No support was given for wide data, so max_length = {longest} was chosen."
+            )
 
+        @cache
         def probe(count: int) -> Array | None:
             allowance = self._allowance.copy(30 * (limit or AUTOMATIC_ROWS))
             try:

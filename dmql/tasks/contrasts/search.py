@@ -28,7 +28,8 @@ class Goal(NamedTuple):
     incidence: Incidence
     bitsets: Bitsets
     nodes: Array
-    """The most telling items come first, so that the bar rises early."""
+    """The most telling items come first, so that the bar rises early. Of lists the rarest do, so
+    that the widest bitsets are made for the fewest items."""
 
     @staticmethod
     def of(label: int, criteria: Criteria, shape: kernel.Shape, incidence: Incidence) -> "Goal":
@@ -40,13 +41,25 @@ class Goal(NamedTuple):
             kernel.count_items(bitsets, walk)
         nodes = walk.nodes[walk.nodes["own"] >= criteria.least_count]
         scores = nodes["own"] * criteria.other - nodes["other"] * criteria.own
-        nodes = nodes[np.argsort(-scores, kind="stable")]
+        keys = nodes["own"] + nodes["other"] if incidence.holders else -scores
+        nodes = nodes[np.argsort(keys, kind="stable")]
         return Goal(label, criteria, shape, incidence, bitsets, nodes)
 
     def walk(self, depth: int) -> kernel.Walk:
         walk = kernel.new_walk(self.bitsets, self.nodes["item"], depth)
         walk.nodes[: len(self.nodes)] = self.nodes
         return walk
+
+    def begin(self, walk: kernel.Walk, unit: int, bar: int, *, is_alone: bool) -> Bitsets:
+        """Sets a walk to the patterns that start with a node. Returns the bitsets for those."""
+        if is_alone or not self.incidence.holders:
+            kernel.begin(walk, self.bitsets, unit)
+            return self.bitsets
+        least = max(self.criteria.least_count, -(-bar // self.criteria.other))
+        bitsets, kept = self.incidence.within(self.nodes["item"][unit:], self.label, least)
+        walk.nodes[: len(kept)], walk.levels[0]["end"] = self.nodes[unit + kept], len(kept)
+        kernel.begin(walk, bitsets, 0)
+        return bitsets
 
     def deeper(self, walk: kernel.Walk) -> kernel.Walk:
         deeper = self.walk(2 * len(walk.levels))
@@ -67,8 +80,8 @@ class Goal(NamedTuple):
 
 
 class Search:
-    def __init__(self, allowance: Allowance, limit: int | None) -> None:
-        self._allowance, self._limit = allowance, limit
+    def __init__(self, allowance: Allowance, limit: int | None, *, is_sparse: bool = False) -> None:
+        self._allowance, self._limit, self._is_sparse = allowance, limit, is_sparse
         self._found: list[Contrasts] = []
         self._bar = (-1.0, UNLIMITED)
         """The difference and the length of the last of the best patterns so far."""
@@ -78,31 +91,33 @@ class Search:
         """Short patterns set a bar quickly, which spares the search a dive into poor ones."""
         longest = max((goal.shape.max_length for goal in goals), default=0)
         searched, length = 0, 1 if self._limit else longest
-        while goals:
-            goals = [goal for goal in goals if self._search(goal, searched + 1, length)]
-            searched, length = length, min(length + 1 + length // 6 * length, longest)
-            if searched == longest:
-                break
+        pending = [(goal, list(range(len(goal.nodes)))) for goal in goals]
+        while pending and searched < longest:
+            pending = [
+                (goal, unfinished)
+                for goal, units in pending
+                if (unfinished := self._search(goal, units, searched + 1, length))
+            ]
+            # Over sparse baskets, a pass costs much the same whatever its length.
+            step = length + 1 if self._is_sparse else 1 + length // 6 * length
+            searched, length = length, min(length + step, longest)
         return Contrasts.joined(self._found)
 
-    def _search(self, goal: Goal, shortest: int, longest: int) -> bool:
-        """Returns whether longer patterns might still be wanted."""
+    def _search(self, goal: Goal, units: list[int], shortest: int, longest: int) -> list[int]:
+        """From each of some nodes. Returns those from which longer patterns might be wanted."""
         shape = goal.shape._replace(
             min_length=max(shortest, goal.shape.min_length), max_length=longest
         )
-        units = iter(range(len(goal.nodes)))
+        waiting, unfinished = iter(units), []
 
-        def work(_: int) -> bool:
+        def work(_: int) -> None:
             walk = goal.walk(min(_FIRST_DEPTH, longest))
             out = memory.empty(len(goal.nodes) + (1 << (12 if self._limit else 18)), np.int64)
-            for unit in units:
-                item, own, _ = goal.nodes[unit].tolist()
-                bitsets, status = goal.bitsets, -1
-                if own * goal.criteria.other < self._bar_for(goal)[0]:
+            for unit in waiting:
+                bar, status = self._bar_for(goal)[0], -1
+                if goal.nodes[unit]["own"] * goal.criteria.other < bar:
                     continue
-                if longest > 1:
-                    bitsets = goal.incidence.within(item, goal.label, bitsets)
-                kernel.begin(walk, bitsets, unit)
+                bitsets = goal.begin(walk, unit, bar, is_alone=longest == 1)
                 while status != kernel.FINISHED:
                     check_stop()
                     status = kernel.search(
@@ -113,9 +128,12 @@ class Search:
                     if written := walk.counters[kernel.WRITTEN]:
                         self._take(goal.read(out[:written]))
                         walk.counters[kernel.WRITTEN] = 0
-            return bool(walk.counters[kernel.CUT_SHORT])
+                if walk.counters[kernel.CUT_SHORT]:
+                    unfinished.append(unit)
+                    walk.counters[kernel.CUT_SHORT] = 0
 
-        return any(parallel_map(work, range(thread_count())))
+        parallel_map(work, range(thread_count()))
+        return sorted(unfinished)
 
     def _bar_for(self, goal: Goal) -> tuple[int, int]:
         (difference, length), scale = self._bar, goal.criteria.own * goal.criteria.other

@@ -1,6 +1,7 @@
 """Contrasts that are sequences: distinguishing subsequences (Ji, Bailey and Dong, 2005)."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,7 @@ from dmql.tasks.sequences.search import SequenceSearch, loosened
 
 
 class SequenceFinder:
-    wants_support = True
+    descent, is_wide, keeps_best = Fraction(2, 3), False, False
 
     def __init__(
         self, timeline: Timeline, labels: Array, timing: Timing, constraints: Constraints
