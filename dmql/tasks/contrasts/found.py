@@ -1,5 +1,6 @@
 """Contrasts as a search finds them, and what the miner asks of a search."""
 
+from fractions import Fraction
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -7,6 +8,7 @@ import pyarrow as pa
 
 from dmql.kernels.criteria import Criteria
 from dmql.kernels.patterns import Allowance, Patterns, no_patterns
+from dmql.kernels.sequences.searches import compare
 from dmql.kernels.sorting import order_by
 from dmql.planner.arrays import Array
 
@@ -48,13 +50,35 @@ class Contrasts(NamedTuple):
     def take(self, rows: Array) -> "Contrasts":
         return Contrasts(self.patterns.take(rows), *(column[rows] for column in self[1:]))
 
+    def where(self, flags: Array) -> "Contrasts":
+        return self.take(np.flatnonzero(flags).astype(np.uint32))
+
+    def minimal(self, *, is_contiguous: bool = False) -> "Contrasts":
+        """Those that contain no other of their class."""
+        parts = [self.where(self.classes == label) for label in np.unique(self.classes)]
+        return Contrasts.joined([own.where(own._are_minimal(is_contiguous)) for own in parts])
+
+    def _are_minimal(self, is_contiguous: bool) -> Array:
+        flags = np.ones(self.patterns.size, np.bool_)
+        compare(
+            self.patterns,
+            self.patterns,
+            lambda _, wholes: flags.put(wholes, False),
+            is_contiguous=is_contiguous,
+        )
+        return flags
+
 
 class Finder(Protocol):
     """Searches one partition."""
 
     longest: int
-    wants_support: bool
-    """Whether finding the best is much quicker at a high support than at none."""
+    descent: Fraction
+    """The factor by which to lower the support until the best are found; 0 to need none."""
+    is_wide: bool
+    """Whether a basket has too many items to explore patterns of every length."""
+    keeps_best: bool
+    """Whether it drops all but the best as it goes."""
 
     def log_candidates(self) -> Array:
         """By length, up to one past the longest."""

@@ -1,7 +1,7 @@
 """Contrasts among baskets that lie in chunks, a shard of the search at a time.
 
 As for itemsets, a shard finds the patterns whose rarest item is one of its own, in the baskets that
-hold one of those. A basket's class travels as its first member, so the ranks start after the classes.
+hold one of those. A basket's class travels as its first member, so ranks start after the classes.
 """
 
 from collections.abc import Iterator
@@ -152,7 +152,7 @@ def _count_items(item_count: int, _: int, batches: Batches) -> tuple[Array, Arra
 
 def _rank(ranks: Array, width: int, labels: dict[int, int], number: int, batches: Batches) -> Dealt:
     starts, members, _ = tidy(*bags_in(batches), ranks, width)
-    members = np.insert(members, starts[:-1], labels[number])
+    members = np.insert(members, starts[:-1].astype(np.int64), labels[number])
     yield number, bags_batch(Bags(starts + np.arange(len(starts), dtype=np.uint32), members))
 
 

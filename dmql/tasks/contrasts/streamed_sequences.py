@@ -12,7 +12,7 @@ from dmql.kernels.sequences.course import JOINS
 from dmql.planner.arrays import Array
 from dmql.planner.classed import Classed
 from dmql.tasks.contrasts.found import Contrasts
-from dmql.tasks.contrasts.sequences import log_sequences
+from dmql.tasks.contrasts.sequences import log_sequences, only_minimal
 from dmql.tasks.patterns.search import Constraints
 from dmql.tasks.sequences.options import Timing
 from dmql.tasks.sequences.search import loosened
@@ -41,9 +41,7 @@ class StreamedSequenceFinder:
         flags = np.zeros(patterns.size, np.bool_)
         flag_qualifying(criteria, patterns.counts, others, np.diff(patterns.offsets), flags)
         found = Contrasts.of(patterns, others, label, criteria).where(flags)
-        if criteria.is_minimal:
-            found = found.minimal(is_contiguous=self._timing.is_contiguous)
-            found = found.where(self._whole.fits(found.patterns, self._wanted))
+        found = only_minimal(found, self._whole) if criteria.is_minimal else found
         allowance.spend(found.patterns.size, len(found.patterns.items))
         return found
 
@@ -52,7 +50,9 @@ class StreamedSequenceFinder:
         part, count = self._part.classes[label], criteria.least_count
         wanted = loosened(self._wanted, self.longest) if criteria.is_minimal else self._wanted
         with closing(StreamedSearch(part, self._timing, self._wanted, count)) as search:
-            trie, rows = search.run(count, Allowance(2**62, part.budget.most, bytes_per_item), wanted)
+            trie, rows = search.run(
+                count, Allowance(2**62, part.budget.most, bytes_per_item), wanted
+            )
         offsets, items, counts = trie.patterns(rows)
         order = np.argsort(self._whole.codes)
         numbers = order[np.searchsorted(self._whole.codes, search.codes, sorter=order)]
