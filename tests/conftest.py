@@ -4,8 +4,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import dmql
-from tests.warehouses.servers import MissingServerError
 from tests.spark import spark
+from tests.warehouses.servers import MissingServerError
 
 # The first statement may compile the kernels, so nothing here is judged by its time.
 settings.register_profile(

@@ -141,8 +141,10 @@ class Engine:
         """Runs a user's statement. Returns its table, and whether that is more than a status."""
         if self.federation is None:
             return self.run_locally(sql, parameters)
+        from dmql.engines.warehouses.statements import with_its_ctes_inside
         from dmql.engines.warehouses.writing import write
 
+        sql = with_its_ctes_inside(sql)
         with self.federation.fetching(), self._running():
             if (count := write(self.federation, sql, parameters)) is not None:
                 return self.query(f'SELECT {count}::BIGINT AS "Count"'), False

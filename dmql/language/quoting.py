@@ -41,6 +41,16 @@ def mask(text: str) -> str:
     return "".join(pieces) + text[done:]
 
 
+def outline(sql: str) -> str:
+    """Masked, and blank inside brackets."""
+    pieces, depth = [], 0
+    for piece in re.split(r"([()\[\]])", mask(sql)):
+        depth -= piece in (")", "]")
+        pieces.append(" " * len(piece) if depth else piece)
+        depth += piece in ("(", "[")
+    return "".join(pieces)
+
+
 def _ends_closed(quoted: str) -> bool:
     """An open string would swallow one more character, and a closed one leaves it."""
     longer = _QUOTED.match(quoted + " ")

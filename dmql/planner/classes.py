@@ -10,9 +10,10 @@ import pyarrow as pa
 from dmql.errors import Error, Span
 from dmql.language import tree
 from dmql.language.parser import parse
+from dmql.language.quoting import outline
 from dmql.planner.arrays import strings
 from dmql.planner.encoding import encodable
-from dmql.planner.expression import Expression, outline, words_of
+from dmql.planner.expression import Expression, words_of
 from dmql.planner.hierarchies.naming import as_member
 from dmql.planner.measures import calls_in, is_aggregate, with_measures
 from dmql.planner.options import Option, Settings

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from dmql.errors import Span
-from dmql.language.quoting import NAME, mask, path_of, unquote
+from dmql.language.quoting import NAME, mask, outline, path_of, unquote
 from dmql.sql import quote_name
 
 if TYPE_CHECKING:
@@ -103,13 +103,3 @@ def words_of(text: str) -> frozenset[str]:
 def is_operand(text: str) -> bool:
     """Whether an AT after it applies to all of it, and not just to its last term."""
     return path_of(text) is not None or re.fullmatch(r"\w*\s*\(\s*\)", outline(text)) is not None
-
-
-def outline(sql: str) -> str:
-    """Masked, and blank inside brackets."""
-    pieces, depth = [], 0
-    for piece in re.split(r"([()\[\]])", mask(sql)):
-        depth -= piece in (")", "]")
-        pieces.append(" " * len(piece) if depth else piece)
-        depth += piece in ("(", "[")
-    return "".join(pieces)

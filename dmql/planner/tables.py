@@ -11,10 +11,10 @@ from typing import NamedTuple
 from dmql.engines.duckdb_engine import CONSTANT_PREFIX, Column, Engine
 from dmql.engines.sql_errors import SqlError
 from dmql.errors import Error, Span
-from dmql.language.quoting import NAME, PATH, mask, path_of, unquote
+from dmql.language.quoting import NAME, PATH, mask, outline, path_of, unquote
 from dmql.language.syntax_errors import misspelt_clause
 from dmql.planner.context import Context
-from dmql.planner.expression import Expression, outline, words_of
+from dmql.planner.expression import Expression, words_of
 from dmql.planner.fragments import Fragment
 from dmql.planner.subqueries import Edit
 from dmql.sql import quote_name

@@ -95,7 +95,9 @@ def main():
             own, peer, size, is_same = race(session, con, rows, support)
             times = f"{own:.1f} s", f"{peer:.1f} s", f"{peer / own:.1f}"
             checks = [peer / own >= TARGET, is_same]
-            print_row(job, f"{len(rows):,}", f"{support:.2%}", f"{size:,}", *times, *map(verdict, checks))
+            print_row(
+                job, f"{len(rows):,}", f"{support:.2%}", f"{size:,}", *times, *map(verdict, checks)
+            )
             missed |= not all(checks)
     return int(missed)
 

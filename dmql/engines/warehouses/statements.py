@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dmql.engines.warehouses.pushdown.syntax import Node, Syntax
 from dmql.errors import Error
-from dmql.language.quoting import NAME, PATH, mask, unquote
+from dmql.language.quoting import NAME, PATH, mask, outline, unquote
 
 _START = r"(?:SELECT|FROM|WITH|VALUES|TABLE)\b"
 _QUERY = rf"(?P<query>(?:\(\s*)*{_START}.*)"
@@ -41,6 +41,17 @@ class Write(NamedTuple):
     query: str
     flags: frozenset[str]
     """Of `replace`, `unless` and `by_name`."""
+
+
+def with_its_ctes_inside(sql: str) -> str:
+    """`WITH ... INSERT INTO t query` as `INSERT INTO t WITH ... FROM (query)`."""
+    if head := re.match(r"\s*WITH\b.*?(?=\bINSERT\b)", outline(sql), re.IGNORECASE | re.DOTALL):
+        insert, masked = sql[head.end() :], outline(sql[head.end() :])
+        found = _INSERT.match(mask(insert))
+        if found and found["query"] and not re.search(r"(?i)\b(RETURNING|CONFLICT)\b", masked):
+            start = found.start("query")
+            return f"{insert[:start]} {sql[: head.end()]} FROM (\n{insert[start:]}\n)"
+    return sql
 
 
 def write_of(sql: str) -> Write | None:

@@ -124,7 +124,7 @@ class Reader:
             is_plain
             and not source.conditions
             and "SELECT" not in query[1:].upper()
-            and engine.is_table(name)
+            and (engine.is_table(name) or engine.is_remote(f"FROM {name}"))
         ):
             return True
         if engine.is_remote(source.context.scoped(query)):

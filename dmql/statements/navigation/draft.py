@@ -4,8 +4,8 @@ from typing import Any
 
 from dmql.errors import Error, Span
 from dmql.language import tree
-from dmql.language.quoting import path_of
-from dmql.planner.expression import Expression, outline, words_of
+from dmql.language.quoting import outline, path_of
+from dmql.planner.expression import Expression, words_of
 from dmql.planner.source import Source
 from dmql.planner.summaries.summary import TOTALS
 from dmql.tasks.cube.axes import axes_of

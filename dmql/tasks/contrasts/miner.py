@@ -85,9 +85,7 @@ class ContrastMiner:
         if not (targets or request.source.partitions or request.context.engine.is_explaining):
             self._sides.refuse_lone(values)
         try:
-            partition = Partition(
-                request, self._finder(part), sizes, targets, self._remaining
-            )
+            partition = Partition(request, self._finder(part), sizes, targets, self._remaining)
             return partition.outcome(self._names)
         except ExcessError as excess:
             ways_out = "mine MINIMAL CONTRASTS, take the best with LIMIT"
@@ -101,7 +99,9 @@ class ContrastMiner:
             return StreamedSequenceFinder(part, self._timing, self._constraints)
         if isinstance(part, Sequences):
             assert self._timing
-            return SequenceFinder(part.timeline, self._labels(part), self._timing, self._constraints)
+            return SequenceFinder(
+                part.timeline, self._labels(part), self._timing, self._constraints
+            )
         vocabulary, choices, free = self._baskets.vocabulary, [], 0
         for attribute, values in zip(vocabulary.attributes, vocabulary.values, strict=True):
             count = self._cuts.tried.get(attribute.name, len(values))

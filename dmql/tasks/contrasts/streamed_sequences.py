@@ -52,7 +52,9 @@ class StreamedSequenceFinder:
         part, count = self._part.classes[label], criteria.least_count
         wanted = loosened(self._wanted, self.longest) if criteria.is_minimal else self._wanted
         with closing(StreamedSearch(part, self._timing, self._wanted, count)) as search:
-            trie, rows = search.run(count, Allowance(2**62, part.budget.most, bytes_per_item), wanted)
+            trie, rows = search.run(
+                count, Allowance(2**62, part.budget.most, bytes_per_item), wanted
+            )
         offsets, items, counts = trie.patterns(rows)
         order = np.argsort(self._whole.codes)
         numbers = order[np.searchsorted(self._whole.codes, search.codes, sorter=order)]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dmql.planner.expression import outline
+from dmql.language.quoting import outline
 from dmql.planner.summaries.calls import COUNT, Call, Calls
 
 _SIGN = re.compile(r"[<>]=?|=|!=|\b(?:IS|IN|NOT|I?LIKE)\b", re.IGNORECASE)

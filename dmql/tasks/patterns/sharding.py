@@ -23,7 +23,15 @@ def masked_bytes(rows: float, width: int, threads: int) -> float:
 class Planner:
     """A unit reads the commoner items of its baskets, and for closed or maximal sets all."""
 
-    def __init__(self, weights: Array, basket_count: int, floor: int, budget: Budget, *, may_mask: bool = True) -> None:
+    def __init__(
+        self,
+        weights: Array,
+        basket_count: int,
+        floor: int,
+        budget: Budget,
+        *,
+        may_mask: bool = True,
+    ) -> None:
         """`weights` is as `weigh` gives it."""
         self._sums = np.vstack([np.zeros(3, np.int64), np.cumsum(weights, axis=0)]).tolist()
         self._basket_count, self._budget, self._width = basket_count, budget, len(weights)

@@ -7,7 +7,7 @@ import numpy as np
 
 from dmql.errors import Error
 from dmql.language import tree
-from dmql.planner.expression import outline
+from dmql.language.quoting import outline
 from dmql.planner.source import Source
 from dmql.planner.summaries.calls import Calls
 from dmql.sql import literal

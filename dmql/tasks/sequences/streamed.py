@@ -70,7 +70,13 @@ class StreamedSearch(SequenceSearch):
     """It has no timeline and no course."""
 
     def __init__(
-        self, part: Streamed, timing: Timing, constraints: Constraints, floor: int, *, will_mine: bool = True
+        self,
+        part: Streamed,
+        timing: Timing,
+        constraints: Constraints,
+        floor: int,
+        *,
+        will_mine: bool = True,
     ) -> None:
         self.timing, self.constraints, self._part = timing, constraints, part
         counts = part.item_counts(len(timing.data.vocabulary)) * constraints.allowed

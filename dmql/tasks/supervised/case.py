@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error, Span, unknown
-from dmql.language.quoting import NAME, PATH, mask, path_of
+from dmql.language.quoting import NAME, PATH, mask, outline, path_of
 from dmql.planner import arrays
 from dmql.planner.context import counted, some
-from dmql.planner.expression import Expression, outline
+from dmql.planner.expression import Expression
 from dmql.planner.features.reader import fillable_sql
 from dmql.planner.features.rows import Decoder, Rows
 from dmql.planner.task import Request
