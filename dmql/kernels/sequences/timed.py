@@ -246,12 +246,32 @@ def _leads_to(
 
 
 @inner
+def _is_always_led(course: Course, limits: Limits, matches: Array) -> bool:
+    """Whether one item comes right before every match, and so can start a longer pattern."""
+    if not len(matches) or not matches[0]["first"]:
+        return False
+    for lead in range(course.firsts[matches[0]["first"] - 1], course.firsts[matches[0]["first"]]):
+        for number in range(len(matches)):
+            own, found = signed(matches[number]["first"]), False
+            for at in range(course.firsts[own - 1], course.firsts[own]):
+                found |= course.items[at] == course.items[lead]
+            can_follow = limits.after[own - 1] <= own <= limits.reach[own - 1]
+            if not (found and can_follow and limits.span[own - 1] == limits.span[own]):
+                break
+        else:
+            return True
+    return False
+
+
+@inner
 def _is_shortcut(course: Course, limits: Limits, stack: Stack, depth: int, node: Record) -> bool:
     """Whether a sibling and then the node's item match just as the node does.
 
     Every pattern that starts with the node then lies in a longer one of the same count.
     """
     step, matches = node["step"], stack.matches[node["begin"] : node["end"]]
+    if not depth:
+        return _is_always_led(course, limits, matches)
     for at in range(stack.levels[depth - 1]["stop"], stack.levels[depth]["stop"]):
         sibling = stack.nodes[at]
         if sibling["own"] < node["own"]:
@@ -313,7 +333,7 @@ def search(
             return PAUSED
         if above["stop"] + len(stack.tallies) > len(stack.nodes):
             return NEEDS_ROOM
-        if depth and skips_shortcuts and _is_shortcut(course, index.limits, stack, depth, node):
+        if skips_shortcuts and _is_shortcut(course, index.limits, stack, depth, node):
             above["cursor"] += 1
             continue
         advance(trail, depth, node["step"], own)
