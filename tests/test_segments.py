@@ -25,15 +25,24 @@ ROWS = st.lists(
 SCHEMA = pa.schema(
     [*((name, pa.string()) for name in DIMENSIONS), *((name, pa.int64()) for name in "txy")]
 )
+
+
+def quotient(rows):
+    return np.divide(*np.sum([(r["x"], r["y"]) for r in rows], axis=0)) if rows else None
+
+
 MEASURES = {
     "count(*)": len,
     "sum(x)": lambda rows: sum(row["x"] for row in rows),
     "2 * sum(x) + count(a)": lambda rows: sum(2 * row["x"] + bool(row["a"]) for row in rows),
     "avg(x)": lambda rows: np.mean([row["x"] for row in rows]) if rows else None,
-    "sum(x) / sum(y)": lambda rows: (
-        np.divide(*np.sum([(r["x"], r["y"]) for r in rows], axis=0)) if rows else None
+    "sum(x) / sum(y)": quotient,
+    "sum(x) / sum(y) * 100": lambda rows: 100 * quotient(rows) if rows else None,
+    "1 + sum(x)::DOUBLE / 2 / nullif(sum(y), 0)": lambda rows: (
+        1 + quotient(rows) / 2 if rows else None
     ),
 }
+ANY_RELATION = "WITH relation = (sibling, ancestor, descendant)"
 ANY_MEASURE = st.sampled_from(list(MEASURES))
 
 
@@ -78,7 +87,9 @@ def test_gradients(mine, rows, measure, count, ratio):
         for items, others in product(values, values)
         if relation(items, others) and values[others] >= ratio * values[items]
     }
-    found = mine("GRADIENTS", measure, rows, f"WITH count {count} WITH ratio {ratio}")
+    found = mine(
+        "GRADIENTS", measure, rows, f"WITH count {count} WITH ratio {ratio} {ANY_RELATION}"
+    )
     assert len(found) == len(expected)
     for row in found:
         value, other = expected[tuple(row["items"]), tuple(row["other_items"]), row["relation"]]
@@ -100,7 +111,7 @@ def test_trends(mine, rows, measure):
         if len(set(times)) > 1:
             r2 = np.corrcoef(times, values)[0, 1] ** 2 if np.ptp(values) > 1e-9 else None
             expected[items] = (*np.polyfit(times, values, 1), r2)
-    found = mine("TRENDS", measure, rows, "SEQUENCE BY t")
+    found = mine("TRENDS", measure, rows, "SEQUENCE BY t WITH count 1")
     assert len(found) == len(expected)
     for row in found:
         line = row["slope"], row["intercept"], row["r2"]
@@ -124,7 +135,8 @@ def test_drivers(mine, rows, measure):
         assert (row["value"], row["other_value"]) == pytest.approx((now, before))
         if None not in (now, before):
             assert row["change"] == pytest.approx(now - before)
-            assert row["unexpected"] == pytest.approx(now - before * all_now / all_before)
+            alike = before + all_now - all_before if is_ratio else before * all_now / all_before
+            assert row["unexpected"] == pytest.approx(now - alike, abs=1e-9)
         if not math.isclose(all_now, all_before):
             part = row["mix"] + row["rate"] if is_ratio else row["change"]
             assert row["share"] == pytest.approx(part / (all_now - all_before))
@@ -160,3 +172,46 @@ def test_a_planted_segment_comes_first_and_alone(con, measure):
     assert drivers["items"].to_pylist() == [["d2=v3", "d5=v1"]]
     exceptions = con.execute(f"MINE EXCEPTIONS {source} WHERE period = 1 LIMIT 1")
     assert exceptions["items"].to_pylist() == [["d2=v3", "d5=v1"]]
+
+
+def grid(random, shape, filled):
+    """Effects of single attributes, and noise of spread 1, in a share of the cells."""
+    codes = np.indices(shape).reshape(len(shape), -1)
+    codes = codes[:, random.random(codes.shape[1]) < filled]
+    effects = (random.normal(0, 10, size)[own] for size, own in zip(shape, codes, strict=True))
+    x = sum(effects) + random.normal(size=codes.shape[1])
+    return pa.table({**{f"d{n}": own.astype(str) for n, own in enumerate(codes)}, "x": x})
+
+
+@pytest.mark.parametrize(
+    ("shape", "filled"), [((50, 40), 1), ((400, 400), 0.012), ((25, 25, 25), 0.15), ((2, 900), 1)]
+)
+def test_noise_is_as_surprising_as_a_normal_variable(con, shape, filled):
+    """1.24% of it lies beyond 2.5, however sparse the cuboid."""
+    cells = grid(np.random.default_rng(0), shape, filled)
+    con.register("grid", cells)
+    rows = con.execute("MINE EXCEPTIONS ANALYZE sum(x) FROM grid").to_pylist()
+    sizes = [abs(row["surprise"]) for row in rows if len(row["items"]) == len(shape)]
+    assert 0.005 < len(sizes) / len(cells) < 0.025
+    assert max(sizes) < 5
+
+
+def test_cells_that_their_margins_fit_exactly_are_no_exceptions(con):
+    """Each shop lies in one town, so the pair says nothing that the shop does not."""
+    rows = con.execute(
+        "MINE EXCEPTIONS ANALYZE sum(x) FROM (SELECT 's' || i % 60 AS shop, "
+        "'t' || i % 60 // 7 AS town, 'p' || hash(i) % 9 AS product, hash(i, 1) % 100 AS x "
+        "FROM range(3000) AS r(i))"
+    )["items"].to_pylist()
+    names = [{item.split("=")[0] for item in items} for items in rows]
+    assert {"shop", "product"} in names
+    assert not any(own >= {"shop", "town"} for own in names)
+
+
+def test_noise_is_no_driver_among_few_segments_either(con):
+    con.execute(f"CREATE TABLE facts AS {planted_facts(40_000)}")
+    drivers = con.execute(
+        "MINE DRIVERS ANALYZE sum(amount) FOR now WHERE period = 1 VERSUS before WHERE period = 0 "
+        "RELATED TO d2, d5 FROM facts"
+    )
+    assert drivers["items"].to_pylist() == [["d2=v3", "d5=v1"]]

@@ -41,6 +41,11 @@ class Sides:
             return encodable(self.column.sql, self.column.type)
         first, *others = (f"({own.condition})" for own in self.classes)
         other = f"({' OR '.join(others)})"
+        # Several others are mined as one, which would hide that one of them is empty.
+        for index, own in enumerate(others if others[1:] else (), 1):
+            rows = source.context.read(f"{source.select(['1'], own)} LIMIT 1")
+            if not (rows or source.context.engine.is_explaining):
+                self.refuse_empty(index)
         source.conditions.append(f"{first} OR {other}")
         side = f"(CASE WHEN {first} THEN 0 ELSE 1 END)::TINYINT"
         if not source.context.read(f"{source.select(['1'], first, other)} LIMIT 1"):
@@ -96,7 +101,7 @@ def is_star(selection: tree.Selection) -> bool:
 
 
 def without_class_columns(
-    listed: list[Expression], statement: tree.Query, source: Source
+    listed: list[Expression], statement: tree.Query, source: Source, *, needs_one: bool = True
 ) -> list[Expression]:
     """A star leaves out the columns that the classes, the measure and the time are made of."""
     clauses = statement.clauses
@@ -104,7 +109,8 @@ def without_class_columns(
     spans += [with_measures(selection.expression, source) for selection in clauses.analyze]
     used = {word for span in spans for word in words_of(re.sub(r"'[^']*'", "", span.text))}
     written = {s.expression for s in clauses.attributes if not is_star(s)}
-    if kept := [e for e in listed if e.span in written or e.name.lower() not in used]:
+    kept = [e for e in listed if e.span in written or e.name.lower() not in used]
+    if kept or not needs_one:
         return kept
     raise Error("No column is left to mine.", source.span, "Name one after RELATED TO.")
 

@@ -1,24 +1,23 @@
 """MINE EXCEPTIONS: the cells that their coarser cells fail to predict (Sarawagi et al., 1998)."""
 
-import math
 from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
 
 from dmql.kernels.segments import Columns, row_numbers
-from dmql.kernels.workers import check_stop, parallel_map
+from dmql.kernels.workers import parallel_map
 from dmql.planner.arrays import Array, floats, strings, to_arrow
 from dmql.planner.options import Option, number
 from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.segments import facts
 from dmql.tasks.segments.cells import Cells
+from dmql.tasks.segments.effects import comparable, fit
 from dmql.tasks.segments.facts import Facts, Rows, values_of
 from dmql.tasks.segments.ratios import ratio_of
 
 _COLUMNS = ("items", "value", "expected", "surprise", "drill")
 _OUTLYING = 2.5
-_MOST_ROUNDS = 50
 
 
 class ExceptionMiner:
@@ -48,22 +47,37 @@ class ExceptionMiner:
         cuboid, values = cells.cuboids[columns], values[cells.ranges[columns]]
         found = np.full((2, len(values)), np.nan)
         kept = np.flatnonzero((cuboid.totals[:, 0] >= least) & ~np.isnan(values))
-        if len(kept) < 3:
+        margins = []
+        for coarser in combinations(columns, len(columns) - 1):
+            codes = cuboid.codes[list(map(columns.index, coarser))][:, kept]
+            margins.append(_compact(row_numbers(codes, cells.members.shape(coarser))))
+        judged = comparable(margins)
+        if len(judged) < 3:
             return found
-        values, counts, margins = values[kept], cuboid.totals[kept, 0], []
-        for places in combinations(range(len(columns)), len(columns) - 1):
-            shape = [cells.members.widths[columns[place]] for place in places]
-            numbers = row_numbers(cuboid.codes[list(places)][:, kept], shape)
-            margins.append(np.unique(numbers, return_inverse=True)[1])
+        kept, margins = kept[judged], [_compact(margin[judged]) for margin in margins]
+        values, counts = values[kept], cuboid.totals[kept, 0]
         # An average steadies as its rows grow in number, and a sum does so only on logs.
-        models = [_model(values, counts if self._ratio.below else 1 / counts, margins)]
-        if values.min() > 0 and len(columns) > 1:
-            logs, surprises = _model(np.log(values), counts, margins)
-            models.append((np.exp(logs), surprises))
-        misses = [np.median(np.abs(values - expected)) for expected, _ in models]
-        is_log_better = misses[-1] < misses[0] - 1e-6 * np.abs(values).mean()
-        found[:, kept] = models[-1 if is_log_better else 0]
+        weights = counts if self._ratio.below else 1 / counts ** (len(columns) > 1)
+        best = fit(values, weights, margins)
+        if best and values.min() > 0 and len(columns) > 1:
+            logs = fit(np.log(values), counts, margins)
+            to_beat = _miss(values, best.expected) - 1e-6 * values.sum()
+            if logs and _miss(values, np.exp(logs.expected)) < to_beat:
+                best = logs._replace(expected=np.exp(logs.expected))
+        if best:
+            found[:, kept] = best
         return found
+
+
+def _miss(values: Array, expected: Array) -> float:
+    """In all, but for the two greatest, which may be exceptions under either model."""
+    return float(np.partition(np.abs(values - expected), -2)[:-2].sum())
+
+
+def _compact(numbers: Array) -> Array:
+    """Renumbers them if they lie too far apart to count by."""
+    is_sparse = numbers.max(initial=0) > 2 * len(numbers)
+    return np.unique(numbers, return_inverse=True)[1] if is_sparse else numbers
 
 
 def _drills(cells: Cells, sizes: Array, bound: float) -> Array:
@@ -80,50 +94,12 @@ def _drills(cells: Cells, sizes: Array, bound: float) -> Array:
     return best
 
 
-def _model(values: Array, weights: Array, margins: list[Array]) -> tuple[Array, Array]:
-    """Expected values, fitted without the outliers, and the residuals over their spread."""
-    root, residuals = np.sqrt(weights), _residuals(values, weights, margins)
-    spread = _root_mean_square(residuals * root)
-    if spread <= 1e-9 * np.abs(values).max() * root.max():
-        return values - residuals, np.zeros(len(values))
-    # Fitting uses up freedom, which caps how far out a residual can lie.
-    free = max(math.prod(1 - (margin.max() + 1) / len(values) for margin in margins), 1e-3)
-    freedom = max(free * len(values), 1.6)
-    reach = freedom * -math.expm1(-(_OUTLYING**2) / (freedom - 1.5))
-    is_usual = np.abs(residuals * root) < spread * math.sqrt(reach if freedom > 3 else math.inf)
-    if not is_usual.all():
-        residuals = _residuals(values, weights * np.where(is_usual, 1, 1e-9), margins)
-    # A lone attribute's members differ by nature, so there the outliers count toward the spread.
-    usual = _root_mean_square((residuals * root)[is_usual]) if margins[1:] else 0
-    if usual > 1e-3 * spread:  # Fitted cells miss by less than the noise, and the others by more.
-        return values - residuals, residuals * root / usual * np.where(is_usual, free**0.5, free)
-    return values - residuals, residuals * root / spread
-
-
-def _root_mean_square(values: Array) -> float:
-    return math.sqrt(values @ values / max(len(values), 1))
-
-
-def _residuals(values: Array, weights: Array, margins: list[Array]) -> Array:
-    """Takes each coarser cuboid's mean out in turn. With every cell present, one round is exact."""
-    residuals, totals = values.copy(), [np.bincount(margin, weights) for margin in margins]
-    for _ in range(_MOST_ROUNDS):
-        check_stop()
-        before = residuals.copy()
-        for margin, total in zip(margins, totals, strict=True):
-            residuals -= (np.bincount(margin, residuals * weights) / total)[margin]
-        if np.abs(residuals - before).max() <= 1e-11 * np.abs(residuals).max() * len(values) ** 1.5:
-            break
-    return residuals
-
-
 TASK = Task(
     names=("EXCEPTIONS",),
     summary="The cells whose measure is far from what their coarser cells predict.",
     columns=_COLUMNS,
     options=(
         Option("surprise", number, "How many standard deviations off a cell must be.", _OUTLYING),
-        facts.max_length(3),
         *facts.SIZE_OPTIONS,
     ),
     main_threshold="surprise",

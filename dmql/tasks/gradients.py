@@ -12,7 +12,7 @@ from dmql.kernels.segments import Columns, Cuboid, row_numbers
 from dmql.kernels.workers import check_stop
 from dmql.language import tree
 from dmql.planner.arrays import Array, floats, strings, to_arrow
-from dmql.planner.options import UNLIMITED, Option, choices, listed, number, positive_whole
+from dmql.planner.options import Option, choices, listed, number, positive_whole
 from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.segments import facts
 from dmql.tasks.segments.cells import Cells
@@ -33,9 +33,12 @@ class GradientMiner:
         self._request, self._settings = request, request.settings
         self._ratio = ratio_of(facts.the_measure(request), request.source)
         self.data = Facts(request, self._ratio.columns, ["items", "other_items", "relation"])
-        self._combinations = self.data.combinations(shortest=0)
         probe: tree.Values | None = self._settings["probe"]
         self._probe = [self._item(element) for element in probe.elements] if probe else []
+        self._combinations = self.data.combinations(shortest=0, needed=len(self._probe) + 1)
+        # That a total is greater than its part is no news.
+        usual = _RELATIONS if self._ratio.below else ("sibling",)
+        self._relations: tuple[str, ...] = self._settings["relation"] or usual
 
     def _item(self, written: tree.Scalar | tree.Labelled) -> dict[int, int]:
         """Its code in each attribute that has it."""
@@ -65,14 +68,14 @@ class GradientMiner:
         own, other, relations = self._steep_pairs(cells, values)
         ratios = _ratios(values[other], values[own])
         lengths = cells.lengths(own) + cells.lengths(other)
-        order = np.lexsort([other, own, lengths, -ratios.astype(np.float32)])
+        order = np.lexsort([other, own, lengths, -np.abs(ratios).astype(np.float32)])
         order = order[: self._request.kept_rows]
         own, other = own[order], other[order]
         columns = [cells.spell(own), cells.spell(other)]
         columns.append(strings(list(_RELATIONS)).take(to_arrow(relations[order])))
         columns += map(floats, (values[own], values[other], ratios[order]))
         thresholds = {"ratio": float(settings["ratio"]), "count": least}
-        why_empty = f"No pair of cells reaches ratio = {thresholds['ratio']:g}."
+        why_empty = f"No pair of cells reaches ratio = {thresholds['ratio']:g} and count = {least}."
         return Outcome(pa.Table.from_arrays(columns, _COLUMNS), thresholds, notices, why_empty)
 
     def _large_cells(self, part: Rows, least: int) -> Cells:
@@ -93,9 +96,11 @@ class GradientMiner:
         """[cell, relative or relation; pair]"""
         bound, most = float(self._settings["ratio"]), self._settings["max_patterns"]
         is_probe, found, size = self._probes(cells), [np.zeros((3, 0), np.int64)], 0
-        for own, other, relation in _relatives(cells, is_probe, self._settings["relation"]):
+        for own, other, relation in _relatives(cells, is_probe, self._relations):
             check_stop()
-            is_steep = _ratios(values[other], values[own]) >= bound - 1e-12 * abs(bound)
+            ratios = _ratios(values[other], values[own])
+            # Opposite signs are further apart than any factor. The smaller cell comes first.
+            is_steep = (ratios >= bound - 1e-12 * abs(bound)) | (ratios <= 1e-12 - 1)
             kept = np.flatnonzero(is_steep & is_probe[own])
             kinds = np.full(len(kept), _RELATIONS.index(relation))
             found.append(np.array([own[kept], other[kept], kinds]))
@@ -154,8 +159,11 @@ TASK = Task(
     options=(
         Option("ratio", number, "The other cell's value over the cell's own.", 2),
         Option("probe", listed, "Items, all of which the first cell of a pair must have."),
-        Option("relation", choices(_RELATIONS), "What the other cell may be to it.", _RELATIONS),
-        facts.max_length(UNLIMITED),
+        Option(
+            "relation",
+            choices(_RELATIONS),
+            "What the other cell may be to it. For a sum, a sibling.",
+        ),
         *facts.SIZE_OPTIONS,
         Option("max_patterns", positive_whole, "More pairs than this are an error.", 10_000_000),
     ),

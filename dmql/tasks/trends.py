@@ -2,11 +2,13 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dmql.errors import Error
 from dmql.kernels.segments import group, tally
 from dmql.planner.arrays import Array, floats, to_arrow, to_numpy
-from dmql.planner.clock import Clock
+from dmql.planner.clock import MICROSECONDS, Clock
+from dmql.planner.context import counted
 from dmql.planner.encoding import encode
 from dmql.planner.events import times_of
 from dmql.planner.measures import is_measure
@@ -18,6 +20,7 @@ from dmql.tasks.segments.facts import Facts, Rows, values_of
 from dmql.tasks.segments.ratios import ratio_of
 
 _COLUMNS = ("items", "slope", "intercept", "r2")
+_ENOUGH_POINTS = 10
 
 
 class TrendMiner:
@@ -25,14 +28,15 @@ class TrendMiner:
 
     def __init__(self, request: Request) -> None:
         self._request, source = request, request.source
-        measure, time = facts.the_measure(request), self._time()
+        measure = facts.the_measure(request)
         self._is_series = is_measure(measure, source, columns_first=False)
+        time = self._time()
         if self._is_series:
             terms = ratio_of(measure, source).columns
         else:
             terms = [f"({source.expression(measure).sql})::DOUBLE"]
             source.conditions.append(f"{terms[0]} IS NOT NULL")
-        self.data = Facts(request, [time, *terms], ["items"])
+        self.data = Facts(request, [time, *terms], ["items"], along="the time")
         self._combinations = self.data.combinations(shortest=0)
 
     def _time(self) -> str:
@@ -45,43 +49,67 @@ class TrendMiner:
         [time] = times_of(self._request.clauses, source)
         clock = Clock(time, source)
         self._is_calendar = bool(clock.moment)
+        unit, is_instant = clock.unit or "day", self._is_calendar and not clock.unit
         if self._is_calendar:
-            unit = clock.unit or "day"
-            source.context.notices.append(
-                f"Slopes are per {unit}, and intercepts are at the first {unit}."
-            )
+            start = "time" if is_instant and not self._is_series else unit
+            notice = f"Slopes are per {unit}, and intercepts are at the first {start}."
+            if is_instant and self._is_series:
+                notice += f" For finer totals than a day's, write SEQUENCE BY {time.text} AT hour."
+            source.context.notices.append(notice)
         source.leave_out_nulls(clock.sql, time.name)
+        if is_instant and not self._is_series:
+            return f"({clock.sql})::DOUBLE / {MICROSECONDS['day'] * clock.scale}"
         return f"({clock.periods})::DOUBLE"
 
     def mine(self, part: Rows) -> Outcome:
         times = part.numbers[0]
         # Sums of squares are exact enough only near zero.
         first, centre = (float(times.min()), float(times.mean())) if len(part) else (0, 0)
-        offset = 0 if self._is_series or not len(part) else float(part.numbers[1].mean())
-        times = times - centre
-        cells = self._series(part, times) if self._is_series else self._pooled(part, times, offset)
+        offset, times = self._offset(part), times - centre
+        cells = (self._series if self._is_series else self._pooled)(part, times, offset)
         count, n, t, y, tt, ty, yy = cells.totals.T
         with np.errstate(divide="ignore", invalid="ignore"):
             run, rise, varies = tt - t * t / n, ty - t * y / n, yy - y * y / n
-            slope = rise / run
+            is_constant = varies <= 1e-12 * yy + 1e-26 * n * offset**2
+            is_level = (rise**2 <= 1e-24 * run * yy) | (varies <= 1e-26 * n * offset**2)
+            slope = np.where(is_level, 0, rise / run)
             intercept = offset + (y - slope * t) / n + slope * (first * self._is_calendar - centre)
-            r2 = np.where(varies > 1e-12 * yy, (slope * rise / varies).clip(0, 1), np.nan)
+            r2 = np.where(is_constant, np.nan, (slope * rise / varies).clip(0, 1) + 0.0)
         settings = self._request.settings
         thresholds = {name: float(settings[name]) for name in ("slope", "r2") if name in settings}
         kept = (run > 1e-12 * tt) & (count >= self.data.least_count(part))
+        notices = []
+        if "count" not in settings and "support" not in settings:
+            # A line through few points, or close ones, can be as steep as chance likes.
+            least = min(_ENOUGH_POINTS, len(pc.unique(to_arrow(times))) // 2)
+            is_short = (n < least) | (run < n * (times.std() / 10) ** 2 if len(part) else False)
+            if short := int(np.count_nonzero(kept & is_short)):
+                notices.append(
+                    f"Left out {counted(short, 'segment')} with too short a series. "
+                    "To keep all, add WITH count = 1."
+                )
+            kept &= ~is_short
         for name, bound in thresholds.items():
             kept &= np.abs(slope if name == "slope" else r2) >= abs(bound) * (1 - 1e-9)
         order = facts.by_size(slope, np.flatnonzero(kept))[: self._request.kept_rows]
         columns = [cells.spell(order), *(floats(own[order]) for own in (slope, intercept, r2))]
         why_empty = "No segment has two times and reaches the thresholds."
-        return Outcome(pa.Table.from_arrays(columns, list(_COLUMNS)), thresholds, [], why_empty)
+        return Outcome(
+            pa.Table.from_arrays(columns, list(_COLUMNS)), thresholds, notices, why_empty
+        )
+
+    def _offset(self, part: Rows) -> float:
+        """A usual value to measure from. Not for a sum, whose empty times must stay zero."""
+        _, values, *divisors = part.numbers
+        size = divisors[0].sum() if divisors else len(part) * (not self._is_series)
+        return float(values.sum() / size) if size else 0.0
 
     def _pooled(self, part: Rows, times: Array, offset: float) -> Cells:
         ones = np.ones(len(part))
         weights = [ones, *_moments(ones, times, part.numbers[1] - offset)]
         return self.data.cells(part, weights, self._combinations)
 
-    def _series(self, part: Rows, times: Array) -> Cells:
+    def _series(self, part: Rows, times: Array, offset: float) -> Cells:
         """A sum is zero at a time when its cell has no rows, so that slopes add up as cells do."""
         places, distinct = encode(pa.chunked_array([to_arrow(times + 0.0)]))
         moments, members = to_numpy(distinct, np.float64), self.data.members
@@ -94,7 +122,7 @@ class TrendMiner:
         )
         cuboids = {}
         for own, points in zip(self._combinations, timed.values(), strict=True):
-            values = values_of(points.totals, is_ratio)
+            values = values_of(points.totals, is_ratio) - offset
             known = (~np.isnan(values)).astype(np.float64)
             sums = _moments(known, moments[points.codes[-1]], np.nan_to_num(values))
             weights = facts.stacked([points.totals[:, 0], *sums])
@@ -116,7 +144,6 @@ TASK = Task(
     options=(
         Option("slope", number, "The least size of a slope."),
         Option("r2", share, "The share of the variance that the line must explain."),
-        facts.max_length(3),
         *facts.SIZE_OPTIONS,
     ),
     main_threshold="slope",

@@ -5,39 +5,49 @@ import numpy as np
 from dmql.planner.arrays import Array
 from dmql.tasks.segments.facts import Rows
 
+_SUM, _GROSS, DIVISOR = range(3)
+
 
 def totals_of(rows: Rows, chosen: Array | slice = slice(None)) -> Array:
-    """[group, term]"""
-    is_first, *terms = (column[chosen] for column in rows.numbers)
-    return np.array([[term @ side for term in terms] for side in (is_first, ~is_first)], np.float64)
+    """[group, term]: the sum, the sum without regard to sign, and a ratio's divisor."""
+    is_first, above, *below = (column[chosen] for column in rows.numbers)
+    terms, sides = (above, np.abs(above), *below), (1.0 * is_first, 1.0 * ~is_first)
+    return np.array([[term @ side for term in terms] for side in sides])
+
+
+def is_ratio(totals: Array) -> bool:
+    return totals.shape[-1] > DIVISOR
 
 
 def relative_change(totals: Array) -> float:
     with np.errstate(divide="ignore", invalid="ignore"):
-        now, before = totals[:, 0] / totals[:, 1] if totals.shape[1] == 2 else totals[:, 0]
+        now, before = totals[:, _SUM] / (totals[:, DIVISOR] if is_ratio(totals) else 1)
         return float(np.nan_to_num(abs(now - before) / (abs(now) + abs(before)), nan=1))
 
 
-def _growth(now: float, before: float) -> float:
-    return now / before if before else 1.0
+def _growth(whole: Array) -> float:
+    """A sum's change over its gross size, since gains and losses can cancel to any net one."""
+    (now, _), (before, gross) = whole
+    return float((now - before) / gross) if gross else 0.0
 
 
 def sizes_and_surprises(rows: Rows, whole: Array) -> tuple[Array, Array]:
     """By row. The surprises add up to zero over any segment that moved like the whole."""
     is_first, above, *below = rows.numbers
     if not below:
-        return np.abs(above), above * np.where(is_first, 1, -_growth(*whole[:, 0]))
+        sizes = np.abs(above)
+        return sizes, np.where(is_first, above, sizes * -_growth(whole) - above)
     # A segment's pull on a ratio is its weight times how far it lies from the whole.
-    scales = 1 / np.where(whole[:, 1], whole[:, 1], 1)
+    scales = 1 / np.where(whole[:, DIVISOR], whole[:, DIVISOR], 1)
     scale = np.where(is_first, scales[0], -scales[1])
-    pulls = (above - below[0] * np.where(is_first, *(whole[:, 0] * scales))) * scale
+    pulls = (above - below[0] * np.where(is_first, *(whole[:, _SUM] * scales))) * scale
     return np.maximum(np.abs(below[0] * scale), 1e-12 * (above != 0)), pulls
 
 
 def describe(totals: Array, whole: Array) -> list[Array]:
     """The result's numbers, from the totals of each segment."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return (_of_ratios if whole.shape[1] == 2 else _of_sums)(totals, whole)
+        return (_of_ratios if is_ratio(whole) else _of_sums)(totals, whole)
 
 
 def _share(parts: Array, now: float, before: float) -> Array:
@@ -46,21 +56,24 @@ def _share(parts: Array, now: float, before: float) -> Array:
 
 
 def _of_sums(totals: Array, whole: Array) -> list[Array]:
-    now, before = totals[:, :, 0].T
-    unexpected = now - before * _growth(*whole[:, 0])
-    return [now, before, now - before, _share(now - before, *whole[:, 0]), unexpected]
+    now, before = totals[:, :, _SUM].T
+    unexpected = now - before - totals[:, 1, _GROSS] * _growth(whole)
+    return [now, before, now - before, _share(now - before, *whole[:, _SUM]), unexpected]
 
 
 def _of_ratios(totals: Array, whole: Array) -> list[Array]:
     """Mix and rate are taken at the midpoint, so over any partition they add up to the change."""
-    now, before = np.where(totals[:, :, 1], totals[:, :, 0] / totals[:, :, 1], np.nan).T
-    weights, (all_now, all_before) = totals[:, :, 1] / whole[:, 1], whole[:, 0] / whole[:, 1]
+    above, below = totals[:, :, _SUM], totals[:, :, DIVISOR]
+    now, before = np.where(below, above / below, np.nan).T
+    weights, (all_now, all_before) = below / whole[:, DIVISOR], whole[:, _SUM] / whole[:, DIVISOR]
     is_gone, is_new = np.isnan(now), np.isnan(before)
     # A segment that appears or vanishes has one rate, and so only a mix.
-    rates = np.array([np.where(is_gone, before, now), np.where(is_new, now, before)])
+    rates = np.nan_to_num([np.where(is_gone, before, now), np.where(is_new, now, before)])
     mix = (weights[:, 0] - weights[:, 1]) * (rates.mean(axis=0) - (all_now + all_before) / 2)
-    rate = weights.mean(axis=1) * (rates[0] - rates[1])
-    moved = now - before * _growth(all_now, all_before)
+    # Orders without visits move the whole, though they have no weight.
+    weightless = np.where(below, 0, above / whole[:, DIVISOR]) @ [1, -1]
+    rate = weights.mean(axis=1) * (rates[0] - rates[1]) + weightless
+    moved = now - before - (all_now - all_before)
     unexpected = np.select([is_new, is_gone], [now - all_now, all_before - before], moved)
     share = _share(mix + rate, all_now, all_before)
     return [now, before, now - before, share, unexpected, mix, rate]

@@ -12,7 +12,7 @@ from dmql.planner.classes import sides_of, statement_of
 from dmql.planner.options import Option, number
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request
-from dmql.tasks.drivers.change import describe, totals_of
+from dmql.tasks.drivers.change import DIVISOR, describe, is_ratio, totals_of
 from dmql.tasks.drivers.pursuit import Pursuit
 from dmql.tasks.segments import facts
 from dmql.tasks.segments.facts import Facts, Rows
@@ -22,7 +22,6 @@ COLUMNS = ("items", "value", "other_value", "change", "share", "unexpected", "mi
 _BOUNDS = ("change", "share", "unexpected")
 OPTIONS = (
     *(Option(name, number, f"The least size of a driver's `{name}`.") for name in _BOUNDS),
-    facts.max_length(3),
     *facts.SIZE_OPTIONS,
 )
 
@@ -38,7 +37,8 @@ class DriverMiner:
             raise Error("This statement needs two groups to compare.", request.statement.span, hint)
         self._sides = sides_of(request.statement, [], source)
         label = self._sides.restrict(source)
-        self.data = Facts(request, [f"{label} = 0", *ratio_of(measure, source).columns], ["items"])
+        numbers = [f"{label} = 0", *ratio_of(measure, source).columns]
+        self.data = Facts(request, numbers, ["items"], along="the two groups")
         self._combinations = self.data.combinations()
 
     def mine(self, part: Rows) -> Outcome:
@@ -48,6 +48,11 @@ class DriverMiner:
             self._sides.refuse_empty(int(is_first.any()))
         thresholds = {name: float(settings[name]) for name in _BOUNDS if name in settings}
         whole, most = totals_of(part), max(request.clauses.limit or 0, _USUAL_LIMIT)
+        why_empty = "Every segment moved like the whole."
+        if not has_both:
+            why_empty = "There are no two groups to compare."
+        elif is_ratio(whole) and not whole[:, DIVISOR].all():
+            has_both, why_empty = False, "The measure has no value in one of the groups."
         pursuit = Pursuit(self.data, part, self._combinations, whole)
         drivers = list(islice(pursuit.drivers(lists_all=bool(thresholds)), (most + 1) * has_both))
 
@@ -59,21 +64,16 @@ class DriverMiner:
         notices = []
         if is_kept[most:].any() and not request.clauses.limit:
             notices.append(f"These are the first {most} drivers. For more, add LIMIT.")
-        if drivers and drivers[0].is_noise:
+        if drivers and all(driver.is_noise for driver in drivers):
             notices.append("No segment moved by more than chance would explain.")
         order = facts.by_size(columns["unexpected"], np.flatnonzero(is_kept[:most]))
         items = pursuit.cells.spell(np.array([driver.cell for driver in drivers], np.int64)[order])
         numbers = (floats(column[order]) for column in columns.values())
-        why_empty = (
-            "No driver reaches the thresholds."
-            if drivers
-            else "Every segment moved like the whole."
-        )
         return Outcome(
             pa.Table.from_arrays([items, *numbers], ["items", *columns]),
             thresholds,
             notices,
-            why_empty if has_both else "There are no two groups to compare.",
+            "No driver reaches the thresholds." if drivers else why_empty,
         )
 
 

@@ -19,6 +19,7 @@ from dmql.tasks.segments.facts import Facts, Rows, stacked
 _MINOR = 0.05  # Of the largest surprise.
 _CELLS_TO_SHOW_NOISE = 200
 _CELLS_TO_SHOW_OWN_NOISE = 16
+_ROWS_TO_SHOW_NOISE = 20
 _MEDIAN_DEVIATION = 0.6745
 _MOST_TIES = 8
 
@@ -52,12 +53,14 @@ class Pursuit:
         taken: list[tuple[int, Array]] = []
         while (usable := is_open & (left * signs > minor)).any():
             is_clear = self._stand_out(left)
-            if taken and not lists_all:
-                usable &= is_clear
-            if not usable.any():
+            wanted = usable & is_clear if taken and not lists_all else usable
+            if not wanted.any():
                 return
-            best, rows = self._plainest(np.abs(left) / spreads * usable)
-            yield Driver(best, totals_of(self._rows, rows), not is_clear[best])
+            best, rows = self._plainest(np.abs(left) / spreads * wanted)
+            is_noise = not is_clear[best]
+            while (parent := self._sharing_parent(best, left, usable)) is not None:
+                best, rows = parent, self._rows.holding(*self.cells.conditions(parent))
+            yield Driver(best, totals_of(self._rows, rows), is_noise)
             effects = self._overlaps(rows) - sizes * sizes[best] / whole
             for earlier, own in taken:
                 effects -= effects[earlier] * own
@@ -66,7 +69,10 @@ class Pursuit:
 
     def _stand_out(self, surprises: Array) -> Array:
         """Flags those beyond what chance gives among so many segments, going by the usual one."""
-        if len(surprises) < _CELLS_TO_SHOW_NOISE:
+        is_few, rows_each = len(surprises) < _CELLS_TO_SHOW_NOISE, len(self._rows) / len(surprises)
+        if is_few and (
+            len(surprises) < _CELLS_TO_SHOW_OWN_NOISE or rows_each < _ROWS_TO_SHOW_NOISE
+        ):
             return np.ones(len(surprises), np.bool_)
         scores = np.abs(surprises) / np.sqrt(np.maximum(self._squares, 1e-300))
         usual = np.full(len(scores), np.median(scores))
@@ -74,6 +80,8 @@ class Pursuit:
         for own in self.cells.ranges.values():
             if own.stop - own.start >= _CELLS_TO_SHOW_OWN_NOISE:
                 usual[own] = max(usual[own.start], np.median(scores[own]))
+        if is_few:  # Then the usual one may have a cause too, so take no more than chance gives.
+            usual = usual.clip(max=_MEDIAN_DEVIATION)
         return scores >= usual / _MEDIAN_DEVIATION * math.sqrt(2 * math.log(10 * len(scores)))
 
     def _plainest(self, scores: Array) -> tuple[int, Array]:
@@ -83,6 +91,18 @@ class Pursuit:
         moves = [round(relative_change(totals_of(self._rows, rows)), 9) for rows in held]
         choice = moves.index(max(moves))
         return ties[choice], held[choice]
+
+    def _sharing_parent(self, cell: int, surprises: Array, usable: Array) -> int | None:
+        """One whose other rows moved at least half as much, so that the cause is the parent's."""
+        (columns, codes), sizes = self.cells.conditions(cell), self._sizes
+        for at in range(len(columns) if columns[1:] else 0):
+            coarser = columns[:at] + columns[at + 1 :]
+            [parent] = self.cells.find(coarser, np.delete(codes, at)[:, None]).tolist()
+            if usable[parent] and (
+                2 * (surprises[parent] / surprises[cell] - 1) >= sizes[parent] / sizes[cell] - 1
+            ):
+                return int(parent)
+        return None
 
     def _overlaps(self, rows: Array) -> Array:
         """How much of each cell's size lies in these rows."""

@@ -24,7 +24,7 @@ class Members:
     @cached_property
     def ascending(self) -> tuple[Array, Speller]:
         """Each item's place in the order that results list them, and how to spell those."""
-        every = pa.concat_arrays(self.items)
+        every = pa.concat_arrays([arrays.strings([]), *self.items])
         order = pc.sort_indices(every)
         return inverse(arrays.to_numpy(order)), Speller(every.take(order))
 

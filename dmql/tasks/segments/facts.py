@@ -25,8 +25,7 @@ from dmql.planner.attributes import (
 )
 from dmql.planner.baskets import readers_of
 from dmql.planner.bins import BINS
-from dmql.planner.classes import is_star, without_class_columns
-from dmql.planner.context import some
+from dmql.planner.classes import without_class_columns
 from dmql.planner.encoding import encodable, encode_rows, group_rows, sort_codes
 from dmql.planner.levelled import Section
 from dmql.planner.options import Option, positive_whole, share
@@ -35,21 +34,16 @@ from dmql.planner.task import Request
 from dmql.sql import literal
 from dmql.tasks.cube.lattice import MOST_CUBOIDS
 from dmql.tasks.segments.cells import Cells, Members
+from dmql.tasks.segments.star import Coded, worth_mining
 
-_FEW_MEMBERS = 1000
-
-Coded = tuple[pa.Array, Array]
-"""An attribute's items, and each row's code."""
+_TEXT_NULL = "'NULL'"  # The word, which is another member than a missing value.
 
 SIZE_OPTIONS = (
+    Option("max_length", positive_whole, "The most conditions in a segment.", 3),
     Option("count", positive_whole, "How many rows a segment must have."),
     Option("support", share, "The share of the rows that a segment must have."),
     BINS,
 )
-
-
-def max_length(default: int) -> Option:
-    return Option("max_length", positive_whole, "The most conditions in a segment.", default)
 
 
 def the_measure(request: Request) -> tree.Selection:
@@ -87,11 +81,19 @@ class Rows:
 class Facts:
     unit = "rows"
 
-    def __init__(self, request: Request, numbers: list[str], labels: list[str]) -> None:
-        """`numbers` are SQL that is never NULL, and `labels` the result's columns of items."""
+    def __init__(
+        self, request: Request, numbers: list[str], labels: list[str], along: str | None = None
+    ) -> None:
+        """`numbers` are SQL that is never NULL, and `labels` the result's columns of items.
+
+        `along` names the first number, if segments are compared along it.
+        """
         self._request, source = request, request.source
         listed = listed_attributes(request.clauses.attributes, source, across=True)
-        listed = without_class_columns(listed, request.statement, source)
+        is_whole_enough = bool(request.clauses.sequence_by)
+        listed = without_class_columns(
+            listed, request.statement, source, needs_one=not is_whole_enough
+        )
         chosen = choose_attributes(listed, source, request.settings)
         self._attributes = [replace(attribute, is_labelled=True) for attribute in chosen]
         measures = [selection.text for selection in request.clauses.analyze]
@@ -110,28 +112,14 @@ class Facts:
         own = [self._finite(columns.pop(0)) for _ in numbers]
         sections = (s for r in readers for s in r.sections([columns.pop(0) for _ in r.columns]))
         coded = [_coded(*own) for own in zip(self._attributes, sections, strict=True)]
-        coded = self._without_identifiers(coded)
+        kept = worth_mining(request, self._attributes, coded, (along, own[0]) if along else None)
+        self._attributes, coded = [self._attributes[i] for i in kept], [coded[i] for i in kept]
         self.members = Members([items for items, _ in coded])
-        kind = np.uint8 if max(self.members.widths) <= 256 else np.uint32
+        kind = np.uint8 if max(self.members.widths, default=1) <= 256 else np.uint32
         matrix = memory.empty((len(coded), self.size), kind)
         for row in matrix:
             row[:] = coded.pop(0)[1]
         self._rows = Rows(matrix, own)
-
-    def _without_identifiers(self, coded: list[Coded]) -> list[Coded]:
-        """A star leaves out the columns that tell nearly every row apart."""
-        named = {s.expression for s in self._request.clauses.attributes if not is_star(s)}
-        kept = [
-            index
-            for index, (items, _) in enumerate(coded)
-            if len(items) <= max(self.size // 10, _FEW_MEMBERS)
-            or self._attributes[index].expression.span in named
-        ] or list(range(len(coded)))
-        if gone := [name for index, name in enumerate(self.names) if index not in kept]:
-            notice = f"Left out {some(gone)}, with under ten rows a value."
-            self._request.context.notices.append(notice)
-        self._attributes = [self._attributes[index] for index in kept]
-        return [coded[index] for index in kept]
 
     def _finite(self, column: pa.ChunkedArray) -> Array:
         kind = np.bool_ if column.type == pa.bool_() else np.float64
@@ -164,11 +152,15 @@ class Facts:
         settings = self._request.settings
         return max(settings["count"] or 1, math.ceil((settings["support"] or 0) * len(rows)))
 
-    def combinations(self, shortest: int = 1) -> list[Columns]:
-        """Of the attributes, shortest first. None has two levels of one hierarchy."""
+    def combinations(self, shortest: int = 1, needed: int = 0) -> list[Columns]:
+        """Of the attributes, shortest first. None has two levels of one hierarchy.
+
+        Unless the statement gives a `max_length`, they reach the length that is `needed`.
+        """
         settings = self._request.settings
         bases = [attribute.expression.base.sql for attribute in self._attributes]
-        longest = min(settings["max_length"], len(set(bases)))
+        longest = max(settings["max_length"], needed * ("max_length" not in settings))
+        longest = min(longest, len(set(bases)))
         if longest < len(set(bases)) and "max_length" not in settings:
             self._request.context.notices.append(
                 f"Segments have up to {longest} conditions (max_length)."
@@ -201,7 +193,8 @@ def _coded(attribute: Attribute, section: Section) -> Coded:
         raise Error(message, attribute.expression.span)
     texts = pa.concat_arrays([values.cast(pa.string()), pa.nulls(1, pa.string())])
     [ordered] = sort_codes(codes, [texts])
-    name, null, sign = arrays.strings([attribute.name, "NULL", "="])
+    name, null, quoted, sign = arrays.strings([attribute.name, "NULL", _TEXT_NULL, "="])
+    ordered = pc.if_else(pc.equal(ordered, null), quoted, ordered)
     return pc.binary_join_element_wise(name, pc.coalesce(ordered, null), sign), codes
 
 
@@ -235,6 +228,10 @@ def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
     attributes = (
         Attribute.restored(saved, source.require(saved)) for saved in details["attributes"]
     )
-    own = (f"coalesce({a.items_sql()}[1], {literal(a.name + '=NULL')})" for a in attributes)
+    own = []
+    for attribute in attributes:
+        null, word = (literal(f"{attribute.name}={text}") for text in ("NULL", _TEXT_NULL))
+        item = f"{attribute.items_sql()}[1]"
+        own.append(f"CASE WHEN {item} = {null} THEN {word} ELSE coalesce({item}, {null}) END")
     items = f"(SELECT items FROM {source.context.engine.expose(row)})"
     return f"list_has_all([{', '.join(own)}], {items})" if "items" in row.column_names else "true"

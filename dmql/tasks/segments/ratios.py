@@ -1,9 +1,8 @@
 """A measure as one or two columns of numbers to add up: a sum, or a ratio of two sums."""
 
+import ast
 import re
 from typing import NamedTuple
-
-import numpy as np
 
 from dmql.errors import Error
 from dmql.language import tree
@@ -12,10 +11,20 @@ from dmql.planner.source import Source
 from dmql.planner.summaries.calls import Calls
 from dmql.sql import literal
 
-_NULLIF = re.compile(r"(?is)\s*nullif\s*\((?P<sql>.*),\s*0(\.0*)?\s*\)\s*")
+Terms = dict[str, float]
+
+_ONE = ""
+_UNIT = {_ONE: 1.0}
+_CAST = re.compile(
+    r"\bcast(?=\s*\()|(::|\sas\s)\s*(double|float|real|decimal|numeric)\b(\([\d, ]*\))?"
+)
 _PART = re.compile(
     r"(?is)(?P<function>\w+)\s*(?P<argument>\(\s*\))(?:\s*FILTER\s*(?P<test>\(\s*\)))?"
 )
+
+
+class _NoRatioError(Exception):
+    pass
 
 
 class Ratio(NamedTuple):
@@ -29,73 +38,84 @@ class Ratio(NamedTuple):
         return [self.above] if self.below is None else [self.above, self.below]
 
 
+class _Quotient(NamedTuple):
+    """Each side maps a total's SQL for one row to its factor. `_ONE` stands for no total."""
+
+    above: Terms
+    below: Terms
+
+
 def ratio_of(selection: tree.Selection, source: Source) -> Ratio:
     calls = Calls(source)
-    formula = _unbracketed(calls.measure(selection, "OVER ()").sql)
-    lone = re.fullmatch(r"call_(\d+)", formula)
-    if lone and len(parts := calls.all[int(lone[1])].parts) == 2:
-        return Ratio(_row_value(parts[0]), _row_value(parts[1]))
-    if whole := _linear(formula, calls):
-        return Ratio(whole, None)
-    if (slash := outline(formula).rfind("/")) > 0 and not re.search(r"[-+]", outline(formula)):
-        divisor = _unbracketed(formula[slash + 1 :])
-        guarded = _NULLIF.fullmatch(divisor)
-        above, below = (
-            _linear(formula[:slash], calls),
-            _linear(guarded["sql"] if guarded else divisor, calls),
-        )
-        if above and below:
-            return Ratio(above, below)
-    hint = "Use sums, counts, an average, or a ratio of sums and counts."
-    raise Error(
-        f"{selection.expression.text} cannot be added up from parts.", selection.expression, hint
-    )
+    formula = _CAST.sub("", calls.measure(selection, "OVER ()").sql.lower())
+    try:  # SQL's arithmetic reads as Python's does.
+        above, below = _quotient(ast.parse(f"({formula})", mode="eval").body, calls)
+        return Ratio(_added(above), None if below == _UNIT else _added(below))
+    except (SyntaxError, _NoRatioError):
+        message = f"{selection.expression.text} cannot be added up from parts."
+        hint = "Use sums, counts, an average, or a ratio of sums and counts."
+        raise Error(message, selection.expression, hint) from None
 
 
-def _unbracketed(sql: str) -> str:
-    while re.fullmatch(r"\s*\(\s*\)\s*", outline(sql)):
-        sql = sql.strip()[1:-1]
-    return sql.strip()
+def _quotient(node: ast.expr, calls: Calls) -> _Quotient:
+    match node:
+        case ast.Constant(int(number) | float(number)):
+            return _Quotient({_ONE: float(number)}, _UNIT)
+        case ast.Name(name) if re.fullmatch(r"call_\d+", name):
+            call = calls.all[int(name.removeprefix("call_"))]
+            if call.parts and call.function in ("sum", "count", "count_if", "avg", "mean"):
+                sides = [{_row_value(part): 1.0} for part in call.parts]
+                return _Quotient(*[*sides, _UNIT][:2])
+        case ast.Call(ast.Name("nullif" | "coalesce" | "ifnull" as name), [own, ast.Constant(0)]):
+            if (guarded := _quotient(own, calls)).below == _UNIT or name == "nullif":
+                return guarded
+        case ast.UnaryOp(ast.USub(), own):
+            above, below = _quotient(own, calls)
+            return _Quotient(_times(above, {_ONE: -1.0}), below)
+        case ast.BinOp(left, operator, right):
+            return _combined(_quotient(left, calls), operator, _quotient(right, calls))
+    raise _NoRatioError
 
 
-def _linear(formula: str, calls: Calls) -> str | None:
-    """Each row's part of a formula that only adds and scales totals, as trying it out shows."""
-    used = sorted({int(number) for number in re.findall(r"\bcall_(\d+)", formula)})
-    own = [calls.all[index] for index in used]
-    if not own or any(
-        c.parts != [c.sql] or c.function not in ("sum", "count", "count_if") for c in own
-    ):
-        return None
-    points = np.vstack(
-        [
-            np.eye(len(used)),
-            np.sqrt(np.arange(len(used)) + 2.0),
-            -(np.arange(3.0, len(used) + 3) ** 2),
-        ]
-    )
-    columns = ", ".join(f"call_{index}" for index in used)
-    rows = ", ".join(
-        f"({place}, {', '.join(map(literal, map(float, p)))})" for place, p in enumerate(points)
-    )
-    trials = f"(VALUES {rows}) AS t(place, {columns})"
-    query = f"SELECT try(({formula})::DOUBLE) FROM {trials} ORDER BY place ASC"
-    if re.search(r"(?i)\bOVER\b", formula):
-        return None
-    values = np.array([value for (value,) in calls.source.context.engine.rows(query)], np.float64)
-    factors = values[: len(used)]
-    if not np.isfinite(values).all() or not np.allclose(points @ factors, values):
-        return None
-    terms = (
-        _row_value(c.sql) + (f" * {literal(float(f))}" if f != 1 else "")
-        for c, f in zip(own, factors, strict=True)
-    )
-    return " + ".join(terms)
+def _combined(left: _Quotient, operator: ast.operator, right: _Quotient) -> _Quotient:
+    if isinstance(operator, ast.Div):
+        if right.above.keys() != {_ONE}:
+            right = _Quotient(right.below, right.above)
+        elif right.above[_ONE]:
+            right = _Quotient(_times(right.below, {_ONE: 1 / right.above[_ONE]}), _UNIT)
+        else:
+            raise _NoRatioError
+    if isinstance(operator, ast.Mult | ast.Div):
+        return _Quotient(_times(left.above, right.above), _times(left.below, right.below))
+    if not isinstance(operator, ast.Add | ast.Sub):
+        raise _NoRatioError
+    first, second, below = left.above, right.above, left.below
+    if left.below != right.below:
+        first, second = _times(first, right.below), _times(second, below)
+        below = _times(below, right.below)
+    sign = -1 if isinstance(operator, ast.Sub) else 1
+    return _Quotient({t: first.get(t, 0) + sign * second.get(t, 0) for t in first | second}, below)
+
+
+def _times(left: Terms, right: Terms) -> Terms:
+    for number, terms in ((left, right), (right, left)):
+        if number.keys() == {_ONE}:
+            return {term: factor * number[_ONE] for term, factor in terms.items()}
+    raise _NoRatioError
+
+
+def _added(terms: Terms) -> str:
+    if _ONE in terms:
+        raise _NoRatioError
+    return " + ".join(t + (f" * {literal(f)}" if f != 1 else "") for t, f in terms.items())
 
 
 def _row_value(part: str) -> str:
     found = _PART.fullmatch(outline(part))
     assert found
     function, argument = found["function"].lower(), part[slice(*found.span("argument"))]
+    if order := re.search(r"(?i)\bORDER\s+BY\b", outline(argument[1:-1])):
+        argument = argument[: order.start() + 1] + ")"
     if function == "count":
         argument = "1" if argument[1:-1].strip() in ("", "*") else f"({argument} IS NOT NULL)"
     if found["test"]:
