@@ -14,6 +14,7 @@ import duckdb
 import pyarrow as pa
 
 from dmql.engines.arrow_types import faithful, in_plain_layouts
+from dmql.engines.functions import LISTING, Functions
 from dmql.engines.sql_errors import SqlError
 from dmql.errors import InterruptError
 from dmql.language.quoting import path_of
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _BATCH_ROWS = 122_880
 _UNITS = {"bytes": 0, "KiB": 10, "MiB": 20, "GiB": 30, "TiB": 40, "PiB": 50}
 _STATUS_COLUMNS = (["Count"], ["Success"])
+_NAMES_MACRO = re.compile("MACRO|FUNCTION", re.IGNORECASE)
 CONSTANT_PREFIX = "_dmql_constant_"
 STORED_MARK = "Stored by dmql"
 """The comment on a stored result's table."""
@@ -49,25 +51,6 @@ class Settings(NamedTuple):
         size = re.fullmatch(rf"([\d.]+) ?({'|'.join(_UNITS)})", memory_limit)
         memory = float(size[1]) * 2 ** _UNITS[size[2]] if size else math.inf
         return Settings(threads, memory, *names)
-
-
-class Functions(NamedTuple):
-    aggregates: set[str]
-    unstable: set[str]
-    """Those that may give another result for the same arguments."""
-    volatile: set[str]
-    """Those that may do so even within one query."""
-    macros: dict[str, str]
-    """The text of DuckDB's own."""
-    macros_of_users: set[str]
-
-    def is_by_row(self, name: str) -> bool:
-        """Whether a function surely gives one value for a row, and the same for equal rows."""
-        others = (self.aggregates, self.volatile, self.macros_of_users, ("unnest", "unlist"))
-        if any(name in own for own in others):
-            return False
-        called = {own.lower() for own in re.findall(r'(\w+)"?\(', self.macros.get(name, ""))}
-        return all(map(self.is_by_row, called - {name}))
 
 
 class Engine:
@@ -154,6 +137,8 @@ class Engine:
         self._forget()
         with self._running():
             statement = self.database.extract_statements(sql)[-1]
+            if statement.type == duckdb.StatementType.CREATE and _NAMES_MACRO.search(sql):
+                self.__dict__.pop("functions", None)
             is_query = statement.type == duckdb.StatementType.SELECT
             if self.federation and not statement.named_parameters:  # They were written out.
                 parameters = None
@@ -257,19 +242,7 @@ class Engine:
 
     @cached_property
     def functions(self) -> Functions:
-        listing = self.rows(
-            "SELECT lower(function_name), function_type, stability, macro_definition, internal "
-            "FROM duckdb_functions()"
-        )
-        macros = {name: text for name, _, _, text, is_internal in listing if text and is_internal}
-        users = {name for name, *_, is_internal in listing if not is_internal}
-        volatile = {name for name, _, stability, *_ in listing if stability == "VOLATILE"}
-        volatile |= {name for name, text in macros.items() if re.search("random|uuid", text)}
-        unstable = {name for name, _, own, *_ in listing if own not in (None, "CONSISTENT")}
-        unstable |= {name for name, text in macros.items() if re.search("now|current_", text)}
-        unstable |= {name for name, _, stability, *_ in listing if name in users and not stability}
-        aggregates = {name for name, kind, *_ in listing if kind == "aggregate"}
-        return Functions(aggregates, unstable | volatile, volatile, macros, users)
+        return Functions.of(self.rows(LISTING))
 
     def is_table(self, name: str) -> bool:
         """Whether a name means a table, and no view, of the current or the temporary database."""

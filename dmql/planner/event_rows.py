@@ -61,7 +61,8 @@ class Reread:
         elif of_elements and (clock := self.data.clock):
             terms.append(clock.sql)
             values.append(clock.column(np.concatenate(ticks)))
-        return is_among(self._source, terms, values) if terms else str(len(sequences) > 0)
+        among = is_among(self._source, terms, values) if terms else str(len(sequences) > 0)
+        return f"({among}) AND {self.data.clock.sql} IS NOT NULL" if self.data.clock else among
 
 
 def restored_events(request: Request, model: Entry) -> EventData:

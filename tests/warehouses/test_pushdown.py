@@ -202,6 +202,7 @@ def test_names_and_shapes(both, query):
             [(3, 4)],
         ),
         ("SELECT label, sum(price) FROM facts JOIN nearby USING (n) GROUP BY 1", [(6, 3)]),
+        ("SELECT word, count(*) FROM facts GROUP BY ALL ORDER BY ALL", [(11, 2)]),
         ("SELECT n, count(*) FROM facts GROUP BY ROLLUP (n)", [(6, 2)]),
         ("SELECT count(*) FROM facts GROUP BY GROUPING SETS (n, word)", [(6, 1), (11, 1)]),
     ],
@@ -209,3 +210,9 @@ def test_names_and_shapes(both, query):
 def test_what_crosses_the_network(both, transfers, query, shapes):
     both[1].execute(query)
     assert transfers == shapes
+
+
+def test_a_macro_may_hide_an_aggregate(both):
+    for con in both:
+        con.execute("SELECT sum(n) FROM facts; CREATE MACRO total(x) AS sum(x)")
+    assert_agree(both, "SELECT word, total(n), count(*) FROM facts GROUP BY word")

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from dmql.engines.arrow_types import faithful, in_plain_layouts
 from dmql.engines.chunks import Batches
-from dmql.engines.duckdb_engine import Engine, Functions
+from dmql.engines.duckdb_engine import Engine
+from dmql.engines.functions import Functions
 from dmql.engines.sql_errors import SqlError
 from dmql.engines.warehouses.pushdown.fetches import Fetch
 from dmql.engines.warehouses.pushdown.plan import Plan

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from dmql.engines.duckdb_engine import Column, Functions
+from dmql.engines.duckdb_engine import Column
+from dmql.engines.functions import Functions
 from dmql.engines.warehouses.dialects.dialect import Kind
 from dmql.engines.warehouses.pushdown.syntax import (
     Node,
@@ -15,6 +16,7 @@ from dmql.engines.warehouses.pushdown.syntax import (
     function_of,
     has,
     is_plain_call,
+    is_plain_star,
     literal_of,
     names_of,
     only_argument,
@@ -264,13 +266,6 @@ class Relations:
 
 def _is_key(term: Term) -> bool:
     return term.kind not in (*INEXACT, Kind.NULL)
-
-
-def is_plain_star(node: Node) -> bool:
-    changes = ("exclude_list", "replace_list", "rename_list", "qualified_exclude_list")
-    return node.get("class") == "STAR" and not any(
-        node[key] for key in (*changes, "columns", "expr")
-    )
 
 
 def limit_of(query: Node) -> Node | None:

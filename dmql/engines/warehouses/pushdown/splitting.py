@@ -2,17 +2,23 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from dmql.engines.warehouses.dialects.dialect import Kind
 from dmql.engines.warehouses.pushdown import flattening
 from dmql.engines.warehouses.pushdown.fetches import Fetch, shown
 from dmql.engines.warehouses.pushdown.partials import Partials
+from dmql.engines.warehouses.pushdown.reading import (
+    Paths,
+    members_read,
+    paths_in,
+    paths_within,
+    qualifiers_of,
+)
 from dmql.engines.warehouses.pushdown.relations import (
     Member,
     Relation,
     Relations,
-    is_plain_star,
     limit_of,
     rows_needed,
 )
@@ -25,6 +31,7 @@ from dmql.engines.warehouses.pushdown.syntax import (
     conjuncts,
     copy,
     has,
+    is_plain_star,
     is_query,
     named_table,
     names_of,
@@ -33,9 +40,6 @@ from dmql.engines.warehouses.pushdown.syntax import (
     walk,
 )
 from dmql.engines.warehouses.pushdown.terms import UntranslatableError
-
-Paths: TypeAlias = set[tuple[str, ...]]
-"""The columns that something names, in lower case."""
 
 
 class _Part(NamedTuple):
@@ -121,21 +125,17 @@ class Splitter:
         enough = limit if is_by_row and not select["where_clause"] else None
         for part in parts:
             partials = self._partials(part, select) if len(parts) == 1 else None
-            paths = self._paths(select, parts, through)
-            members = _read(part.relation, paths)
-            tables = _qualifiers(part.relation, paths or set()) if part.relation.is_join else set()
+            paths = paths_in(select, [own.node for own in parts], self._relations, through)
+            members = members_read(part.relation, paths)
+            tables = (
+                qualifiers_of(part.relation, paths or set()) if part.relation.is_join else set()
+            )
             self._take_table(
                 part, members, tables, partials, enough if part.node is table else None
             )
         for other in others:
             if other["type"] == "SUBQUERY" and not other["column_name_alias"]:
-                paths = self._paths(select, [], through, other)
-                is_named_whole = paths and (other["alias"].lower(),) in paths
-                bare = (
-                    None
-                    if paths is None or is_named_whole
-                    else {p[i:] for p in paths for i in range(len(p))}
-                )
+                bare = paths_within(other, paths_in(select, [other], self._relations, through))
                 self.split(other["subquery"]["node"], bare, enough if other is table else None)
             else:
                 self._split_within(other)
@@ -165,7 +165,7 @@ class Splitter:
         if table["ref_type"] == "CROSS" and not self._is_linked(part, select):
             return False
         tables = {member.table.lower() for member in relation.members}
-        if (paths := self._paths(select, [part], None)) is None:
+        if (paths := paths_in(select, [part.node], self._relations)) is None:
             names = [m.name.lower() for m in relation.members if not m.is_merged]
             outside = list(walk(_outside(select), lambda own: own is table))
             is_qualified = any(
@@ -175,7 +175,7 @@ class Splitter:
                 for own in outside
             )
             return len(set(names)) == len(names) and not is_qualified
-        qualifiers = _qualifiers(relation, paths)
+        qualifiers = qualifiers_of(relation, paths)
         named_alone = {path[0] for path in paths if not path[1:]} & tables
         columns = {member.name.lower() for member in relation.members}
         return named_alone.isdisjoint(qualifiers) and named_alone <= columns
@@ -214,41 +214,11 @@ class Splitter:
         if is_windowed or not flattening.is_steady(calls, self._relations):
             return None
         if not part.relation.warehouse.dialect.groups_anything:
-            read = _read(part.relation, self._paths(select, [part], None))
+            read = members_read(part.relation, paths_in(select, [part.node], self._relations))
             if any(member.term.kind is Kind.OPAQUE for member in read):
                 return None
         partials = Partials(self._relations, part.relation, copy(part.node), "_dmql_part")
         return partials if partials.rewrite(select) else None
-
-    def _paths(
-        self, select: Node, parts: list[_Part], through: Paths | None, skipped: Node | None = None
-    ) -> Paths | None:
-        """The columns that the query names outside some parts of its FROM, or None for all."""
-        inside = [id(part.node) for part in parts] + [id(skipped)]
-        aliases = {(item["alias"].lower(),) for item in select["select_list"]}
-        paths = set(through or ())
-        for key, clause in select.items():
-            is_late = key in ("having", "modifiers", "qualify")
-            for node in walk(clause, lambda own: id(own) in inside or is_query(own)):
-                if id(node) in inside or key == "cte_map":
-                    continue
-                if node.get("class") == "POSITIONAL_REFERENCE" or node.get("ref_type") == "NATURAL":
-                    return None
-                if node.get("class") == "STAR" and not (
-                    through is not None and is_plain_star(node)
-                ):
-                    return None
-                own = {
-                    tuple(names_of(o))
-                    for o in (
-                        walk(node) if is_query(node) or self._relations.is_aggregate(node) else []
-                    )
-                }
-                direct = {tuple(names_of(node))} - (
-                    aliases if is_late and self._relations.is_grouped(select) else set()
-                )
-                paths |= own | direct | {(name.lower(),) for name in node.get("using_columns", ())}
-        return paths - {()}
 
     def _take_table(
         self,
@@ -258,12 +228,10 @@ class Splitter:
         partials: Partials | None,
         limit: int | None,
     ) -> None:
-        extras = [*partials.keys.values(), *partials.aggregates.values()] if partials else []
-        keys = {member.term: member.type for member in members}
-        aggregates = (
-            {own.term: own.type for own in partials.aggregates.values()} if partials else {}
-        )
-        keys |= {own.term: own.type for own in extras if own.term not in (*aggregates, *keys)}
+        computed, summed = (partials.keys, partials.aggregates) if partials else ({}, {})
+        extras = [*computed.values(), *summed.values()]
+        keys = {own.term: own.type for own in (*computed.values(), *members)}
+        aggregates = {own.term: own.type for own in summed.values()}
         places = {term: f"c{number}" for number, term in enumerate([*keys, *aggregates])}
         fetch = Fetch.of(part.relation, keys, aggregates, limit)
         columns = shown(members, places, qualifiers)
@@ -289,25 +257,3 @@ def _is_distinct(select: Node) -> bool:
 
 def _passes_on(item: Node) -> bool:
     return is_plain_star(item) or not has(item, "STAR")
-
-
-def _qualifiers(relation: Relation, paths: Paths) -> set[str]:
-    return {path[0] for path in paths if path[1:]} & {m.table.lower() for m in relation.members}
-
-
-def _read(relation: Relation, paths: Paths | None) -> list[Member]:
-    """A path may go on into a column, or stop at a table and so mean its whole row."""
-    if paths is None:
-        return relation.members
-    pairs = {(member.table.lower(), member.name.lower()) for member in relation.members}
-    names = {name for _, name in pairs}
-    firsts = {path[0] for path in paths if path[:2] not in pairs}
-    rows = {path[0] for path in paths if not path[1:]} - names
-    qualified = {path[:2] for path in paths}
-    return [
-        member
-        for member in relation.members
-        if (member.table.lower(), member.name.lower()) in qualified
-        or (member.name.lower() in firsts and not member.is_merged)
-        or member.table.lower() in rows
-    ]

@@ -10,6 +10,9 @@ from dmql.engines.duckdb_engine import Column
 
 Node: TypeAlias = dict[str, Any]
 
+_CHANGES = ("exclude_list", "replace_list", "rename_list", "qualified_exclude_list", "expr")
+"""What a star can do to its columns."""
+
 
 class Syntax:
     def __init__(self, database: duckdb.DuckDBPyConnection) -> None:
@@ -143,4 +146,14 @@ def literal_of(node: Node | None, kind: str) -> str | None:
 
 def after_from(select: Node) -> list[Any]:
     """The clauses that see groups, if there are any."""
-    return [select[key] for key in ("select_list", "having", "qualify", "modifiers")]
+    modifiers = [own for own in select["modifiers"] if not _orders_by_all(own)]
+    return [select["select_list"], select["having"], select["qualify"], modifiers]
+
+
+def _orders_by_all(modifier: Node) -> bool:
+    keys = [order["expression"] for order in modifier.get("orders", ())]
+    return len(keys) == 1 and keys[0]["class"] == "STAR" and not any(map(keys[0].get, _CHANGES))
+
+
+def is_plain_star(node: Node) -> bool:
+    return node.get("class") == "STAR" and not any(map(node.get, (*_CHANGES, "columns")))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import duckdb
 
-from dmql.engines.duckdb_engine import Functions
+from dmql.engines.functions import Functions
 from dmql.engines.warehouses.dialects.dialect import INSTANT, Dialect, Kind, kind_of
 from dmql.engines.warehouses.pushdown.syntax import (
     Node,
@@ -247,7 +247,7 @@ class Translator:
 
     def _function(self, node: Node) -> Term:
         name = function_of(node) or ""
-        require(name not in self._functions.macros_of_users and not node["schema"])
+        require(name in self._functions.built_in and not node["schema"])
         match name, arguments(node):
             case "+" | "-" | "*", [left, right]:
                 return self._arithmetic(left, name, right)
