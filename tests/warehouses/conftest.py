@@ -41,14 +41,20 @@ def system(request):
 
 
 @pytest.fixture(scope="session")
-def address(system, address_of):
-    return address_of(system)
+def address(system, address_of, request):
+    return request.getfixturevalue("spark_uri") if system == "spark" else address_of(system)
 
 
 @pytest.fixture
 def native(system, address):
     """The system's own DB-API connection, which commits each statement."""
-    with closing(servers.connect(system, address, autocommit=True)) as connection:
+    if system == "spark":
+        from pyspark.sql.connect.session import SparkSession
+
+        opened = SparkSession(address)
+    else:
+        opened = closing(servers.connect(system, address, autocommit=True))
+    with opened as connection:
         yield connection
 
 

@@ -119,6 +119,8 @@ def connect(system, address, *, autocommit):
 
 def run(connection, *statements):
     """Returns the last one's rows."""
+    if hasattr(connection, "sql"):  # Spark
+        return [list(map(tuple, connection.sql(own).collect())) for own in statements][-1]
     with closing(connection.cursor()) as cursor:
         for statement in statements:
             cursor.execute(statement)

@@ -9,7 +9,10 @@ import dmql.demo
 from tests.case_files import read_cases
 from tests.oracles.compare import assert_same_rows
 from tests.test_cases import run as run_case
+from tests.warehouses.conftest import SYSTEMS
 from tests.warehouses.servers import run
+
+pytestmark = pytest.mark.parametrize("system", [*SYSTEMS, "spark"], indirect=True)
 
 CASES = read_cases(Path(__file__).parents[1] / "cases" / "warehouses.test")
 JOINED = "sales JOIN products USING (product_id) JOIN customers USING (customer_id)"
