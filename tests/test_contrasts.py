@@ -84,6 +84,13 @@ def test_sparse_baskets(shared, modifiers, limit):
     assert_same_rows(result, expected_rows(labelled, modifiers, options)[:limit])
 
 
+def test_a_longer_pattern_that_just_beats_another_class(shared):
+    labelled = [("x", "")] * 6 + [("y", ""), ("z", ""), ("x", "b"), ("y", "b")] + [("x", "ab")] * 2
+    labelled = [(label, set(items)) for label, items in labelled]
+    result = mine(shared, labelled, "", {"count": 1}, "LIMIT 2")
+    assert_same_rows(result, expected_rows(labelled, "", {"count": 1})[:2])
+
+
 def test_patterns_longer_than_the_first_stack(shared):
     labelled = [("x", set("abcdefghijk")), ("y", set("abc"))]
     assert_same_rows(mine(shared, labelled, "", {"count": 1}), expected_rows(labelled, "", {}))

@@ -7,7 +7,7 @@ can do better than the pattern would with no holder in the rest, which prunes.
 import math
 from typing import NamedTuple
 
-from dmql.kernels.jit import Array, inner
+from dmql.kernels.jit import Array, inner, kernel
 
 
 class Criteria(NamedTuple):
@@ -55,3 +55,11 @@ def qualifies(criteria: Criteria, own: int, other: int, length: int) -> bool:
         and own * criteria.growth[1] >= other * criteria.growth[0]
         and is_significant(criteria, own, other, length)
     )
+
+
+@kernel
+def flag_qualifying(
+    criteria: Criteria, own: Array, other: Array, lengths: Array, out: Array
+) -> None:
+    for row in range(len(out)):
+        out[row] = qualifies(criteria, own[row], other[row], lengths[row])

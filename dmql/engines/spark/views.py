@@ -31,7 +31,11 @@ class Kept(NamedTuple):
     num_rows: int
 
 
-def query_of(rows: ClusterRows, transform: Transform, engine: Engine) -> str | None:
+def _unchanged(table: pa.Table) -> pa.Table:
+    return table
+
+
+def query_of(rows: ClusterRows, engine: Engine, transform: Transform = _unchanged) -> str | None:
     """A query of the rows as a function makes them. Each use of it runs the function again.
 
     None if the function is too large to send, or gives a type that Spark would change.
@@ -64,10 +68,6 @@ def kept(rows: ClusterRows, engine: Engine) -> Kept:
 
 def _arrow(layout: StructType) -> pa.Schema:
     return to_arrow_schema(layout, timezone="UTC")
-
-
-def _unchanged(table: pa.Table) -> pa.Table:
-    return table
 
 
 def _transformed(transform: Transform, schema: pa.Schema, batches: Batches) -> Batches:

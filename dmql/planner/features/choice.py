@@ -129,6 +129,7 @@ def binned(
 def _unique(columns: list[Expression], reader: Reader) -> dict[str, _Spread]:
     """The columns whose values seldom repeat. The first rows rule most others out."""
     spreads: dict[str, _Spread] = {}
+    context = reader.source.context
     for limit in (f" LIMIT {_SAMPLE}", ""):
         if not columns:
             break
@@ -138,7 +139,7 @@ def _unique(columns: list[Expression], reader: Reader) -> dict[str, _Spread]:
             + (f"min(c{n}), max(c{n})]" if e.is_numeric else "NULL, NULL]")
             for n, e in enumerate(columns)
         )
-        found = reader.source.context.read(f"SELECT {', '.join(counts)} FROM (\n{rows}{limit}\n)")
+        found = context.read(f"SELECT {', '.join(counts)} FROM (\n{context.in_place(rows)}{limit}\n)")
         spreads = {
             e.name: spread
             for e, column in zip(columns, found.columns, strict=True)
@@ -167,13 +168,15 @@ def _features(expression: Expression, is_code: bool, reader: Reader) -> Iterator
         return
     context, values = reader.source.context, reader.per_row(expression).sql
     if expression.element_type.startswith(("FLOAT", "DOUBLE", "DECIMAL")):
-        lengths = context.read(f"SELECT max(n) FROM (\n{reader.select([f'len({values}) AS n'])}\n)")
+        rows = context.in_place(reader.select([f"len({values}) AS n"]))
+        lengths = context.read(f"SELECT max(n) FROM (\n{rows}\n)")
         length = max(filter(None, lengths[0].to_pylist()), default=1)
         yield from (Feature.of(expression, element=place + 1) for place in range(length))
         return
     rows = reader.select([f"list_distinct(CAST({values} AS VARCHAR[])) AS elements"])
+    rows = context.in_place(f"SELECT unnest(elements) AS element FROM (\n{rows}\n)")
     elements = context.read(
-        f"SELECT element FROM (SELECT unnest(elements) AS element FROM (\n{rows}\n))\n"
+        f"SELECT element FROM ({rows})\n"
         f"GROUP BY element ORDER BY count(*) DESC, element ASC LIMIT {MOST_ELEMENTS + 1}"
     )[0].to_pylist()
     if len(elements) > MOST_ELEMENTS:

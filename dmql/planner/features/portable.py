@@ -61,7 +61,7 @@ def _collated(expressions: list[Expression], reader: Reader) -> set[str]:
     rows = reader.select(f"{sql} AS c{n}" for n, sql in enumerate(texts.values()))
     tests = (f"coalesce(any_value(c{n}), 'á') IN {_LIKE_A}" for n in range(len(texts)))
     context = reader.source.context
-    [flags] = context.engine.rows(
-        context.scoped(f"SELECT {', '.join(tests)} FROM (FROM (\n{rows}\n) LIMIT 0)")
-    )
+    sql = context.scoped(f"SELECT {', '.join(tests)} FROM (FROM (\n{rows}\n) LIMIT 0)")
+    federation = context.engine.federation
+    [flags] = context.engine.rows(federation.bindable(sql) if federation else sql)
     return set(compress(texts, flags))

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmql.kernels.codes import histogram
+from dmql.kernels.codes import histogram, numbers_of
 from dmql.kernels.contrasts import Shape
 from dmql.kernels.criteria import Criteria
 from dmql.kernels.incidence import Incidence, is_sparse
@@ -21,7 +21,7 @@ from dmql.tasks.contrasts.search import Goal, Search
 from dmql.tasks.contrasts.significance import log_sets
 from dmql.tasks.patterns.search import Constraints
 
-_WIDE = 200
+WIDE = 200
 
 
 class BasketFinder:
@@ -43,7 +43,7 @@ class BasketFinder:
             self._counts += histogram(pairs.items, len(items) + 1)[:-1] * constraints.allowed
         self.longest = min(constraints.max_length, len(items))
         self._is_thin = self._is_sparse(np.flatnonzero(self._counts))
-        self.is_wide = len(pairs.items) > _WIDE * len(labels)
+        self.is_wide = len(pairs.items) > WIDE * len(labels)
         self.descent = Fraction(self._is_thin, 8)
         self._codes = np.zeros(0, np.int64)
         self._is_prepared = False
@@ -88,7 +88,6 @@ class BasketFinder:
 
     def _prepare(self, frequent: Array, allowance: Allowance, *, is_minimal: bool) -> None:
         """Items are numbered in ascending order, as results list them."""
-        wanted = self._constraints
         self._codes = frequent[to_numpy(pc.sort_indices(self._items.take(to_arrow(frequent))))]
         is_listed = self._is_sparse(frequent)
         widest = len(self._labels) if is_minimal or not is_listed else int(self._counts.max())
@@ -104,14 +103,20 @@ class BasketFinder:
             is_listed=is_listed,
             needs_whole=is_minimal,
         )
-        self._shape = Shape(
-            min(wanted.min_length, UNLIMITED),
-            min(self.longest, len(frequent)),
-            np.all([wanted.allowed, *wanted.required], axis=0)[self._codes],
-            *ancestor_lists(wanted.ancestry, numbers, len(frequent)),
-        )
+        self._shape = shape_of(self._constraints, self.longest, self._codes)
         self._is_prepared = True
 
     def spell(self, patterns: Patterns) -> pa.ChunkedArray:
         speller = Speller(self._items.take(to_arrow(self._codes)))
         return speller.chunked(patterns.offsets, patterns.items)
+
+
+def shape_of(wanted: Constraints, longest: int, codes: Array) -> Shape:
+    """For patterns whose items are places in `codes`."""
+    numbers = numbers_of(codes, len(wanted.allowed)).astype(np.int64)
+    return Shape(
+        min(wanted.min_length, UNLIMITED),
+        min(longest, len(codes)),
+        np.all([wanted.allowed, *wanted.required], axis=0)[codes],
+        *ancestor_lists(wanted.ancestry, numbers, len(codes)),
+    )

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from dmql.kernels.criteria import Criteria
 from dmql.kernels.patterns import Allowance, Patterns, no_patterns
+from dmql.kernels.sequences.searches import compare
 from dmql.kernels.sorting import order_by
 from dmql.planner.arrays import Array
 
@@ -48,6 +49,24 @@ class Contrasts(NamedTuple):
 
     def take(self, rows: Array) -> "Contrasts":
         return Contrasts(self.patterns.take(rows), *(column[rows] for column in self[1:]))
+
+    def where(self, flags: Array) -> "Contrasts":
+        return self.take(np.flatnonzero(flags).astype(np.uint32))
+
+    def minimal(self, *, is_contiguous: bool = False) -> "Contrasts":
+        """Those that contain no other of their class."""
+        parts = [self.where(self.classes == label) for label in np.unique(self.classes)]
+        return Contrasts.joined([own.where(own._are_minimal(is_contiguous)) for own in parts])
+
+    def _are_minimal(self, is_contiguous: bool) -> Array:
+        flags = np.ones(self.patterns.size, np.bool_)
+        compare(
+            self.patterns,
+            self.patterns,
+            lambda _, wholes: flags.put(wholes, False),
+            is_contiguous=is_contiguous,
+        )
+        return flags
 
 
 class Finder(Protocol):

@@ -30,6 +30,8 @@ class Goal(NamedTuple):
     nodes: Array
     """The most telling items come first, so that the bar rises early. Of lists the rarest do, so
     that the widest bitsets are made for the fewest items."""
+    units: int
+    """Patterns start with one of the first so many nodes."""
 
     @staticmethod
     def of(label: int, criteria: Criteria, shape: kernel.Shape, incidence: Incidence) -> "Goal":
@@ -43,7 +45,7 @@ class Goal(NamedTuple):
         scores = nodes["own"] * criteria.other - nodes["other"] * criteria.own
         keys = nodes["own"] + nodes["other"] if incidence.holders else -scores
         nodes = nodes[np.argsort(keys, kind="stable")]
-        return Goal(label, criteria, shape, incidence, bitsets, nodes)
+        return Goal(label, criteria, shape, incidence, bitsets, nodes, len(nodes))
 
     def walk(self, depth: int) -> kernel.Walk:
         walk = kernel.new_walk(self.bitsets, self.nodes["item"], depth)
@@ -91,7 +93,7 @@ class Search:
         """Short patterns set a bar quickly, which spares the search a dive into poor ones."""
         longest = max((goal.shape.max_length for goal in goals), default=0)
         searched, length = 0, 1 if self._limit else longest
-        pending = [(goal, list(range(len(goal.nodes)))) for goal in goals]
+        pending = [(goal, list(range(goal.units))) for goal in goals]
         while pending and searched < longest:
             pending = [
                 (goal, unfinished)
@@ -137,7 +139,9 @@ class Search:
 
     def _bar_for(self, goal: Goal) -> tuple[int, int]:
         (difference, length), scale = self._bar, goal.criteria.own * goal.criteria.other
-        return math.ceil(difference * scale - scale * 2**-50), length
+        least = math.ceil(difference * scale - scale * 2**-50)
+        # In another class, the least score may beat the bar outright, and then at any length.
+        return least, length if least <= difference * scale + scale * 2**-50 else UNLIMITED
 
     def _take(self, found: Contrasts) -> None:
         if self._limit is None:

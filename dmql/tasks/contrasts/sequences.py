@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from dmql.kernels.criteria import Criteria
 from dmql.kernels.patterns import Allowance, Patterns
-from dmql.kernels.sequences.searches import compare
 from dmql.kernels.timeline import Timeline
 from dmql.planner.arrays import Array
 from dmql.tasks.contrasts.found import Contrasts
@@ -29,14 +28,7 @@ class SequenceFinder:
         self._latest: dict[int, SequenceSearch] = {}
 
     def log_candidates(self) -> Array:
-        """A step is any item, in either of two ways if elements can have several."""
-        whole = self._whole
-        can_join = not whole.course.is_simple or "window" in whole.timing.durations
-        lengths = np.arange(self.longest + 2)
-        return (
-            lengths * math.log(max(len(whole.codes), 1))
-            + (lengths - 1).clip(0) * math.log(2) * can_join
-        )
+        return log_sequences(self._whole, self.longest)
 
     def find(
         self, classes: dict[int, Criteria], allowance: Allowance, limit: int | None
@@ -60,19 +52,25 @@ class SequenceFinder:
         wanted = loosened(self._wanted, self.longest) if criteria.is_minimal else self._wanted
         trie = search.run_timed(criteria.least_count, allowance, wanted, criteria)
         rows = trie.wanted()
-        if criteria.is_minimal:  # The search has stopped at each, so no prefix qualifies.
-            patterns = trie.patterns(rows)
-            is_kept = search.fits(patterns, self._wanted)
-            compare(
-                patterns,
-                patterns,
-                lambda _, wholes: is_kept.put(wholes, False),
-                is_contiguous=search.timing.is_contiguous,
-            )
-            rows = rows[is_kept]
-        return Contrasts.of(
-            trie.patterns(rows), trie.nodes["other"][rows].astype(np.int64), label, criteria
-        )
+        others = trie.nodes["other"][rows].astype(np.int64)
+        found = Contrasts.of(trie.patterns(rows), others, label, criteria)
+        # The search has stopped at each contrast, so no prefix qualifies.
+        return only_minimal(found, search) if criteria.is_minimal else found
 
     def spell(self, patterns: Patterns) -> pa.ChunkedArray:
         return self._whole.speller.chunked(patterns.offsets, patterns.items)
+
+
+def only_minimal(found: Contrasts, search: SequenceSearch) -> Contrasts:
+    found = found.minimal(is_contiguous=search.timing.is_contiguous)
+    return found.where(search.fits(found.patterns, search.constraints))
+
+
+def log_sequences(whole: SequenceSearch, longest: int) -> Array:
+    """A step is any item, in either of two ways if elements can have several."""
+    can_join = not whole.is_simple() or "window" in whole.timing.durations
+    lengths = np.arange(longest + 2)
+    return (
+        lengths * math.log(max(len(whole.codes), 1))
+        + (lengths - 1).clip(0) * math.log(2) * can_join
+    )

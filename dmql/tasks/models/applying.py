@@ -85,7 +85,7 @@ class Application(Generic[Model]):
             from dmql.engines.spark.views import query_of
 
             scored = partial(_scored, self._scorer, score, beside)
-            if in_place := query_of(rows, scored, context.engine):
+            if in_place := query_of(rows, context.engine, scored):
                 if self._learned.layout.partitions:
                     self._note(sum(rows.chunks().map(partial(_strays, self._scorer, beside))))
                 return in_place
