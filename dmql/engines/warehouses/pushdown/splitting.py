@@ -230,7 +230,8 @@ class Splitter:
     ) -> None:
         computed, summed = (partials.keys, partials.aggregates) if partials else ({}, {})
         extras = [*computed.values(), *summed.values()]
-        keys = {own.term: own.type for own in (*computed.values(), *members)}
+        keys = {own.term: own.type for own in computed.values()}
+        keys |= {member.term: member.type for member in members}
         aggregates = {own.term: own.type for own in summed.values()}
         places = {term: f"c{number}" for number, term in enumerate([*keys, *aggregates])}
         fetch = Fetch.of(part.relation, keys, aggregates, limit)
