@@ -107,10 +107,11 @@ def divisible_fetches(plan: Plan, engine: Engine) -> list[str]:
     """The names of those whose rows the rest of a plan takes one by one, wherever it runs."""
     query, functions = Syntax(engine.database).query(plan.sql), engine.functions
     nodes = list(walk(query))
-    changing = (functions.unstable - functions.zoned - {"error"}) | functions.macros_of_users
-    for node in nodes:
-        if function_of(node) in changing or _CLOCKS & {*names_of(node)} or node.get("sample"):
-            return []
+    steady = functions.built_in - (functions.unstable - functions.zoned - {"error"})
+    if not steady.issuperset(filter(None, map(function_of, nodes))):
+        return []
+    if any(_CLOCKS & {*names_of(node)} or node.get("sample") for node in nodes):
+        return []
     uses = Counter(map(_table_name, nodes))
     ctes = [entry for node in nodes for entry in node.get("cte_map", {}).get("map", ())]
     uses.update(name for name, own in Counter(e["key"].lower() for e in ctes).items() if own > 1)
