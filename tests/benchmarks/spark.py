@@ -88,10 +88,12 @@ def main():
         SparkSession.builder.remote(uri).create() as session,
         dmql.connect(session) as con,
     ):
+        # Or Connect would mine FPGrowth's itemsets once more, just to weigh the model.
+        session.conf.set("spark.connect.session.connectML.mlCache.memoryControl.enabled", "false")
         for job in asked.jobs:
             make, support = JOBS[job]
             rows = make()
-            race(session, con, rows[:_WARMING_ROWS], max(support * 2, 0.05))
+            race(session, con, rows[:_WARMING_ROWS], max(support * 2, 0.01))
             own, peer, size, is_same = race(session, con, rows, support)
             times = f"{own:.1f} s", f"{peer:.1f} s", f"{peer / own:.1f}"
             checks = [peer / own >= TARGET, is_same]

@@ -139,7 +139,9 @@ def _unique(columns: list[Expression], reader: Reader) -> dict[str, _Spread]:
             + (f"min(c{n}), max(c{n})]" if e.is_numeric else "NULL, NULL]")
             for n, e in enumerate(columns)
         )
-        found = context.read(f"SELECT {', '.join(counts)} FROM (\n{context.in_place(rows)}{limit}\n)")
+        found = context.read(
+            f"SELECT {', '.join(counts)} FROM (\n{context.in_place(rows)}{limit}\n)"
+        )
         spreads = {
             e.name: spread
             for e, column in zip(columns, found.columns, strict=True)
