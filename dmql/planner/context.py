@@ -46,13 +46,16 @@ class Context:
     def on_cluster(self, sql: str) -> "ClusterRows | None":
         return self.engine.on_cluster(self.scoped(sql))
 
-    def in_place(self, sql: str) -> str:
-        """The same rows. If they can stay on a cluster, it can then aggregate them."""
+    def in_place(self, sql: str, top: str = "") -> str:
+        """The same rows. If they can stay on a cluster, it can then aggregate them.
+
+        `top` is an ORDER BY of columns and a LIMIT. Rows that it would drop may then be left out.
+        """
         if self.engine.is_explaining or (rows := self.on_cluster(sql)) is None:
             return sql
         from dmql.engines.spark.views import query_of
 
-        return query_of(rows, self.engine) or sql
+        return query_of(rows.narrowed(top), self.engine) or sql
 
     def cluster_of(self, sql: str) -> str | None:
         return self.engine.cluster_of(self.scoped(sql))

@@ -9,11 +9,14 @@ import pyarrow as pa
 from dmql.engines.sql_errors import SqlError
 from dmql.errors import Span, unknown
 from dmql.language import tree
+from dmql.language.quoting import NAME
 from dmql.language.syntax_errors import misspelt_clause
 from dmql.planner import arrays
 from dmql.planner.context import Context
 from dmql.planner.fragments import Fragment
 from dmql.sql import quote_name
+
+_COLUMN_ORDER = re.compile(rf"(?i){NAME}(\s+(ASC|DESC|NULLS|FIRST|LAST))*")
 
 
 def named_apart(names: Iterable[str], taken: Iterable[str]) -> list[str]:
@@ -85,8 +88,12 @@ def arranged_query(query: str, clauses: tree.Clauses, context: Context) -> str:
     """As `arrange`, for rows that are not at hand and have no order of their own."""
     rows, names = f"SELECT * FROM ({query})", [own.name for own in context.columns(query)]
     terms = [_ordering(term, rows, names, context) for term in clauses.order_by]
-    order = f" ORDER BY {', '.join(terms)}" if terms else ""
-    return rows + order + ("" if clauses.limit is None else f" LIMIT {clauses.limit}")
+    tail = f"ORDER BY {', '.join(terms)}" if terms else ""
+    if clauses.limit is not None:
+        tail += f" LIMIT {clauses.limit}"
+        if terms and all(map(_COLUMN_ORDER.fullmatch, terms)):
+            query = context.in_place(query, tail)
+    return f"SELECT * FROM ({query}) {tail}"
 
 
 def _ordering(term: Span, rows: str, names: list[str], context: Context) -> str:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 
 from dmql.catalog.models import Models
+from dmql.engines.arrow_types import in_plain_layouts
 from dmql.engines.duckdb_engine import CONSTANT_PREFIX
 from dmql.errors import Error
 from dmql.language import tree
@@ -28,7 +29,8 @@ from dmql.statements.mining import (
 
 def use_model(statement: tree.Apply | tree.Evaluate, context: Context) -> pa.Table:
     rows = use_in_place(statement, context)
-    table = context.read(rows) if isinstance(rows, str) else rows
+    # A query runs as the user's own would, with no notice that its rows leave the cluster.
+    table = in_plain_layouts(context.engine.run(rows)[0]) if isinstance(rows, str) else rows
     return table.replace_schema_metadata({"dmql.statement": statement.span.text})
 
 

@@ -76,7 +76,10 @@ def assert_alike(found, expected):
     [
         (CHURN, "ORDER BY conditions"),
         (f"PREDICTION ANALYZE spend {INPUTS}", "WITH max_depth = 3 ORDER BY conditions"),
-        (CHURN, "WHERE sqrt(age) < 5 USING c4.5 WITH max_depth = 3"),
+        (
+            "CLASSIFICATION ANALYZE churned RELATED TO *, [plan, 'z'] AS tags",
+            "WHERE sqrt(age) < 5 USING c4.5 WITH max_depth = 3",
+        ),
         ("CLUSTERS RELATED TO y, 'g' || id % 3 AS name, y > 5 AS far", "WITH k = 3"),
     ],
 )
@@ -107,7 +110,7 @@ def test_apply_gives_the_local_rows(shop, crossed, model):
     statement = "APPLY m TO {} WHERE id % 20 = 0 ORDER BY id"
     expected, notices = connection.execute(statement.format("copy")), list(connection.notices)
     assert_alike(connection.execute(statement.format(f"{place}.people")), expected)
-    assert set(notices) <= set(connection.notices)
+    assert connection.notices == notices
     crossed.clear()
     last = [name for name in expected.column_names if name != "probabilities"][-1]
     summary = f"SELECT count({last}), max({last}) FROM (APPLY m TO {{}})"
@@ -138,6 +141,15 @@ def test_scored_rows_are_written_without_passing_the_driver(shop, crossed):
     assert connection.execute(f"{shown} {place}.scored ORDER BY ALL") == expected
     views = connection._engine.federation.get("wh").rows("SHOW VIEWS")
     assert not [name for _, name, is_temporary in views if is_temporary]
+
+
+def test_the_top_scores_are_chosen_on_the_executors(shop, crossed):
+    connection, place = shop
+    connection.execute(f"MINE {CHURN} FROM copy")
+    statement = "APPLY m TO {} ORDER BY probability DESC, plan NULLS FIRST, id DESC LIMIT 7"
+    expected = connection.execute(statement.format("copy"))
+    assert_alike(connection.execute(statement.format(f"{place}.people")), expected)
+    assert 0 < sum(crossed) < 5_000
 
 
 def test_a_failure_while_scoring_writes_nothing(shop):

@@ -52,6 +52,11 @@ class ClusterRows:
                 return ClusterRows(engine, fetch.warehouse, fetch.sql, remainder, schema)
         return None
 
+    def narrowed(self, clauses: str) -> "ClusterRows":
+        """With ORDER BY and LIMIT applied to each lot, which keeps all that they would keep."""
+        remainder = self._remainder._replace(sql=f"FROM ({self._remainder.sql}) {clauses}")
+        return ClusterRows(self._engine, self.warehouse, self._fetch, remainder, self.schema)
+
     @contextmanager
     def talk(self) -> Iterator[SparkDriver]:
         """Within this, Spark's errors become dmql's, and an interrupt stops its jobs."""
