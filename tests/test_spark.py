@@ -92,7 +92,8 @@ def values(table):
         f"MINE MINIMAL CONTRASTS ANALYZE shop {ITEMS} WITH support 3% WITH growth 1.1",
         "MINE CONTRASTS ANALYZE item > 'i5' RELATED TO time * 1.5 + length(item), flag FROM e "
         "LIMIT 5",
-        f"MINE CONTRASTS FOR a WHERE shop = 'east' VERSUS b {TIMED} WITH support 8%",
+        f"MINE CONTRASTS FOR a WHERE shop = 'east' VERSUS b WHERE shop = 'west' {TIMED} "
+        "WITH support 8%",
     ],
     ids=lambda statement: "-".join(statement.partition("MINE ")[2].split()[:2]),
 )
