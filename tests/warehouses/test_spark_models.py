@@ -152,6 +152,17 @@ def test_the_top_scores_are_chosen_on_the_executors(shop, crossed):
     assert 0 < sum(crossed) < 5_000
 
 
+def test_a_model_is_applied_where_bare_names_lead(shop, spark_uri, crossed):
+    schema = shop[1].removeprefix("wh.")
+    with dmql.connect(spark_uri) as connection:
+        connection.execute(f"MINE CLUSTERS AS m RELATED TO y FROM {schema}.people WITH k = 3")
+        counted = connection.execute(
+            f"SELECT count(*) AS n FROM (APPLY m TO {schema}.people) GROUP BY cluster"
+        )
+    assert counted["n"].to_pylist() == [SIZE // 3] * 3
+    assert sum(crossed) < 10_000
+
+
 def test_a_failure_while_scoring_writes_nothing(shop):
     connection, place = shop
     connection.execute("MINE CLUSTERS AS m RELATED TO x FROM copy WITH k = 2")

@@ -182,8 +182,9 @@ class Federation:
     @contextmanager
     def fetching(self, *, is_mining: bool = False) -> Iterator[None]:
         """Keeps what is fetched within it. Mining says when it takes rows off a cluster."""
-        self._is_mining = is_mining
         with ExitStack() as fetched:
+            fetched.callback(setattr, self, "_is_mining", self._is_mining)
+            self._is_mining = is_mining
             self._fetched.append(fetched)
             fetched.callback(self._fetched.pop)
             yield

@@ -3,12 +3,12 @@
 What runs there is a module's function or a `partial` of one, as `Chunks` asks.
 """
 
-import math
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial, reduce
+from operator import itemgetter
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -23,7 +23,7 @@ from dmql.planner.features.rows import Decoder
 from dmql.tasks.models.data import Part
 
 _CELLS_A_PIECE = 1 << 22
-_MOST_ANSWERS = 32
+_MOST_ANSWERS = 16
 """More chunks than this first add up their answers among themselves."""
 
 Answer = TypeVar("Answer")
@@ -63,14 +63,12 @@ class SpreadRows:
     def total(
         self, answer: Callable[[Piece], Answer | None], add: Callable[[Answer, Answer], Answer]
     ) -> Answer:
-        """The sum of the pieces' answers, in their order. At least one must give an answer."""
+        """The sum of the pieces' answers. At least one must give an answer."""
         of_chunk = partial(_total, self._read, answer, add)
         if self.chunk_count <= _MOST_ANSWERS:
-            totals: Iterable[Answer | None] = self.chunks.map(of_chunk)
-        else:
-            send = partial(_to_adder, of_chunk, math.isqrt(self.chunk_count))
-            totals = self._exchange(send, partial(reduce, add))
-        return reduce(add, (own for own in totals if own is not None))
+            return reduce(add, (own for own in self.chunks.map(of_chunk) if own is not None))
+        with closing(self.chunks.deal(partial(_packed, partial(_to_adder, of_chunk)))) as dealt:
+            return reduce(add, dealt.map(partial(_added, add)))
 
     def exchange(
         self,
@@ -80,13 +78,9 @@ class SpreadRows:
         """Pieces send messages to numbers, and each number's are received together, in the order
         of the pieces. Only the answers reach the driver, by rising number.
         """
-        return self._exchange(partial(_from_pieces, self._read, send), receive)
-
-    def _exchange(
-        self, send: Callable[[int, Batches], _Sent], receive: Callable[[list[Any]], Answer]
-    ) -> Iterator[Answer]:
-        with closing(self.chunks.deal(partial(_packed, send))) as dealt:
-            yield from dealt.map(partial(_unpacked, receive))
+        pack = partial(_packed, partial(_from_pieces, self._read, send))
+        with closing(self.chunks.deal(pack)) as dealt:
+            yield from dealt.map(partial(_received, receive))
 
     @property
     def _read(self) -> Callable[[int, Batches], Iterator[Piece]]:
@@ -134,11 +128,14 @@ def _total(
     return None if first is None else reduce(add, answers, first)
 
 
-def _to_adder(
-    total: Callable[[int, Batches], Any], chunks_an_adder: int, number: int, batches: Batches
-) -> _Sent:
+def _to_adder(total: Callable[[int, Batches], Any], number: int, batches: Batches) -> _Sent:
     own = total(number, batches)
-    return [] if own is None else [(number // chunks_an_adder, own)]
+    return [] if own is None else [(number % _MOST_ANSWERS, own)]
+
+
+def _added(add: Callable[[Answer, Answer], Answer], _: int, batches: Batches) -> Answer:
+    total: Answer = reduce(add, (_unpacked(batch)[1] for batch in batches))
+    return total
 
 
 def _from_pieces(
@@ -156,6 +153,9 @@ def _packed(send: Callable[[int, Batches], _Sent], number: int, batches: Batches
         yield receiver, pa.RecordBatch.from_arrays([arrays.to_arrow(packed)], ["message"])
 
 
-def _unpacked(receive: Callable[[list[Any]], Answer], _: int, batches: Batches) -> Answer:
-    placed = (pickle.loads(arrays.view(batch[0], np.uint8).data) for batch in batches)
-    return receive([message for _, message in sorted(placed, key=lambda own: own[0])])
+def _unpacked(batch: pa.RecordBatch) -> Any:
+    return pickle.loads(arrays.view(batch[0], np.uint8).data)
+
+
+def _received(receive: Callable[[list[Any]], Answer], _: int, batches: Batches) -> Answer:
+    return receive([message for _, message in sorted(map(_unpacked, batches), key=itemgetter(0))])

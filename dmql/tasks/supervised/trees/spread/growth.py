@@ -26,7 +26,7 @@ STEPS = (
 )
 
 _ADDED_CELLS = 10
-_CELLS_A_PASS = 1 << 21
+_CELLS_A_PASS = 1 << 20
 
 
 def examples_in(training: Training | SpreadTraining) -> "Examples | SpreadExamples":
