@@ -1,7 +1,12 @@
+import signal
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 import dmql
+
+# A shell starts background jobs with Ctrl-C ignored, and some tests wait for one.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The first statement may compile the kernels, so nothing here is judged by its time.
 settings.register_profile(
