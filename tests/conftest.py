@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,6 +7,9 @@ from hypothesis import HealthCheck, settings
 import dmql
 from tests.spark import spark
 from tests.warehouses.servers import MissingServerError
+
+# A shell starts background jobs with Ctrl-C ignored, and some tests wait for one.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The first statement may compile the kernels, so nothing here is judged by its time.
 settings.register_profile(
