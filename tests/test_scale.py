@@ -211,8 +211,10 @@ def files(monkeypatch):
     opened, plain = [], tempfile.TemporaryFile
 
     def recording(**options):
-        opened.append((plain(**options), options["dir"]))
-        return opened[-1][0]
+        file = plain(**options)
+        if options.get("prefix") == "dmql-":  # Numba makes some too.
+            opened.append((file, options["dir"]))
+        return file
 
     monkeypatch.setattr(tempfile, "TemporaryFile", recording)
     return opened
@@ -294,6 +296,19 @@ def test_a_full_disk_is_a_clear_error(small, monkeypatch, tmp_path):
 def test_what_cannot_stream_is_refused(small, statement, message):
     with pytest.raises(dmql.Error, match=message):
         small.execute(statement)
+
+
+def test_a_refusal_keeps_the_open_transaction(small):
+    small.execute("BEGIN; CREATE TABLE kept AS SELECT 7")
+    with pytest.raises(dmql.Error, match="The rows do not fit"):
+        small.execute(f"MINE PATHS {EVENTS}")
+    assert small.execute("COMMIT; FROM kept")[0].to_pylist() == [7]
+
+
+def test_a_temp_directory_that_is_not_there_is_not_made(small, files, tmp_path):
+    small.execute(f"SET temp_directory = '{tmp_path / 'later'}'")
+    small.execute(f"MINE ITEMSETS {BASKETS} WITH count 60000")
+    assert_all_gone(files, tmp_path)
 
 
 def test_one_unit_beyond_the_limit_is_refused(shared):

@@ -21,7 +21,8 @@ class DiskChunks:
         self._engine, self._lock, self._end = engine, Lock(), 0
         self._places: dict[int, list[tuple[int, int]]] = {}
         """By chunk, the start and size of each batch."""
-        folder = Path(engine.settings.temp_directory or tempfile.gettempdir()).absolute()
+        folder = Path(engine.settings.temp_directory or tempfile.gettempdir())
+        folder = folder.expanduser().absolute()
         # DuckDB makes its folder when it needs it, and removes it only if it made it.
         self._folder = folder if folder.is_dir() else folder.parent
         with self._using_disk():
