@@ -201,7 +201,7 @@ def test_a_write_is_whole_or_absent(session, remote):
     with pytest.raises(dmql.Error, match="e is a temporary view"):
         remote.execute("CREATE OR REPLACE TABLE e AS SELECT 1 AS n")
     assert values(session.table("saved").toArrow()) == [(1, ["a", None])]
-    assert not [own for own in session.sql("SHOW TABLES").collect() if "_dmql" in own.tableName]
+    assert not [own for own in session.sql("SHOW TABLES").collect() if "dmql" in own.tableName]
 
 
 @contextmanager

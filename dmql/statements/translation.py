@@ -26,7 +26,13 @@ _TEMPLATES = {
         "days": "(julianday({0}) - 2440587.5)",
         "seconds": "(strftime('%s', {0}) + strftime('%f', {0}) - strftime('%S', {0}))",
     },
-    "spark": {"days": "unix_date({0})", "seconds": "(unix_micros(to_timestamp({0})) / 1e6)"},
+    "spark": {
+        "text": "decode(CAST({0} AS BINARY), 'UTF-8')",
+        "days": "unix_date({0})",
+        # A time with no zone would be read in that of the session.
+        "seconds": "(unix_micros(if(typeof({0}) = 'timestamp_ntz', "
+        "CAST(CAST({0} AS STRING) || 'Z' AS TIMESTAMP_LTZ), CAST({0} AS TIMESTAMP_LTZ))) / 1e6)",
+    },
 }
 
 

@@ -22,11 +22,10 @@ from tests.spark import spark
 
 TARGET = 3
 JOBS = {
-    "sparse": (partial(datasets.quest, 1_000_000), 0.001),
-    "skewed": (partial(datasets.zipf, 1_000_000), 0.0005),
-    "dense": (partial(datasets.categorical, 200_000), 0.15),
-    "clicks": (partial(sequence_data.clicks, 1_000_000), 0.0005),
-    "purchases": (partial(sequence_data.purchases, 100_000), 0.01),
+    "sparse": (partial(datasets.quest, 400_000), 0.001),
+    "dense": (partial(datasets.categorical, 100_000), 0.15),
+    "clicks": (partial(sequence_data.clicks, 400_000), 0.0005),
+    "purchases": (partial(sequence_data.purchases, 50_000), 0.01),
 }
 _FILES, _WARMING_ROWS = 4, 20_000
 

@@ -140,7 +140,7 @@ class _Writer:
                 pairs = zip(self._stored(cells, columns, fields), names, strict=True)
                 return ", ".join(f"{cell} AS {dialect.quote(name)}" for cell, name in pairs)
 
-            new, old = (dialect.path(self._table.schema, f"_dmql_{uuid.uuid4().hex}") for _ in "no")
+            new, old = (dialect.path(self._table.schema, f"dmql_{uuid.uuid4().hex}") for _ in "no")
             _insert(driver, f"CREATE TABLE {new if exists else path} AS", values, rows)
             if exists:
                 try:
