@@ -175,6 +175,17 @@ def test_executors_with_other_code_are_refused(remote, monkeypatch):
         remote.execute(f"MINE ITEMSETS {ITEMS}")
 
 
+def test_executors_without_dmql_are_refused(spark_uri, tmp_path):
+    from pyspark.sql.connect.session import SparkSession
+
+    (hiding := tmp_path / "dmql.py").write_text("")
+    with SparkSession(spark_uri) as own, dmql.connect(own) as con:
+        own.addArtifacts(str(hiding), pyfile=True)
+        own.range(9).createTempView("t")
+        with pytest.raises(dmql.Error, match="failed: The executors cannot import dmql"):
+            con.execute("MINE ITEMSETS RELATED TO id FROM t GROUP BY id % 2")
+
+
 def test_values_are_duckdbs_whatever_the_sessions_settings(session, remote):
     session.sql(r"""
         SELECT id, 9223372036854775807 AS big, CAST(id / 4 AS DECIMAL(38, 10)) / 1 AS wide,

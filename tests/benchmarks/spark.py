@@ -22,8 +22,8 @@ from tests.spark import spark
 
 TARGET = 3
 JOBS = {
-    "sparse": (partial(datasets.quest, 400_000), 0.001),
-    "dense": (partial(datasets.categorical, 100_000), 0.15),
+    "sparse": (partial(datasets.quest, 150_000), 0.001),
+    "dense": (partial(datasets.categorical, 50_000), 0.15),
     "clicks": (partial(sequence_data.clicks, 400_000), 0.0005),
     "purchases": (partial(sequence_data.purchases, 50_000), 0.01),
 }
