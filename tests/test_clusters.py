@@ -182,7 +182,7 @@ def test_a_small_remote_cluster_is_not_lost_in_sampling(con):
 
 def test_many_categories_are_learned_from_a_sample(con, monkeypatch):
     """Laid out at once, their points would take far more memory than the table."""
-    monkeypatch.setattr("dmql.tasks.clusters.miner._CELLS_A_SAMPLE", 50_000)
+    monkeypatch.setattr("dmql.tasks.clusters.problem._CELLS_A_SAMPLE", 50_000)
     con.execute("CREATE TABLE t AS SELECT 'v' || range % 99 AS c, range % 2 AS x FROM range(30000)")
     for method in ("kmeans", "clara", "birch"):
         result = con.execute(f"MINE CLUSTERS AS m FROM t USING {method} WITH k = 2")
