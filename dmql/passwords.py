@@ -1,13 +1,16 @@
 """Finds the passwords in URIs, wherever those stand in a text."""
 
 import re
+from urllib.parse import quote, unquote_to_bytes
 
-_URI = re.compile(r"\w://(?:[^'\n]|'')*")
+# An address by itself ends where the text does, and one in a statement where its string does.
+_URI = re.compile(r"(?i)\A[\w+]+://(?s:.*)|(?:\w://|\bWAREHOUSE\s+\S+\s+AS\s*')(?:[^'\n]|'')*")
 _SECRET = r"(?:password|passwd|pwd|token|secret)"
 # A password may hold any sign that its owner forgot to escape, so it ends at the last @.
 _PASSWORD = re.compile(
-    rf"(?<=://)[^:/?\s]*(?P<head>:)(?![^@]*[?&;]\w*{_SECRET}=)(?P<value>.*)(?=@)"
-    rf"|(?P<key>(?<=[?&;])\w*{_SECRET}=)(?P<named>[^&;]*[&;]?)",
+    rf"(?<=://)[^:/?\s]*(?P<head>:)(?![^@]*[?&;]\w*{_SECRET}=|\d+/[^@]*[?;]\w+=)"
+    r"(?P<value>.*)(?=@)"
+    rf"|(?P<key>(?<=[?&;' ])\w*{_SECRET}=)(?P<named>[^&;]*[&;]?)",
     re.IGNORECASE,
 )
 
@@ -25,6 +28,14 @@ def _places(text: str) -> list[tuple[int, int, int]]:
 
 def passwords_in(text: str) -> list[str]:
     return list(filter(None, (text[start:end].rstrip("&;") for _, start, end in _places(text))))
+
+
+def escaped(uri: str) -> str:
+    """Or a driver would take the rest of a password for a host's name, and report it."""
+    for head, start, end in reversed(_places(uri)):
+        if uri[head] == ":":
+            uri = uri[:start] + quote(unquote_to_bytes(uri[start:end]), safe="") + uri[end:]
+    return uri
 
 
 def starred(text: str) -> str:

@@ -76,6 +76,13 @@ def test_changed_baskets_are_mined_again(con, change):
     assert "Added 0 new baskets" in refreshed(con, STATEMENTS[0])
 
 
+def test_items_of_another_type_are_mined_again(con):
+    add(con, 0, 30_000)
+    con.execute("ALTER TABLE bought ALTER item TYPE INTEGER USING item[2:]::INTEGER")
+    con.execute(f"{STATEMENTS[0]} AS m; ALTER TABLE bought ALTER item TYPE VARCHAR")
+    assert "Some of the old baskets have changed" in refreshed(con, STATEMENTS[0])
+
+
 @pytest.mark.parametrize("kind", ["", "CLOSED"])
 def test_many_new_baskets(con, kind):
     statement = f"MINE {kind} ITEMSETS {SOURCE} WITH support 2%"

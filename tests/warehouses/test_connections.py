@@ -12,7 +12,7 @@ import dmql
 import dmql.demo
 from dmql.engines.warehouses.drivers import ArrowDriver, Driver
 from dmql.engines.warehouses.warehouse import Warehouse
-from dmql.passwords import starred, without_passwords
+from dmql.passwords import escaped, starred, without_passwords
 from dmql.shell.cli import main
 from tests.warehouses import servers
 from tests.warehouses.servers import PASSWORD, run
@@ -62,6 +62,7 @@ def test_a_definition_lasts_without_its_password(address, lines, tmp_path, monke
         "DEFINE WAREHOUSE wh AS '{right}",
         "DEFINE WAREHOUSE wh AS 'x{right}'",
         "DEFINE WAREHOUSE wh AS {right}",
+        f"DEFINE WAREHOUSE wh AS 'user=analyst password={PASSWORD}'",
     ],
 )
 def test_no_error_shows_a_password(con, address, script):
@@ -78,12 +79,28 @@ def test_no_error_shows_a_password(con, address, script):
         ("a://host/db?user=me&sslpassword=pass", "a://host/db?user=me"),
         ("sc://host:1/;token=pass;user_id=me", "sc://host:1/;user_id=me"),
         ("a://me@host:1/db", "a://me@host:1/db"),
+        ("a://me:pa'ss@host/db", "a://me@host/db"),
+        ("a://host:1/db?user=me@firm", "a://host:1/db?user=me@firm"),
     ],
 )
 def test_where_passwords_stand(uri, bare):
     assert without_passwords(uri) == bare
     assert len(starred(uri)) == len(uri)
     assert "ss" not in starred(uri).replace("password", "").replace("ssl", "")
+
+
+def test_signs_in_a_password_are_escaped_once():
+    assert escaped("a://me:p@/%23#%z@host:1/db") == "a://me:p%40%2F%23%23%25z@host:1/db"
+
+
+@SERVERS
+def test_any_password_opens_a_warehouse(system, address, native, con):
+    password, user = "it''s/ 茶#%z?", "guest" if system == "postgresql" else "guest@'127.0.0.1'"
+    words = "PASSWORD" if system == "postgresql" else "IDENTIFIED BY"
+    run(native, f"CREATE USER {user} {words} '{password}'")
+    uri = address.replace(f"analyst:{PASSWORD}", f"guest:{password}").removesuffix("shop")
+    con.execute(f"DEFINE WAREHOUSE wh AS '{uri}?connect_timeout=9'")
+    assert "茶" not in str(con.execute("FROM _dmql.definitions").to_pylist())
 
 
 def test_the_command_line_takes_an_address(address, lines, capsys):
@@ -124,11 +141,96 @@ def test_a_borrowed_connection(system, address, native, lines, autocommit):
             run(own, *["BEGIN"] * autocommit, "INSERT INTO sold VALUES (5, 'a')")
             assert con.execute(MINE.format("sold"))["count"].to_pylist() == [4, 2]
             con.execute("INSERT INTO sold VALUES (6, '100%')")
+            assert con.notices == ["The write to warehouse waits for your commit."]
             with pytest.raises(dmql.Error, match=r"(?i)null"):
                 con.execute("INSERT INTO sold VALUES (7, 'a'), (NULL, 'a')")
         assert run(own, "SELECT count(*) FROM sold") == [(7,)]
         run(own, "ROLLBACK")
         assert run(own, "SELECT count(*) FROM sold") == [(5,)]
+
+
+def test_a_transaction_that_has_written_nothing_stays_open(native, lines):
+    run(native, "BEGIN")
+    with dmql.connect(native) as con:
+        con.execute("FROM sold")
+    run(native, "DELETE FROM sold", "ROLLBACK")
+    assert run(native, "SELECT count(*) FROM sold") == [(5,)]
+
+
+@pytest.mark.parametrize("system", ["postgresql"], indirect=True)
+def test_the_settings_of_an_open_transaction(native):
+    run(native, "BEGIN", "SET LOCAL DateStyle = 'SQL, DMY'")
+    run(native, "CREATE TEMP TABLE dated AS SELECT DATE '2020-03-04' AS day")
+    with dmql.connect(native) as con:
+        assert values(con.execute("SELECT month(day), day::VARCHAR FROM pg_temp.dated")) == [
+            (3, "2020-03-04")
+        ]
+    assert run(native, "SHOW DateStyle") == [("SQL, DMY",)]
+
+
+@pytest.mark.parametrize("system", ["postgresql"], indirect=True)
+def test_columns_that_differ_only_in_case(remote, native):
+    run(native, 'CREATE TABLE twins (a INTEGER, "A" INTEGER, a_1 INTEGER)')
+    remote.execute("INSERT INTO twins (a_2, a_3) VALUES (1, 2)")
+    assert run(native, 'SELECT a, "A" FROM twins') == [(1, 2)]
+    assert remote.execute("FROM twins").to_pylist() == [{"a_2": 1, "A_3": 2, "a_1": None}]
+    with pytest.raises(dmql.Error, match="not found"):
+        remote.execute('SELECT "A" FROM twins')
+
+
+def test_an_insert_converts_as_duckdb_does(remote, con):
+    script = """
+        SET TimeZone = 'America/New_York';
+        CREATE TABLE timed AS
+        SELECT TIMESTAMPTZ '2020-01-01' AS instant, TIMESTAMP '2020-01-01' AS moment,
+               DATE '2020-01-01' AS day, 1 AS n, true AS flag;
+        INSERT INTO timed VALUES
+          (TIMESTAMP '2021-01-01', TIMESTAMPTZ '2021-01-01', TIMESTAMPTZ '2021-01-01 23:00',
+           2.0, 0);
+        INSERT INTO timed (instant) VALUES ('2022-01-01');
+        SELECT COLUMNS(*)::VARCHAR FROM timed ORDER BY 1"""
+    assert values(remote.execute(script)) == values(con.execute(script))
+
+
+@SERVERS
+def test_what_cannot_be_dropped_is_not_replaced(remote, native):
+    run(native, "CREATE TABLE parent (id INTEGER PRIMARY KEY)", "INSERT INTO parent VALUES (1)")
+    run(native, "CREATE TABLE child (id INTEGER, FOREIGN KEY (id) REFERENCES parent (id))")
+    run(native, "CREATE VIEW seen AS SELECT 1 AS id")
+    before = remote.execute("SHOW TABLES")
+    for name in ("parent", "seen"):
+        with pytest.raises(dmql.Error, match="failed"):
+            remote.execute(f"CREATE OR REPLACE TABLE {name} AS SELECT 2 AS id")
+        assert run(native, f"SELECT id FROM {name}") == [(1,)]
+    assert remote.execute("SHOW TABLES") == before
+    run(native, "INSERT INTO child VALUES (1)")
+
+
+def test_a_long_sum_of_decimals_is_exact(remote):
+    remote.execute(
+        "CREATE TABLE paid AS FROM range(9000) "
+        "SELECT (1234567890.12 * [1, 1, -1][range % 3 + 1])::DECIMAL(14, 2) AS x"
+    )
+    assert values(remote.execute("SELECT sum(x) FROM paid")) == [(Decimal("1234567890.12") * 3000,)]
+
+
+@pytest.mark.parametrize("system", ["sqlite", "mariadb"], indirect=True)
+def test_a_join_that_no_index_serves_is_left_to_duckdb(system, remote, transfers):
+    remote.execute(
+        "CREATE TABLE keyed AS SELECT 'k' || range % 2 AS word, range % 2 / 4 AS x, "
+        "DATE '2020-01-01' + (range % 2)::INTEGER AS day, range AS n FROM range(10)"
+    )
+    for key in ("word", "x", *["day"] * (system == "mariadb")):
+        transfers.clear()
+        total = remote.execute(f"SELECT sum(b.n) FROM keyed AS a JOIN keyed AS b USING ({key})")
+        assert (values(total), transfers) == ([(225,)], [(10, 1), (2, 3)])
+
+
+@pytest.mark.parametrize("system", ["postgresql"], indirect=True)
+def test_a_domain_of_a_domain(remote, native):
+    run(native, "CREATE DOMAIN amount AS numeric(6, 2)", "CREATE DOMAIN fee AS amount")
+    run(native, "CREATE TABLE fees AS SELECT 1.5::fee AS x")
+    assert values(remote.execute("SELECT sum(x) FROM fees")) == [(Decimal("1.50"),)]
 
 
 @pytest.mark.parametrize("system", ["postgresql"], indirect=True)
@@ -251,6 +353,8 @@ TYPES = {
         "'ab'::char(4)": "ab",
         "'infinity'::date": "infinity",
         "'1 mon 02:00'::interval": "1 month 02:00:00",
+        "'-1 year 2 days'::interval": "-1 year 2 days",
+        "1234.5::money": "1234.50",
         "'12:30'::time": "12:30:00",
         "ARRAY['a,b', NULL]": "['a,b', NULL]",
         "ARRAY[1.5, 2]::numeric(3, 1)[]": "[1.5, 2.0]",
@@ -265,6 +369,7 @@ TYPES = {
         "CONVERT('é' USING latin1)": "é",
         "CAST('-30:00:00' AS TIME)": "-30:00:00",
         "CAST('0000-00-00' AS DATE)": None,
+        "CAST('2024-01-00' AS DATE)": None,
         "CAST('2024-01-02 03:04:05.678' AS DATETIME(3))": "2024-01-02 03:04:05.678",
         "x'00ff'": "\\x00\\xFF",
     },
@@ -282,6 +387,14 @@ def test_types(system, address, native, is_borrowed):
             assert values(found) == [tuple(TYPES[system].values())]
 
 
+def test_the_converters_of_a_sqlite_connection_are_not_used(monkeypatch):
+    monkeypatch.setitem(sqlite3.converters, "BOOLEAN", bool)  # Which takes b"0" for true.
+    own = sqlite3.connect(":memory:", detect_types=sqlite3.PARSE_DECLTYPES)
+    with closing(own), dmql.connect(own) as con:
+        own.executescript("CREATE TABLE t (flag BOOLEAN); INSERT INTO t VALUES (0)")
+        assert values(con.execute("FROM t")) == [(False,)]
+
+
 def test_the_values_of_sqlite_decide_a_type(tmp_path):
     with closing(sqlite3.connect(":memory:")) as own, dmql.connect(own) as con:
         own.execute("CREATE TABLE t (a INTEGER, b, c DATE, d DATETIME, e TEXT COLLATE NOCASE)")
@@ -293,10 +406,13 @@ def test_the_values_of_sqlite_decide_a_type(tmp_path):
 
 
 @pytest.mark.parametrize("system", ["mariadb"], indirect=True)
-def test_what_mysql_would_merge_or_refuse(remote):
+def test_what_mysql_would_merge_or_refuse(remote, native):
+    run(native, "CREATE TABLE fixed (x DOUBLE(6, 2))", "INSERT INTO fixed VALUES (1.25)")
+    assert values(remote.execute("SELECT x * 0.125 FROM fixed")) == [(0.15625,)]
     remote.execute(
         "CREATE OR REPLACE TABLE long AS SELECT repeat('x', 2000) || range AS t FROM range(3)"
     )
     assert len(remote.execute("SELECT t, count(*) FROM long GROUP BY t")) == 3
+    assert values(remote.execute("SELECT count(DISTINCT t) FROM long")) == [(3,)]
     remote.execute("CREATE OR REPLACE TABLE edges AS SELECT 'inf'::DOUBLE AS x")
     assert remote.notices == ["MySQL has no infinity, so x holds the largest number."]

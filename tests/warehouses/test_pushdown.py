@@ -66,6 +66,13 @@ AGGREGATES = [
     ),
     *("sum(price) FILTER (flag)", "count(*) FILTER (upper(word) = 'A')", "geomean(id + 1)"),
     *("sum(price) / count(*)", "sum(count(*)) OVER ()", "avg(x) FILTER (len(word) = 1)"),
+    *(
+        "avg(len(word))",
+        "stddev(dayofyear(day)) FILTER (flag)",
+        "avg(moment)",
+        "sum(price * price)",
+    ),
+    "sum(id::BIGINT * 2000000000)",
 ]
 SOURCES = [
     "facts AS t",
@@ -73,6 +80,7 @@ SOURCES = [
     "(SELECT * REPLACE (trim(word) AS word) FROM facts) AS t",
     "(FROM facts UNION ALL FROM facts WHERE id < 5) AS t",
     "shared AS t",
+    "trimmed AS t",
     "facts AS t JOIN others USING (n)",
     "facts AS t LEFT JOIN others AS o ON word = label",
     "facts AS t LEFT JOIN others AS o ON t.n = o.n AND weight > 10",
@@ -80,6 +88,7 @@ SOURCES = [
     "others AS o LEFT JOIN facts AS t ON t.n = o.n",
     "others AS o LEFT JOIN (SELECT *, 1 AS one FROM facts) AS t ON t.n = o.n AND one = 1",
     "facts AS t, others AS o",
+    "others AS o JOIN facts AS t ON day = DATE '2024-12-29' + o.n",
     "facts AS t JOIN nearby USING (n)",
     "nearby LEFT JOIN facts AS t USING (n)",
     "facts AS t LEFT JOIN nearby ON word = nearby.label JOIN others ON t.n = others.n",
@@ -106,7 +115,8 @@ def queries(draw):
     else:
         columns = draw(st.sampled_from([listed, listed, "*", "t.*"]))
         query = f"SELECT {shape.removeprefix('rows')} {columns} {rest}"
-    return f"WITH shared AS (FROM facts WHERE id <> 4) {query}"
+    trimmed = "SELECT * REPLACE (trim(word) AS word) FROM facts WHERE abs(id) <> 5"
+    return f"WITH shared AS (FROM facts WHERE id <> 4), trimmed AS ({trimmed}) {query}"
 
 
 def load(con):
@@ -171,6 +181,7 @@ def test_each_condition_and_aggregate(both):
         "SELECT count(*) FROM (FROM facts LIMIT 7 OFFSET 55)",
         "SELECT count(*) FROM facts TABLESAMPLE 7 ROWS",
         "SELECT count(DISTINCT r) FROM (SELECT random() + n AS r FROM facts)",
+        "WITH d AS MATERIALIZED (FROM facts WHERE random() < 0.5) FROM d EXCEPT FROM d",
         "SELECT DISTINCT word, count(*) OVER () FROM facts",
         "SELECT count(*) FROM (SELECT unnest([n, n]) FROM facts)",
         "SELECT list_transform([1], lambda n: n + id) FROM facts",
@@ -196,13 +207,25 @@ def test_names_and_shapes(both, query):
         ("SELECT upper(label), id FROM facts JOIN others USING (n) WHERE n = 2", [(10, 2)]),
         ("FROM facts LIMIT 3", [(3, 9)]),
         ("SELECT upper(word) FROM (FROM facts WHERE day > '2025-01-03') LIMIT 3", [(3, 1)]),
-        ("SELECT flag, sum(price), count(DISTINCT n) FROM facts GROUP BY 1", [(3, 3)]),
+        ("SELECT flag, sum(id), count(DISTINCT n) FROM facts GROUP BY 1", [(3, 3)]),
         (
             "SELECT strftime(date_trunc('year', moment), '%Y'), avg(n) FROM facts GROUP BY 1",
             [(3, 4)],
         ),
-        ("SELECT label, sum(price) FROM facts JOIN nearby USING (n) GROUP BY 1", [(6, 3)]),
+        ("SELECT label, sum(id) FROM facts JOIN nearby USING (n) GROUP BY 1", [(6, 3)]),
         ("SELECT word, count(*) FROM facts GROUP BY ALL ORDER BY ALL", [(11, 2)]),
+        ("SELECT sum(n), avg(n), sum(id::BIGINT) FROM facts", [(1, 3)]),
+        ("SELECT count(DISTINCT word) FROM facts", [(1, 1)]),
+        ("SELECT stddev(dayofyear(day)) FROM facts", [(7, 2)]),
+        (
+            "SELECT weight, sum(id) FROM others JOIN facts ON upper(word) = label GROUP BY 1",
+            [(5, 2), (11, 3)],
+        ),
+        (
+            "SELECT id, b.n FROM facts, others AS a, others AS b "
+            "WHERE facts.n = a.n AND upper(word) = b.label",
+            [(30, 2), (5, 2)],
+        ),
         ("SELECT n, count(*) FROM facts GROUP BY ROLLUP (n)", [(6, 2)]),
         ("SELECT count(*) FROM facts GROUP BY GROUPING SETS (n, word)", [(6, 1), (11, 1)]),
     ],
@@ -210,6 +233,14 @@ def test_names_and_shapes(both, query):
 def test_what_crosses_the_network(both, transfers, query, shapes):
     both[1].execute(query)
     assert transfers == shapes
+
+
+def test_bayes_adds_up_dates_and_floats_there(both, transfers, monkeypatch):
+    monkeypatch.setattr("dmql.tasks.supervised.tally.MOST_WITNESSES", 5)
+    both[1].execute(
+        "MINE CLASSIFICATION ANALYZE flag RELATED TO day, x, n > 0 FROM facts USING bayes"
+    )
+    assert max(rows for rows, _ in transfers) <= 3 * 7  # By flag and day.
 
 
 def test_a_macro_may_hide_an_aggregate(both):

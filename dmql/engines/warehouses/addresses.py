@@ -1,21 +1,24 @@
 """Opens a warehouse from its URI, or tells which system an open connection leads to."""
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, unquote_to_bytes, urlsplit
 
 from dmql.engines.warehouses.dialects.dialect import Dialect
 from dmql.engines.warehouses.dialects.mysql import MySql
-from dmql.engines.warehouses.dialects.postgres import Postgres
+from dmql.engines.warehouses.dialects.postgres import ADBC_STATUS, Postgres
 from dmql.engines.warehouses.dialects.spark import Spark
 from dmql.engines.warehouses.dialects.sqlite import Sqlite
 from dmql.engines.warehouses.dialects.standard import BigQuery, Snowflake, Standard
 from dmql.engines.warehouses.drivers import ArrowDriver, Driver, library_of
 from dmql.errors import Error, unknown
+from dmql.passwords import escaped
+
+_SWITCHES = ("_disabled", "_verify_cert", "_verify_identity", "_infile")
 
 
 class System(NamedTuple):
@@ -33,19 +36,28 @@ def _library(module: str, extra: str) -> ModuleType:
 
 def _open_postgres(uri: str) -> Driver:
     connect = _library("adbc_driver_postgresql.dbapi", "postgresql").connect
-    return ArrowDriver(connect("postgresql://" + uri.partition("://")[2], autocommit=True))
+    return ArrowDriver(connect("postgresql://" + escaped(uri).partition("://")[2], autocommit=True))
+
+
+def _setting(name: str, text: str) -> object:
+    """Of PyMySQL's, which would read a password as Latin-1."""
+    if name == "password":
+        return text.encode()
+    if name.endswith(("port", "_timeout", "_packet")):
+        return int(text)
+    return text.lower() in ("true", "1", "yes", "on") if name.endswith(_SWITCHES) else text
 
 
 def _open_mysql(uri: str) -> Driver:
-    pymysql, parts = _library("pymysql", "mysql"), urlsplit(uri)
+    pymysql, parts = _library("pymysql", "mysql"), urlsplit(escaped(uri))
     settings = {
         "host": parts.hostname,
         "port": parts.port,
         "user": parts.username and unquote(parts.username),
-        "password": parts.password and unquote(parts.password),
+        "password": parts.password and unquote_to_bytes(parts.password),
         "database": unquote(parts.path[1:]),
         "read_default_file": "~/.my.cnf",
-        **dict(parse_qsl(parts.query)),
+        **{name: _setting(name, text) for name, text in parse_qsl(parts.query)},
     }
     given = {name: value for name, value in settings.items() if value}
     connection = pymysql.connect(**given, autocommit=True, cursorclass=pymysql.cursors.SSCursor)
@@ -95,7 +107,7 @@ SYSTEMS = {
 }
 _LIBRARIES = {
     "sqlite3": "sqlite",
-    **dict.fromkeys(("psycopg", "psycopg2", "pg8000"), "postgresql"),
+    **dict.fromkeys(("psycopg", "psycopg2"), "postgresql"),
     **dict.fromkeys(("pymysql", "MySQLdb", "mysql", "mariadb"), "mysql"),
 }
 
@@ -117,13 +129,20 @@ def lasting(uri: str) -> str:
     return f"sqlite:///{Path(uri.partition('://')[2].removeprefix('/')).absolute()}"
 
 
+def _vendor_of(adbc: Any) -> str:
+    with suppress(adbc.Error):  # Asking PostgreSQL for its name would begin a transaction.
+        adbc.adbc_connection.get_option(ADBC_STATUS)
+        return "postgresql"
+    return str(adbc.adbc_get_info().get("vendor_name")).lower()
+
+
 def adopt(connection: Any) -> tuple[Dialect, Driver]:
     if is_spark(connection):
         from dmql.engines.spark.driver import SparkDriver
 
         return Spark(), SparkDriver(connection)
     if hasattr(connection, "adbc_get_info"):
-        vendor = str(connection.adbc_get_info().get("vendor_name")).lower()
+        vendor = _vendor_of(connection)
         driver: Driver = ArrowDriver(connection)
     else:
         module = library_of(connection).removeprefix("google.cloud.").partition(".")[0]

@@ -1,5 +1,7 @@
 """One warehouse: its connection, and the snapshot in which a statement reads it."""
 
+import itertools
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -39,6 +41,17 @@ class Table:
     @cached_property
     def fields(self) -> list[Field]:
         return self.warehouse.fields(self)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Of its fields. DuckDB would take "A" for a, so each of such twins gets a number."""
+        uses = Counter(field.name.lower() for field in self.fields)
+        numbers = itertools.count(1)
+
+        def numbered(name: str) -> str:
+            return next(new for n in numbers if (new := f"{name}_{n}").lower() not in uses)
+
+        return [f.name if uses[f.name.lower()] == 1 else numbered(f.name) for f in self.fields]
 
 
 class Warehouse:
@@ -112,8 +125,10 @@ class Warehouse:
 
     def _reading(self) -> Driver:
         if not self._is_reading:
-            self._begin(self.dialect.begin_reading)
+            driver = self._begin(self.dialect.begin_reading)
             self._is_reading = True
+            for setting in self.dialect.reading_settings:
+                driver.rows(setting)
         assert self._driver
         return self._driver
 
@@ -123,9 +138,6 @@ class Warehouse:
             self.is_guest = self.dialect.has_open_work(self._driver.connection, self._driver.rows)
             if self.is_guest:  # So that a failure here does not spoil the owner's work.
                 statements = (f"SAVEPOINT {_SAVEPOINT}",) * self.dialect.has_savepoints
-            else:
-                with suppress(Exception):  # Asking may have begun one. There is nothing in it.
-                    self._driver.connection.commit()
         elif self._driver:
             try:
                 self._driver.rows("SELECT 1")
@@ -188,7 +200,8 @@ class Warehouse:
         report = str(error.args[1] if error.args[1:] and type(error.args[0]) is int else error)
         for password in passwords_in(self.uri or ""):
             report = report.replace(password, "***").replace(unquote(password), "***")
-        return " ".join(report.partition("Query was:")[0].split()) or type(error).__name__
+        report = report.partition("Query was:")[0].split("ERROR:  ", 1)[-1]  # ADBC quotes the SQL.
+        return " ".join(report.split()) or type(error).__name__
 
     def cancel(self) -> None:
         if driver := self._driver:

@@ -61,11 +61,14 @@ def write(federation: Federation, sql: str, parameters: Any) -> int | None:
         writer = _Writer(
             federation, table or Table(warehouse, warehouse.find_schema(schema) or "", name)
         )
-        return (
+        count = (
             writer.create(asked, parameters, bool(table))
             if is_new
             else writer.insert(asked, parameters)
         )
+    if warehouse.is_guest and warehouse.dialect.has_savepoints:
+        federation.notices.append(f"The write to {warehouse.name} waits for your commit.")
+    return count
 
 
 class _Writer:
@@ -84,14 +87,18 @@ class _Writer:
         columns, fields = self._columns(query, parameters), self._table.fields
         names = [own.name for own in columns] if "by_name" in asked.flags else asked.columns
         if names:
-            known = {field.name.lower(): field for field in fields}
+            known = dict(zip(map(str.lower, self._table.names), fields, strict=True))
             for name in names:
                 if name.lower() not in known:
-                    raise unknown("column", name, (field.name for field in fields), None)
+                    raise unknown("column", name, self._table.names, None)
             fields = [known[name.lower()] for name in names]
         if len(fields) != len(columns):
             message = f"The query gives {len(columns)} columns, where {len(fields)} are needed."
             raise Error(message, hint=f"They are {', '.join(field.name for field in fields)}.")
+        columns = [
+            own._replace(type=field.type) if field.type in self._dialect.converted_types else own
+            for own, field in zip(columns, fields, strict=True)
+        ]
         rows = self._rows(query, parameters, columns, fields)
         self._warehouse.write(lambda own: self._fill(own, self._table.path, columns, fields, rows))
         return rows.num_rows
@@ -129,8 +136,7 @@ class _Writer:
             driver.rows(f"CREATE TEMPORARY TABLE {staging} ({layout})")
             try:
                 self._fill(driver, staging, columns, fields, rows)
-                for statement in dialect.publish(path, staging, layout, exists=exists):
-                    driver.rows(statement)
+                dialect.publish(driver.rows, path, staging, layout, exists=exists)
             finally:
                 with suppress(Exception):
                     driver.rows(f"DROP TABLE {staging}")
@@ -222,6 +228,8 @@ def _insert(driver: Driver, head: str, values: Callable[[list[str]], str], rows:
 
 
 def _plain(sql: str, sql_type: str, takes_list: bool) -> str:
+    if re.fullmatch(rf"BOOLEAN|DATE|TIMESTAMP|{INSTANT}", sql_type):
+        sql = f"({sql}::{sql_type})"
     if re.fullmatch("U?(TINY|SMALL)INT|U?INTEGER|BIGINT", sql_type):
         return f"{sql}::BIGINT"
     if sql_type in ("FLOAT", "DOUBLE"):

@@ -42,7 +42,8 @@ class Base:
 def hash_items(items: pa.Array, constraints: Constraints, engine: Engine) -> Array:
     """By code, with a last for NULL. It changes with anything that the search knows of an item."""
     names = engine.expose(table_of({"code": to_arrow(np.arange(len(items))), "item": items}))
-    digests = f"SELECT md5_number_lower(item::VARCHAR) >> 1 FROM {names} ORDER BY code ASC"
+    text = "typeof(item) || item::VARCHAR"  # The type decides the order within an itemset.
+    digests = f"SELECT md5_number_lower({text}) >> 1 FROM {names} ORDER BY code ASC"
     own = to_numpy(engine.query(digests)[0]).astype(np.uint64)
     hashes = own + np.uint64(len(constraints.required))
     for flags in (constraints.allowed, *constraints.required):

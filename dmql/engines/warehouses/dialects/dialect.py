@@ -80,6 +80,8 @@ class Dialect:
         "double": "CAST({0} AS DOUBLE PRECISION)",
         "widened": "{0}",  # An integer, before arithmetic.
         "summed": "{0}",  # An integer, before it is added up.
+        "bigint": "{0}",  # An integer, so that arithmetic has room for 64 bits.
+        "hugeint": "{0}",
         "ordered": "{0}",  # Text that sorts by code point.
         "%": "MOD({0}, {1})",
         "date": "CAST({0} AS DATE)",
@@ -96,12 +98,15 @@ class Dialect:
     has_decimals: ClassVar[bool] = True
     has_lists: ClassVar[bool] = False
     """Whether they arrive as lists, and not as JSON."""
-    joins_on_text: ClassVar[bool] = True
+    slow_joins: ClassVar[tuple[Kind, ...]] = ()
+    """It would compare every row with every other, since it reads these by an expression."""
     groups_anything: ClassVar[bool] = True
     """Whether it can group by opaque values, and merge no two that DuckDB tells apart."""
 
     begin_reading: ClassVar[tuple[str, ...]] = ("BEGIN",)
     """Starts a transaction that sees one snapshot."""
+    reading_settings: ClassVar[tuple[str, ...]] = ()
+    """They last until the transaction, or the savepoint, is rolled back."""
     begin_writing: ClassVar[tuple[str, ...]] = ("BEGIN",)
     has_transactions: ClassVar[bool] = True
 
@@ -113,6 +118,8 @@ class Dialect:
     """In bytes."""
     column_types: ClassVar[dict[str, str]]
     """By a pattern for DuckDB's type, the type of a new column. Nested values go as JSON."""
+    converted_types: ClassVar[tuple[str, ...]] = ("DATE", "TIMESTAMP", INSTANT)
+    """DuckDB converts what is inserted into such columns, by its own rules and in its own zone."""
     has_infinity: ClassVar[bool] = True
     has_nan: ClassVar[bool] = True
 
@@ -173,7 +180,7 @@ class Dialect:
     def temporary(self, schema: str, table: str) -> str:
         return self.quote(table)
 
-    def publish(self, path: str, rows: str, layout: str, *, exists: bool) -> list[str]:
+    def publish(self, run: Run, path: str, rows: str, layout: str, *, exists: bool) -> None:
         """Where tables cannot be undone: makes a temporary one's rows a table, all at once."""
         raise NotImplementedError
 

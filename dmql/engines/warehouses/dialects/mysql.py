@@ -1,5 +1,6 @@
 """MySQL and MariaDB."""
 
+from contextlib import ExitStack
 from typing import Any, ClassVar
 
 from dmql.engines.warehouses.dialects.dialect import (
@@ -21,10 +22,10 @@ _INTEGERS = {
 }
 # Collations ignore letter case, accents and trailing spaces. Bytes ignore nothing.
 EXACT_TEXT = "CAST(CONVERT({0} USING utf8mb4) AS BINARY)"
-# MySQL's date of zeros stands for none.
-_DATE = "CASE WHEN {0} >= '0001-01-01' THEN {0} END"
+# A date whose year, month or day is zero stands for none.
+_DATE = "CASE WHEN TO_DAYS({0}) > 365 THEN {0} END"
 _TYPES = {
-    "double": ("DOUBLE", "{0}"),
+    "double": ("DOUBLE", "({0} + 0e0)"),  # Or arithmetic on a DOUBLE(6,2) is rounded.
     "float": ("FLOAT", "({0} + 0e0)"),  # Or it is sent with six digits.
     "year": ("SMALLINT", "({0} + 0)"),
     "bit": ("UBIGINT", "({0} + 0)"),
@@ -46,12 +47,11 @@ class MySql(Dialect):
     templates: ClassVar = {
         **Dialect.templates,
         "double": "({0} + 0e0)",
-        "widened": "CAST({0} AS DECIMAL(20, 0))",  # Unsigned ones cannot go below zero.
+        "widened": "CAST({0} AS DECIMAL(39, 0))",  # Unsigned ones cannot go below zero.
         "timestamp": "CAST({0} AS DATETIME(6))",
         **{part: f"{part}({{0}})" for part in ("year", "month", "day")},
     }
-    # No index serves text as bytes, and without one these compare every row with every other.
-    joins_on_text = False
+    slow_joins = (Kind.TEXT, Kind.DOUBLE, Kind.DATE, Kind.TIMESTAMP, Kind.INSTANT)
     begin_reading = (
         "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
         "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY",
@@ -116,13 +116,16 @@ class MySql(Dialect):
         """The connection need not have a current schema."""
         return self.path(schema, table)
 
-    def publish(self, path: str, rows: str, layout: str, *, exists: bool) -> list[str]:
+    def publish(self, run: Run, path: str, rows: str, layout: str, *, exists: bool) -> None:
         new, old = (f"{rows[:-1]}_{word}`" for word in ("new", "old"))
-        copy = f"CREATE TABLE {new if exists else path} ({layout}) SELECT * FROM {rows}"
-        return [
-            copy,
-            *[f"RENAME TABLE {path} TO {old}, {new} TO {path}", f"DROP TABLE {old}"] * exists,
-        ]
+        run(f"CREATE TABLE {new if exists else path} ({layout}) SELECT * FROM {rows}")
+        if exists:
+            with ExitStack() as undo:  # A view, or a table that a key refers to, is not dropped.
+                undo.callback(run, f"DROP TABLE {new}")
+                run(f"RENAME TABLE {path} TO {old}, {new} TO {path}")
+                undo.callback(run, f"RENAME TABLE {path} TO {new}, {old} TO {path}")
+                run(f"DROP TABLE {old}")
+                undo.pop_all()
 
     def stored(self, sql: str, sql_type: str, declared: str) -> str:
         if sql_type != INSTANT:

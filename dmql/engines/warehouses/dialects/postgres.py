@@ -34,6 +34,8 @@ _TYPES_READ_AS_TEXT = {
 }
 # ADBC wraps an infinite date around, and psycopg refuses one.
 _SENT_AS_TEXT = (Kind.DATE, Kind.TIMESTAMP, Kind.INSTANT, Kind.UUID)
+ADBC_STATUS = "adbc.postgresql.transaction_status"
+_IDLE = 0  # libpq's PQTRANS_IDLE
 _NUMERIC = re.compile(r"numeric\((\d+),(-?\d+)\)")
 
 
@@ -41,6 +43,8 @@ class Postgres(Dialect):
     name = "PostgreSQL"
     templates: ClassVar = {
         **Dialect.templates,
+        "bigint": "CAST({0} AS bigint)",
+        "hugeint": "CAST({0} AS numeric)",
         "ordered": '({0} COLLATE "C")',
         # Of an infinite date, DuckDB gives NULL.
         **{
@@ -49,13 +53,14 @@ class Postgres(Dialect):
         },
         "isfinite": "isfinite({0})",
     }
-    begin_reading = (
-        "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+    begin_reading = ("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",)
+    reading_settings = (
         "SET LOCAL DateStyle = ISO",
         "SET LOCAL IntervalStyle = postgres",
         "SET LOCAL extra_float_digits = 3",
     )
     longest_name = 63
+    converted_types = (*Dialect.converted_types, "BOOLEAN", "SMALLINT", "INTEGER", "BIGINT")
     column_types: ClassVar = {
         "BOOLEAN": "boolean",
         "U?TINYINT|SMALLINT": "smallint",
@@ -98,13 +103,20 @@ class Postgres(Dialect):
     def fields(self, run: Run, schema: str, table: str) -> list[Field]:
         path = self.path(schema, table)
         listed = run(f"""
-            SELECT attname::text, format_type(base, -1), format_type(base, modifier),
+            WITH RECURSIVE unwrapped AS (
+                SELECT attnum, attname, attcollation, atttypid AS base, atttypmod AS modifier
+                FROM pg_attribute
+                WHERE attrelid = {self.text(path)}::regclass AND attnum > 0 AND NOT attisdropped
+                UNION ALL
+                SELECT attnum, attname, attcollation, typbasetype, typtypmod
+                FROM unwrapped JOIN pg_type t ON t.oid = base AND typtype = 'd')
+            SELECT attname::text, format_type(base, -1) AS declared,
+                   CASE WHEN base = 'money'::regtype
+                        THEN 'numeric(19,' || scale(0::money::numeric) || ')'
+                        ELSE format_type(base, modifier) END,
                    coalesce(collisdeterministic, true)
-            FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
-            LEFT JOIN pg_collation c ON c.oid = attcollation,
-            LATERAL (SELECT coalesce(nullif(typbasetype, 0), atttypid) AS base,
-                            greatest(typtypmod, atttypmod) AS modifier) AS domain
-            WHERE attrelid = {self.text(path)}::regclass AND attnum > 0 AND NOT attisdropped
+            FROM unwrapped JOIN pg_type t ON t.oid = base AND typtype <> 'd'
+            LEFT JOIN pg_collation c ON c.oid = attcollation
             ORDER BY attnum""")
         unbounded = [name for name, _, whole, _ in listed if whole == "numeric"]
         measured = self._measure(run, path, unbounded)
@@ -129,11 +141,10 @@ class Postgres(Dialect):
         return types
 
     def has_open_work(self, connection: Any, run: Run) -> bool:
-        return run(
-            "SELECT txid_current_if_assigned() IS NOT NULL "
-            "OR current_setting('transaction_isolation') <> "
-            "current_setting('default_transaction_isolation')"
-        )[0][0]
+        """Even one that has written nothing may hold locks, cursors or a SET LOCAL ROLE."""
+        if adbc := getattr(connection, "adbc_connection", None):
+            return adbc.get_option(ADBC_STATUS) != "idle"
+        return connection.info.transaction_status != _IDLE
 
     def column_type(self, sql_type: str) -> str:
         element = sql_type.removesuffix("[]")
@@ -159,6 +170,10 @@ def _field(name: str, declared: str, whole: str, is_exact: bool) -> Field:
         return Field.of(name, f"{sql_type}[]", declared, "CAST(to_json({0}) AS text)")
     if element == "numeric" and sql_type == "DOUBLE":
         return Field.of(name, sql_type, declared, "CAST({0} AS double precision)")
+    if element == "money":
+        return Field.of(name, sql_type, declared, "CAST({0} AS numeric)")
+    if element == "interval":  # DuckDB does not read -1 years +2 days.
+        return Field.of(name, sql_type, declared, "replace(CAST({0} AS text), '+', '')")
     if element == "real":  # As text, it would have fewer digits than it is added up with.
         return Field.of(name, sql_type, declared, "CAST({0} AS double precision)")
     if element in _TYPES or bounds:

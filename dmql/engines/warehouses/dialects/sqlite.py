@@ -25,6 +25,8 @@ class Sqlite(Dialect):
     templates: ClassVar = {
         "double": "CAST({0} AS REAL)",
         "widened": "{0}",
+        "summed": "{0}",
+        "bigint": "{0}",
         "ordered": "{0}",
         "%": "({0} % {1})",
         "date": "date({0})",
@@ -37,6 +39,7 @@ class Sqlite(Dialect):
         "row_number": Dialect.templates["row_number"],
     }
     has_decimals = has_nan = False
+    slow_joins = (Kind.TEXT, Kind.DOUBLE)
     begin_writing = ("BEGIN IMMEDIATE",)
     longest_name = 1_000_000
     column_types: ClassVar = {
@@ -52,6 +55,10 @@ class Sqlite(Dialect):
 
     def literal(self, value: str, kind: Kind) -> str | None:
         return super().literal(value, Kind.TEXT if kind in (Kind.DATE, Kind.TIMESTAMP) else kind)
+
+    def output(self, sql: str, kind: Kind) -> str:
+        """A bare column would pass through the converters that the connection's owner has set."""
+        return sql if kind in (Kind.INTEGER, Kind.TEXT) else f"+{sql}"
 
     def current_schema(self, run: Run) -> str:
         return "main"

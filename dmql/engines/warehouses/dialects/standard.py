@@ -20,7 +20,9 @@ class Standard(Dialect):
     """Nothing is known of its collations, so it neither compares text nor groups by it."""
 
     name = "standard SQL"
-    templates: ClassVar = {name: Dialect.templates[name] for name in ("double", "widened", "date")}
+    templates: ClassVar = {
+        name: Dialect.templates[name] for name in ("double", "widened", "summed", "bigint", "date")
+    }
     groups_anything = has_savepoints = can_undo_tables = False
     types: ClassVar = {
         "BOOL(EAN)?": "BOOLEAN",
@@ -74,8 +76,8 @@ class Standard(Dialect):
     def has_open_work(self, connection: Any, run: Run) -> bool:
         return True
 
-    def publish(self, path: str, rows: str, layout: str, *, exists: bool) -> list[str]:
-        return [f"CREATE {'OR REPLACE ' * exists}TABLE {path} AS SELECT * FROM {rows}"]
+    def publish(self, run: Run, path: str, rows: str, layout: str, *, exists: bool) -> None:
+        run(f"CREATE {'OR REPLACE ' * exists}TABLE {path} AS SELECT * FROM {rows}")
 
 
 class Snowflake(Standard):

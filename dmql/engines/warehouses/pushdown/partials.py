@@ -4,6 +4,7 @@ The warehouse groups by whatever the rest of the query still reads. So that rest
 that treats equal rows alike: joins to local tables, other conditions and keys, grouping sets.
 """
 
+import re
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -27,6 +28,8 @@ from dmql.engines.warehouses.pushdown.syntax import (
 from dmql.engines.warehouses.pushdown.terms import Term, UntranslatableError, require
 
 _BLIND_TO_REPEATS = ("min", "max", "bool_and", "bool_or", "any_value", "approx_count_distinct")
+_MOST_PLACES = 10
+"""The sum of so many digits stays within 64 bits for 900 million rows."""
 _BY_DAY = ("year", "quarter", "month", "week", "day", "isoyear", "dayofweek", "isfinite")
 # The spread within the parts, and that of their means about the mean of all.
 _SQUARES = (
@@ -157,20 +160,33 @@ class Partials:
         except UntranslatableError:
             if call["distinct"] or name in _BLIND_TO_REPEATS:
                 return None
-            require(is_plain and name == "count" and argument)
-        counted, *tests = map(
-            self._syntax.expression_text, filter(None, [argument, call["filter"]])
+            require(is_plain and name in ("count", "avg", "mean", *_SPREADS) and argument)
+        value, *tests = map(self._syntax.expression_text, filter(None, [argument, call["filter"]]))
+        return self._weighted(
+            name, value, f" FILTER ({' AND '.join([*tests, f'({value}) IS NOT NULL'])})"
         )
-        tests.append(f"({counted}) IS NOT NULL")
-        return f"coalesce(sum({self.size}) FILTER ({' AND '.join(tests)}), 0)::BIGINT"
+
+    def _weighted(self, name: str, value: str, kept: str) -> str:
+        """Of a value that only DuckDB can work out, once for each set of equal rows."""
+        total = f"sum({self.size}){kept}"
+        number = f"(({value}) + 0e0)"  # Unlike a cast, this does not bind for times.
+        if name == "count":
+            return f"coalesce({total}, 0)::BIGINT"
+        if name in _SPREADS:
+            squares = _SQUARES.format(n=self.size, mean=number, variance="0", test=kept)
+            return _SPREADS[name].format(squares, total)
+        return f"sum({self.size} * {number}){kept} / {total}"
 
     def _from_parts(self, name: str, argument: Node | None, call: Node) -> str:
         pushed, kept = call["filter"], ""
         if pushed and not self._translator.attempt(pushed):
             pushed, kept = None, f" FILTER ({self._syntax.expression_text(call['filter'])})"
-        self._translator.aggregate("var_pop" if name in _SPREADS else name, argument, pushed)
+        alike = "var_pop" if name in _SPREADS else "avg" if name == "sum" else name
+        self._translator.aggregate(alike, argument, pushed)
+        if name == "sum":
+            return self._sum(argument, pushed, kept)
         own_type = self._type_of({**call, "filter": None})
-        if name in ("sum", "min", "max"):
+        if name in ("min", "max"):
             return f"{name}({self._part(name, argument, pushed, own_type)}){kept}::{own_type}"
         count = self._part("count", argument, pushed, "BIGINT")
         total = f"sum({count}){kept}"
@@ -182,6 +198,18 @@ class Partials:
             )
             squares = _SQUARES.format(n=count, mean=mean, variance=variance, test=kept)
             return _SPREADS[name].format(squares, total)
-        summed = self._syntax.expression(f"sum({self._syntax.expression_text(arguments(call)[0])})")
-        parts = self._part("sum", argument, pushed, self._type_of(summed))
-        return f"sum({parts}){kept}::DOUBLE / nullif({total}, 0)"
+        return f"{self._sum(argument, pushed, kept)}::DOUBLE / nullif({total}, 0)"
+
+    def _sum(self, argument: Node | None, pushed: Node | None, kept: str) -> str:
+        assert argument
+        call = self._syntax.expression(f"sum({self._syntax.expression_text(argument)})")
+        sql_type = self._type_of(call)
+        decimal = re.fullmatch(r"DECIMAL\(\d+, ?(\d+)\)", sql_type)
+        if not decimal or self._translator.dialect.has_decimals:
+            return f"sum({self._part('sum', argument, pushed, sql_type)}){kept}::{sql_type}"
+        require((scale := int(decimal[1])) <= _MOST_PLACES)
+        units, digits = (
+            f"sum({self._extra(self.aggregates, own, 'BIGINT')}){kept}"
+            for own in self._translator.whole_sums(argument, pushed, scale)
+        )
+        return f"({units} + {digits} * {10**-scale:.{scale}f})::{sql_type}"

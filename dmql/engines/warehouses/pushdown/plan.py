@@ -11,6 +11,7 @@ import duckdb
 
 from dmql.engines.duckdb_engine import Column, Engine
 from dmql.engines.warehouses.pushdown.fetches import Fetch
+from dmql.engines.warehouses.pushdown.flattening import is_row_by_row, is_steady
 from dmql.engines.warehouses.pushdown.relations import Relations, limit_of
 from dmql.engines.warehouses.pushdown.splitting import Splitter, is_remote
 from dmql.engines.warehouses.pushdown.syntax import (
@@ -90,7 +91,8 @@ class Planner:
         stubs: dict[str, str] = {}
         for node in list(walk(query)):
             if table := node.pop("remote", None):
-                blanks = ", ".join(f"NULL::{f.type} AS {quote_name(f.name)}" for f in table.fields)
+                pairs = zip(table.fields, table.names, strict=True)
+                blanks = ", ".join(f"NULL::{f.type} AS {quote_name(own)}" for f, own in pairs)
                 stubs[name := f"{_STAND_IN}{len(stubs)}"] = f"(SELECT {blanks} WHERE false)"
                 kept = {key: node[key] for key in ("column_name_alias", "sample")}
                 become(node, {**named_table(name, ""), **kept})
@@ -127,6 +129,18 @@ class Planner:
         Splitter(self._relations, stand_in, is_bold=is_bold).split(query)
         return Plan(self._syntax.text(query), fetches)
 
+    def _can_inline(self, body: Node) -> bool:
+        """Whether a warehouse can give a CTE, or else the rows that it works on one by one."""
+        relations = self._relations
+        if limit_of(body):
+            return False
+        return bool(relations.of_query(body)) or (
+            is_row_by_row(body, relations)
+            and is_steady(body["where_clause"] or [], relations)
+            and not any(map(is_query, walk(list(body.values()))))
+            and bool(relations.of_table(body["from_table"]))
+        )
+
     def _inline(self, node: Node, ctes: dict[str, Node | None]) -> None:
         """Writes out each CTE that a warehouse can give, where the rest may then join it there."""
         if node.get("type") == "BASE_TABLE" and "remote" not in node:
@@ -152,8 +166,7 @@ class Planner:
             ctes = {**ctes, node.get("cte_name", "").lower(): None}
             for entry in list(entries := node["cte_map"]["map"]):
                 self._inline(cte := entry["value"], ctes)
-                body = cte["query_node"]
-                is_given = not limit_of(body) and self._relations.of_query(body)
+                is_given = self._can_inline(cte["query_node"])
                 ctes = {**ctes, entry["key"].lower(): cte if is_given else None}
                 entries[:] = [own for own in entries if own is not entry or not is_given]
         for child in children([own for key, own in node.items() if key != "cte_map"]):

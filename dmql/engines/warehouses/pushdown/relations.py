@@ -32,6 +32,7 @@ from dmql.engines.warehouses.pushdown.terms import (
 from dmql.engines.warehouses.warehouse import Table, Warehouse
 
 _JOINS = {"INNER": "JOIN", "LEFT": "LEFT JOIN"}
+_EQUALITIES = ("COMPARE_EQUAL", "COMPARE_NOT_DISTINCT_FROM", "COMPARE_IN")
 
 
 class Member(NamedTuple):
@@ -152,8 +153,8 @@ class Relations:
     def _stored(self, table: Table) -> Relation:
         alias, quote = next(self._aliases), table.warehouse.dialect.quote
         members = [
-            Member("", f.name, f.type, Term(f.template.format(f"{alias}.{quote(f.name)}"), f.kind))
-            for f in table.fields
+            Member("", name, f.type, Term(f.template.format(f"{alias}.{quote(f.name)}"), f.kind))
+            for f, name in zip(table.fields, table.names, strict=True)
         ]
         return Relation(table.warehouse, f"{table.path} AS {alias}", members)
 
@@ -183,16 +184,17 @@ class Relations:
             first, second = left.find([name]), right.find([name])
             if not first or not second or first.term.kind is not second.term.kind:
                 raise UntranslatableError
-            require(left.warehouse.dialect.joins_on_text or first.term.kind is not Kind.TEXT)
+            require(first.term.kind not in left.warehouse.dialect.slow_joins)
             tests.append(self.translator(joined).compared(first.term, "=", second.term).sql)
         tables = f"({right.tables})" if right.is_join else right.tables
         link = f"{_JOINS[node['join_type']]} {tables} ON {' AND '.join(tests)}"
         return replace(joined, tables=f"{left.tables}\n{link if tests else f'CROSS JOIN {tables}'}")
 
     def join_test(self, relation: Relation, test: Node) -> str:
-        if not relation.warehouse.dialect.joins_on_text:
+        slow = relation.warehouse.dialect.slow_joins
+        if any(own.get("type") in _EQUALITIES for own in own_nodes(test)):
             members = filter(None, (relation.find(names_of(own)) for own in own_nodes(test)))
-            require(len({own.table for own in members if own.term.kind is Kind.TEXT}) < 2)
+            require(len({own.table for own in members if own.term.kind in slow}) < 2)
         return self.translator(relation).condition(test)
 
     def _query(self, node: Node) -> Relation:

@@ -123,8 +123,11 @@ class Splitter:
         parts = list(self._parts(table, select, others, is_whole=not select["sample"]))
         parts = [self._filtered(part, select) for part in parts]
         enough = limit if is_by_row and not select["where_clause"] else None
+        # The first part that holds all the measures is added up, and the others are joined to it.
+        attempts = ((part, self._partials(part, select)) for part in parts)
+        summed, found = next((own for own in attempts if own[1]), (None, None))
         for part in parts:
-            partials = self._partials(part, select) if len(parts) == 1 else None
+            partials = found if part is summed else None
             paths = paths_in(select, [own.node for own in parts], self._relations, through)
             members = members_read(part.relation, paths)
             tables = (
@@ -162,7 +165,7 @@ class Splitter:
     def _can_merge(self, table: Node, relation: Relation, select: Node) -> bool:
         """Whether the query can still name all that it does, once a join is one table."""
         part = _Part(table, relation, True)
-        if table["ref_type"] == "CROSS" and not self._is_linked(part, select):
+        if not self._is_linked(part, select):
             return False
         tables = {member.table.lower() for member in relation.members}
         if (paths := paths_in(select, [part.node], self._relations)) is None:
@@ -181,12 +184,15 @@ class Splitter:
         return named_alone.isdisjoint(qualifiers) and named_alone <= columns
 
     def _is_linked(self, part: _Part, select: Node) -> bool:
-        """A product is worth asking for only if a condition that the warehouse takes ties it."""
-        for test in conjuncts(select["where_clause"]):
+        """A product is worth asking for only if conditions that the warehouse takes tie it all."""
+        factors = _factors(part.node)
+        for test in conjuncts(select["where_clause"]) if part.is_whole else ():
             read = filter(None, (part.relation.find(names_of(own)) for own in own_nodes(test)))
-            if len({member.table for member in read}) > 1 and self._pushed(part.relation, test):
-                return True
-        return False
+            tables = {member.table for member in read}
+            tied = [own for own in factors if own & tables]
+            if tied[1:] and self._pushed(part.relation, test):
+                factors = [set().union(*tied), *(own for own in factors if own not in tied)]
+        return len(factors) == 1
 
     def _pushed(self, relation: Relation, test: Node) -> str | None:
         try:
@@ -246,6 +252,14 @@ class Splitter:
 
 def is_remote(tree: Node) -> bool:
     return any("remote" in node for node in walk(tree))
+
+
+def _factors(table: Node) -> list[set[str]]:
+    """The names of a product's tables, with those that are joined together."""
+    if table["type"] != "JOIN":
+        return [{table["alias"]}]
+    factors = _factors(table["left"]) + _factors(table["right"])
+    return factors if table["ref_type"] == "CROSS" else [set().union(*factors)]
 
 
 def _outside(select: Node) -> list[object]:

@@ -230,7 +230,7 @@ class Translator:
                 return term
             case Kind.INTEGER, "HUGEINT" | "BIGINT":
                 require(not node["try_cast"])
-                return term
+                return Term(self.apply(target.lower(), term.sql), term.kind)
             case Kind.INTEGER | Kind.DECIMAL, "DOUBLE":
                 return Term(self.apply("double", term.sql), Kind.DOUBLE)
             case Kind.BOOLEAN, "INTEGER" | "INT" | "BIGINT":
@@ -302,18 +302,29 @@ class Translator:
 
     # Aggregates
 
+    def _filtered(self, argument: Node | None, test: Node | None) -> Term:
+        term = self.term(argument) if argument else Term("1", Kind.INTEGER)
+        require(term.kind is not Kind.NULL)
+        if test:
+            return term._replace(sql=f"CASE WHEN {self.condition(test)} THEN {term.sql} END")
+        return term
+
+    def whole_sums(self, argument: Node | None, test: Node | None, scale: int) -> list[Term]:
+        """Where decimals are floats: the sums of their units and of their digits past the point."""
+        value = self._filtered(argument, test).sql
+        units = f"CAST({value} AS INTEGER)"
+        digits = f"CAST(round(({value} - {units}) * 1e{scale}) AS INTEGER)"
+        return [Term(f"SUM({own})", Kind.INTEGER) for own in (units, digits)]
+
     def aggregate(
         self, name: str, argument: Node | None, test: Node | None, *, is_distinct: bool = False
     ) -> Term:
         """With `test` as its FILTER."""
-        term = self.term(argument) if argument else Term("1", Kind.INTEGER)
-        require(term.kind is not Kind.NULL)
-        if test:
-            term = term._replace(sql=f"CASE WHEN {self.condition(test)} THEN {term.sql} END")
+        term = self._filtered(argument, test)
         if is_distinct:
             require(name == "count" and term.kind not in INEXACT)
-            require(not self.dialect.further_keys(*term))
-            return Term(f"COUNT(DISTINCT {term.sql})", Kind.INTEGER)
+            keys = ", ".join([term.sql, *self.dialect.further_keys(*term)])
+            return Term(f"COUNT(DISTINCT {keys})", Kind.INTEGER)
         if name in ("count", "count_star"):
             return Term(f"COUNT({term.sql if argument or test else '*'})", Kind.INTEGER)
         if name in ("min", "max"):
@@ -323,7 +334,8 @@ class Translator:
         require(term.kind in (*NUMBERS, Kind.ROUGH))
         summed = self.apply("summed", term.sql) if term.kind is Kind.INTEGER else term.sql
         if name == "sum":
-            return Term(f"SUM({summed})", self.computed(term.kind))
+            require(self.dialect.has_decimals or term.kind in (Kind.INTEGER, Kind.DOUBLE))
+            return Term(f"SUM({summed})", term.kind)
         if name == "var_pop":
             return Term(self.apply(name, self.apply("double", term.sql)), Kind.ROUGH)
         require(name in ("avg", "mean"))
