@@ -5,21 +5,17 @@ from typing import Any
 import sqlglot
 from sqlglot import exp
 
-from dmql.engines.warehouses.dialects import mysql, sqlite
+from dmql.engines.warehouses.dialects import mysql, postgres, sqlite
 from dmql.errors import Error, unknown
 from dmql.language.tree import Name
 
 _ALIASES = {"postgresql": "postgres", "mariadb": "mysql"}
 # Where sqlglot's own translation would give another answer.
 _TEMPLATES = {
-    "postgres": {
-        "days": "({0} - DATE '1970-01-01')",
-        "seconds": "EXTRACT(EPOCH FROM {0})",
-    },
+    "postgres": {"days": postgres.DAYS, "seconds": postgres.SECONDS},
     "mysql": {
         "text": mysql.EXACT_TEXT,
-        "days": "DATEDIFF({0}, '1970-01-01')",
-        "seconds": "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {0}) / 1e6)",
+        **{name: mysql.MySql.templates[name] for name in ("days", "seconds")},
     },
     "sqlite": {
         "text": sqlite.EXACT_TEXT,

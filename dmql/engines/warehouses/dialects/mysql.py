@@ -49,6 +49,8 @@ class MySql(Dialect):
         "double": "({0} + 0e0)",
         "widened": "CAST({0} AS DECIMAL(39, 0))",  # Unsigned ones cannot go below zero.
         "timestamp": "CAST({0} AS DATETIME(6))",
+        "days": "DATEDIFF({0}, '1970-01-01')",
+        "seconds": "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {0}) / 1e6)",
         **{part: f"{part}({{0}})" for part in ("year", "month", "day")},
     }
     slow_joins = (Kind.TEXT, Kind.DOUBLE, Kind.DATE, Kind.TIMESTAMP, Kind.INSTANT)

@@ -34,6 +34,13 @@ _TYPES_READ_AS_TEXT = {
 }
 # ADBC wraps an infinite date around, and psycopg refuses one.
 _SENT_AS_TEXT = (Kind.DATE, Kind.TIMESTAMP, Kind.INSTANT, Kind.UUID)
+DAYS = "({0} - DATE '1970-01-01')"
+SECONDS = "EXTRACT(EPOCH FROM {0})"
+_OF_TIMES = {
+    **{part: Dialect.templates[part] for part in ("year", "month", "day")},
+    "days": f"CAST({DAYS} AS bigint)",
+    "seconds": f"CAST({SECONDS} AS double precision)",
+}
 ADBC_STATUS = "adbc.postgresql.transaction_status"
 _IDLE = 0  # libpq's PQTRANS_IDLE
 _NUMERIC = re.compile(r"numeric\((\d+),(-?\d+)\)")
@@ -47,10 +54,7 @@ class Postgres(Dialect):
         "hugeint": "CAST({0} AS numeric)",
         "ordered": '({0} COLLATE "C")',
         # Of an infinite date, DuckDB gives NULL.
-        **{
-            part: f"CASE WHEN isfinite({{0}}) THEN {Dialect.templates[part]} END"
-            for part in ("year", "month", "day")
-        },
+        **{name: f"CASE WHEN isfinite({{0}}) THEN {sql} END" for name, sql in _OF_TIMES.items()},
         "isfinite": "isfinite({0})",
     }
     begin_reading = ("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",)

@@ -31,6 +31,8 @@ class Sqlite(Dialect):
         "%": "({0} % {1})",
         "date": "date({0})",
         "timestamp": "datetime({0})",
+        "days": "(strftime('%s', {0}) / 86400)",
+        "seconds": "CAST(strftime('%s', {0}) AS REAL)",
         **{
             part: f"CAST(strftime('%{code}', {{0}}) AS INTEGER)"
             for part, code in {"year": "Y", "month": "m", "day": "d"}.items()

@@ -258,6 +258,13 @@ class Translator:
                 return self._division(left, name, right)
             case "year" | "month" | "day", [only]:
                 return Term(self.apply(name, self.typed(only, *TIMES[:2]).sql), Kind.INTEGER)
+            case "epoch", [only]:
+                return Term(
+                    self.apply("seconds", self.typed(only, Kind.TIMESTAMP).sql), Kind.DOUBLE
+                )
+            case "date_diff", [unit, first, last] if literal_of(unit, "STRING") == "day":
+                days = (self.apply("days", self.typed(own, Kind.DATE).sql) for own in (last, first))
+                return Term(f"({' - '.join(days)})", Kind.INTEGER)
             case "isfinite", [only]:
                 return self._is_finite(self.typed(only, *NUMBERS, *TIMES, Kind.ROUGH))
             case "contains" | "starts_with" | "prefix" | "~~", [text, part]:
