@@ -89,7 +89,7 @@ SOURCES = [
     "others AS o LEFT JOIN facts AS t ON t.n = o.n",
     "others AS o LEFT JOIN (SELECT *, 1 AS one FROM facts) AS t ON t.n = o.n AND one = 1",
     "facts AS t, others AS o",
-    "others AS o JOIN facts AS t ON day = DATE '2024-12-29' + o.n",
+    "others AS o JOIN facts AS t ON day = DATE '2024-12-29' + o.n::INTEGER",
     "facts AS t JOIN nearby USING (n)",
     "nearby LEFT JOIN facts AS t USING (n)",
     "facts AS t LEFT JOIN nearby ON word = nearby.label JOIN others ON t.n = others.n",
