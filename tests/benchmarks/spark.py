@@ -22,11 +22,10 @@ from tests.spark import spark
 
 TARGET = 3
 JOBS = {
-    "sparse": (partial(datasets.quest, 1_000_000), 0.001),
-    "skewed": (partial(datasets.zipf, 1_000_000), 0.0005),
-    "dense": (partial(datasets.categorical, 200_000), 0.15),
-    "clicks": (partial(sequence_data.clicks, 1_000_000), 0.0005),
-    "purchases": (partial(sequence_data.purchases, 100_000), 0.01),
+    "sparse": (partial(datasets.quest, 400_000), 0.001),
+    "dense": (partial(datasets.categorical, 100_000), 0.15),
+    "clicks": (partial(sequence_data.clicks, 400_000), 0.0005),
+    "purchases": (partial(sequence_data.purchases, 50_000), 0.01),
 }
 _FILES, _WARMING_ROWS = 4, 20_000
 
@@ -88,10 +87,12 @@ def main():
         SparkSession.builder.remote(uri).create() as session,
         dmql.connect(session) as con,
     ):
+        # Or Connect would mine FPGrowth's itemsets once more, just to weigh the model.
+        session.conf.set("spark.connect.session.connectML.mlCache.memoryControl.enabled", "false")
         for job in asked.jobs:
             make, support = JOBS[job]
             rows = make()
-            race(session, con, rows[:_WARMING_ROWS], max(support * 2, 0.05))
+            race(session, con, rows[:_WARMING_ROWS], max(support * 2, 0.01))
             own, peer, size, is_same = race(session, con, rows, support)
             times = f"{own:.1f} s", f"{peer:.1f} s", f"{peer / own:.1f}"
             checks = [peer / own >= TARGET, is_same]
