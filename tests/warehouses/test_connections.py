@@ -416,3 +416,12 @@ def test_what_mysql_would_merge_or_refuse(remote, native):
     assert values(remote.execute("SELECT count(DISTINCT t) FROM long")) == [(3,)]
     remote.execute("CREATE OR REPLACE TABLE edges AS SELECT 'inf'::DOUBLE AS x")
     assert remote.notices == ["MySQL has no infinity, so x holds the largest number."]
+
+
+@pytest.mark.parametrize("system", ["postgresql"], indirect=True)
+def test_a_year_before_the_first(remote, native):
+    run(
+        native, "DROP TABLE IF EXISTS ides", "CREATE TABLE ides AS SELECT DATE '0044-03-15 BC' AS d"
+    )
+    expected = remote.execute("SELECT year(DATE '0044-03-15 (BC)')")
+    assert values(remote.execute("SELECT year(d) FROM ides")) == values(expected)

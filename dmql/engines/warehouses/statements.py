@@ -34,11 +34,11 @@ _KEPT = re.compile(
 
 
 class Write(NamedTuple):
-    verb: str
-    """CREATE, INSERT, or empty for any other."""
+    is_new: bool
     path: list[str]
     columns: list[str]
     query: str
+    """Empty unless it is CREATE TABLE ... AS or INSERT."""
     flags: frozenset[str]
     """Of `replace`, `unless` and `by_name`."""
 
@@ -57,7 +57,7 @@ def with_its_ctes_inside(sql: str) -> str:
 def write_of(sql: str) -> Write | None:
     """None for a statement that writes to no lasting table."""
     masked = mask(sql)
-    for verb, pattern in ("CREATE", _CREATE), ("INSERT", _INSERT), ("", _OTHER_WRITE):
+    for pattern in (_CREATE, _INSERT, _OTHER_WRITE):
         if found := pattern.match(masked):
             parts = {name: found.span(name) for name, text in found.groupdict().items() if text}
             if "temporary" in parts:
@@ -67,7 +67,7 @@ def write_of(sql: str) -> Write | None:
                 for at in (parts["table"], parts.get("columns", (0, 0)))
             )
             query = sql[slice(*parts.get("query", (0, 0)))]
-            return Write(verb if query else "", path, columns, query, frozenset(parts))
+            return Write(pattern is _CREATE, path, columns, query, frozenset(parts))
     return None
 
 

@@ -37,7 +37,9 @@ _SENT_AS_TEXT = (Kind.DATE, Kind.TIMESTAMP, Kind.INSTANT, Kind.UUID)
 DAYS = "({0} - DATE '1970-01-01')"
 SECONDS = "EXTRACT(EPOCH FROM {0})"
 _OF_TIMES = {
-    **{part: Dialect.templates[part] for part in ("year", "month", "day")},
+    **{part: Dialect.templates[part] for part in ("month", "day")},
+    # It has no year 0, which to DuckDB is 1 BC.
+    "year": f"{Dialect.templates['year']} + CAST({{0}} < DATE '0001-01-01' AS integer)",
     "days": f"CAST({DAYS} AS bigint)",
     "seconds": f"CAST({SECONDS} AS double precision)",
 }
