@@ -36,7 +36,7 @@ def test_a_definition_lasts_without_its_password(address, lines, tmp_path, monke
     file = tmp_path / "own.duckdb"
     with dmql.connect(file) as con:
         con.execute(f"DEFINE WAREHOUSE wh AS '{address}'")
-        result = con.execute(MINE.format("wh.sold") + " AS found")
+        result = con.execute(MINE.format("wh.sold") + " AS kept")
         assert result["count"].to_pylist() == [3, 2]
         for statement in ("SHOW WAREHOUSES", "DESCRIBE WAREHOUSE wh", "EXPLAIN FROM wh.sold"):
             assert PASSWORD not in str(con.execute(statement).to_pylist())
@@ -330,7 +330,7 @@ def test_what_is_refused(remote, native, lines, statement, message):
 
 def test_a_read_only_connection_writes_nothing(address, lines):
     with dmql.connect(address, read_only=True) as con:
-        assert len(con.execute(MINE.format("sold") + " AS found")) == 2
+        assert len(con.execute(MINE.format("sold") + " AS kept")) == 2
         with pytest.raises(dmql.Error, match="read-only"):
             con.execute("INSERT INTO sold VALUES (1, 'a')")
 
