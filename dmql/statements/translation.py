@@ -5,7 +5,7 @@ from typing import Any
 import sqlglot
 from sqlglot import exp
 
-from dmql.engines.warehouses.dialects import mysql, postgres, sqlite
+from dmql.engines.warehouses.dialects import mysql, postgres, spark, sqlite
 from dmql.errors import Error, unknown
 from dmql.language.tree import Name
 
@@ -25,9 +25,8 @@ _TEMPLATES = {
     "spark": {
         "text": "decode(CAST({0} AS BINARY), 'UTF-8')",
         "days": "unix_date({0})",
-        # A time with no zone would be read in that of the session.
         "seconds": "(unix_micros(if(typeof({0}) = 'timestamp_ntz', "
-        "CAST(CAST({0} AS STRING) || 'Z' AS TIMESTAMP_LTZ), CAST({0} AS TIMESTAMP_LTZ))) / 1e6)",
+        f"{spark.AS_IF_IN_UTC}, CAST({{0}} AS TIMESTAMP_LTZ))) / 1e6)",
     },
 }
 

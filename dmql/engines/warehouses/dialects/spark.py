@@ -5,6 +5,9 @@ from typing import Any, ClassVar
 
 from dmql.engines.warehouses.dialects.dialect import INSTANT, NESTED, Dialect, Kind, Run
 
+AS_IF_IN_UTC = "CAST(CAST({0} AS STRING) || 'Z' AS TIMESTAMP_LTZ)"
+"""A plain cast would read a time with no zone in that of the session."""
+
 
 class Spark(Dialect):
     name = "Spark"
@@ -14,6 +17,8 @@ class Spark(Dialect):
         "widened": "({0} + 0BD)",  # As a decimal.
         "summed": "({0} + 0BD)",
         "timestamp": "CAST({0} AS TIMESTAMP_NTZ)",
+        "days": "unix_date({0})",
+        "seconds": f"(unix_micros({AS_IF_IN_UTC}) / 1e6)",
         "row_number": "ROW_NUMBER() OVER (ORDER BY NULL)",
     }
     begin_reading = begin_writing = ()
