@@ -136,7 +136,7 @@ def test_explain_says_what_stays_there(remote, arrivals):
         ("SELECT rank() OVER (ORDER BY time) FROM e", False),
         ("SELECT lower(item) FROM e LIMIT 5", False),
         ("SELECT lower(item), now() FROM e", False),
-        ("WITH b AS (SELECT lower(item) AS item FROM e) FROM b JOIN b AS c USING (item)", False),
+        ("WITH b AS (SELECT lower(item) AS item FROM e) FROM b FULL JOIN b c USING (item)", False),
     ],
 )
 def test_only_what_takes_rows_one_by_one_is_divided(remote, query, stays):
@@ -149,6 +149,16 @@ def test_a_method_that_pulls_rows_says_so(local, remote, arrivals):
     assert remote.execute(statement).equals(local.execute(statement))
     assert f"{ROWS:,} of its rows were read to here" in remote.notices[-1]
     assert sum(arrivals) > 10 * ROWS
+
+
+def test_a_join_that_spark_is_not_sent_says_what_it_pulls(local, remote):
+    statement = (
+        "MINE ITEMSETS RELATED TO item FROM e JOIN (FROM e WHERE basket = 7) AS seven(b, i) "
+        "ON upper(item) = upper(i) GROUP BY e.basket WITH support 20%"
+    )
+    [(count,)] = values(local.execute("SELECT count(*) FROM e WHERE basket = 7"))
+    assert remote.execute(statement).equals(local.execute(statement))
+    assert f"so {count} of its rows were read to here" in remote.notices[-1]
 
 
 def test_too_many_rows_are_refused_and_a_sample_helps(session, arrivals):
@@ -211,7 +221,8 @@ def test_a_write_is_whole_or_absent(session, remote):
         remote.execute("INSERT INTO saved (n) VALUES ('2'), ('x')")
     with pytest.raises(dmql.Error, match="e is a temporary view"):
         remote.execute("CREATE OR REPLACE TABLE e AS SELECT 1 AS n")
-    assert values(session.table("saved").toArrow()) == [(1, ["a", None])]
+    remote.execute("INSERT INTO saved SELECT 2, NULL")
+    assert values(session.table("saved").orderBy("n").toArrow()) == [(1, ["a", None]), (2, None)]
     assert not [own for own in session.sql("SHOW TABLES").collect() if "dmql" in own.tableName]
 
 

@@ -157,6 +157,7 @@ def remainder_of(plan: Plan, main: str, engine: Engine) -> Remainder | None:
     nodes = list(walk(query))
     ctes = {own["key"].lower() for node in nodes for own in node.get("cte_map", {}).get("map", ())}
     subqueries: dict[str, str] = {}
+    pulled = Counter[str]()
 
     def ship(batches: Iterable[pa.RecordBatch]) -> str:
         held, room = [], MOST_SHIPPED - sum(table.nbytes for table in tables.values())
@@ -171,7 +172,10 @@ def remainder_of(plan: Plan, main: str, engine: Engine) -> Remainder | None:
         if fetch is plan.fetches[main]:
             return fetch.over(_ROWS)
         with closing(fetch.warehouse.batches(fetch.sql, fetch.types)) as batches:
-            return fetch.over(ship(batches))
+            name = ship(batches)
+        is_pulled = fetch.has_base_rows and fetch.warehouse is plan.fetches[main].warehouse
+        pulled[fetch.warehouse.name] += len(tables[name]) * is_pulled
+        return fetch.over(name)
 
     def local_rows(table: Node) -> str:
         sql = syntax.text(syntax.select([syntax.expression("*")], table))
@@ -202,6 +206,7 @@ def remainder_of(plan: Plan, main: str, engine: Engine) -> Remainder | None:
         sql = plan._replace(sql=syntax.text(query)).local(rows_of)
     except (_UnshippableError, SqlError, duckdb.BinderException):
         return None
+    engine.federate().pulled.update(pulled)
     listed = ", ".join(f"{name} AS ({rows})" for name, rows in subqueries.items())
     [values] = engine.rows(
         f"SELECT {', '.join(f'current_setting({literal(n)})' for n in _SETTINGS)}"

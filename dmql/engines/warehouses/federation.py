@@ -43,7 +43,7 @@ class Federation:
         """Where bare names lead."""
         self.notices: list[str] = []
         self._fetched: list[ExitStack] = []
-        self._pulled, self._is_mining = Counter[str](), False
+        self.pulled, self._is_mining = Counter[str](), False
 
     # The warehouses
 
@@ -107,9 +107,9 @@ class Federation:
         notices, self.notices = self.notices, []
         notices += [
             f"Part of this does not run in {name}, so {count:,} of its rows were read to here."
-            for name, count in (+self._pulled).items()
+            for name, count in (+self.pulled).items()
         ]
-        self._pulled.clear()
+        self.pulled.clear()
         return notices
 
     def cancel(self) -> None:
@@ -250,7 +250,7 @@ class Federation:
                     f"This has to read rows from {name} to here, and they exceed the memory limit.",
                     hint="Write TABLESAMPLE 1% after the table, add WHERE, or raise memory_limit.",
                 )
-            self._pulled[name] += len(batch) * (fetch.has_base_rows and self._is_mining)
+            self.pulled[name] += len(batch) * (fetch.has_base_rows and self._is_mining)
             yield batch
 
     def _release(self, name: str) -> None:

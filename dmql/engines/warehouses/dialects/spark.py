@@ -69,6 +69,7 @@ class Spark(Dialect):
         return bool(re.fullmatch("ARRAY<[^<]*>", declared, re.IGNORECASE))
 
     def stored(self, sql: str, sql_type: str, declared: str) -> str:
-        if "<" in declared and not self.takes_list(declared):
-            return f"from_json({sql}, {self.text(declared)}, map('mode', 'FAILFAST'))"
+        if "<" in declared and not (sql_type.endswith("[]") and self.takes_list(declared)):
+            text = f"CAST({sql} AS STRING)"
+            return f"from_json({text}, {self.text(declared)}, map('mode', 'FAILFAST'))"
         return f"CAST({sql} AS {declared})"
