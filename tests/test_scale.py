@@ -36,18 +36,22 @@ def shared():
 @contextmanager
 def streaming(shard, chunk=10**6, most=10**9, first_chunks=3, workers=1):
     """Holds nothing, and passes functions and answers as another process would get them."""
-    calls, plain_map, plain_deal = [], DiskChunks.map, DiskChunks.deal
+    calls, plain_add, plain_map, plain_deal = [], DiskChunks.add, DiskChunks.map, DiskChunks.deal
 
     def copied(value):
         return pickle.loads(pickle.dumps(value))
 
+    def noted_add(chunks, batches):
+        calls.append(batches)
+        return plain_add(chunks, batches)
+
     def pickling_map(chunks, function):
-        calls.append(function)
         return map(copied, plain_map(chunks, copied(function)))
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Budget, "of", lambda _: Budget(0, chunk, shard, most, 2, workers))
         patch.setattr(scan, "FIRST_CHUNKS", first_chunks)
+        patch.setattr(DiskChunks, "add", noted_add)
         patch.setattr(DiskChunks, "map", pickling_map)
         patch.setattr(DiskChunks, "deal", lambda own, function: plain_deal(own, copied(function)))
         yield
