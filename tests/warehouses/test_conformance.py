@@ -109,7 +109,7 @@ def test_explain_shows_the_remote_sql_and_fetches_nothing(copied, transfers):
 )
 def test_an_exported_model_runs_there(statement, system, remote, native):
     remote.execute("""
-        CREATE OR REPLACE TABLE seen AS SELECT *, (
+        CREATE OR REPLACE TABLE taught AS SELECT *, (
             (word = 'A')::INT + (day > '2024-01-15')::INT + (hour(moment) > 12)::INT + (x > 3)::INT
         )::VARCHAR AS label FROM (
             SELECT range AS id, ['a', 'A', 'á', NULL][range % 4 + 1] AS word,
@@ -118,12 +118,12 @@ def test_an_exported_model_runs_there(statement, system, remote, native):
                    range * 13 % 7 * 0.75e0 AS x
             FROM range(400))""")
     if system == "mariadb":
-        run(native, "ALTER TABLE seen MODIFY word TEXT COLLATE utf8mb4_general_ci")
-    remote.execute(f"MINE {statement} RELATED TO word, day, moment, x FROM seen WHERE true AS m")
-    applied = remote.execute("FROM (APPLY m TO seen) ORDER BY id")
+        run(native, "ALTER TABLE taught MODIFY word TEXT COLLATE utf8mb4_general_ci")
+    remote.execute(f"MINE {statement} RELATED TO word, day, moment, x FROM taught WHERE true AS m")
+    applied = remote.execute("FROM (APPLY m TO taught) ORDER BY id")
     expected = applied["cluster" if "CLUSTERS" in statement else "prediction"].to_pylist()
     [[sql]] = remote.execute(f"EXPORT MODEL m AS SQL FOR {system}").to_pydict().values()
-    found = [value for (value,) in run(native, f"SELECT {sql} FROM seen ORDER BY id")]
+    found = [value for (value,) in run(native, f"SELECT {sql} FROM taught ORDER BY id")]
     assert len(set(expected)) > 2
     if isinstance(expected[0], float):
         found, expected = list(map(float, found)), pytest.approx(expected, rel=1e-6)
