@@ -48,7 +48,7 @@ class Models:
                 "Choose another name, or drop it first.",
             )
 
-    def save(self, entry: Entry, table: pa.Table) -> None:
+    def save(self, entry: Entry, table: pa.Table, *, keeps_parameters: bool = False) -> None:
         rows, target = self._rows_in_order(table), self._table(entry.name)
         temporary = "TEMP" if self._store.is_read_only else ""
         self._engine.write(
@@ -56,6 +56,8 @@ class Models:
             f"COMMENT ON TABLE {target} IS {literal(STORED_MARK)}"
         )
         self._store.put(entry)
+        if keeps_parameters:
+            return
         self._parameters.remove(entry.name)
         if entry.parameters:
             self._parameters.put(entry.name, entry.parameters)

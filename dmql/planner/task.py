@@ -37,7 +37,7 @@ class Request:
     modifiers: frozenset[str] = frozenset()
     method: Method | None = None
     earlier: list[Any] = field(default_factory=list)
-    """Under REFRESH, what each partition's outcome had kept for it."""
+    """Under REFRESH, what each partition's outcome had kept. Kept again, it is not rewritten."""
 
     @property
     def clauses(self) -> tree.Clauses:

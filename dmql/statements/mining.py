@@ -174,7 +174,8 @@ def mine(statement: tree.Mine, context: Context, earlier: Sequence[Any] = ()) ->
     if clauses.name:
         context.engine.note(f"Store the result as {entry.name}.")
         if not context.engine.is_explaining:
-            models.Models(context.engine).save(entry, table)
+            is_same = list(map(id, earlier)) == [id(outcome.model) for outcome in outcomes]
+            models.Models(context.engine).save(entry, table, keeps_parameters=is_same)
     described = {f"dmql.{k}": v for k, v in metadata.items()} | {"dmql.labels": json.dumps(labels)}
     return Mined(table.replace_schema_metadata(described), entry)
 

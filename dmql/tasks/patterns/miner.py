@@ -81,8 +81,7 @@ class PatternMiner(ABC, Generic[Rows]):
             for targets, given in self.settings.targeted(name)
         ]
         self._remaining = allowance_of(request, self.data.vocabulary)
-        bases = from_plain(list[Base | None], request.earlier)
-        self._bases = chain(bases, repeat(None))
+        self._earlier = chain(request.earlier, repeat(None))
         """By partition. One that has come to stand for another is found out by its baskets."""
         self.explain()
 
@@ -128,7 +127,8 @@ class PatternMiner(ABC, Generic[Rows]):
     def mine(self, part: Any) -> Outcome:
         """The part is of the kind that `read` gives."""
         own_counts, support = self._own_counts(part), Support(self.request, len(part), "basket")
-        search = self._search(part, support, own_counts)
+        base = from_plain(Base, earlier := next(self._earlier))
+        search = self._search(part, support, own_counts, base)
         if support.given is None and own_counts is not None and own_counts[search.counts > 0].all():
             support.given = int(own_counts.min(where=own_counts > 0, initial=UNLIMITED))
         try:
@@ -144,12 +144,14 @@ class PatternMiner(ABC, Generic[Rows]):
             table, count, partial(self.why_empty, rows, search, count), self.thresholds()
         )
         if isinstance(search, IncrementalSearch):
-            outcome.model = search.base
+            outcome.model = earlier if search.base is base else search.base
             outcome.notices += search.notices
         return outcome
 
-    def _search(self, part: Any, support: Support, own_counts: Array | None) -> Search:
-        items, clauses, base = self.data.vocabulary.items, self.request.clauses, next(self._bases)
+    def _search(
+        self, part: Any, support: Support, own_counts: Array | None, base: Base | None
+    ) -> Search:
+        items, clauses = self.data.vocabulary.items, self.request.clauses
         if isinstance(part, Streamed):
             return Search(StreamedStore(part), items, self.constraints, own_counts)
         is_fixed = support.given and not clauses.limit and own_counts is None
