@@ -5,7 +5,7 @@ import decimal
 import math
 import numbers
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from dmql.errors import Error
 
@@ -17,6 +17,19 @@ def quote_name(name: str) -> str:
 def ascending(sql: str) -> str:
     """Spelled out, since a connection's settings can change the default order."""
     return f"{sql} ASC NULLS LAST"
+
+
+def named_apart(names: Iterable[str], taken: Iterable[str]) -> list[str]:
+    """Gives each name that clashes a suffix, as DuckDB does to the columns of a subquery."""
+    used, chosen = {name.lower() for name in taken}, []
+    for name in names:
+        candidate, number = name, 0
+        while candidate.lower() in used:
+            number += 1
+            candidate = f"{name}_{number}"
+        used.add(candidate.lower())
+        chosen.append(candidate)
+    return chosen
 
 
 def literal(value: object) -> str:

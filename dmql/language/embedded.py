@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from dmql.errors import Error, Span
 from dmql.language import grammar
-from dmql.language.quoting import mask, unquote
+from dmql.language.quoting import BRACKET, level_end, mask, unquote
 
 _NAME = r'(?:\w+|"_*")'
-_BRACKET = re.compile(r"[()]")
 # What can stand before a query, with the contents of brackets blanked.
 _LEAD_IN = re.compile(
     r"\s*(?:EXPLAIN\s+)?(?:(?:CREATE|PREPARE)\b.*\bAS\s*)?(?:WITH\b.*\)\s*)?"
@@ -45,7 +44,7 @@ def find_embedded(sql: Span) -> list[Embedded]:
         levels = _open_levels(masked, head.start())
         if not _LEAD_IN.fullmatch(levels[-1][1]) or not head.start():
             continue
-        position = len(masked[: _level_end(masked, head.start())].rstrip())
+        position = len(masked[: level_end(masked, head.start())].rstrip())
         query = Span(sql.script, sql.start + head.start(), sql.start + position)
         if _DEFERRED.match(masked):
             raise Error(
@@ -71,7 +70,7 @@ def _open_levels(masked: str, position: int) -> list[tuple[int, str]]:
     """The start and text of each bracket level that is open there, with inner brackets blank."""
     levels: list[tuple[int, list[str]]] = [(0, [])]
     done = 0
-    for bracket in _BRACKET.finditer(masked, 0, position):
+    for bracket in BRACKET.finditer(masked, 0, position):
         levels[-1][1].append(masked[done : bracket.end()])
         done = bracket.end()
         if bracket[0] == "(":
@@ -81,15 +80,6 @@ def _open_levels(masked: str, position: int) -> list[tuple[int, str]]:
             levels[-1][1].append(")".rjust(done - start))
     levels[-1][1].append(masked[done:position])
     return [(start, "".join(pieces)) for start, pieces in levels]
-
-
-def _level_end(masked: str, position: int) -> int:
-    depth = 0
-    for bracket in _BRACKET.finditer(masked, position):
-        depth += 1 if bracket[0] == "(" else -1
-        if depth < 0:
-            return bracket.start()
-    return len(masked)
 
 
 def _with_clause(sql: Span, level_start: int, outline: str, query: Span) -> Span | None:

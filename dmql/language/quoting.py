@@ -5,6 +5,7 @@ import re
 NAME = r'(?:[^\W\d][\w$]*#?|"_*")'
 """Matches in masked text."""
 PATH = rf"{NAME}(?:\s*\.\s*{NAME})*"
+BRACKET = re.compile(r"[()]")
 
 _STRAIGHT = r"(?<![\w$])E'(?:[^'\\]|\\.|'')*+(?:'|\Z)|'(?:[^']|'')*+(?:'|\Z)"
 _DOLLAR = r"(?<![\w$])\$(?P<tag>(?:[^\W\d]\w*)?)\$.*?(?:\$(?P=tag)\$|\Z)"
@@ -49,6 +50,16 @@ def outline(sql: str) -> str:
         pieces.append(" " * len(piece) if depth else piece)
         depth += piece in ("(", "[")
     return "".join(pieces)
+
+
+def level_end(masked: str, position: int) -> int:
+    """Where the bracket that is open at a position closes."""
+    depth = 0
+    for bracket in BRACKET.finditer(masked, position):
+        depth += 1 if bracket[0] == "(" else -1
+        if depth < 0:
+            return bracket.start()
+    return len(masked)
 
 
 def _ends_closed(quoted: str) -> bool:

@@ -9,8 +9,8 @@ import pyarrow as pa
 from dmql.errors import Error
 from dmql.planner.arrays import to_arrow
 from dmql.planner.hierarchies.numbers import RANGE
-from dmql.planner.results import named_apart
 from dmql.planner.summaries.summary import TOTALS
+from dmql.sql import named_apart
 
 MOST_MEMBERS = 1000
 

@@ -14,22 +14,9 @@ from dmql.language.syntax_errors import misspelt_clause
 from dmql.planner import arrays
 from dmql.planner.context import Context
 from dmql.planner.fragments import Fragment
-from dmql.sql import quote_name
+from dmql.sql import named_apart, quote_name
 
 _COLUMN_ORDER = re.compile(rf"(?i){NAME}(\s+(ASC|DESC|NULLS|FIRST|LAST))*")
-
-
-def named_apart(names: Iterable[str], taken: Iterable[str]) -> list[str]:
-    """Gives each input column that clashes with a result column a suffix."""
-    used, chosen = {name.lower() for name in taken}, []
-    for name in names:
-        candidate, number = name, 0
-        while candidate.lower() in used:
-            number += 1
-            candidate = f"{name}_{number}"
-        used.add(candidate.lower())
-        chosen.append(candidate)
-    return chosen
 
 
 def led_by(table: pa.Table, names: Iterable[str], columns: list[pa.Array]) -> pa.Table:

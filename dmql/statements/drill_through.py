@@ -6,8 +6,7 @@ from dmql.catalog.models import Models
 from dmql.errors import Error
 from dmql.language import tree
 from dmql.planner.context import Context, counted
-from dmql.planner.results import named_apart
-from dmql.sql import quote_name
+from dmql.sql import named_apart, quote_name
 from dmql.statements.mining import Mined, reopen, stored_request, task_of
 
 

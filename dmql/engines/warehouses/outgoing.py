@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from dmql.engines.duckdb_engine import Column
-from dmql.engines.warehouses.dialects.dialect import INSTANT, NESTED, Dialect, Field
+from dmql.engines.warehouses.dialects.dialect import INSTANT, LARGEST_DOUBLE, NESTED, Dialect, Field
 from dmql.engines.warehouses.dialects.spark import Spark
 from dmql.engines.warehouses.drivers import Driver
 from dmql.engines.warehouses.federation import Federation
@@ -14,8 +14,6 @@ from dmql.engines.warehouses.warehouse import Warehouse
 
 if TYPE_CHECKING:
     from dmql.engines.spark.views import Kept
-
-_LARGEST = "1.7976931348623157e308"
 
 
 class Outgoing:
@@ -89,7 +87,12 @@ class Outgoing:
 def _lacking(dialect: Dialect, name: str) -> list[tuple[str, str, str, str]]:
     """For each double that it cannot hold: a test, a stand-in, and the words for both."""
     nan = f"isnan({name})", "NULL", "NaN", "NULL"
-    infinity = f"isinf({name})", f"sign({name}) * {_LARGEST}", "infinity", "the largest number"
+    infinity = (
+        f"isinf({name})",
+        f"sign({name}) * {LARGEST_DOUBLE}",
+        "infinity",
+        "the largest number",
+    )
     return [nan] * (not dialect.has_nan) + [infinity] * (not dialect.has_infinity)
 
 

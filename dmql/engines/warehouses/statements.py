@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dmql.engines.warehouses.pushdown.syntax import Node, Syntax
 from dmql.errors import Error
-from dmql.language.quoting import NAME, PATH, mask, outline, unquote
+from dmql.language.quoting import NAME, PATH, level_end, mask, outline, unquote
 
 _START = r"(?:SELECT|FROM|WITH|VALUES|TABLE)\b"
 _QUERY = rf"(?P<query>(?:\(\s*)*{_START}.*)"
@@ -81,18 +81,9 @@ def queries_in(sql: str, syntax: Syntax) -> list[tuple[slice, Node]]:
     found: list[tuple[slice, Node]] = []
     for opening in _OPENING.finditer(masked):
         if not found or opening.start() >= found[-1][0].stop:
-            place = slice(opening.end(), _closing(masked, opening.start()))
+            place = slice(opening.end(), level_end(masked, opening.end()))
             found += [(place, query)] if (query := syntax.parse(sql[place])) else []
     return found
-
-
-def _closing(masked: str, opening: int) -> int:
-    depth = 0
-    for bracket in re.compile("[()]").finditer(masked, opening):
-        depth += 1 if bracket[0] == "(" else -1
-        if not depth:
-            return bracket.start()
-    return len(masked)
 
 
 def check_not_kept(sql: str) -> None:

@@ -9,7 +9,7 @@ from dmql.planner.context import counted, some
 from dmql.planner.encoding import group_rows
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.rows import Rows
-from dmql.planner.results import named_apart
+from dmql.sql import named_apart
 from dmql.tasks.clusters.model import Fit
 from dmql.tasks.clusters.problem import Problem
 from dmql.tasks.clusters.profile import described

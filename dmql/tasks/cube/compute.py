@@ -8,12 +8,11 @@ from dmql.planner.expression import Expression, words_of
 from dmql.planner.hierarchies.ladder import Level
 from dmql.planner.measures import is_measure
 from dmql.planner.options import Option, boolean, positive_whole, share
-from dmql.planner.results import named_apart
 from dmql.planner.summaries.calls import Calls, Measure, default_measures
 from dmql.planner.summaries.cuboids import Cuboids
 from dmql.planner.summaries.summary import TOTALS, Summary, note_strays, saved_column
 from dmql.planner.task import Request, view_of
-from dmql.sql import ascending, literal, quote_name
+from dmql.sql import ascending, literal, named_apart, quote_name
 from dmql.tasks.cube.axes import Axis, axes_of, finest_levels
 from dmql.tasks.cube.bounds import bounds_of
 from dmql.tasks.cube.iceberg import iceberg

@@ -5,10 +5,9 @@ from typing import Any
 
 from dmql.errors import Error
 from dmql.planner.options import Option, number, positive_whole, share
-from dmql.planner.results import named_apart
 from dmql.planner.summaries.summary import Summary, note_strays, saved_column
 from dmql.planner.task import Request, view_of
-from dmql.sql import ascending, quote_name
+from dmql.sql import ascending, named_apart, quote_name
 from dmql.tasks.induction.climbing import ATTRIBUTE
 from dmql.tasks.induction.induction import CLASS, Induction
 

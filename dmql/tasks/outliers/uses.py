@@ -16,10 +16,9 @@ from dmql.planner.features.feature import Feature
 from dmql.planner.features.reader import Bound
 from dmql.planner.features.rows import Rows, learn_rows
 from dmql.planner.options import Option, Settings
-from dmql.planner.results import named_apart
 from dmql.planner.source import Source
 from dmql.planner.task import Request, Use
-from dmql.sql import quote_name
+from dmql.sql import named_apart, quote_name
 from dmql.tasks.distances.space import searching
 from dmql.tasks.models.applying import Application
 from dmql.tasks.models.learned import Learned, load

@@ -25,12 +25,12 @@ from dmql.planner.baskets import BasketData, Baskets, holding
 from dmql.planner.expression import Expression
 from dmql.planner.measures import bind_aggregate, detach, is_aggregate, is_count
 from dmql.planner.options import UNLIMITED
-from dmql.planner.results import named_apart
 from dmql.planner.scan import TooManyRowsError
 from dmql.planner.source import Source
 from dmql.planner.streamed import Streamed, StreamingBaskets
 from dmql.planner.task import Outcome, Request
 from dmql.planner.vocabulary import Speller
+from dmql.sql import named_apart
 from dmql.tasks.patterns.aggregates import aggregate
 from dmql.tasks.patterns.descent import Probe
 from dmql.tasks.patterns.incremental import Base, IncrementalSearch, hash_items

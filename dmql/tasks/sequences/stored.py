@@ -16,10 +16,10 @@ from dmql.planner.arrays import Array
 from dmql.planner.encoding import encode, sort_codes
 from dmql.planner.event_rows import Reread, restored_events
 from dmql.planner.events import EventData
-from dmql.planner.results import led_by, named_apart
+from dmql.planner.results import led_by
 from dmql.planner.source import Source
 from dmql.planner.task import Request, Use
-from dmql.sql import quote_name
+from dmql.sql import named_apart, quote_name
 from dmql.tasks.associations.recommend import places_among, rows_by_partition
 from dmql.tasks.sequences.options import Timing
 from dmql.tasks.sequences.search import without

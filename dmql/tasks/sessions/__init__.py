@@ -12,9 +12,9 @@ from dmql.planner import arrays
 from dmql.planner.classes import saved_settings, statement_of
 from dmql.planner.clock import MICROSECONDS, Duration, Length, duration
 from dmql.planner.options import Option
-from dmql.planner.results import named_apart
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, Task
+from dmql.sql import named_apart
 from dmql.tasks.sessions.clicks import ADDED, Clicks
 
 _LIMITS = ("timeout", "duration")

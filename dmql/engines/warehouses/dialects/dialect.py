@@ -43,6 +43,7 @@ _KINDS = {
     '"?NULL"?': Kind.NULL,
 }
 INSTANT = "TIMESTAMP WITH TIME ZONE"
+LARGEST_DOUBLE = "1.7976931348623157e308"
 
 
 def kind_of(sql_type: str) -> Kind:

@@ -30,6 +30,7 @@ from dmql.engines.warehouses.pushdown.terms import (
     require,
 )
 from dmql.engines.warehouses.warehouse import Table, Warehouse
+from dmql.sql import named_apart
 
 _JOINS = {"INNER": "JOIN", "LEFT": "LEFT JOIN"}
 _EQUALITIES = ("COMPARE_EQUAL", "COMPARE_NOT_DISTINCT_FROM", "COMPARE_IN")
@@ -140,11 +141,12 @@ class Relations:
             if modifier := limit_of(query):
                 require(rows_needed(query) is not None and not modifier["offset"])
             relation = self._nested(replace(relation, limit=rows_needed(query)))
-        names = _apart(
+        names = named_apart(
             [
                 *node["column_name_alias"],
                 *(m.name for m in relation.members[len(node["column_name_alias"]) :]),
-            ]
+            ],
+            (),
         )
         pairs = zip(relation.members, names, strict=True)
         members = [member._replace(table=node["alias"], name=name) for member, name in pairs]
@@ -281,13 +283,3 @@ def rows_needed(query: Node) -> int | None:
     count = literal_of(modifier["limit"], "INTEGER")
     skipped = literal_of(modifier["offset"], "INTEGER") if modifier["offset"] else "0"
     return int(count) + int(skipped) if count and skipped else None
-
-
-def _apart(names: list[str]) -> list[str]:
-    """As DuckDB renames the columns of a subquery."""
-    taken: dict[str, str] = {}
-    for name in names:
-        numbered = (f"{name}_{number}" for number in itertools.count(1))
-        free = next(own for own in itertools.chain([name], numbered) if own.lower() not in taken)
-        taken[free.lower()] = free
-    return list(taken.values())

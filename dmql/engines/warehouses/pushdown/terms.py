@@ -7,7 +7,7 @@ from typing import NamedTuple
 import duckdb
 
 from dmql.engines.functions import Functions
-from dmql.engines.warehouses.dialects.dialect import INSTANT, Dialect, Kind, kind_of
+from dmql.engines.warehouses.dialects.dialect import INSTANT, LARGEST_DOUBLE, Dialect, Kind, kind_of
 from dmql.engines.warehouses.pushdown.syntax import (
     Node,
     Syntax,
@@ -35,7 +35,6 @@ _TYPE_NAMES = {Kind.DATE: "DATE", Kind.TIMESTAMP: "TIMESTAMP", Kind.INSTANT: INS
 _ORDINARY = re.compile(r"-?[\d.e+-]+|true|false|\d{4}-\d\d-\d\d[\d :.]*")
 """Not infinity, NaN, or a year that has no four digits."""
 _LIKE = re.compile(r"(?P<anywhere>%)?(?P<part>[^%_]+)%")
-_LARGEST_DOUBLE = "1.7976931348623157e308"
 
 
 class Term(NamedTuple):
@@ -295,7 +294,7 @@ class Translator:
         if term.kind in TIMES and "isfinite" in self.dialect.templates:
             return Term(self.apply("isfinite", term.sql), Kind.BOOLEAN)
         if term.kind in (Kind.DOUBLE, Kind.ROUGH):  # Where there is a NaN, it is the greatest.
-            return Term(f"(ABS({term.sql}) <= {_LARGEST_DOUBLE})", Kind.BOOLEAN)
+            return Term(f"(ABS({term.sql}) <= {LARGEST_DOUBLE})", Kind.BOOLEAN)
         return Term(f"({term.sql} = {term.sql})", Kind.BOOLEAN)
 
     def _has_part(self, text: Node, name: str, part: Node) -> Term:

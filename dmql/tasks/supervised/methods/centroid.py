@@ -11,7 +11,7 @@ from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
-from dmql.planner.results import named_apart
+from dmql.sql import named_apart
 from dmql.tasks.models.options import SCALE
 from dmql.tasks.supervised.model import Training, Variables
 from dmql.tasks.supervised.scores import Scorer, calibration_rows, sharpness

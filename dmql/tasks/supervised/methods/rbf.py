@@ -13,7 +13,7 @@ from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
 from dmql.planner.options import Option
-from dmql.planner.results import named_apart
+from dmql.sql import named_apart
 from dmql.tasks.models.options import SCALE, at_most, positive
 from dmql.tasks.supervised.least_squares import least_squares
 from dmql.tasks.supervised.model import WEIGHTS, Model, Training, Variables
