@@ -1,5 +1,8 @@
 """The demo holds the patterns that docs/demo.md promises; plain SQL measures them."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 import dmql
@@ -29,14 +32,16 @@ def value(con, sql):
 
 
 def test_it_creates_its_tables_and_nothing_else(shop):
-    assert [name for (name,) in rows(shop, "SHOW TABLES")] == list(demo.TABLES)
+    manual = (Path(__file__).parents[1] / "docs/demo.md").read_text(encoding="utf-8")
+    documented = re.findall(r"^\| `(\w+)` \|.*\|.*\|$", manual, re.MULTILINE)
+    assert [name for (name,) in rows(shop, "SHOW TABLES")] == sorted(documented)
     assert rows(shop, "FROM duckdb_functions() WHERE function_name LIKE '%demo%'") == []
 
 
 def test_it_is_the_same_on_one_thread(shop):
     with dmql.connect(threads=1) as again:
         demo.load(again)
-        for table in demo.TABLES:
+        for table in shop.execute("SHOW TABLES")["name"].to_pylist():
             assert again.execute(f"FROM {table}").equals(shop.execute(f"FROM {table}"))
 
 

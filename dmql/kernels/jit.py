@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import logging
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -28,6 +29,7 @@ signed = cast("Callable[[Any], int]", np.int64)
 
 # Without Numba's runtime there are no reference counts, which threads would fight over.
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_IMPORT = re.compile(r"^from dmql\.kernels([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 
 def inner(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
@@ -61,7 +63,8 @@ def _prepare(dispatcher: Any, arguments: tuple[Any, ...]) -> None:
 
 def _load_or_compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
     with numba.core.compiler_lock.global_compiler_lock:
-        configured, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
+        configured = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = _cache_folder(Path(dispatcher.py_func.__code__.co_filename))
         try:
             with suppress(RuntimeError):  # No folder is writable, so compile in every process.
                 dispatcher.enable_caching()
@@ -72,11 +75,23 @@ def _load_or_compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
 
 
 @functools.cache
-def _cache_folder() -> str:
-    """Named after all the sources, since Numba misses changes to the files a kernel calls into."""
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+def _cache_folder(source: Path) -> str:
+    """Named after all that a kernel can call, since Numba notices changes to its own file alone."""
+    sources = b"".join(path.read_bytes() for path in sorted(_reached_from(source)))
     root = numba.config.CACHE_DIR or user_cache_path("dmql")
-    return str(Path(root, f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}"))
+    return str(Path(root, "kernels", f"{source.stem}-{hashlib.sha256(sources).hexdigest()[:16]}"))
+
+
+@functools.cache
+def _reached_from(source: Path) -> frozenset[Path]:
+    """The file, and those of this package that it imports, directly or not."""
+    reached = {source}
+    for module, names in _IMPORT.findall(source.read_text(encoding="utf-8")):
+        place = Path(__file__).parent.joinpath(*module.split("."))
+        for path in (place, *(place / name for name in re.findall(r"\w+", names))):
+            if path.with_suffix(".py").is_file() and path != Path(__file__).parent:
+                reached |= _reached_from(path.with_suffix(".py"))
+    return frozenset(reached)
 
 
 @functools.cache

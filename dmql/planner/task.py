@@ -111,6 +111,8 @@ class Task:
     options: tuple[Option, ...]
     main_threshold: str | None
     miner: Callable[[Request], Miner]
+    example: str = ""
+    """A statement that runs on the demo's tables, for HELP and the reference."""
     rows_behind: Callable[[Source, dict[str, Any], pa.Table], str] | None = None
     """The condition on source rows, from saved details and a table of one result row."""
     drill: Callable[[Request, Entry, pa.Table], pa.Table] | None = None

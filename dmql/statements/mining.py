@@ -24,7 +24,7 @@ from dmql.planner.options import Settings
 from dmql.planner.results import arrange
 from dmql.planner.source import Source
 from dmql.planner.task import COMMON_CLAUSES, Outcome, Request, Task
-from dmql.tasks import all_tasks, find_task
+from dmql.tasks import find_task, task_named
 
 _DISPLAYS = ("table", "rules", "tree", "crosstab", "chart")
 _NAMED_PARTITIONS = 3
@@ -69,7 +69,7 @@ def stored_request(entry: Entry, context: Context) -> Request:
 
 
 def task_of(model: Entry) -> Task:
-    task, method = all_tasks().get(model.details["task"]), model.details.get("method")
+    task, method = task_named(model.details["task"]), model.details.get("method")
     if task and (method is None or method in (known.name for known in task.methods)):
         return task
     raise Error(f"{model.name} was stored by a newer dmql.", hint="Upgrade dmql to use it.")

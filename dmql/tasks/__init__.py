@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from collections.abc import Iterable
 from functools import cache
 
 from dmql.errors import Error, Span, nearest, unknown
@@ -13,28 +14,52 @@ from dmql.planner.task import Task
 @cache
 def all_tasks() -> dict[str, Task]:
     """By name."""
-    modules = [
-        importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)
-    ]
-    return {module.TASK.names[0]: module.TASK for module in modules if hasattr(module, "TASK")}
+    return {task.names[0]: task for task in _tasks_in(_modules())}
+
+
+def task_named(name: str) -> Task | None:
+    found = _likely(name) or _spellings(all_tasks().values()).get(name)
+    return found[0] if found else None
 
 
 @cache
-def _spellings() -> dict[str, tuple[Task, frozenset[str]]]:
+def _modules() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(__path__)]
+
+
+def _tasks_in(names: Iterable[str]) -> list[Task]:
+    modules = (importlib.import_module(f"{__name__}.{name}") for name in names)
+    return [module.TASK for module in modules if hasattr(module, "TASK")]
+
+
+def _spellings(tasks: Iterable[Task]) -> dict[str, tuple[Task, frozenset[str]]]:
     return {
         f"{modifier} {name}".strip(): (task, frozenset(modifier.split()))
-        for task in all_tasks().values()
+        for task in tasks
         for name in task.names
         for modifier in ("", *task.modifiers)
     }
 
 
+@cache
+def _likely(spelling: str) -> tuple[Task, frozenset[str]] | None:
+    """Looks only in modules named like one of the words, so that a statement loads few others."""
+    stems = tuple(word[:6] for word in spelling.lower().split())
+    return _spellings(_tasks_in(m for m in _modules() if m.startswith(stems))).get(spelling)
+
+
+def _spelling(words: Iterable[tree.Name]) -> str:
+    typed = " ".join(word.text for word in words).upper()
+    return typed.replace("-", "").replace("NON ", "NON").replace("FREQUENT ", "")
+
+
 def find_task(words: tuple[tree.Name, ...], statement: Span) -> tuple[Task, frozenset[str]]:
     """The task that the words after MINE or FIND name, and its modifiers."""
-    spellings = _spellings()
+    if likely := _likely(_spelling(words)):
+        return likely
+    spellings = _spellings(all_tasks().values())
     for length in range(len(words), 0, -1):
-        typed = " ".join(word.text for word in words[:length]).upper()
-        typed = typed.replace("-", "").replace("NON ", "NON").replace("FREQUENT ", "")
+        typed = _spelling(words[:length])
         found = (
             spellings.get(typed)
             or spellings.get(typed + "S")

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import closing, suppress
-from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ from dmql.engines.warehouses.dialects.sqlite import Sqlite
 from dmql.engines.warehouses.dialects.standard import BigQuery, Snowflake, Standard
 from dmql.engines.warehouses.drivers import ArrowDriver, Driver, library_of
 from dmql.errors import Error, unknown
+from dmql.extras import library
 from dmql.passwords import escaped
 
 _SWITCHES = ("_disabled", "_verify_cert", "_verify_identity", "_infile")
@@ -27,11 +27,7 @@ class System(NamedTuple):
 
 
 def _library(module: str, extra: str) -> ModuleType:
-    try:
-        return import_module(module)
-    except ImportError:
-        hint = f"Install it with pip install '.[{extra}]' in dmql's folder."
-        raise Error(f"This warehouse needs {module.partition('.')[0]}.", hint=hint) from None
+    return library(module, extra, "This warehouse")
 
 
 def _open_postgres(uri: str) -> Driver:
