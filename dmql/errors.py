@@ -1,6 +1,6 @@
 """The errors that users see, and the places in their text that errors point at."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -90,6 +90,9 @@ class InterruptError(Error):
 
 
 class UnknownNameError(Error):
+    known: Sequence[str] = ()
+    """The names that there are."""
+
     def __init__(self, what: str, name: str, span: Span | None, hint: str | None) -> None:
         super().__init__(f"There is no {what} named {name}.", span, hint)
         self.what = what
@@ -111,4 +114,6 @@ def unknown(what: str, name: str, known: Iterable[str], span: Span | None) -> Er
         hint = f"Did you mean {match}?"
     elif choices:
         hint = f"Choose from {', '.join(choices[:24])}{', ...' if len(choices) > 24 else '.'}"
-    return UnknownNameError(what, name, span, hint)
+    error = UnknownNameError(what, name, span, hint)
+    error.known = choices
+    return error

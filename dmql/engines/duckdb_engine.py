@@ -17,6 +17,7 @@ from dmql.engines.arrow_types import faithful, in_plain_layouts
 from dmql.engines.functions import LISTING, Functions
 from dmql.engines.sql_errors import SqlError
 from dmql.errors import InterruptError
+from dmql.kernels.workers import Meter
 from dmql.language.quoting import path_of
 
 if TYPE_CHECKING:
@@ -75,6 +76,9 @@ class Engine:
         self._bound: dict[str, list[Column]] = {}
         self._tables: set[tuple[str, ...]] | None = None
         self.stop = threading.Event()
+        self.meter = Meter()
+        self.writes = 0
+        """How many statements have run that may have changed what names there are."""
         self.steps: list[tuple[str, str]] | None = None
         """While this is a list, the data's queries are noted in it and return no rows."""
         self._lock = threading.Lock()
@@ -93,6 +97,13 @@ class Engine:
                 self.database.interrupt()
                 if self.federation:
                     self.federation.cancel()
+
+    def progress(self) -> float | None:
+        """The share that is done of the running loop or query, if known. For any thread."""
+        if (share := self.meter.share()) is not None:
+            return share
+        percentage = self.database.query_progress()
+        return min(percentage / 100, 1) if percentage >= 0 else None
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -140,6 +151,7 @@ class Engine:
             if statement.type == duckdb.StatementType.CREATE and _NAMES_MACRO.search(sql):
                 self.__dict__.pop("functions", None)
             is_query = statement.type == duckdb.StatementType.SELECT
+            self.writes += not is_query
             if self.federation and not statement.named_parameters:  # They were written out.
                 parameters = None
             table = faithful(self.database.sql(sql, params=parameters)).to_arrow_table(_BATCH_ROWS)
@@ -172,6 +184,7 @@ class Engine:
 
     def write(self, sql: str) -> None:
         """Runs SQL of dmql's own that changes a table or a setting."""
+        self.writes += 1
         self._forget()
         self.query(sql)
 
@@ -272,6 +285,7 @@ class Engine:
         )
 
     def register(self, name: str, frame: object) -> None:
+        self.writes += 1
         self._forget()
         self._register(name, frame)
 

@@ -12,7 +12,7 @@ from dmql.kernels.episode_size import Survey
 from dmql.kernels.jit import Array
 from dmql.kernels.patterns import Allowance, Patterns, no_patterns
 from dmql.kernels.sorting import order_by
-from dmql.kernels.workers import check_stop, parallel_map, thread_count
+from dmql.kernels.workers import Units, check_stop, parallel_map, thread_count
 
 _EFFORT = 1 << 22
 _WORTH_THREADS = 2_000
@@ -37,7 +37,7 @@ def mine_episodes(stream: Stream, names: Array, goal: Goal, allowance: Allowance
     firsts = root.pending[: search(stream, resumes, goal, root, 1, 1)[0]].copy()
     survey = Survey(stream, resumes, goal, firsts, root, allowance.copy())
     survey.dive()
-    unclaimed = iter(list(firsts[np.argsort(-firsts[:, COUNT])]))
+    unclaimed = Units(list(firsts[np.argsort(-firsts[:, COUNT])]))
 
     def mine_share(seed: int) -> list[Array]:
         work, found, size = Work.new(len(names), stream), [], 0

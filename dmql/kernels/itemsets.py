@@ -14,7 +14,7 @@ from dmql.kernels.patterns import Allowance, TooManyPatternsError
 from dmql.kernels.projection import new_projection, words_needed
 from dmql.kernels.search import FINISHED, NEEDS_ROOM, search
 from dmql.kernels.search_state import ALL, Goal, new_stack, with_more_room
-from dmql.kernels.workers import check_stop, parallel_map, thread_count
+from dmql.kernels.workers import Units, check_stop, parallel_map, thread_count
 
 _RECORD_ROOM = 1 << 18
 _BATCHES_PER_THREAD = 32
@@ -35,7 +35,7 @@ def mine_itemsets(
         return []
     pairs = np.cumsum(counts[units])
     shares = pairs * (threads * _BATCHES_PER_THREAD if threads > 1 else 0) // pairs[-1]
-    batches = enumerate(np.split(units, np.flatnonzero(np.diff(shares)) + 1))
+    batches = Units(list(enumerate(np.split(units, np.flatnonzero(np.diff(shares)) + 1))))
     words = words_needed(layout, counts)
     by_thread = parallel_map(
         lambda _: list(_search_batches(layout, goal, words, batches, allowance)), range(threads)

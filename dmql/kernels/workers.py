@@ -1,13 +1,14 @@
-"""The threads that run kernels, and the flag that stops them."""
+"""The threads that run kernels, the flag that stops them, and the count of their work."""
 
 import ctypes
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from itertools import pairwise
-from threading import Event, Thread
-from typing import TypeVar
+from threading import Event, Thread, get_ident
+from typing import Any, TypeVar
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -17,20 +18,60 @@ class StoppedError(Exception):
     """The work was asked to stop."""
 
 
+class Meter:
+    """Lets another thread see how far the outermost running loop over `Units` has come."""
+
+    def __init__(self) -> None:
+        # Weak, so that a loop that is left early no longer counts.
+        self._loop: Callable[[], Units[Any] | None] = lambda: None
+
+    def share(self) -> float | None:
+        loop = self._loop()
+        return done / loop.total if loop and (done := loop.done) < loop.total else None
+
+    def offer(self, loop: "Units[Any]") -> None:
+        if self.share() is None:
+            self._loop = weakref.ref(loop)
+
+
+class Units(Iterator[Task]):
+    """Hands tasks to any number of threads, and counts them for the progress bar."""
+
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self.total = len(tasks)
+        self._unclaimed = iter(tasks)
+        self._done_by: dict[int, int] = {}
+        # So few would say nothing, and hide the loops within them.
+        if (meter := _meter.get()) and self.total > thread_count():
+            meter.offer(self)
+
+    def __next__(self) -> Task:
+        thread = get_ident()  # By asking again, it says that its last task is done.
+        self._done_by[thread] = self._done_by.get(thread, -1) + 1
+        return next(self._unclaimed)
+
+    @property
+    def done(self) -> int:
+        return sum(self._done_by.copy().values())
+
+
+_meter: ContextVar[Meter | None] = ContextVar("meter", default=None)
 _pool: ContextVar[tuple[ThreadPoolExecutor | None, int]] = ContextVar("pool", default=(None, 1))
 _stop_flags: ContextVar[tuple[Event, ...]] = ContextVar("stop_flags", default=())
 
 
 @contextmanager
-def working(threads: int, stop: Event) -> Iterator[None]:
+def working(threads: int, stop: Event, meter: Meter | None = None) -> Iterator[None]:
     """Lets the enclosed code use so many threads, until `stop` is set."""
     with ThreadPoolExecutor(threads, thread_name_prefix="dmql-kernel") as pool:
         pool_token, flags_token = _pool.set((pool, threads)), _stop_flags.set((stop,))
+        meter_token = _meter.set(meter)
         try:
             yield
         finally:
             _pool.reset(pool_token)
             _stop_flags.reset(flags_token)
+            _meter.reset(meter_token)
 
 
 def thread_count() -> int:
@@ -47,7 +88,7 @@ def parallel_map(function: Callable[[Task], Outcome], tasks: Sequence[Task]) -> 
     """Applies a function to each task on all threads. The first failure stops the others."""
     pool, threads = _pool.get()
     outcomes: dict[int, Outcome] = {}
-    unclaimed = iter(range(len(tasks)))
+    unclaimed = Units(range(len(tasks)))
 
     def work() -> None:
         for index in unclaimed:

@@ -151,7 +151,7 @@ class Dispatcher:
                 pointing_at(text),
                 engine.transaction(),
                 engine.scratch_space(),
-                workers.working(engine.settings.threads, engine.stop),
+                workers.working(engine.settings.threads, engine.stop, engine.meter),
             ):
                 self._subquery = None
                 if not engine.is_unchanged:

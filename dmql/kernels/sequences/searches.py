@@ -17,7 +17,7 @@ from dmql.kernels.sequences.course import JOINS, Course, Limits
 from dmql.kernels.sequences.streams import Root
 from dmql.kernels.sequences.trail import FINISHED, NEEDS_ROOM, UNWANTED, Goal, Trail
 from dmql.kernels.sequences.trie import Guide, Trie
-from dmql.kernels.workers import check_stop, parallel_map, thread_count
+from dmql.kernels.workers import Units, check_stop, parallel_map, thread_count
 
 _BATCHES_PER_THREAD = 32
 
@@ -176,4 +176,4 @@ def _batches(weights: Array) -> Iterator[tuple[int, int]]:
     size = max(int(sums[-1]) // (_BATCHES_PER_THREAD * thread_count()), 64)
     is_cut = (np.diff(sums // size) > 0) | (weights[1:] >= size)
     bounds = [0, *(np.flatnonzero(is_cut) + 1).tolist(), len(weights)]
-    return iter(sorted(pairwise(bounds), key=lambda run: -weights[run[0] : run[1]].max()))
+    return Units(sorted(pairwise(bounds), key=lambda run: -weights[run[0] : run[1]].max()))

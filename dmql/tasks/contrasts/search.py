@@ -11,7 +11,7 @@ from dmql.kernels import memory
 from dmql.kernels.criteria import Criteria
 from dmql.kernels.incidence import Bitsets, Incidence
 from dmql.kernels.patterns import Allowance, Patterns, TooManyPatternsError
-from dmql.kernels.workers import check_stop, parallel_map, thread_count
+from dmql.kernels.workers import Units, check_stop, parallel_map, thread_count
 from dmql.planner.arrays import Array
 from dmql.planner.options import UNLIMITED
 from dmql.tasks.contrasts.found import Contrasts
@@ -110,7 +110,7 @@ class Search:
         shape = goal.shape._replace(
             min_length=max(shortest, goal.shape.min_length), max_length=longest
         )
-        waiting, unfinished = iter(units), []
+        waiting, unfinished = Units(units), []
 
         def work(_: int) -> None:
             walk = goal.walk(min(_FIRST_DEPTH, longest))

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from dmql.catalog.store import Entry
 from dmql.errors import Error
+from dmql.kernels.workers import Units
 from dmql.planner.arrays import Array
 from dmql.planner.context import counted, some
 from dmql.planner.features.feature import Feature
@@ -109,7 +110,7 @@ def _cross_validate(request: Request, entry: Entry, settings: Settings) -> pa.Ta
     for part in data.parts():
         count = min(settings["folds"], len(part))
         folds, most = assign_folds(part.target, count, settings["seed"]), max(most, count)
-        for fold in range(count if count > 1 else 0):
+        for fold in Units(range(count if count > 1 else 0)):
             held, rest = (part.take(np.flatnonzero((folds == fold) == own)) for own in (1, 0))
             trials.append(_try(fit(request, target, rest, []), target, held))
     if not trials:

@@ -11,7 +11,7 @@ from dmql.kernels.tree_boosting import add_steps, draw_rows
 from dmql.kernels.tree_growth import end_to_end, grow
 from dmql.kernels.tree_state import SQUARES, Growth
 from dmql.kernels.tree_walk import forest_of, voter
-from dmql.kernels.workers import parallel_map, slices
+from dmql.kernels.workers import Units, parallel_map, slices
 from dmql.language import tree as syntax
 from dmql.planner.method import Method
 from dmql.planner.options import Option
@@ -55,7 +55,7 @@ def _fit(training: Training) -> Ensemble:
     scores = np.repeat(starts[:, None], size, axis=1)
     voters, gains = [], np.zeros(len(examples.binned.columns))
     random = np.random.default_rng(settings["seed"])
-    for round_ in range(settings["trees"]):
+    for round_ in Units(range(settings["trees"])):
         expected = softmax(scores) if class_count > 2 else scores
         for slot in range(len(starts)):
             draw = partial(_rows, examples, expected[slot], slot, int(random.integers(2**62)))
