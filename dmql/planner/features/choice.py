@@ -40,7 +40,7 @@ def choose_features(
 ) -> list[Bound]:
     """A star leaves out the columns that the target reads, and those that only name the rows."""
     source = reader.source
-    listed = listed_attributes(selections, source, bind=partial(_bound, source))
+    listed = listed_inputs(selections, source)
     written = {selection.expression for selection in selections}
     starred = {e.name for e in listed if e.span not in written or _STAR.search(e.span.text)}
     if target:
@@ -73,6 +73,11 @@ def choose_features(
         listed = [e for e in listed if e.name not in keys]
     codes = named_as_keys - spreads.keys()  # Such as a store's id, whose size means nothing.
     return [Bound(feature, e) for e in listed for feature in _features(e, e.name in codes, reader)]
+
+
+def listed_inputs(selections: Sequence[tree.Selection], source: Source) -> list[Expression]:
+    """All that RELATED TO names. With GROUP BY, that may be aggregates."""
+    return listed_attributes(selections, source, bind=partial(_bound, source))
 
 
 def _bound(source: Source, selection: tree.Selection) -> list[Expression]:

@@ -124,7 +124,7 @@ class Reader:
         return Beside([*shown, *further], len(further), [places[sql] for sql in wanted])
 
     def _read(self, expressions: list[str], is_steady: bool) -> pa.Table:
-        self._note_keyless()
+        self.note_keyless()
         query = self.select(expressions)
         if is_steady and not self.source.keys and not self._keeps_order(query):
             query = f"FROM (\n{query}\n) AS _dmql_rows ORDER BY hash(_dmql_rows) ASC"
@@ -150,7 +150,7 @@ class Reader:
         step = _ORDERING_STEP.search(plan)
         return step is None or step["sort"] is not None
 
-    def _note_keyless(self) -> None:
+    def note_keyless(self) -> None:
         if self.source.keys:
             keyless = " OR ".join(f"{key.sql} IS NULL" for key in self.source.keys)
             counts = self.source.context.read(self.source.select(["count(*)"], keyless))
