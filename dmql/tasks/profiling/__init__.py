@@ -1,0 +1,1 @@
+"""What the statements that describe, compare and clean a table's columns and rows share."""
