@@ -17,7 +17,7 @@ PERIOD = re.compile(
     r"|(?P<quarter>\d{4}-Q[1-4])|(?P<year>\d{4})"
 )
 
-_LABELS = {
+LABELS = {
     "week": "strftime({0}, '%G-W%V')",
     "month": "strftime({0}, '%Y-%m')",
     "quarter": "coalesce(year({0}) || '-Q' || quarter({0}), {0}::VARCHAR)",
@@ -42,7 +42,7 @@ class TimeLadder(Ladder):
             return Level((self.attribute,))
         unit, time = self.names[index], self.attribute.sql
         finer = (_start(self.names[i], time) for i in range(1, index) if self.nests(i, index))
-        label = _LABELS.get(unit, "{0}").format
+        label = LABELS.get(unit, "{0}").format
         return Level((self.attribute,), partial(_start, unit), label, tuple(finer))
 
     @property
