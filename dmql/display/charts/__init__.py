@@ -1,0 +1,1 @@
+"""Results as Vega-Lite charts. Nothing here is imported until a chart is asked for."""

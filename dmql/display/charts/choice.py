@@ -1,0 +1,117 @@
+"""Chooses a result's picture, and draws it, with a panel for each partition."""
+
+import importlib
+import pkgutil
+import re
+import textwrap
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from dmql.display.charts import pictures, style
+from dmql.display.charts.chart import Chart
+from dmql.display.charts.marks import Spec
+from dmql.display.charts.picture import Figure, Fit, Picture
+from dmql.display.charts.subject import Subject
+from dmql.display.charts.words import first_of, label
+from dmql.errors import Error, nearest
+from dmql.result import Backdrop, Result
+
+_MOST_PANELS = 6
+_NOTE_WIDTH = 110
+_SCHEMA = "https://vega.github.io/schema/vega-lite/v5.json"
+_FILLER = re.compile(r"(?:charts?|plots?|diagrams?)$")
+
+
+class NoPictureError(Error):
+    """A result has no such picture, or none at all."""
+
+
+@cache
+def all_pictures() -> list[Picture]:
+    found: list[Picture] = []
+    for module in pkgutil.iter_modules(pictures.__path__):
+        own = getattr(importlib.import_module(f"{pictures.__name__}.{module.name}"), "PICTURE", ())
+        found += own if isinstance(own, tuple) else [own]
+    return found
+
+
+def chart_of(result: Result, name: str | None = None, least: Fit = Fit.POSSIBLE) -> Chart:
+    """The picture of that name, or else the one that DISPLAY AS names, or else the best."""
+    name, whole = name or result.picture, Subject.of(result.table, result.backdrop)
+    if not len(whole):
+        raise NoPictureError("The result has no rows to draw.")
+    panels, total = _panels(whole, result.backdrop)
+    fits = [(own.fits(panels[0][1] if own.is_by_partition else whole), own) for own in all_pictures()]
+    fitting = [own for fit, own in sorted(fits, key=lambda pair: -pair[0]) if fit >= least]
+    picture = _chosen(fitting, name)
+    if picture.is_by_partition and whole.partitions:
+        figure = _stacked([(heading, picture.draw(own)) for heading, own in panels], total)
+    else:
+        figure = picture.draw(whole)
+    title = _title(figure.title, " ".join(figure.notes))
+    spec = {"$schema": _SCHEMA, **figure.spec, "title": title, "config": style.CONFIG}
+    return Chart(spec, picture.name, _names(fitting))
+
+
+def _chosen(fitting: list[Picture], name: str | None) -> Picture:
+    wanted = _stem(name or "")
+    for picture in fitting:
+        if not wanted or wanted in map(_stem, picture.names):
+            return picture
+    if not fitting:
+        hint = "A chart needs a column of numbers, or a column whose values repeat."
+        raise NoPictureError("No chart fits this result.", hint=hint)
+    hint = f"This result can be drawn as: {', '.join(_names(fitting))}."
+    known = {_stem(own): own for picture in all_pictures() for own in picture.names}
+    if wanted in known:
+        raise NoPictureError(f"A {known[wanted]} chart does not fit this result.", hint=hint)
+    if slip := nearest(name or "", _names(fitting)):
+        hint = f"Did you mean {slip}?"
+    raise NoPictureError(f"There is no chart named {name}.", hint=hint)
+
+
+def _stem(name: str) -> str:
+    """So that `box plot`, `boxplot` and `Box Plots` are one name."""
+    return _FILLER.sub("", re.sub(r"[\W_]", "", name.lower())).removesuffix("s")
+
+
+def _names(fitting: list[Picture]) -> list[str]:
+    return list(dict.fromkeys(picture.name for picture in fitting))
+
+
+def _panels(whole: Subject, backdrop: Backdrop | None) -> tuple[list[tuple[str, Subject]], int]:
+    """The first partitions with their headings, and how many there are in all."""
+    if not (names := whole.partitions):
+        return [("", whole)], 1
+    codes = whole.codes(*names)
+    panels, total = [], int(codes.max()) + 1
+    for code in range(min(total, _MOST_PANELS)):
+        own = whole.take(np.flatnonzero(codes == code))
+        values = (own.head(1).text(name) for name in names)
+        heading = ", ".join(f"{value.name} = {value.values[0]}" for value in values)
+        part = Subject.of(own.table, backdrop)
+        panels.append((heading, replace(part, table=part.table.drop_columns(names))))
+    return panels, total
+
+
+def _stacked(panels: list[tuple[str, Figure]], total: int) -> Figure:
+    """What all panels say is said once."""
+    figures = [figure for _, figure in panels]
+    common = [note for note in figures[0].notes if all(note in own.notes for own in figures)]
+    is_alike = len({figure.title for figure in figures}) == 1
+    specs = []
+    for heading, figure in panels:
+        notes = " ".join(note for note in figure.notes if note not in common)
+        title = _title(heading if is_alike else f"{heading}: {figure.title}", notes)
+        specs.append(figure.spec | {"title": title | {"fontSize": 13, "offset": 8}})
+    apart = dict.fromkeys(("color", "fill", "stroke", "size", "opacity", "shape"), "independent")
+    spec = {"vconcat": specs, "resolve": {"scale": apart | {"strokeWidth": "independent"}}}
+    notes_above = [*common, *first_of(len(panels), total, "partitions")]
+    return Figure(spec, figures[0].title if is_alike else "By partition", notes_above)
+
+
+def _title(text: str, notes: str) -> Spec:
+    lines = [label(line) for line in textwrap.wrap(notes, _NOTE_WIDTH)]
+    return {"text": label(text), "limit": 900} | ({"subtitle": lines} if lines else {})

@@ -1,0 +1,1 @@
+"""The general plots that pictures are made of. Each gives layers, to which `marks.over` adds."""

@@ -1,0 +1,164 @@
+"""A result, as pictures read it."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.display.cells import cells_of
+from dmql.display.charts.marks import Array, Kind, Variable, numbers, texts
+from dmql.display.charts.words import label
+from dmql.errors import Error
+from dmql.result import Backdrop
+from dmql.sql import named_apart
+
+_PREFIX = b"dmql."
+
+
+@dataclass(frozen=True)
+class Subject:
+    table: pa.Table
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    """What the schema says of a mined result, without the prefix: `task`, `method`, `baskets`."""
+    fetch: Callable[[], pa.Table] | None = None
+
+    @staticmethod
+    def of(table: pa.Table, backdrop: Backdrop | None = None) -> "Subject":
+        metadata = {
+            key.removeprefix(_PREFIX).decode(): value.decode()
+            for key, value in (table.schema.metadata or {}).items()
+            if key.startswith(_PREFIX)
+        }
+        distinct = table.rename_columns(named_apart(table.column_names, ()))
+        return Subject(distinct, metadata, backdrop and (lambda: backdrop(table)))
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def task(self) -> str | None:
+        """Such as `CLUSTERS`. SQL over a result has none, so judge by columns where they tell."""
+        return self.metadata.get("task")
+
+    @property
+    def columns(self) -> list[str]:
+        return self.table.column_names
+
+    @property
+    def labels(self) -> list[str]:
+        """The columns that tell a mined result's rows apart."""
+        return [name for name in json.loads(self.metadata.get("labels", "[]")) if self.has(name)]
+
+    @property
+    def partitions(self) -> list[str]:
+        listed = json.loads(self.metadata.get("partitions", "[]"))
+        return [name for name in listed if self.has(name)]
+
+    @property
+    def has_backdrop(self) -> bool:
+        return self.fetch is not None
+
+    @cached_property
+    def backdrop(self) -> "Subject":
+        """The supporting rows that the task declares, fetched on first use."""
+        if self.fetch is None:
+            raise Error("This chart needs the statement that mined the result.")
+        return Subject.of(self.fetch())
+
+    def has(self, *names: str) -> bool:
+        return set(names) <= set(self.columns)
+
+    def has_numbers(self, *names: str) -> bool:
+        return self.has(*names) and all(self.kind(name) == "number" for name in names)
+
+    def has_lists(self, *names: str) -> bool:
+        return self.has(*names) and all(_depth(self.table[name].type) for name in names)
+
+    def kind(self, name: str) -> Kind:
+        own, types = self.table[name].type, pa.types
+        if types.is_integer(own) or types.is_floating(own) or types.is_decimal(own):
+            return "number"
+        return "time" if types.is_date(own) or types.is_timestamp(own) else "text"
+
+    def columns_of(self, kind: Kind) -> list[str]:
+        return [name for name in self.columns if self.kind(name) == kind]
+
+    def head(self, count: int) -> "Subject":
+        return replace(self, table=self.table.slice(0, count))
+
+    def take(self, rows: Array) -> "Subject":
+        """By their numbers, or by a flag for each."""
+        places = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
+        return replace(self, table=self.table.take(pa.array(places, pa.int64())))
+
+    def sample(self, count: int) -> "Subject":
+        """The same rows each time, in their order."""
+        if len(self) <= count:
+            return self
+        return self.take(np.sort(np.random.default_rng(0).choice(len(self), count, replace=False)))
+
+    def __getitem__(self, name: str) -> Variable:
+        """A column as numbers, times or text, whichever it holds."""
+        column = self.table[name]
+        match self.kind(name):
+            case "number":
+                return numbers(label(name), column.cast(pa.float64(), safe=False).to_numpy())
+            case "time":
+                moments = self._computed(name, "epoch(c0::TIMESTAMP) * 1000")
+                return Variable(label(name), "time", moments.to_numpy())
+        return self.text(name)
+
+    def text(self, name: str) -> Variable:
+        """Any column as labels: a list as `a, b`, and a list of lists as `a, b → c`."""
+        return texts(label(name), (label(_joined(value)) for value in self._spelled(name)))
+
+    def lists(self, name: str) -> list[list[str]]:
+        """A list column, with each element as a label."""
+        return [[label(_joined(own)) for own in value or ()] for value in self._spelled(name)]
+
+    def codes(self, *names: str) -> Array:
+        """Numbers the rows' combinations of these columns from 0, as they first occur."""
+        codes = np.zeros(len(self), np.int64)
+        for name in names:
+            column = self.table[name]
+            if pa.types.is_nested(column.type) or not _is_hashable(column.type):
+                column = self._computed(name, "c0::VARCHAR")
+            own = _numbered(column)
+            codes = _numbered(pa.chunked_array([codes * len(self) + own])) if codes.any() else own
+        return codes
+
+    def _spelled(self, name: str) -> list[Any]:
+        column = self.table[name]
+        if column.type not in (pa.string(), pa.list_(pa.string())):
+            column = self._computed(name, "c0::VARCHAR" + "[]" * _depth(column.type))
+        return column.to_pylist()
+
+    def _computed(self, name: str, sql: str) -> pa.ChunkedArray:
+        with cells_of(self.table.select([name])) as cells:
+            chunks = [batch.column(0) for batch in cells.batches([sql])]
+        return pa.chunked_array(chunks or [pa.array([], pa.float64())])
+
+
+def _is_hashable(arrow_type: pa.DataType) -> bool:
+    return bool(pa.types.is_primitive(arrow_type) or arrow_type in (pa.string(), pa.large_string()))
+
+
+def _numbered(column: pa.ChunkedArray) -> Array:
+    encoded = column.dictionary_encode("encode")
+    chunks = (chunk.indices.to_numpy() for chunk in encoded.chunks)
+    return np.concatenate([np.zeros(0, np.int64), *chunks])
+
+
+def _depth(arrow_type: pa.DataType) -> int:
+    is_list = pa.types.is_list(arrow_type) or pa.types.is_large_list(arrow_type)
+    return 1 + _depth(arrow_type.value_type) if is_list else 0
+
+
+def _joined(value: Any) -> str:
+    if not isinstance(value, list):
+        return "NULL" if value is None else value
+    return (" → " if any(isinstance(own, list) for own in value) else ", ").join(map(_joined, value))
