@@ -1,8 +1,13 @@
 """What one statement gives."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import pyarrow as pa
+
+Backdrop: TypeAlias = Callable[[pa.Table], pa.Table]
+"""From one partition's rows of a result, to the rows that a chart shows behind them."""
 
 
 @dataclass(frozen=True)
@@ -14,6 +19,9 @@ class Result:
     """False for statements such as CREATE and SET, whose table is at most a status."""
     display: str | None = None
     """What DISPLAY AS asks for."""
+    picture: str | None = None
+    """The kind of chart that it names, as `network` in DISPLAY AS network chart."""
+    backdrop: Backdrop | None = field(default=None, repr=False, compare=False)
 
     @staticmethod
     def nothing(notices: list[str] | None = None) -> "Result":

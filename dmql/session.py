@@ -6,12 +6,14 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
 from dmql.engines.duckdb_engine import Engine
 from dmql.engines.sql_errors import SqlError, pointing_at
 from dmql.errors import Error
 from dmql.language.quoting import mask
 from dmql.language.script import Parameters, Piece, split
-from dmql.result import Result
+from dmql.result import Backdrop, Result
 
 if TYPE_CHECKING:
     from dmql.statements.dispatch import Dispatcher
@@ -42,12 +44,21 @@ class Session:
             try:
                 result = next(results, None)
             finally:
-                federation = self._engine.federation
-                notices = federation.finish() if federation else []
+                notices = self._finish()
             if result is None:
                 return
             result.notices.extend(notices)
             yield result
+
+    def fetch(self, backdrop: Backdrop, rows: pa.Table) -> pa.Table:
+        try:
+            return backdrop(rows)
+        finally:
+            self._finish()
+
+    def _finish(self) -> list[str]:
+        federation = self._engine.federation
+        return federation.finish() if federation else []
 
     def _run_piece(self, piece: Piece) -> Iterator[Result]:
         error = self._engine.syntax_error(piece.span.text)

@@ -100,6 +100,8 @@ class Use:
     options: tuple[Option, ...] = ()
     alone: Callable[[Request, Entry, Settings], pa.Table] | None = None
     """What runs when no source is named. The request is that of the stored statement."""
+    backdrop: "Use | None" = None
+    """Runs in its place when a chart asks for what lies behind the result, such as scores."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,11 @@ class Task:
     """The condition on source rows, from saved details and a table of one result row."""
     drill: Callable[[Request, Entry, pa.Table], pa.Table] | None = None
     """Where no condition can say which: those rows themselves, from the stored statement."""
+    backdrop: Callable[[Request, Entry, pa.Table], pa.Table] | None = None
+    """What a chart shows behind a result, such as a sample of points. It runs only for a chart.
+
+    It gets one partition's rows of the result, and the source is narrowed to that partition.
+    """
     methods: tuple[Method, ...] = ()
     """What USING chooses from. The first is the default."""
     is_statement: bool = False

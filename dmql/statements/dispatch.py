@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,10 @@ from dmql.planner.arrays import strings, table_of, to_arrow
 from dmql.planner.context import Context
 from dmql.planner.subqueries import edited, run_subqueries
 from dmql.result import Result
-from dmql.statements import cubes, hierarchies, listings, stored
+from dmql.statements import backdrops, cubes, hierarchies, listings, stored
 from dmql.statements.databases import use_database
 from dmql.statements.drill_through import drill_through
-from dmql.statements.mining import Mined, display_kind, mine, parse_mine
+from dmql.statements.mining import Mined, display_kind, mine, parse_mine, picture_named
 from dmql.statements.navigation import navigate
 from dmql.statements.warehouses import declare_warehouses, define_warehouse
 
@@ -61,12 +62,31 @@ class Dispatcher:
             return Result.nothing()
         with self._running(statement.span) as context:
             table = self._table_of(statement, context)
+            fetch = self._fetch_for(statement, context)
         if table is None:
             return Result.nothing(context.notices)
-        display = display_kind(statement.clauses) if isinstance(statement, tree.Query) else None
+        clauses = statement.clauses if isinstance(statement, tree.Query) else tree.Clauses()
         if isinstance(statement, tree.Navigation) and self._last and not self._last.pivot:
-            display = display_kind(parse_mine(self._last.entry.statement).clauses)
-        return Result(table, context.notices, display=display)
+            clauses = parse_mine(self._last.entry.statement).clauses
+        return Result(
+            table,
+            context.notices,
+            display=display_kind(clauses),
+            picture=picture_named(clauses),
+            backdrop=fetch and partial(self._backdrop, fetch, statement.span, self._place),
+        )
+
+    def _fetch_for(self, statement: tree.Statement, context: Context) -> backdrops.Fetch | None:
+        if isinstance(statement, tree.Evaluate):
+            return backdrops.of_evaluation(statement, context)
+        if isinstance(statement, tree.Mine | tree.Navigation | tree.Refresh) and self._last:
+            return None if self._last.pivot else backdrops.of_mined(self._last.entry)
+        return None
+
+    def _backdrop(self, fetch: backdrops.Fetch, text: Span, place: str, rows: pa.Table) -> pa.Table:
+        with self._running(text) as context:
+            self._check_place(place, text)
+            return fetch(rows, context)
 
     def run_sql(self, sql: Span) -> Result:
         """Runs SQL that has mining statements in it."""
@@ -133,10 +153,14 @@ class Dispatcher:
         return mined.table
 
     def _recall(self, step: Span) -> Mined | None:
-        if self._last and self._last_place != self._place:
-            message = f"The last result was mined in {self._last_place}, and this is {self._place}."
-            raise Error(message, step, f"Go back with USE {self._last_place}.")
+        if self._last:
+            self._check_place(self._last_place, step)
         return self._last
+
+    def _check_place(self, place: str, step: Span) -> None:
+        if place != self._place:
+            message = f"The last result was mined in {place}, and this is {self._place}."
+            raise Error(message, step, f"Go back with USE {place}.")
 
     def _with_bindings(self, context: Context) -> Context:
         """USE HIERARCHY holds for one statement."""

@@ -3,9 +3,11 @@
 import pyarrow as pa
 
 from dmql.catalog.models import Models
+from dmql.catalog.store import Entry
 from dmql.errors import Error
 from dmql.language import tree
 from dmql.planner.context import Context, counted
+from dmql.planner.source import Source
 from dmql.sql import named_apart, quote_name
 from dmql.statements.mining import Mined, reopen, stored_request, task_of
 
@@ -31,17 +33,24 @@ def drill_through(statement: tree.DrillThrough, last: Mined | None, context: Con
         return task.drill(stored_request(entry, context), entry, row)
     assert task.rows_behind
     _, source, _ = reopen(entry, context)
-    values = engine.expose(row)
     conditions = [
+        *in_partition_of(row, source, entry),
+        task.rows_behind(source, entry.details, row),
+    ]
+    table = source.context.read(source.rows(*conditions))
+    return table.rename_columns(named_apart(table.column_names, ()))
+
+
+def in_partition_of(row: pa.Table, source: Source, entry: Entry) -> list[str]:
+    """The conditions that keep a source to the partition of one row of a result."""
+    values = source.context.engine.expose(row)
+    return [
         f"{partition.sql} IS NOT DISTINCT FROM (SELECT {quote_name(name)} FROM {values})"
         for partition, name in zip(
             source.partitions, entry.details["partition_columns"], strict=True
         )
         if name in row.column_names
     ]
-    conditions.append(task.rows_behind(source, entry.details, row))
-    table = source.context.read(source.rows(*conditions))
-    return table.rename_columns(named_apart(table.column_names, ()))
 
 
 def _check_row(statement: tree.DrillThrough, size: int) -> None:

@@ -27,6 +27,7 @@ from dmql.planner.task import COMMON_CLAUSES, Outcome, Request, Task
 from dmql.tasks import find_task, task_named
 
 _DISPLAYS = ("table", "rules", "tree", "crosstab", "chart")
+_CHART_WORDS = ("chart", "plot", "diagram", "histogram", "dendrogram", "map", "matrix")
 _NAMED_PARTITIONS = 3
 
 
@@ -109,6 +110,8 @@ def check_clauses(clauses: tree.Clauses, allowed: Container[str], statement: str
 
 def display_kind(clauses: tree.Clauses) -> str | None:
     """One of the words after DISPLAY AS says what to show, as in `decision tree` or `pie chart`."""
+    if any(word.text.lower().removesuffix("s").endswith(_CHART_WORDS) for word in clauses.display):
+        return "chart"
     for word in clauses.display:
         for kind in _DISPLAYS:
             if word.text.lower().removesuffix("s") == kind.removesuffix("s"):
@@ -116,6 +119,12 @@ def display_kind(clauses: tree.Clauses) -> str | None:
     if clauses.display:
         raise unknown("display", clauses.display[0].text, _DISPLAYS, clauses.display[0].span)
     return None
+
+
+def picture_named(clauses: tree.Clauses) -> str | None:
+    """The kind of chart after DISPLAY AS, which only the drawing can judge."""
+    words = [w.text for w in clauses.display if w.text.lower() not in ("chart", "charts")]
+    return " ".join(words) if words and display_kind(clauses) == "chart" else None
 
 
 def mine(statement: tree.Mine, context: Context, earlier: Sequence[Any] = ()) -> Mined:
@@ -176,8 +185,18 @@ def mine(statement: tree.Mine, context: Context, earlier: Sequence[Any] = ()) ->
         if not context.engine.is_explaining:
             is_same = list(map(id, earlier)) == [id(outcome.model) for outcome in outcomes]
             models.Models(context.engine).save(entry, table, keeps_parameters=is_same)
-    described = {f"dmql.{k}": v for k, v in metadata.items()} | {"dmql.labels": json.dumps(labels)}
-    return Mined(table.replace_schema_metadata(described), entry)
+    return Mined(described(table, entry), entry)
+
+
+def described(table: pa.Table, entry: Entry) -> pa.Table:
+    """A result, with how it was mined in its schema's metadata."""
+    partitions = entry.details["partition_columns"]
+    metadata = entry.details["metadata"] | {
+        "task": entry.details["task"],
+        "partitions": json.dumps(partitions),
+        "labels": json.dumps(partitions + entry.details["view"]["labels"]),
+    }
+    return table.replace_schema_metadata({f"dmql.{k}": v for k, v in metadata.items()})
 
 
 def _notices(outcomes: list[Outcome], names: list[str], values: list[pa.Array]) -> list[str]:

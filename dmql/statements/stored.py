@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pyarrow as pa
 
@@ -34,7 +35,9 @@ def use_model(statement: tree.Apply | tree.Evaluate, context: Context) -> pa.Tab
     return table.replace_schema_metadata({"dmql.statement": statement.span.text})
 
 
-def use_in_place(statement: tree.Apply | tree.Evaluate, context: Context) -> pa.Table | str:
+def use_in_place(
+    statement: tree.Apply | tree.Evaluate, context: Context, *, for_backdrop: bool = False
+) -> pa.Table | str:
     """Rows that stay on a cluster are given as a query."""
     clauses, is_apply = statement.clauses, isinstance(statement, tree.Apply)
     verb = "APPLY" if is_apply else "EVALUATE"
@@ -46,6 +49,8 @@ def use_in_place(statement: tree.Apply | tree.Evaluate, context: Context) -> pa.
         raise Error(message, statement.model.span, "It takes stored rules, sequences and models.")
     check_clauses(clauses, task.clauses & {"sequence_by"}, verb)
     settings = Settings(use.options, clauses.options, None)
+    if for_backdrop and use.backdrop:  # ORDER BY and LIMIT are about the result's own rows.
+        use, clauses = use.backdrop, replace(clauses, order_by=(), limit=None)
     if clauses.source is not None:
         source = Source(statement.span, clauses, context, model.details)
         table = use.run(Request(statement, source, settings, method=method_of(model)), model)

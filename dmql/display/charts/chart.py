@@ -1,15 +1,11 @@
 """A finished chart, and the files that it can become."""
 
-import json
 import os
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import vl_convert
-
-from dmql.errors import Error
 
 
 @dataclass(frozen=True, repr=False)

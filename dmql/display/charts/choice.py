@@ -43,7 +43,9 @@ def chart_of(result: Result, name: str | None = None, least: Fit = Fit.POSSIBLE)
     if not len(whole):
         raise NoPictureError("The result has no rows to draw.")
     panels, total = _panels(whole, result.backdrop)
-    fits = [(own.fits(panels[0][1] if own.is_by_partition else whole), own) for own in all_pictures()]
+    fits = [
+        (own.fits(panels[0][1] if own.is_by_partition else whole), own) for own in all_pictures()
+    ]
     fitting = [own for fit, own in sorted(fits, key=lambda pair: -pair[0]) if fit >= least]
     picture = _chosen(fitting, name)
     if picture.is_by_partition and whole.partitions:

@@ -178,6 +178,9 @@ def _tooltips(tips: Sequence[Variable]) -> list[str]:
 def _time_text(milliseconds: float) -> str:
     if not math.isfinite(milliseconds):
         return "NULL"
-    return str(np.datetime64(round(milliseconds), "ms")).replace("T", " ").removesuffix(
-        ".000"
-    ).removesuffix(" 00:00:00")
+    return (
+        str(np.datetime64(round(milliseconds), "ms"))
+        .replace("T", " ")
+        .removesuffix(".000")
+        .removesuffix(" 00:00:00")
+    )

@@ -161,4 +161,6 @@ def _depth(arrow_type: pa.DataType) -> int:
 def _joined(value: Any) -> str:
     if not isinstance(value, list):
         return "NULL" if value is None else value
-    return (" → " if any(isinstance(own, list) for own in value) else ", ").join(map(_joined, value))
+    return (" → " if any(isinstance(own, list) for own in value) else ", ").join(
+        map(_joined, value)
+    )

@@ -34,7 +34,10 @@ def bars(
     known = values.values[values.is_known]
     low, high = known.min(initial=0), known.max(initial=0)
     room = 0.12 * (high - low) or 1  # For the captions.
-    scale = {"domain": [low - room * (low < 0), high + room * (high > 0 or low == 0)], "nice": False}
+    scale = {
+        "domain": [low - room * (low < 0), high + room * (high > 0 or low == 0)],
+        "nice": False,
+    }
     lengths = values.using(scale=scale)
     bar = marks("bar", tips, y=rows, x=lengths, yOffset=offset, color=colours)
     ends = lengths.like(np.where(values.is_known, values.values, 0))

@@ -34,16 +34,24 @@ def heat_map(
     across, down = _members(columns), _members(rows)
     needed = max(map(len, captions.values)) * _LETTER + 12
     is_written = needed * len(across) <= _WIDEST
-    width = max(needed, min(72, 480 / len(across))) if is_written else min(28, _WIDEST / len(across))
+    width = (
+        max(needed, min(72, 480 / len(across))) if is_written else min(28, _WIDEST / len(across))
+    )
     height = min(36, max(16, 420 / len(down)))
     is_level = max(map(len, across)) * _LETTER <= width
-    x = columns.using(axis={"orient": "top", "labelAngle": 0 if is_level else -40, "labelLimit": 170})
+    x = columns.using(
+        axis={"orient": "top", "labelAngle": 0 if is_level else -40, "labelLimit": 170}
+    )
     colours = style.DIVERGING if is_diverging else style.RISING
     scale = {"domain": [float(low), float(high)], "range": colours, "clamp": True, "nice": False}
     length = min(200, max(80, height * len(down) - 20))
     fill = values.using(scale=scale | {"interpolate": "lab"}, legend={"gradientLength": length})
     cell = {"type": "rect", "stroke": "white", "strokeWidth": 1}
-    depth = np.abs(values.values) / high if is_diverging else (values.values - low) / (high - low or np.inf)
+    depth = (
+        np.abs(values.values) / high
+        if is_diverging
+        else (values.values - low) / (high - low or np.inf)
+    )
     is_dark = (depth > 0.55) | (low == high)
     inks = texts("", np.where(is_dark & values.is_known, "white", style.INK).tolist())
     return layers(

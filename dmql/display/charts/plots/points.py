@@ -62,7 +62,7 @@ def scatter_matrix(columns: Sequence[Variable], colours: Variable | None = None)
         heading = {"text": y.name, "fontSize": 12, "fontWeight": "normal", "offset": 3}
         cells.append(own | {"title": heading | {"frame": "group", "limit": side}})
         rows.append({"hconcat": cells, "spacing": 14, "bounds": "flush"})
-    return {"vconcat": rows, "spacing": 20, "bounds": "flush"}
+    return {"vconcat": rows, "spacing": 0}
 
 
 def _loose(variable: Variable) -> Variable:
