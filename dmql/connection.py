@@ -3,10 +3,9 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from types import TracebackType
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -18,12 +17,12 @@ from dmql.language.script import Parameters
 from dmql.result import Result
 from dmql.session import Session
 from dmql.sql import literal, quote_name
+from dmql.statement_thread import StatementThread
 
 Returned = TypeVar("Returned")
 
 WAREHOUSE = "warehouse"
 """The name of the one that `connect` is given."""
-_POLL_SECONDS = 0.05
 
 
 class Connection:
@@ -36,7 +35,7 @@ class Connection:
         """What the last call left out, chose or assumed."""
         self._engine = Engine(database, is_borrowed=is_borrowed, is_read_only=is_read_only)
         self._session = Session(self._engine)
-        self._worker: ThreadPoolExecutor | None = ThreadPoolExecutor(1, "dmql-statement")
+        self._worker = StatementThread()
         self._keeps_thread = False
 
     def execute(self, text: str, params: Parameters | None = None) -> pa.Table:
@@ -92,10 +91,9 @@ class Connection:
 
     def close(self) -> None:
         """Closes the database too, unless it was handed to `connect` open."""
-        if self._worker:
+        if not self._worker.is_closed:
             self._engine.interrupt()
-            self._worker.shutdown()
-            self._worker = None
+            self._worker.close()
             if self._engine.federation:
                 self._engine.federation.close()
             if not self._engine.is_borrowed:
@@ -114,31 +112,20 @@ class Connection:
 
     def _begin_call(self) -> None:
         self.notices = []
-        self._engine.stop.clear()
+        if self._engine.stop.is_set():  # Clearing takes a lock that Ctrl-C could leave held.
+            self._engine.stop.clear()
 
     def _interruptibly(self, work: Callable[[], Returned]) -> Returned:
         """DuckDB ignores Ctrl-C during long joins, so another thread works while this one waits."""
-        if self._worker is None:
+        if self._worker.is_closed:
             raise Error("The connection is closed.")
         if self._keeps_thread:
             return work()
-        try:
-            running = self._worker.submit(work)
-            self._wait_for(running)
-        except BaseException:
-            self._engine.interrupt()
-            self._wait_for(self._worker.submit(lambda: None))  # It follows the work, if that began.
-            raise
-        if isinstance(error := running.exception(), Error):
-            raise error.with_traceback(None)
-        return running.result()
+        return self._worker.run(work, self._engine.interrupt, self._poll)
 
-    def _wait_for(self, running: Future[Any]) -> None:
-        while not running.done():
-            with suppress(TimeoutError):
-                running.exception(_POLL_SECONDS)
-            if self._engine.stop.is_set():  # DuckDB forgets one that lands between two queries.
-                self._engine.interrupt()
+    def _poll(self) -> None:
+        if self._engine.stop.is_set():  # DuckDB forgets one that lands between two queries.
+            self._engine.interrupt()
 
 
 def is_warehouse(target: object) -> bool:

@@ -91,7 +91,8 @@ class Engine:
         return self.steps is not None
 
     def interrupt(self) -> None:
-        self.stop.set()
+        if not self.stop.is_set():  # Setting takes a lock that Ctrl-C could leave held.
+            self.stop.set()
         with self._lock:  # Never the clean-up that follows.
             if self._is_running:
                 self.database.interrupt()
