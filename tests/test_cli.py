@@ -118,8 +118,9 @@ def test_errors_cannot_drive_the_terminal(run):
         (["orders.csv", "./orders.csv"], "would both be the table orders"),
         (["orders.csv", "-o", "./orders.csv"], "would overwrite the input"),
         (["new.duckdb", "-o", "missing/out.csv"], "Cannot write missing/out.csv"),
-        (["-o", "out.parquet"], "does not write .parquet"),
-        (["-o", "."], "Is a directory"),
+        (["-o", "out.duckdb"], "does not write .duckdb"),
+        (["-o", "."], "it is a folder"),
+        (["--format", "xlsx"], "needs a file"),
     ],
 )
 def test_a_slip_is_explained_and_changes_no_file(run, arguments, message):

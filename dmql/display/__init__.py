@@ -10,17 +10,23 @@ FORMATS = ("table", "csv", "json", "markdown")
 
 
 def render(
-    table: pa.Table, form: str, *, display: str | None = None, max_rows: int | None = None
+    table: pa.Table,
+    form: str,
+    *,
+    display: str | None = None,
+    max_rows: int | None = None,
+    is_raw: bool = False,
 ) -> Iterator[str]:
     """The result in one of `FORMATS`, in pieces.
 
     `display` (the word after DISPLAY AS) and `max_rows` shape only the format `table`.
+    With `is_raw`, CSV leaves text that a spreadsheet would run as it is.
     """
     match form:
         case "table":
             return aligned.text_table(table, display, max_rows)
         case "csv":
-            return records.csv(table)
+            return records.csv(table, is_raw=is_raw)
         case "json":
             return records.json(table)
         case "markdown":

@@ -7,9 +7,8 @@ from itertools import repeat, zip_longest
 from typing import Any
 
 import pyarrow as pa
-from duckdb.sqltypes import DuckDBPyType
 
-from dmql.display.cells import Column, cells_of
+from dmql.display.cells import Column, cells_of, item_text
 from dmql.display.dendrogram import dendrogram_lines, is_dendrogram
 from dmql.display.escape import markdown_cell, one_line
 from dmql.display.summaries import as_rules, crosstab
@@ -19,7 +18,6 @@ _RESHAPED = {"crosstab": crosstab, "rules": as_rules}
 _GAP = "  "
 _LEAVES_SHOWN = 200
 _PLAN_SCHEMAS = (["step", "engine", "detail"], ["explain_key", "explain_value"])
-_AMBIGUOUS_ITEM = r"""'(?i)^$|^null$|^\s|\s$|[][{},''"]|=>'"""
 _PLAIN_FLOATS = (1e-4, 1e15)
 
 
@@ -117,21 +115,8 @@ def _readable(column: Column) -> str:
     if column.is_float:
         return f"{column.sql}::VARCHAR::DOUBLE" if column.type.id == "float" else column.sql
     if column.type.id == "list":
-        return _item_text(column.sql, column.type)
+        return item_text(column.sql, column.type)
     return f"coalesce({column.sql}::VARCHAR, 'NULL')"
-
-
-def _item_text(item: str, item_type: DuckDBPyType) -> str:
-    """SQL for an item or a list of them, in quotes only where it could be misread without."""
-    text = f"{item}::VARCHAR"
-    if item_type.id == "varchar":
-        quoted = f"'''' || replace({item}, '''', '''''') || ''''"
-        text = f"if(regexp_matches({item}, {_AMBIGUOUS_ITEM}), {quoted}, {item})"
-    elif item_type.id == "list":
-        element = _item_text(f"{item}_", item_type.child)
-        texts = f"list_transform({item}, lambda {item}_: {element})"
-        text = f"'[' || array_to_string({texts}, ', ') || ']'"
-    return f"coalesce({text}, 'NULL')"
 
 
 def _rounded(numbers: list[float | None]) -> list[str]:

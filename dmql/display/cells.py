@@ -15,6 +15,7 @@ from duckdb.sqltypes import DuckDBPyType
 from dmql.sql import literal
 
 _BATCH_ROWS = 50_000
+_AMBIGUOUS_ITEM = r"""'(?i)^$|^null$|^\s|\s$|[][{},''"]|=>'"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +55,10 @@ class Cells:
     def batches(self, expressions: Iterable[str]) -> Iterator[pa.RecordBatch]:
         yield from self._relation.select(", ".join(expressions)).to_arrow_reader(_BATCH_ROWS)
 
+    def copy(self, expressions: Iterable[str], path: str, options: str) -> None:
+        self._relation.select(", ".join(expressions)).create_view("shown")
+        self._con.execute(f"COPY shown TO {literal(path)} ({options})")
+
 
 @contextmanager
 def cells_of(table: pa.Table) -> Iterator[Cells]:
@@ -62,6 +67,31 @@ def cells_of(table: pa.Table) -> Iterator[Cells]:
         if zone := _time_zone(table.schema.types):
             con.execute(f"SET TimeZone = {literal(zone)}")
         yield Cells(con, table)
+
+
+def item_text(item: str, item_type: DuckDBPyType) -> str:
+    """SQL for an item or a list of them, in quotes only where it could be misread without."""
+    text = f"{item}::VARCHAR"
+    if item_type.id == "varchar":
+        quoted = f"'''' || replace({item}, '''', '''''') || ''''"
+        text = f"if(regexp_matches({item}, {_AMBIGUOUS_ITEM}), {quoted}, {item})"
+    elif item_type.id == "list":
+        element = item_text(f"{item}_", item_type.child)
+        texts = f"list_transform({item}, lambda {item}_: {element})"
+        text = f"'[' || array_to_string({texts}, ', ') || ']'"
+    return f"coalesce({text}, 'NULL')"
+
+
+def distinct(names: list[str]) -> list[str]:
+    """The names, with a suffix on each repeat: parsers keep only one value for a key."""
+    keys: list[str] = []
+    for name in names:
+        key, copy = name, 0
+        while key in keys or (copy and key in names):
+            copy += 1
+            key = f"{name}_{copy}"
+        keys.append(key)
+    return keys
 
 
 def _time_zone(types: Iterable[pa.DataType]) -> str | None:

@@ -1,12 +1,12 @@
 """CSV and JSON: every row at full precision, for other programs to read."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from json import dumps
 
 import pyarrow as pa
 
-from dmql.display.cells import Column, cells_of
+from dmql.display.cells import Column, cells_of, distinct
 from dmql.sql import literal
 
 _log = logging.getLogger("dmql")
@@ -19,21 +19,23 @@ _JSON_TOKEN = r"""'"(?:[^"\\]|\\.)*"|-?Infinity|NaN|.'"""
 _MAY_HOLD_FLOATS = ("FLOAT", "DOUBLE", "VARIANT")
 
 
-def csv(table: pa.Table) -> Iterator[str]:
+def csv(table: pa.Table, *, is_raw: bool = False) -> Iterator[str]:
     """A header and one record a row. NULL is an empty field, and empty text is a quoted one."""
     with cells_of(table) as cells:
+        spell = _csv_quoted if is_raw else _csv_text
         names = [literal(column.name) for column in cells.columns]
-        header, guarded = cells.constants(_csv_record(list(map(_csv_text, names)), names))
+        header, guarded = cells.constants(_csv_record(map(spell, names), [] if is_raw else names))
         yield f"{header}\n"
 
+        fields = [_csv_field(column, spell) for column in cells.columns]
         texts = [f"{c.sql}::VARCHAR" for c in cells.columns if not (c.is_number or c.is_nested)]
-        for batch in cells.batches(_csv_record(list(map(_csv_field, cells.columns)), texts)):
+        for batch in cells.batches(_csv_record(fields, [] if is_raw else texts)):
             yield "\n".join(batch.column(0).to_pylist()) + "\n"
             guarded = guarded or batch.column(1).true_count > 0
     if guarded:
         _log.warning(
             "Text that a spreadsheet would run as a formula was written with a leading apostrophe. "
-            "--format json writes it unchanged."
+            "--raw writes it unchanged."
         )
 
 
@@ -41,7 +43,7 @@ def json(table: pa.Table) -> Iterator[str]:
     """One line: an array with an object for each row."""
     with cells_of(table) as cells:
         members = []
-        for index, key in enumerate(_distinct(table.column_names)):
+        for index, key in enumerate(distinct(table.column_names)):
             label = f"{',' if index else '{'}{dumps(key, ensure_ascii=False)}:"
             members += [literal(label), f"coalesce({_json_value(cells.columns[index])}, 'null')"]
         yield "["
@@ -50,18 +52,18 @@ def json(table: pa.Table) -> Iterator[str]:
         yield "]\n"
 
 
-def _csv_record(fields: list[str], texts: list[str]) -> list[str]:
+def _csv_record(fields: Iterable[str], texts: list[str]) -> list[str]:
     """SQL for the record, and for whether any of its texts had to be guarded."""
     record = ", ',', ".join(fields)
     return [f"concat({record})", " OR ".join(["false", *map(_is_formula, texts)])]
 
 
-def _csv_field(column: Column) -> str:
+def _csv_field(column: Column, spell: Callable[[str], str]) -> str:
     if column.is_number:
         return column.sql
     if column.is_nested:
         return _csv_quoted(_json_value(column))
-    return _csv_text(f"{column.sql}::VARCHAR")
+    return spell(f"{column.sql}::VARCHAR")
 
 
 def _csv_text(text: str) -> str:
@@ -88,15 +90,3 @@ def _json_value(column: Column) -> str:
             if(token IN ('Infinity', '-Infinity', 'NaN'), '"' || token || '"', token))"""
         return f"if(regexp_matches({text}, 'Infinity|NaN'), array_to_string({tokens}, ''), {text})"
     return text
-
-
-def _distinct(names: list[str]) -> list[str]:
-    """The names, with a suffix on each repeat: parsers keep only one value for a key."""
-    keys: list[str] = []
-    for name in names:
-        key, copy = name, 0
-        while key in keys or (copy and key in names):
-            copy += 1
-            key = f"{name}_{copy}"
-        keys.append(key)
-    return keys

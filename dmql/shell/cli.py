@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from dmql import Connection, Error
-from dmql.display import FORMATS
-from dmql.shell.output import Printer, format_of, printing_to, report, tell
+from dmql.shell.destinations import FORMATS, destination, format_of
+from dmql.shell.output import Printer, report, tell
 from dmql.shell.targets import Script, Targets, opened, script_text, sort_targets
 
 _BROKEN_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
@@ -76,6 +76,7 @@ def _parser() -> argparse.ArgumentParser:
     add("-c", dest="commands", action="append", default=[], metavar="TEXT", help="run statements")
     add("--format", choices=FORMATS, help="default: by the extension of -o, or else table")
     add("-o", dest="output", metavar="FILE", help="write the results to a file")
+    add("--raw", action="store_true", help="in CSV, leave text that looks like a formula as it is")
     add("--read-only", action="store_true", help="open databases without changing them")
     add("--demo", action="store_true", help="load a small retail warehouse; alone, give a tour")
     add("--version", action="store_true", help="show the version and exit")
@@ -96,7 +97,7 @@ def _run(options: argparse.Namespace) -> None:
         _check_output(options.output, options.targets, scripts)
 
     with (
-        printing_to(options.output, form) as printer,
+        destination(options.output, form, is_raw=options.raw) as printer,
         opened(targets, read_only=options.read_only) as con,
     ):
         if options.demo:

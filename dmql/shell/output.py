@@ -1,24 +1,16 @@
-"""Where results and messages go: results to a stream or a file, all else to standard error."""
+"""Prints results to a stream, and all else to standard error."""
 
-import os
-import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from secrets import token_hex
 from typing import TextIO
+
+import duckdb
 
 from dmql import Error, Result
 from dmql.display import render
 from dmql.display.escape import printable
 
 _TERMINAL_ROWS = 40
-_FORMAT_OF_SUFFIX = {".csv": "csv", ".json": "json", ".md": "markdown", ".markdown": "markdown"}
-_OTHER_FORMATS = (
-    ".db", ".ddb", ".duckdb", ".gz", ".html", ".jsonl", ".ndjson", ".parquet", ".tsv", ".xlsx",
-)  # fmt: skip
 
 
 @dataclass(slots=True)
@@ -27,6 +19,7 @@ class Printer:
 
     stream: TextIO
     form: str
+    is_raw: bool = False
     results: int = 0
 
     def show(self, result: Result) -> None:
@@ -41,7 +34,9 @@ class Printer:
             self.stream.write("\n")
         self.results += 1
         max_rows = _TERMINAL_ROWS if on_terminal else None
-        pieces = render(result.table, self.form, display=result.display, max_rows=max_rows)
+        pieces = render(
+            result.table, self.form, display=result.display, max_rows=max_rows, is_raw=self.is_raw
+        )
         self.stream.writelines(map(printable, pieces) if on_terminal else pieces)
         self.stream.flush()
 
@@ -52,8 +47,7 @@ def tell(message: str) -> None:
 
 def report(failure: BaseException) -> int:
     """Say what went wrong, and return the exit status that goes with it."""
-    # DuckDB wraps the KeyboardInterrupt when Ctrl-C arrives while it is at work.
-    if KeyboardInterrupt in (type(failure), type(failure.__cause__), type(failure.__context__)):
+    if _is_interrupt(failure):
         tell("Interrupted.")
         return 130
     if isinstance(failure, Error):
@@ -68,47 +62,10 @@ def report(failure: BaseException) -> int:
     return 1
 
 
-def format_of(path: str | None) -> str:
-    """The format that an output file's name asks for."""
-    suffix = Path(path or "").suffix.lower()
-    if suffix in _OTHER_FORMATS:
-        raise Error(
-            f"-o does not write {suffix} files.",
-            hint="Name the file .csv, .json, .md or .txt. "
-            "For Parquet, run COPY (...) TO 'result.parquet'.",
-        )
-    return _FORMAT_OF_SUFFIX.get(suffix, "table")
-
-
-@contextmanager
-def printing_to(path: str | None, form: str) -> Iterator[Printer]:
-    """A printer to standard output, or to a file that is replaced only if all goes well."""
-    if path is None:
-        yield Printer(sys.stdout, form)
-        return
-    if path in ("/dev/stdout", "/dev/stderr") or (Path(path).exists() and not Path(path).is_file()):
-        # A device or a pipe cannot be replaced, only written to.
-        with Path(path).open("a", encoding="utf-8", newline="") as stream:
-            yield Printer(stream, form)
-        return
-
-    file = Path(path).resolve()
-    if file.exists() and not os.access(file, os.W_OK):
-        raise Error(f"Cannot write {path}: the file is read-only.")
-    draft = file.with_name(f".dmql-{token_hex(6)}.tmp")
-    try:
-        draft.touch(exist_ok=False)
-    except OSError as error:
-        raise Error(f"Cannot write {path}: {error.strerror}.") from None
-    try:
-        if file.exists():
-            shutil.copymode(file, draft)
-        with draft.open("w", encoding="utf-8", newline="") as stream:
-            printer = Printer(stream, form)
-            yield printer
-        if printer.results:
-            draft.replace(file)
-        else:
-            tell(f"Note: No statement returned a result, so {path} was not written.")
-    finally:
-        draft.unlink(missing_ok=True)
+def _is_interrupt(failure: BaseException | None) -> bool:
+    """DuckDB wraps the KeyboardInterrupt, or replaces it, if Ctrl-C arrives while it is at work."""
+    if failure is None:
+        return False
+    is_replaced = isinstance(failure, RuntimeError) and str(failure) == "Query interrupted"
+    is_own = isinstance(failure, KeyboardInterrupt | duckdb.InterruptException)
+    return is_own or is_replaced or _is_interrupt(failure.__cause__ or failure.__context__)
