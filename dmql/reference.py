@@ -1,72 +1,42 @@
-"""Writes the reference page from what the tasks declare."""
+"""Writes the reference page from the topics that HELP shows."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from fractions import Fraction
+from collections.abc import Iterable, Iterator
 
-from dmql.planner.options import UNLIMITED, Option, show_share
-from dmql.planner.task import Task
-from dmql.tasks import all_tasks
+from dmql.help import topics
+from dmql.help.topic import Topic, as_code, default_of
+from dmql.planner.options import Option
 
 _PREFACE = """\
 # Reference
 
-Generated from the code by `python -m dmql.reference`. [The language](language.md) describes the
-clauses that all kinds share. `FIND` can stand for `MINE`."""
+Generated from the code by `python -m dmql.reference`. `HELP topic` shows the same in the shell. The
+kinds of mining come first, then the clauses that they share, then the other statements. `FIND` can
+stand for `MINE`. Each example runs on [the demo's tables](demo.md)."""
 
 
 def page() -> str:
-    sections = (paragraph for task in all_tasks().values() for paragraph in _section(task))
+    sections = (paragraph for topic in topics() for paragraph in _section(topic) if paragraph)
     return "\n\n".join([_PREFACE, *sections]) + "\n"
 
 
-def _section(task: Task) -> Iterator[str]:
-    yield f"## {task.title}"
-    yield task.summary
-    facts = {
-        "Also written": task.names[1:],
-        "Modifiers": task.modifiers,
-        "Result columns": task.columns,
-        "Main threshold": [task.main_threshold] if task.main_threshold else [],
-    }
-    yield _facts(facts)
-    yield _option_table(task.options)
-    for verb, use in (("APPLY", task.apply), ("EVALUATE", task.evaluate)):
-        if use and use.options:
-            yield f"`{verb}` takes:"
-            yield _option_table(use.options)
-    for method in task.methods:
-        yield f"### {task.title} USING {method.name}"
-        yield method.summary + " This is the default." * (method is task.methods[0])
-        if method.names[1:] or method.columns:
-            yield _facts({"Also written": method.names[1:], "Result columns": method.columns})
-        if method.options:
-            yield _option_table(method.options)
-
-
-def _facts(facts: Mapping[str, Sequence[str]]) -> str:
-    return "\n".join(f"- {title}: {_code(words)}" for title, words in facts.items() if words)
+def _section(topic: Topic) -> Iterator[str]:
+    yield f"{'###' if topic.is_method else '##'} {topic.title}"
+    yield topic.summary
+    yield topic.form and f"```text\n{topic.form}\n```"
+    yield "\n".join(f"- {title}: {as_code(words)}" for title, words in topic.facts.items() if words)
+    for verb, options in topic.options.items():
+        if options:
+            yield verb and f"`{verb}` takes:"
+            yield _option_table(options)
+    yield f"```sql\n{topic.example}\n```"
 
 
 def _option_table(options: Iterable[Option]) -> str:
     rows = (
-        f"| `{option.name}` | {option.summary} | {_default(option)} | {'yes' * option.takes_for} |"
-        for option in options
+        f"| `{own.name}` | {own.summary} | {default_of(own)} | {'yes' * own.takes_for} |"
+        for own in options
     )
     return "\n".join(["| Option | Meaning | Default | Takes `FOR` |", "|---|---|---|---|", *rows])
-
-
-def _default(option: Option) -> str:
-    if isinstance(option.default, bool | str):
-        return str(option.default).lower()
-    if isinstance(option.default, Fraction):
-        return show_share(option.default)
-    if isinstance(option.default, tuple):
-        return _code(option.default)
-    return "" if option.default in (None, UNLIMITED) else f"{option.default:,}"
-
-
-def _code(words: Iterable[str]) -> str:
-    return ", ".join(word if word.startswith("the ") else f"`{word}`" for word in words)
 
 
 if __name__ == "__main__":

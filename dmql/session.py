@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from dmql.engines.duckdb_engine import Engine
 from dmql.engines.sql_errors import SqlError, pointing_at
-from dmql.errors import Error
+from dmql.errors import Error, Span
 from dmql.language.quoting import mask
 from dmql.language.script import Parameters, Piece, split
 from dmql.result import Backdrop, Result
@@ -23,6 +23,7 @@ MOST_DMQL_CHARACTERS = 1_000_000
 # These are valid SQL too. DMQL's USE does all that SQL's does, and SHOW goes to a table if any.
 _USE = re.compile(r'USE\s+(\w+|"_*")', re.IGNORECASE)
 _SHOW = re.compile(r"SHOW\s+(MODELS|HIERARCHIES|DIMENSIONS|CUBES|WAREHOUSES)", re.IGNORECASE)
+_HELP = re.compile(r"HELP(\s+|\Z)", re.IGNORECASE)
 _EXPLAIN = re.compile(r"EXPLAIN\s+", re.IGNORECASE)
 _MISSING = re.compile(r"(?:Catalog|schema) .*does not exist", re.IGNORECASE)
 
@@ -61,6 +62,9 @@ class Session:
         return federation.finish() if federation else []
 
     def _run_piece(self, piece: Piece) -> Iterator[Result]:
+        if asked := _HELP.match(mask(piece.span.text[:100])):
+            yield _help(piece.span.part(asked.end(), len(piece.span.text)))
+            return
         error = self._engine.syntax_error(piece.span.text)
         if error or self._is_also_dmql(piece.span.text):
             yield from self._run_dmql(piece, error)
@@ -114,3 +118,10 @@ class Session:
         else:
             syntax_errors.check_brackets(text, mask(text.text))
             yield self._dispatcher.run_sql(text)
+
+
+def _help(words: Span) -> Result:
+    from dmql.help import help_on
+    from dmql.planner.arrays import strings, table_of
+
+    return Result(table_of({"help": strings([help_on(words)])}), [], display="text")

@@ -3,7 +3,7 @@
 A page's `sql` and `python` blocks run in order, in an empty folder. The `sql` blocks share one
 connection that holds the demo, which the `python` blocks know as `con`. The lines of a `text`
 block right after a `sql` block must appear, in order, in what the command line prints for it; a
-line of `...` stands for rows left out.
+line of `...` stands for rows left out. The reference's examples are run by test_help.py.
 """
 
 import io
@@ -21,7 +21,7 @@ from dmql.shell.output import Printer
 from tests.benchmarks import public
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {ROOT / "docs/reference.md"})]
 EXAMPLES = sorted(path for path in ROOT.glob("examples/*") if path.is_file())
 BLOCK = re.compile(
     r"^```(?P<language>sql|python)\n(?P<code>.*?)^```$(?:\s*^```text\n(?P<output>.*?)^```$)?",

@@ -23,6 +23,8 @@ def render(
     With `is_raw`, CSV leaves text that a spreadsheet would run as it is.
     """
     match form:
+        case "table" if display == "text":
+            return (f"{text}\n" for text in table.column(0).to_pylist())
         case "table":
             return aligned.text_table(table, display, max_rows)
         case "csv":

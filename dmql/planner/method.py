@@ -24,6 +24,8 @@ class Method:
     options: tuple[Option, ...] = ()
     columns: tuple[str, ...] = ()
     """Those of its result, if they are not its task's."""
+    example: str = ""
+    """For HELP, if its task's example does not suit it."""
     spreads: bool = False
     """Whether it can learn from rows that stay on a cluster."""
 

@@ -91,6 +91,9 @@ def _in_calendar(source: Source, periods: Periods, statement: tree.Mine, row: pa
 TASK = Task(
     names=("CALENDRIC RULES", "CALENDRIC ASSOCIATION RULES", "CALENDAR RULES"),
     summary="Rules that hold in each period of a calendar, such as every Saturday.",
+    example="MINE CALENDRIC RULES RELATED TO product\n"
+    "FROM sales JOIN products USING (product_id) JOIN calendar USING (time_id)\n"
+    "GROUP BY order_id SEQUENCE BY date AT month WITH support = 4% LIMIT 5;",
     columns=("calendar", *recurring.COLUMNS),
     options=recurring.OPTIONS,
     main_threshold="support",

@@ -9,6 +9,7 @@ _WEIGHTS = ("t_weight",)
 TASK = Task(
     names=("CHARACTERISTICS", "CHARACTERISTIC RULES", "CHARACTERIZATION"),
     summary="What the rows of one class are like: a generalized relation with each row's share.",
+    example="MINE CHARACTERISTICS RELATED TO plan, segment FROM customers WHERE churned = 'yes';",
     columns=("the attributes", "count", "the measures", *_WEIGHTS),
     options=(*OPTIONS, RELEVANCE),
     main_threshold="attribute",

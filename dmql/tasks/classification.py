@@ -12,6 +12,8 @@ from dmql.tasks.supervised.learner import Learner
 TASK = Task(
     names=("CLASSIFICATION", "CLASSIFICATION RULES", "CLASSIFIER"),
     summary="A model that tells each row's class, which follows `ANALYZE`, from its other columns.",
+    example="MINE CLASSIFICATION ANALYZE churned RELATED TO age, plan, segment, support_calls\n"
+    "FROM customers;",
     columns=(),
     options=(BINS, SEED),
     main_threshold=None,

@@ -9,6 +9,8 @@ _WEIGHTS = ("t_weight", "d_weight")
 TASK = Task(
     names=("COMPARISON", "DISCRIMINANT RULES", "DISCRIMINATION"),
     summary="Classes side by side, generalized to the levels of the first.",
+    example="MINE COMPARISON RELATED TO plan, segment FROM customers\n"
+    "FOR churners WHERE churned = 'yes' VERSUS loyal WHERE churned = 'no';",
     columns=("class", "the attributes", "count", "the measures", *_WEIGHTS),
     options=(*OPTIONS, D_WEIGHT, RELEVANCE),
     main_threshold="attribute",

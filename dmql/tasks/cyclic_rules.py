@@ -75,6 +75,9 @@ def _in_cycle(source: Source, periods: Periods, _: tree.Mine, row: pa.Table) -> 
 TASK = Task(
     names=("CYCLIC RULES", "CYCLIC ASSOCIATION RULES"),
     summary="Rules that hold in the period `start` and again after each `cycle` periods.",
+    example="MINE CYCLIC RULES RELATED TO product\n"
+    "FROM sales JOIN products USING (product_id) JOIN calendar USING (time_id)\n"
+    "GROUP BY order_id SEQUENCE BY date AT month WITH support = 5% LIMIT 5;",
     columns=("cycle", "start", *recurring.COLUMNS),
     options=(
         Option("cycle", positive_whole, "The one length of cycle to try, in periods."),

@@ -99,6 +99,8 @@ TASK = Task(
     names=("EPISODE RULES",),
     modifiers=("SERIAL", "PARALLEL"),
     summary="Rules that say what else a window of a long stream holds, given part of an episode.",
+    example="MINE EPISODE RULES RELATED TO page FROM clicks SEQUENCE BY time\n"
+    "WITH window = 5 MINUTES, support = 1%, confidence = 20%, max_length = 3;",
     columns=COLUMNS,
     options=(*OPTIONS, *RULE_OPTIONS),
     main_threshold="support",

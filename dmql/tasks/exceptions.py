@@ -97,6 +97,8 @@ def _drills(cells: Cells, sizes: Array, bound: float) -> Array:
 TASK = Task(
     names=("EXCEPTIONS",),
     summary="The cells whose measure is far from what their coarser cells predict.",
+    example="MINE EXCEPTIONS ANALYZE sum(revenue) RELATED TO product_id, region, year\n"
+    "FROM sales JOIN customers USING (customer_id) JOIN calendar USING (time_id);",
     columns=_COLUMNS,
     options=(
         Option("surprise", number, "How many standard deviations off a cell must be.", _OUTLYING),

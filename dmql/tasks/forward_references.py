@@ -64,6 +64,8 @@ def _session_behind(source: Source, details: dict[str, Any], row: pa.Table) -> s
 TASK = Task(
     names=("FORWARD REFERENCES", "MAXIMAL FORWARD REFERENCES"),
     summary="Each sequence's paths from its first item to where it turned back or ended.",
+    example="MINE FORWARD REFERENCES RELATED TO page FROM clicks\n"
+    "GROUP BY visitor SEQUENCE BY time LIMIT 5;",
     columns=("the keys", *_COLUMNS),
     options=(BINS,),
     main_threshold=None,

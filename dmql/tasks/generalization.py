@@ -8,6 +8,7 @@ TASK = Task(
     names=("GENERALIZE DATA",),
     is_statement=True,
     summary="Rows with their attributes lifted to few values each, and equal rows merged.",
+    example="GENERALIZE DATA RELATED TO age, plan FROM customers;",
     columns=("the attributes", "count", "the measures"),
     options=OPTIONS,
     main_threshold="attribute",

@@ -155,6 +155,8 @@ def _siblings(cells: Cells, columns: Columns, differing: int, is_probe: Array) -
 TASK = Task(
     names=("GRADIENTS",),
     summary="Pairs of related cells whose measures differ by a large factor.",
+    example="MINE GRADIENTS ANALYZE avg(revenue) RELATED TO product_id, region, year\n"
+    "FROM sales JOIN customers USING (customer_id) JOIN calendar USING (time_id) LIMIT 5;",
     columns=_COLUMNS,
     options=(
         Option("ratio", number, "The other cell's value over the cell's own.", 2),

@@ -185,6 +185,10 @@ TASK = Task(
     names=("INTERTRANSACTION RULES", "INTERTRANSACTION ASSOCIATION RULES"),
     modifiers=("NONREDUNDANT",),
     summary="Rules across periods, such as a@0, b@1 => c@3. A basket is a period with its window.",
+    example="MINE INTERTRANSACTION RULES RELATED TO product\n"
+    "FROM sales JOIN products USING (product_id) JOIN calendar USING (time_id)\n"
+    "GROUP BY customer_id SEQUENCE BY date AT month\n"
+    "WITH window = 2, count = 20, confidence = 10%;",
     columns=COLUMNS,
     options=(Option("window", duration, "The largest offset, in periods."), *RULE_OPTIONS),
     main_threshold="support",

@@ -102,6 +102,8 @@ TASK = Task(
     names=("ITEMSETS", "ITEM SETS", "LARGE ITEMSETS", "PATTERNS"),
     modifiers=("CLOSED", "MAXIMAL"),
     summary="The sets of items that baskets often hold together.",
+    example="MINE ITEMSETS RELATED TO item FROM baskets GROUP BY basket\n"
+    "WITH support THRESHOLD = 3% WITH min_length = 2;",
     columns=_COLUMNS,
     options=PATTERN_OPTIONS,
     main_threshold="support",

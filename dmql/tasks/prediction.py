@@ -12,6 +12,7 @@ from dmql.tasks.supervised.learner import Learner
 TASK = Task(
     names=("PREDICTION", "REGRESSION"),
     summary="A model that tells a number, which follows `ANALYZE`, from other columns.",
+    example="MINE PREDICTION ANALYZE income RELATED TO age, segment FROM customers;",
     columns=(),
     options=(BINS, SEED),
     main_threshold=None,

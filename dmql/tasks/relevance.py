@@ -88,6 +88,7 @@ def _rank(request: Request) -> Summary:
 TASK = Task(
     names=("RELEVANCE", "ATTRIBUTE RELEVANCE"),
     summary="How well each attribute tells the classes apart, by its information gain in bits.",
+    example="MINE RELEVANCE ANALYZE churned RELATED TO * FROM customers;",
     columns=("attribute", *Relevance._fields),
     options=(ATTRIBUTE, *_BOUNDS),
     main_threshold="attribute",

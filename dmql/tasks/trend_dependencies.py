@@ -221,6 +221,9 @@ TASK = Task(
     names=("TREND DEPENDENCIES", "TREND DEPENDENCY", "TREND RULES"),
     modifiers=("NONREDUNDANT",),
     summary="Rules such as rank=up => salary=up. A basket is a pair of rows at successive times.",
+    example="MINE TREND DEPENDENCIES GROUP BY store_id SEQUENCE BY month\n"
+    "FROM (SELECT store_id, month, count(*) AS items, sum(profit) AS profit\n"
+    "      FROM sales JOIN calendar USING (time_id) GROUP BY ALL);",
     columns=COLUMNS,
     options=(
         Option(

@@ -140,6 +140,8 @@ def _moments(counts: Array, times: Array, values: Array) -> list[Array]:
 TASK = Task(
     names=("TRENDS",),
     summary="A least-squares line through time for each cell, the steepest first.",
+    example="MINE TRENDS ANALYZE sum(revenue) RELATED TO region SEQUENCE BY month\n"
+    "FROM sales JOIN customers USING (customer_id) JOIN calendar USING (time_id);",
     columns=_COLUMNS,
     options=(
         Option("slope", number, "The least size of a slope."),

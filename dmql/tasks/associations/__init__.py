@@ -10,6 +10,8 @@ TASK = Task(
     names=("ASSOCIATIONS", "ASSOCIATION RULES", "RULES"),
     modifiers=("NONREDUNDANT",),
     summary="Rules that say which items a basket tends to hold, given others.",
+    example="MINE ASSOCIATIONS RELATED TO item FROM baskets GROUP BY basket\n"
+    "WITH support THRESHOLD = 4% WITH confidence THRESHOLD = 80%;",
     columns=COLUMNS,
     options=OPTIONS,
     main_threshold="support",

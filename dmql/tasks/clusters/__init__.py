@@ -11,6 +11,7 @@ from dmql.tasks.models.options import SCALE, SEED
 TASK = Task(
     names=("CLUSTERS", "CLUSTERING"),
     summary="Groups of similar rows, largest first. Each one's centre follows its `count`.",
+    example="MINE CLUSTERS RELATED TO age, income FROM customers WHERE region = 'West';",
     columns=COLUMNS,
     options=(DISTANCE, SCALE, SEED),
     main_threshold="radius",

@@ -12,6 +12,8 @@ TASK = Task(
     names=("CONTRASTS", "CONTRAST SETS", "CONTRAST PATTERNS", "EMERGING PATTERNS"),
     modifiers=("MINIMAL", "JUMPING", "MINIMAL JUMPING"),
     summary="The sets or sequences of items that are commoner in one class than in the others.",
+    example="MINE MINIMAL CONTRASTS FOR churners WHERE churned = 'yes' FROM customers\n"
+    "WITH growth THRESHOLD = 5 LIMIT 3;",
     columns=COLUMNS,
     options=(*THRESHOLDS, *SHAPE_OPTIONS, *TIME_OPTIONS),
     main_threshold="support",

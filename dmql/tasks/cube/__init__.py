@@ -8,6 +8,7 @@ TASK = Task(
     names=("COMPUTE CUBE",),
     is_statement=True,
     summary="Measures for each combination of the members of some levels.",
+    example="COMPUTE CUBE customers BY region, plan ANALYZE count(*), avg(income);",
     columns=("the levels", "the measures", TOTALS),
     options=OPTIONS,
     main_threshold="count",

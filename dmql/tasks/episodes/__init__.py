@@ -10,6 +10,8 @@ TASK = Task(
     names=("EPISODES",),
     modifiers=("SERIAL", "PARALLEL"),
     summary="The events that often come close together in a long stream, in order or not.",
+    example="MINE EPISODES RELATED TO page FROM clicks SEQUENCE BY time\n"
+    "WITH window = 5 MINUTES, min_length = 3 LIMIT 3;",
     columns=COLUMNS,
     options=OPTIONS,
     main_threshold="support",

@@ -9,6 +9,7 @@ from dmql.tasks.outliers.miner import COLUMNS, SCORE, Scorer
 TASK = Task(
     names=("OUTLIERS", "ANOMALIES"),
     summary="The source's rows, most unusual first, each followed by these columns.",
+    example="MINE OUTLIERS RELATED TO age, income FROM customers LIMIT 3;",
     columns=COLUMNS,
     options=(SCORE, SEED),
     main_threshold="score",

@@ -47,6 +47,8 @@ TASK = Task(
     modifiers=("CLOSED", "MAXIMAL"),
     summary="The runs of consecutive steps that sequences often have. With `MATCHING`, a funnel: "
     "`step`, `item`, `count` and `conversion`.",
+    example="MINE PATHS MATCHING 'home' * 'cart' 'pay'\n"
+    "RELATED TO page FROM clicks GROUP BY visitor SEQUENCE BY time;",
     columns=COLUMNS,
     options=_OPTIONS,
     main_threshold="support",

@@ -10,6 +10,8 @@ TASK = Task(
     names=("SEQUENCE RULES", "SEQUENTIAL RULES", "SEQUENCE ASSOCIATION RULES"),
     modifiers=("NONREDUNDANT",),
     summary="Rules that say what tends to follow a sequence of events.",
+    example="MINE SEQUENCE RULES RELATED TO page FROM clicks GROUP BY visitor SEQUENCE BY time\n"
+    "WITH support THRESHOLD = 10% WITH contiguous = true LIMIT 5;",
     columns=COLUMNS,
     options=OPTIONS,
     main_threshold="support",

@@ -9,6 +9,9 @@ TASK = Task(
     names=("SEQUENCES", "SEQUENTIAL PATTERNS", "SEQUENCE PATTERNS"),
     modifiers=("CLOSED", "MAXIMAL"),
     summary="The orders of events that sequences often have in common.",
+    example="MINE SEQUENCES RELATED TO product FROM sales JOIN products USING (product_id)\n"
+    "GROUP BY customer_id SEQUENCE BY time_id\n"
+    "WITH containing = ('descaler'), min_length = 2 LIMIT 3;",
     columns=COLUMNS,
     options=SEQUENCE_OPTIONS,
     main_threshold="support",

@@ -89,6 +89,7 @@ def _session_behind(source: Source, details: dict[str, Any], row: pa.Table) -> s
 TASK = Task(
     names=("SESSIONS",),
     summary="Each group's rows in order, cut into visits.",
+    example="MINE SESSIONS FROM clicks GROUP BY visitor SEQUENCE BY time LIMIT 10;",
     columns=("the source's columns", *ADDED),
     options=(
         Option(

@@ -7,6 +7,7 @@ from dmql.tasks.transitions.scores import APPLY
 TASK = Task(
     names=("TRANSITIONS", "MARKOV MODEL", "MARKOV CHAIN"),
     summary="How often each item is directly followed by each other: a Markov model.",
+    example="MINE TRANSITIONS RELATED TO page FROM clicks GROUP BY visitor SEQUENCE BY time;",
     columns=COLUMNS,
     options=OPTIONS,
     main_threshold="probability",
