@@ -208,6 +208,3 @@ ORDER BY time, visitor;
 
 DROP TABLE _demo_goods;
 DROP TABLE _demo_shelves;
-DROP MACRO _demo_pick;
-DROP MACRO _demo_draw;
-DROP MACRO _demo_stir;

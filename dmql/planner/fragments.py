@@ -8,6 +8,7 @@ from dmql.errors import Span
 from dmql.language.quoting import is_typographic, mask, unquote
 from dmql.planner.context import Context
 from dmql.planner.subqueries import Edit, edited, run_subqueries
+from dmql.planner.terms import call_edits
 from dmql.sql import literal, quote_name
 
 _SIGNS = {"≥": ">=", "≤": "<=", "≠": "<>"}
@@ -36,6 +37,7 @@ class Fragment:
         self.span = span
         self._masked = mask(span.text)
         self._edits = [*run_subqueries(span, context), *self._respellings()]
+        self._edits += call_edits(span, self._masked, context.engine)
         self.own_text = without_subqueries(self._masked)
         """Masked, and with subqueries blank: those are plain SQL, with columns of their own."""
 

@@ -1,7 +1,8 @@
 """Some columns of a source, as an Arrow table for each partition."""
 
+import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
@@ -9,6 +10,8 @@ from dmql.planner import arrays
 from dmql.planner.encoding import encode_rows, group_rows, sort_codes
 from dmql.planner.scan import Scan
 from dmql.planner.source import Source
+
+Model = TypeVar("Model")
 
 
 class PartedRows:
@@ -21,7 +24,7 @@ class PartedRows:
         table = Scan(source, selected, [], "plain", 1).read(may_stream=False)
         assert isinstance(table, pa.Table)
         split = len(source.partitions)
-        self.unit, self.size, self._details = unit, len(table), details
+        self.unit, self.size, self._source, self._details = unit, len(table), source, details
         self.rows = table.select(range(split, table.num_columns))
         self.partitions: list[pa.Array] = []
         if split:
@@ -36,6 +39,27 @@ class PartedRows:
         whole = self.rows.combine_chunks()  # Each take would otherwise join the chunks anew.
         for rows in group_rows(self._numbers, len(self.partitions[0])):
             yield whole.take(arrays.to_arrow(rows))
+
+    def save_partitions(self) -> None:
+        """For a task with a model of each, which `parts_with` then finds."""
+        self._details["parts"] = self._labels()
+
+    def parts_with(
+        self, models: list[Model], details: dict[str, Any]
+    ) -> Iterator[tuple[pa.Table, Model | None]]:
+        """Each part with the stored model of its partition, if there is one."""
+        known = dict(zip(details["parts"], models, strict=True))
+        for part, label in zip(self.parts(), self._labels(), strict=True):
+            if label not in known and len(part):
+                names = ", ".join(partition.name for partition in self._source.partitions)
+                notice = f"There is no model for the {names} of some rows."
+                notices = self._source.context.notices
+                notices += [notice] * (notice not in notices)
+            yield part, known.get(label)
+
+    def _labels(self) -> list[str]:
+        values = zip(*(column.to_pylist() for column in self.partitions), strict=True)
+        return [json.dumps(own, default=str) for own in values] or [""]
 
     def saved(self) -> dict[str, Any]:
         return self._details

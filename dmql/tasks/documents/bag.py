@@ -1,0 +1,97 @@
+"""Counts the terms of texts, and weighs them by TF-IDF."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmql.engines.duckdb_engine import Engine
+from dmql.kernels.workers import parallel_map
+from dmql.planner import arrays
+from dmql.planner.arrays import Array
+from dmql.planner.encoding import encode, sort_codes
+from dmql.planner.options import Option
+from dmql.planner.sparse import Sparse, of_lists, unit_rows
+from dmql.planner.terms import call_sql
+from dmql.tasks.associations.recommend import places_among
+from dmql.tasks.distances.options import one_of
+
+_IDFS = {"smooth": (1, 0), "plain": (0, 0), "plus_one": (0, 1)}
+"""What each adds to the number of documents, and to the logarithm."""
+
+IDF = Option(
+    "idf",
+    one_of(*_IDFS),
+    "For a term in d of n documents: `smooth` is log2((n + 1) / d), `plain` is log2(n / d), "
+    "and `plus_one` is that plus 1.",
+    "smooth",
+)
+
+
+class Bag(NamedTuple):
+    terms: pa.Array
+    """In ascending order."""
+    counts: Sparse
+    """By document and term."""
+
+    @staticmethod
+    def of(texts: pa.ChunkedArray, lists: pa.ChunkedArray, engine: Engine) -> "Bag":
+        """A row's terms are those of its text, and the elements of its list. None is NULL.
+
+        Texts are only cut at white space. SQL then finds the terms of each distinct piece, once.
+        """
+        cut = parallel_map(pc.ascii_split_whitespace, texts.chunks)
+        pieces = pa.chunked_array(cut, pa.list_(pa.string()))
+        piece_codes, distinct = encode(pc.list_flatten(pieces))
+        found = split(distinct, "terms", engine)
+        inner, listed = pc.list_flatten(found), pc.list_flatten(lists)
+        codes, terms = encode(pa.chunked_array(inner.chunks + listed.chunks, pa.string()))
+        [terms] = sort_codes(codes, [terms])
+        counts = _matrix(pieces, piece_codes, len(distinct)) @ _matrix(
+            found, codes[: len(inner)], len(terms)
+        )
+        if len(listed):
+            counts += _matrix(lists, codes[len(inner) :], len(terms))
+        counts.sum_duplicates()
+        return Bag(terms, counts)
+
+    def grouped(self, owners: Array, size: int) -> "Bag":
+        """Adds up the rows that have the same owner."""
+        counts = of_lists(np.ones(len(owners), np.int64), owners, size).T.tocsr() @ self.counts
+        counts.sum_duplicates()
+        return Bag(self.terms, counts)
+
+    def holders(self) -> Array:
+        """By term, how many documents have it."""
+        return np.bincount(self.counts.indices, minlength=len(self.terms))
+
+    def idf(self, formula: str) -> Array:
+        documents, added = _IDFS[formula]
+        return np.log2((self.counts.shape[0] + documents) / self.holders()) + added
+
+    def counts_of(self, terms: pa.Array) -> Sparse:
+        """With a column for each of other terms, in place of its own."""
+        places = places_among(self.terms, terms)
+        is_known = places < len(terms)
+        counts = self.counts @ of_lists(is_known, places[is_known], len(terms))
+        counts.sum_duplicates()
+        return counts
+
+
+def split(texts: pa.Array, function: str, engine: Engine) -> pa.ChunkedArray:
+    """The `terms` or the `words` of each text."""
+    table = arrays.table_of({"text": texts, "n": arrays.to_arrow(np.arange(len(texts)))})
+    found = engine.query(f"SELECT {call_sql(function, 'text')}, n FROM {engine.expose(table)}")
+    return found[0].take(pc.sort_indices(found[1]))
+
+
+def weighted(counts: Sparse, idf: Array) -> Sparse:
+    """TF-IDF vectors of length 1."""
+    weights = counts.astype(np.float64)
+    weights.data *= idf[weights.indices]
+    return unit_rows(weights)
+
+
+def _matrix(lists: pa.ChunkedArray, codes: Array, width: int) -> Sparse:
+    return of_lists(arrays.to_numpy(pc.list_value_length(lists)), codes, width)

@@ -1,0 +1,129 @@
+"""MINE MATCHES: documents ranked for a query."""
+
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.catalog.store import Entry
+from dmql.errors import Error
+from dmql.language import tree
+from dmql.planner import arrays
+from dmql.planner.arrays import Array
+from dmql.planner.context import some
+from dmql.planner.event_rows import grouping_of, is_among
+from dmql.planner.options import Option, share
+from dmql.planner.ranking import coarse
+from dmql.planner.results import led_by
+from dmql.planner.task import Outcome, Request, Task
+from dmql.sql import ascending
+from dmql.tasks.associations.recommend import places_among
+from dmql.tasks.documents.bag import IDF, Bag, split, weighted
+from dmql.tasks.documents.corpus import CorpusData, shown_sql
+
+_COLUMNS = ("score", "terms")
+
+
+def _texts(name: str, value: tree.Values) -> list[str]:
+    texts = [element.text for element in value.elements if isinstance(element, tree.Scalar)]
+    if not texts or len(texts) < len(value.elements):
+        raise Error(f"{name} takes a text in quotes, not {value.span.text}.", value.span)
+    return texts
+
+
+class Matcher:
+    def __init__(self, request: Request) -> None:
+        self._settings, self._engine = request.settings, request.context.engine
+        if "query" not in self._settings:
+            hint = "Add WITH query = 'some words'."
+            raise Error("There is no query to match.", request.statement.span, hint)
+        self.data = CorpusData(request, [], shown_sql(request.source))
+        self._texts = arrays.strings(self._settings["query"])
+        self._words, self._terms = (
+            split(self._texts, function, self._engine).to_pylist()
+            for function in ("words", "terms")
+        )
+        self._engine.note("Compare each document's TF-IDF vector with the query's.")
+
+    def mine(self, part: pa.Table) -> Outcome:
+        corpus = self.data.corpus_of(part)
+        bag, idf = corpus.bag, corpus.bag.idf(self._settings["idf"])
+        wanted, repeats, unknown = self._query(bag)
+        query = repeats * idf[wanted]
+        shared = weighted(bag.counts, idf)[:, wanted]
+        scores = np.minimum(shared @ query / (np.linalg.norm(query) or 1), 1)
+        found = np.flatnonzero(np.diff(shared.indptr))
+        reaching = found[
+            coarse(scores[found]) >= coarse(np.array([float(self._settings["score"])]))
+        ]
+        order = reaching[
+            self._order(scores[reaching], corpus.beside.take(arrays.to_arrow(reaching)))
+        ]
+        shared = shared[order].sorted_indices()
+        terms = pa.ListArray.from_arrays(
+            arrays.to_arrow(shared.indptr.astype(np.int32)),
+            bag.terms.take(arrays.to_arrow(wanted[shared.indices])),
+        )
+        table = pa.Table.from_arrays([arrays.to_arrow(scores[order]), terms], list(_COLUMNS))
+        shown = corpus.beside.take(arrays.to_arrow(order))
+        return Outcome(
+            led_by(table, shown.column_names, shown.columns),
+            {"score": float(self._settings["score"])},
+            [f"No document has {some(unknown)}."] if unknown and len(wanted) else [],
+            f"No document reaches {self._settings.describe('score')}."
+            if len(found)
+            else "No document has any term of the query."
+            if any(self._terms)
+            else "The query has only stop words. To match those, write RELATED TO words(column).",
+        )
+
+    def _query(self, bag: Bag) -> tuple[Array, Array, list[str]]:
+        """The known terms, how often the query has each, and the unknown ones.
+
+        A text that is a term as it stands, as a list's element may be, is not cut up.
+        """
+        is_term = places_among(self._texts, bag.terms) < len(bag.terms)
+        asked: Counter[str] = Counter()
+        for text, is_whole, words in zip(
+            self._texts.to_pylist(), is_term, self._words, strict=True
+        ):
+            asked.update([text] if is_whole else words)
+        words = sorted(asked)
+        places = places_among(arrays.strings(words), bag.terms).astype(np.int64)
+        is_known, telling = places < len(bag.terms), set().union(*self._terms)
+        unknown = [
+            w for w, known in zip(words, is_known, strict=True) if not known and w in telling
+        ]
+        return places[is_known], np.array([asked[word] for word in words])[is_known], unknown
+
+    def _order(self, scores: Array, shown: pa.Table) -> Array:
+        """Equal scores go by the rows' columns."""
+        names = [f"column_{number}" for number in range(shown.num_columns)]
+        table = shown.rename_columns(names).append_column("score", arrays.to_arrow(coarse(scores)))
+        rows = self._engine.expose(table.append_column("n", arrays.to_arrow(np.arange(len(table)))))
+        order = ", ".join(["score DESC", *map(ascending, names)])
+        return arrays.to_numpy(self._engine.query(f"SELECT n FROM {rows} ORDER BY {order}")[0])
+
+
+def _drill(request: Request, _: Entry, row: pa.Table) -> pa.Table:
+    """A group's rows. Any other document is its own row."""
+    source, terms = request.source, grouping_of(request.source)
+    if not source.keys:
+        return row.select(range(len(terms), row.num_columns - len(_COLUMNS)))
+    return source.context.read(source.rows(is_among(source, terms, row.columns[: len(terms)])))
+
+
+TASK = Task(
+    names=("MATCHES", "DOCUMENTS"),
+    summary="The documents that have a term of a query, by the cosine of their TF-IDF vectors.",
+    columns=("the source's columns or the keys", *_COLUMNS),
+    options=(
+        Option("query", _texts, "The text to look for, or a list of terms."),
+        Option("score", share, "The least cosine.", 0),
+        IDF,
+    ),
+    main_threshold="score",
+    miner=Matcher,
+    example="MINE MATCHES RELATED TO review FROM reviews WITH query = 'late milk' LIMIT 5",
+    drill=_drill,
+)
