@@ -36,7 +36,9 @@ def random_texts(con, seed, count=60):
 
     def text(kind):
         numbers = (random.zipf(1.4, random.integers(9)) + 4 * kind) % 20
-        return "".join(f"{random.choice(['w', 'W'])}é{n}{random.choice(list(' ,-'))}" for n in numbers)
+        return "".join(
+            f"{random.choice(['w', 'W'])}é{n}{random.choice(list(' ,-'))}" for n in numbers
+        )
 
     texts = list(map(text, kinds))
     con.register("texts", pa.table({"id": range(count), "kind": kinds, "text": texts}))
@@ -49,7 +51,7 @@ def unit_vector(bag, bags, idf):
     return {term: weight / math.hypot(*weights.values()) for term, weight in weights.items()}
 
 
-@pytest.mark.parametrize(("seed", "idf"), enumerate(IDFS))
+@pytest.mark.parametrize(("seed", "idf"), list(enumerate(IDFS)))
 def test_counts_weights_and_cosines(con, seed, idf):
     _, bags = random_texts(con, seed)
     holders, total = Counter(t for bag in bags for t in bag), sum(bags, Counter())
@@ -94,7 +96,9 @@ def test_descriptions_are_the_greedy_choice(con, seed):
                 count = len(holders[term] & members)
                 expected.append((kind, term, count, right / len(found), right / len(members)))
     mined = "MINE DESCRIPTIONS ANALYZE kind FROM texts WITH top = 3"
-    found = rows(con, f'SELECT class, term, count, "precision", recall FROM ({mined}) WHERE class >= 0')
+    found = rows(
+        con, f'SELECT class, term, count, "precision", recall FROM ({mined}) WHERE class >= 0'
+    )
     assert len(found) > 3
     assert found == expected
 
@@ -114,7 +118,8 @@ def test_topics_are_the_planted_subjects(shop):
 def test_topics_do_not_depend_on_the_order_of_rows(con):
     random_texts(con, 0, 200)
     one, other = (
-        rows(con, f"MINE TOPICS FROM (FROM texts ORDER BY hash(id, {n})) WITH k = 6") for n in (1, 2)
+        rows(con, f"MINE TOPICS FROM (FROM texts ORDER BY hash(id, {n})) WITH k = 6")
+        for n in (1, 2)
     )
     assert len(one) == 6
     assert one == other
@@ -128,8 +133,12 @@ def test_the_number_of_topics_is_found(con):
 
 
 def test_a_model_on_terms_is_exported_as_plain_sql(shop):
-    shop.execute("MINE CLASSIFICATION AS mood ANALYZE rating > 3 RELATED TO terms(review) FROM reviews")
+    shop.execute(
+        "MINE CLASSIFICATION AS mood ANALYZE rating > 3 RELATED TO terms(review) FROM reviews"
+    )
     [(sql,)] = rows(shop, "EXPORT MODEL mood AS SQL")
     applied = "APPLY mood TO (FROM reviews LIMIT 200)"
-    agreeing = f"SELECT count(*) FROM ({applied}) WHERE prediction = ({sql}) AND prediction = (rating > 3)"
+    agreeing = (
+        f"SELECT count(*) FROM ({applied}) WHERE prediction = ({sql}) AND prediction = (rating > 3)"
+    )
     assert rows(shop, agreeing) == [(200,)]
