@@ -30,6 +30,12 @@ def with_values(matrix: Sparse, values: Array) -> Sparse:
     return of_lists(np.diff(matrix.indptr), matrix.indices, matrix.shape[1], values)
 
 
+def kept_values(matrix: Sparse, kept: Array) -> Sparse:
+    """There is a flag for each stored value."""
+    lengths = np.diff(np.append(0, np.cumsum(kept))[matrix.indptr])
+    return of_lists(lengths, matrix.indices[kept], matrix.shape[1], matrix.data[kept])
+
+
 def row_numbers(matrix: Sparse) -> Array:
     """The row of each stored value."""
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))

@@ -1,0 +1,1 @@
+"""The methods of MINE RECOMMENDATIONS. Each module has a `METHOD`."""

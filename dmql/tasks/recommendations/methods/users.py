@@ -1,0 +1,116 @@
+"""User-based collaborative filtering (Resnick et al. 1994)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dmql.errors import Error
+from dmql.kernels.products import Averaging, Lists
+from dmql.planner.arrays import Array
+from dmql.planner.method import Method
+from dmql.planner.options import Option, positive_whole
+from dmql.planner.sparse import Sparse, row_numbers, unit_rows, with_values
+from dmql.tasks.distances.options import one_of
+from dmql.tasks.models.options import at_most
+from dmql.tasks.recommendations.model import Problem, Recommender, Search, lists_of, matrix_of
+from dmql.tasks.recommendations.ratings import Ratings
+
+_MOST_NEIGHBOURS = 1_000
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class SimilarUsers(Recommender):
+    users: list[str]
+    ratings: Lists
+    is_pearson: bool
+    k: int
+    fewest: int
+
+    @property
+    def predicts_ratings(self) -> bool:
+        return self.liked is not None
+
+    def scores(self, ratings: Ratings, search: Search) -> tuple[Lists, Array]:
+        near = search._replace(
+            top=_MOST_NEIGHBOURS if self.predicts_ratings else self.k, asked=None
+        )
+        tastes = lists_of(self._tastes(ratings.matrix))
+        neighbours, _ = near.run(tastes, self._tastes_by_item, self._themselves(ratings))
+        seen = lists_of(ratings.matrix)
+        if not self.predicts_ratings:
+            return search.run(neighbours, self.ratings, seen)
+        found, answers = search.run(neighbours, self._offsets, seen, Averaging(self.fewest, self.k))
+        means, scale = ratings.means(), (self.ratings.values.min(), self.ratings.values.max())
+        predicted = found.values + means.repeat(np.diff(found.starts))
+        return found._replace(values=predicted.clip(*scale)), (answers + means).clip(*scale)
+
+    def _tastes(self, matrix: Sparse) -> Sparse:
+        return unit_rows(_centred(matrix) if self.is_pearson else matrix)
+
+    def _themselves(self, ratings: Ratings) -> Lists:
+        """As a neighbour, a known user would give away the ratings that EVALUATE has hidden."""
+        numbers = np.array([self._numbers.get(name, -1) for name in _names(ratings)], np.int32)
+        known = numbers[numbers >= 0]
+        return Lists(np.append(0, np.cumsum(numbers >= 0)), known, np.zeros(len(known)))
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.users)}
+
+    @cached_property
+    def _tastes_by_item(self) -> Lists:
+        return lists_of(self._tastes(matrix_of(self.ratings, len(self.item.categories))).T.tocsr())
+
+    @cached_property
+    def _offsets(self) -> Lists:
+        return lists_of(_centred(matrix_of(self.ratings, len(self.item.categories))))
+
+
+def _centred(matrix: Sparse) -> Sparse:
+    """Each rating less its user's mean. What rounding leaves of equal ratings is no taste."""
+    rows = row_numbers(matrix)
+    means = (matrix.sum(axis=1) / np.diff(matrix.indptr).clip(1))[rows]
+    offsets = matrix.data - means
+    return with_values(matrix, np.where(np.abs(offsets) > _ROUNDING * np.abs(means), offsets, 0))
+
+
+def _names(ratings: Ratings) -> list[str]:
+    keys = zip(*(key.to_pylist() for key in ratings.users), strict=True)
+    return ["\0".join(map(str, own)) for own in keys] or ["\0"] * len(ratings)
+
+
+def _fit(problem: Problem) -> SimilarUsers:
+    ratings, settings = problem.ratings, problem.settings
+    for given in filter(
+        None, map(settings.given, () if ratings.is_rated else ("similarity", "count"))
+    ):
+        raise Error("This option needs ratings.", given.span, "Add ANALYZE and their column.")
+    return SimilarUsers(
+        ratings.item,
+        problem.liked,
+        _names(ratings),
+        lists_of(ratings.matrix),
+        ratings.is_rated and settings["similarity"] == "pearson",
+        settings["k"],
+        min(settings["count"], settings["k"]),
+    )
+
+
+METHOD = Method(
+    ("users", "user_based", "collaborative"),
+    "Items that similar users have. With ratings, the score is the predicted rating.",
+    SimilarUsers,
+    _fit,
+    (
+        Option("k", at_most(_MOST_NEIGHBOURS), "How many similar users decide a score.", 50),
+        Option(
+            "similarity",
+            one_of("pearson", "cosine"),
+            "The `cosine` of two users' ratings, or for `pearson` of those less each user's mean.",
+            "pearson",
+        ),
+        Option("count", positive_whole, "The fewest similar users who must have rated an item.", 3),
+    ),
+)
