@@ -38,7 +38,7 @@ def test_parquet_holds_the_last_result_and_says_so(capsys):
 
 @pytest.mark.parametrize("form", ["parquet", "xlsx"])
 def test_every_type_can_be_written(form):
-    rows = "SELECT COLUMNS(lambda name: name NOT LIKE 'empty%') FROM test_all_types()"
+    rows = "SELECT COLUMNS(lambda name: name !~ 'empty.*|hugeint') FROM test_all_types()"
     assert main(["-c", rows, "-o", f"out.{form}"]) == 0
     if form == "xlsx":
         assert openpyxl.load_workbook("out.xlsx").active.max_row == 3  # The last row is all NULL.

@@ -24,6 +24,7 @@ Kind = Literal["number", "date", "timestamp", "duration", "category"]
 
 WHOLE = re.compile(r"U?(TINY|SMALL|BIG)INT|U?INTEGER")
 _EPOCH = datetime.datetime(1970, 1, 1)
+_LATEST = np.nextafter(2.0**63, 0)  # The last timestamps round up to more than 64 bits hold.
 
 
 @dataclass(frozen=True)
@@ -148,7 +149,7 @@ class Feature:
         if self.kind == "number":
             return arrays.to_arrow(values.astype(np.float64), nulls=nulls)
         factor = 1e6 if self.kind in ("timestamp", "duration") else 1
-        wholes = np.round(np.where(nulls, 0, values) * factor).astype(np.int64)
+        wholes = np.round(np.where(nulls, 0, values) * factor).clip(-_LATEST, _LATEST).astype(np.int64)
         column = arrays.to_arrow(wholes, nulls=nulls)
         if self.is_category:
             return self.typed_categories(engine).take(column)

@@ -124,7 +124,9 @@ class Facts:
     def _finite(self, column: pa.ChunkedArray) -> Array:
         kind = np.bool_ if column.type == pa.bool_() else np.float64
         numbers = arrays.to_flags(column) if kind is np.bool_ else arrays.joined(column, kind)
-        if kind is np.float64 and not np.isfinite(numbers.sum()):
+        with np.errstate(over="ignore", invalid="ignore"):
+            is_finite = kind is np.bool_ or np.isfinite(numbers.sum())
+        if not is_finite:
             place = self._request.clauses.analyze[0].expression
             raise Error(
                 "The measure reads NaN or infinity.",

@@ -32,6 +32,8 @@ METHOD = ClusterMethod(
     Prototypes,
     _fit,
     (RADIUS,),
+    example="MINE CLUSTERS RELATED TO age, support_calls FROM customers\n"
+    "USING nearest_neighbour WITH radius = 10;",
     most_rows=(MOST_ROWS, "dbscan"),
     distances=(MANHATTAN, GIVEN),
 )

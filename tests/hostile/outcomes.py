@@ -1,0 +1,49 @@
+"""What every statement must come to, whatever its text and its data."""
+
+import threading
+import warnings
+from contextlib import suppress
+
+import dmql
+import dmql.demo
+from dmql.display import render
+
+PATIENCE = 30  # seconds, with room for compiling
+MOST_ROWS = 300
+
+
+def small_demo():
+    """The demo with few rows, also kept in the schema `whole` for tests that spoil it."""
+    con = dmql.connect(memory_limit="2GB")
+    dmql.demo.load(con)
+    con.execute("CREATE SCHEMA whole")
+    for table in con.execute("SHOW TABLES")["name"].to_pylist():
+        rows = con.execute(f"FROM {table}").num_rows
+        kept = "true" if rows < 1000 else f"dense_rank() OVER (ORDER BY hash(#1)) <= {MOST_ROWS}"
+        con.execute(
+            f"CREATE TABLE whole.{table} AS FROM {table} QUALIFY {kept} AND count(*) OVER () > 0 "
+            f"ORDER BY ALL; CREATE OR REPLACE TABLE {table} AS FROM whole.{table}"
+        )
+    return con
+
+
+def outcome(con, script, patience=PATIENCE):
+    """The last result, printed once, or the `dmql.Error`. It leaves the database as it was."""
+    timer = threading.Timer(patience, con.interrupt)
+    con.execute("BEGIN")
+    timer.start()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", RuntimeWarning)
+            results = [result for result in con.results(script) if result.has_rows]
+        for result in results:
+            "".join(render(result.table[:200], "table", display=result.display))
+        return results[-1].table if results else None
+    except dmql.Error as error:
+        assert "INTERNAL" not in str(error), error
+        return error
+    finally:
+        timer.cancel()
+        timer.join()
+        with suppress(dmql.Error):
+            con.execute("ROLLBACK")

@@ -1,0 +1,168 @@
+"""Every kind and method meets degenerate tables, every type, and awkward names and values.
+
+A seeded share of the types is tried. `pytest --hypothesis-profile thorough` tries them all.
+"""
+
+import random
+import re
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+import duckdb
+import pytest
+from hypothesis import settings
+
+import dmql
+from dmql.engines.sql_errors import SqlError
+from dmql.help import kinds
+from dmql.help.topic import topics_of
+from dmql.language.quoting import mask
+from dmql.sql import literal, quote_name
+from dmql.tasks import all_tasks
+from tests.hostile.outcomes import outcome, small_demo
+
+AWKWARD = """ se'l"ect; -- {0} $1 ? %s 茶\\ ع"""
+TYPES = duckdb.sql("FROM test_all_types()").columns
+NUMBERS = re.compile("INT|DOUBLE|FLOAT|DECIMAL")
+USABLE = [own for task in all_tasks().values() if task.apply for own in topics_of(task)]
+
+each_kind = pytest.mark.parametrize("topic", kinds(), ids=lambda topic: topic.title)
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
+
+@pytest.fixture(scope="module")
+def shop():
+    with small_demo() as con:
+        yield con
+
+
+@pytest.fixture(scope="module")
+def tables(shop):
+    """Each table's columns, with their types."""
+    found = {}
+    for row in shop.execute("FROM duckdb_columns() WHERE schema_name = 'whole'").to_pylist():
+        found.setdefault(row["table_name"], {})[row["column_name"]] = row["data_type"]
+    return found
+
+
+def spoilt(topic, tables, column=lambda name, _: name, rest=""):
+    """The example, after its tables have been made anew from one expression for each column."""
+    views = (
+        f"CREATE TEMP TABLE {table} AS SELECT "
+        + ", ".join(f"{column(quote_name(n), kind)} AS {quote_name(n)}" for n, kind in own.items())
+        + f" FROM whole.{table} {rest};"
+        for table, own in tables.items()
+        if re.search(rf"\b{table}\b", topic.example)
+    )
+    return "".join(views) + topic.example
+
+
+@contextmanager
+def noting(circumstance):
+    try:
+        yield
+    except Exception as failure:
+        failure.add_note(circumstance)
+        raise
+
+
+def is_key(name):
+    return name.endswith('_id"')
+
+
+def with_infinities(name, kind):
+    if is_key(name) or not NUMBERS.search(kind):
+        return name
+    odd = "['nan', 'inf', '-inf', '1e308', '-1e308', '5e-324']::DOUBLE[]"
+    return f"coalesce(({odd})[1 + rowid % 13], {name})"
+
+
+SPOILINGS = {
+    "no rows": {"rest": "LIMIT 0"},
+    "one row": {"rest": "LIMIT 1"},
+    "two rows": {"rest": "LIMIT 2"},
+    "all NULL": {"column": lambda name, kind: name if is_key(name) else f"NULL::{kind}"},
+    "some NULL": {"column": lambda name, _: f"if(hash(rowid, '{name}') % 3 = 0, NULL, {name})"},
+    "constant": {"column": lambda name, _: name if is_key(name) else f"min({name}) OVER ()"},
+    "NaN and infinity": {"column": with_infinities},
+    "awkward values": {
+        "column": lambda name, kind: (
+            f"if(hash({name}) % 3 = 0, {name} || {literal(AWKWARD)}, {name})"
+            if kind == "VARCHAR"
+            else name
+        )
+    },
+}
+
+
+@each_kind
+def test_degenerate_tables(shop, tables, topic):
+    for name, spoiling in SPOILINGS.items():
+        with noting(f"With {name}."):
+            result = outcome(shop, spoilt(topic, tables, **spoiling))
+            assert not isinstance(result, dmql.InterruptError)
+            # DuckDB's own aggregates refuse some of those.
+            assert name == "NaN and infinity" or not isinstance(result, SqlError), result
+
+
+@pytest.mark.parametrize("topic", USABLE, ids=lambda topic: topic.title)
+def test_a_stored_result_meets_degenerate_tables(shop, tables, topic):
+    head = re.search(r"MINE (?:(?!RELATED|ANALYZE|FROM|FOR|MATCHING)[A-Z]+\s+)+", topic.example)
+    stored = f"{topic.example[: head.end()]}AS m {topic.example[head.end() :]}"
+    source = re.search(r"FROM (\w+(?:\s+JOIN \w+ USING \(\w+\))*)", topic.example)[1]
+    with suppress(dmql.Error):
+        shop.execute(stored)
+    for name, spoiling in SPOILINGS.items():
+        for use in (f"APPLY m TO {source}", f"EVALUATE m ON {source}"):
+            with noting(f"{use}, with {name}."):
+                result = outcome(shop, spoilt(replace(topic, example=use), tables, **spoiling))
+                assert not isinstance(result, dmql.InterruptError)
+                assert name == "NaN and infinity" or not isinstance(result, SqlError), result
+    shop.execute("DROP MODEL IF EXISTS m")
+
+
+@each_kind
+def test_other_types(shop, tables, topic):
+    chance = random.Random(topic.title)
+    columns = sorted({name for own in tables.values() for name in own})
+    named = [name for name in columns if re.search(rf"\b{name}\b", topic.example)] or columns
+    is_thorough = settings.default.max_examples > 1000
+    for kind in TYPES if is_thorough else chance.sample(TYPES, 3):
+        chosen = quote_name(chance.choice(named))
+        values = f'(SELECT list("{kind}") FROM test_all_types())'
+
+        def column(name, _, chosen=chosen, values=values):
+            return f"{values}[1 + rowid % 3]" if name == chosen else name
+
+        with noting(f"With {chosen} as {kind}."):
+            result = outcome(shop, spoilt(topic, tables, column))
+            assert not isinstance(result, dmql.InterruptError)
+
+
+@each_kind
+def test_awkward_names_change_nothing(shop, tables, topic):
+    masked = mask(topic.example)
+    names = {*tables, *(name for own in tables.values() for name in own)}
+    # A word that is also an option, a level or a function keeps its name.
+    words = [word for word in re.finditer(r"\w+", masked) if word[0] in names]
+    other = r"(?:WITH|,) {0} =|AT {0}\b|\b{0}\(|'[^']*{0}=|AS {0}\b"
+    names -= {name for name in names if re.search(other.format(name), topic.example)}
+
+    def renamed(name):
+        return quote_name(f"{name[0]}{AWKWARD}{name}" if name in names else name)
+
+    example = topic.example
+    for word in reversed([word for word in words if word[0] in names]):
+        example = example[: word.start()] + renamed(word[0]) + example[word.end() :]
+    copies = "".join(
+        f"CREATE TEMP TABLE {renamed(table)} AS SELECT "
+        f"{', '.join(f'{quote_name(name)} AS {renamed(name)}' for name in own)} FROM whole.{table};"
+        for table, own in tables.items()
+        if re.search(rf"\b{table}\b", topic.example)
+    )
+    plain, awkward = outcome(shop, topic.example), outcome(shop, copies + example)
+    if isinstance(plain, dmql.Error):
+        assert type(awkward) is type(plain)
+    else:
+        assert not isinstance(awkward, dmql.Error), awkward
+        assert awkward.shape == plain.shape
