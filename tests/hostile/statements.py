@@ -2,10 +2,13 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from functools import cache
 
+from dmql.errors import Error, Span
 from dmql.help import topics
 from dmql.language import grammar
+from dmql.language.parser import parse
 from dmql.tasks import all_tasks
 
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|\d+(?:\.\d+)?%?|\w+|\S""")
@@ -49,14 +52,25 @@ class Statements:
         self.kinds = [name for task in all_tasks().values() for name in task.names]
 
     def any(self):
-        if self.chance.random() < 0.25:
+        if self.chance.random() < 0.15:
             return " ".join(self.derived("statement", 0))
         topic = self.pick(self.topics)
-        text = topic.example.removesuffix(";")
-        for _ in range(self.pick([1, 1, 1, 2, 2, 3])):
-            mutate = self.pick([self.with_option, self.with_option, self.with_clause, self.retyped])
-            text = mutate(text, topic)
-        return text
+        before, _, text = topic.example.removesuffix(";").rpartition(";")
+        for _ in range(self.pick([0, 1, 1, 1, 2, 2])):
+            text = self.pick([self.with_option, self.with_clause])(text, topic)
+        if self.chance.random() < 0.2:
+            text = self.retyped(text)
+        one = self.attribute(text)
+        steps = [
+            "ROLL UP ON",
+            "DRILL DOWN ON",
+            "ADD",
+            "DROP",
+            "PIVOT ON",
+            "SLICE NULL IS DISTINCT FROM",
+        ]
+        after = self.pick(["", "", "", "DRILL THROUGH ROW 1", f"{self.pick(steps)} {one}"])
+        return f"{before}; {self.pick([*[''] * 12, 'EXPLAIN '])}{text}; {after}"
 
     def derived(self, rule, depth):
         expansions = _expansions()[rule]
@@ -87,13 +101,18 @@ class Statements:
             return self.with_clause(text, topic)
         option = self.pick(options)
         words = re.findall(r"\w+", option.summary)
-        value = self.pick(self.pick([NUMBERS, NUMBERS, VALUES, words, [self.attribute(text)]]))
+        for _ in range(self.pick([1, 12, 12, 12])):  # Most should get past the option's reader.
+            value = self.pick(self.pick([NUMBERS, VALUES, words, [self.attribute(text)]]))
+            with suppress(Error):
+                [statement] = parse(Span.of(f"MINE kind WITH option = {value}"))
+                option.read(option.name, statement.clauses.options[0].value)
+                break
         target = f" FOR {self.attribute(text)}" * (option.takes_for and self.chance.random() < 0.3)
         return f"{text} WITH {option.name} = {value}{target}"
 
     def with_clause(self, text, _):
         clauses = _CLAUSE.split(text)
-        place = self.chance.randrange(1, len(clauses) + 1)
+        place = self.chance.randrange(1, len(clauses) + 2)
         one, other = self.attribute(text), self.attribute(text)
         new = self.pick(
             [
@@ -108,16 +127,9 @@ class Statements:
         )  # fmt: skip
         kept = [own for own in clauses if not (new and own.startswith(new[:5]))]
         kept[place : place + (not new)] = [new]
-        after = self.pick(
-            [
-                *[""] * 12, "; DRILL THROUGH ROW 1", f"; ROLL UP ON {one}",
-                f"; DRILL DOWN ON {one}",
-                f"; ADD {one}", f"; DROP {one}", f"; PIVOT ON {one}", f"; SLICE {one} IS NOT NULL",
-            ]
-        )  # fmt: skip
-        return self.pick([*[""] * 12, "EXPLAIN "]) + " ".join(kept) + after
+        return " ".join(kept)
 
-    def retyped(self, text, _):
+    def retyped(self, text):
         token = self.pick(list(_TOKEN.finditer(text)) or [re.match("", "")])
         keyword = self.pick(grammar.keywords(self.pick(["clause", "statement"])))
         new = self.pick(

@@ -149,7 +149,9 @@ class Feature:
         if self.kind == "number":
             return arrays.to_arrow(values.astype(np.float64), nulls=nulls)
         factor = 1e6 if self.kind in ("timestamp", "duration") else 1
-        wholes = np.round(np.where(nulls, 0, values) * factor).clip(-_LATEST, _LATEST).astype(np.int64)
+        wholes = (
+            np.round(np.where(nulls, 0, values) * factor).clip(-_LATEST, _LATEST).astype(np.int64)
+        )
         column = arrays.to_arrow(wholes, nulls=nulls)
         if self.is_category:
             return self.typed_categories(engine).take(column)
