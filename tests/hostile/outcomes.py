@@ -9,19 +9,18 @@ import dmql.demo
 from dmql.display import render
 
 PATIENCE = 30  # seconds, with room for compiling
-MOST_ROWS = 300
 
 
-def small_demo():
+def small_demo(keys=300):
     """The demo with few rows, also kept in the schema `whole` for tests that spoil it."""
     con = dmql.connect(memory_limit="2GB")
     dmql.demo.load(con)
     con.execute("CREATE SCHEMA whole")
     for table in con.execute("SHOW TABLES")["name"].to_pylist():
         rows = con.execute(f"FROM {table}").num_rows
-        kept = "true" if rows < 1000 else f"dense_rank() OVER (ORDER BY hash(#1)) <= {MOST_ROWS}"
+        kept = f"QUALIFY dense_rank() OVER (ORDER BY hash(#1)) <= {keys}" * (rows > 1000)
         con.execute(
-            f"CREATE TABLE whole.{table} AS FROM {table} QUALIFY {kept} AND count(*) OVER () > 0 "
+            f"CREATE TABLE whole.{table} AS FROM {table} {kept} "
             f"ORDER BY ALL; CREATE OR REPLACE TABLE {table} AS FROM whole.{table}"
         )
     return con

@@ -105,6 +105,18 @@ def test_degenerate_tables(shop, tables, topic):
             assert name == "NaN and infinity" or not isinstance(result, SqlError), result
 
 
+@each_kind
+def test_partitions_of_one_row_and_of_many(shop, tables, topic):
+    table = re.search(r"FROM (\w+)", topic.example)[1]
+    parted = (
+        f"CREATE TEMP TABLE {table} AS SELECT *, CASE WHEN rowid = 0 THEN 0 WHEN rowid % 3 > 0 "
+        f"THEN 1 END AS part FROM whole.{table}; "
+        f"{topic.example.removesuffix(';')} PARTITION BY part"
+    )
+    result = outcome(shop, parted)
+    assert not isinstance(result, SqlError | dmql.InterruptError), result
+
+
 @pytest.mark.parametrize("topic", USABLE, ids=lambda topic: topic.title)
 def test_a_stored_result_meets_degenerate_tables(shop, tables, topic):
     head = re.search(r"MINE (?:(?!RELATED|ANALYZE|FROM|FOR|MATCHING)[A-Z]+\s+)+", topic.example)

@@ -22,7 +22,7 @@ PATIENCE = 3  # seconds; a statement may rightly ask for more work than that
 def run(count, seed):
     """Counts the outcomes, and keeps the shortest statement for each place that failed."""
     outcomes, failures = Counter(), {}
-    with small_demo() as con:
+    with small_demo(60) as con:
         tables = {}
         for row in con.execute("FROM duckdb_columns() WHERE schema_name = 'whole'").to_pylist():
             tables.setdefault(row["table_name"], []).append(row["column_name"])
@@ -33,7 +33,7 @@ def run(count, seed):
                 result = outcome(con, statement, PATIENCE)
             except Exception as failure:
                 frames = traceback.extract_tb(failure.__traceback__)
-                frame = next(own for own in reversed(frames) if "site-packages" not in own.filename)
+                frame = next(own for own in reversed(frames) if "/dmql/" in own.filename)
                 place = f"{type(failure).__name__} at {frame.filename}:{frame.lineno}"
                 found = f"{statement}\n  {str(failure)[:200]}"
                 failures[place] = min(failures.get(place, found), found, key=len)

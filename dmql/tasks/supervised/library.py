@@ -7,13 +7,14 @@ from dmql.errors import Error
 from dmql.kernels.workers import abandonable
 from dmql.planner.arrays import Array
 from dmql.planner.features.matrix import Matrix
-from dmql.planner.options import Option, positive_whole
+from dmql.planner.options import Option
 from dmql.tasks.models.blas import one_blas_thread
+from dmql.tasks.models.options import at_most
 from dmql.tasks.supervised.model import Training
 
 
 def passes(default: int) -> Option:
-    return Option("passes", positive_whole, "The most passes over the rows.", default)
+    return Option("passes", at_most(1_000_000), "The most passes over the rows.", default)
 
 
 def fit_estimator(estimator: Any, matrix: Matrix, training: Training, target: Array) -> None:

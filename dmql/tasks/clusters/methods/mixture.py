@@ -55,7 +55,8 @@ def _fit(problem: Problem) -> Fit:
         is_category = [not term.is_number for term in problem.space.matrix.terms]
         units[is_category] = np.sqrt(_BLUR_OF_CATEGORIES / _BLUR_OF_NUMBERS)
     if len(problem) < 2:
-        return Fit(Mixture(problem.space, means, 1 / units[None], np.zeros(1)), labels)
+        alone = Mixture(problem.space, means, 1 / units[None], np.zeros(1))
+        return Fit(alone, labels, columns=(("weight", np.ones(1)),))
     fitted = abandonable(lambda: _em(points.T / units, means / units, labels))
     whiteners = fitted.precisions_cholesky_
     diagonals = whiteners if whiteners.ndim == 2 else np.diagonal(whiteners, axis1=1, axis2=2)
