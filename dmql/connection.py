@@ -23,6 +23,7 @@ Returned = TypeVar("Returned")
 
 WAREHOUSE = "warehouse"
 """The name of the one that `connect` is given."""
+_LOCK_HOLDER = re.compile(r"Conflicting lock is held in (.*?\(PID \d+\))")
 
 
 class Connection:
@@ -173,6 +174,9 @@ def connect(
             if value is not None:
                 database.sql(f"SET {name} = {literal(value)}")
     except duckdb.Error as error:
+        if holder := _LOCK_HOLDER.search(str(error)):
+            hint = "Close it there. Several programs can share a file only if all are read-only."
+            raise Error(f"{path} is open in another program: {holder[1]}.", hint=hint) from None
         raise SqlError(str(error)) from None
     connection = Connection(database, is_borrowed=False, is_read_only=read_only)
     if warehouse is not None:

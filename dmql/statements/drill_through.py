@@ -22,6 +22,9 @@ def drill_through(statement: tree.DrillThrough, last: Mined | None, context: Con
             f"FROM {quote_name(entry.name)} ORDER BY rowid ASC LIMIT 1 OFFSET {statement.row - 1}"
         )
     elif last:
+        if last.pivot and task_of(last.entry).drill:
+            message = f"After PIVOT ON {last.pivot}, a row stands for several of the result's own."
+            raise Error(message, statement.span, "Run the statement without it, and then this.")
         _check_row(statement, len(last.table))
         entry, row = last.entry, last.table.slice(statement.row - 1, 1)
     else:

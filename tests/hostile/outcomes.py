@@ -1,5 +1,6 @@
 """What every statement must come to, whatever its text and its data."""
 
+import re
 import threading
 import warnings
 from contextlib import suppress
@@ -9,6 +10,7 @@ import dmql.demo
 from dmql.display import render
 
 PATIENCE = 30  # seconds, with room for compiling
+CLAUSE = r"(?:RELATED|ANALYZE|FROM|FOR|MATCHING|USING|WITH|\w+ BY)\b"
 
 
 def small_demo(keys=300):
@@ -46,3 +48,12 @@ def outcome(con, script, patience=PATIENCE):
         timer.join()
         with suppress(dmql.Error):
             con.execute("ROLLBACK")
+
+
+def stored_as(name, example):
+    head = re.search(rf"MINE (?:(?!{CLAUSE})[A-Z]+\s+)+", example)
+    return f"{example[: head.end()]}AS {name} {example[head.end() :]}"
+
+
+def source_of(example):
+    return re.search(r"FROM (\w+(?:\s+JOIN \w+ USING \(\w+\))*)", example)[1]

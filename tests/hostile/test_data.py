@@ -19,7 +19,7 @@ from dmql.help.topic import topics_of
 from dmql.language.quoting import mask
 from dmql.sql import literal, quote_name
 from dmql.tasks import all_tasks
-from tests.hostile.outcomes import outcome, small_demo
+from tests.hostile.outcomes import outcome, small_demo, source_of, stored_as
 
 AWKWARD = """ se'l"ect; -- {0} $1 ? %s 茶\\ ع"""
 TYPES = duckdb.sql("FROM test_all_types()").columns
@@ -119,9 +119,7 @@ def test_partitions_of_one_row_and_of_many(shop, tables, topic):
 
 @pytest.mark.parametrize("topic", USABLE, ids=lambda topic: topic.title)
 def test_a_stored_result_meets_degenerate_tables(shop, tables, topic):
-    head = re.search(r"MINE (?:(?!RELATED|ANALYZE|FROM|FOR|MATCHING)[A-Z]+\s+)+", topic.example)
-    stored = f"{topic.example[: head.end()]}AS m {topic.example[head.end() :]}"
-    source = re.search(r"FROM (\w+(?:\s+JOIN \w+ USING \(\w+\))*)", topic.example)[1]
+    stored, source = stored_as("m", topic.example), source_of(topic.example)
     with suppress(dmql.Error):
         shop.execute(stored)
     for name, spoiling in SPOILINGS.items():
