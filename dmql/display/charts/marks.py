@@ -141,6 +141,8 @@ def _channel(key: str, variable: Variable) -> Spec:
     channel: Spec = {"field": key, "type": _TYPES[variable.kind]}
     if key not in (*_SCALED, "size", "opacity", "strokeWidth", "theta"):
         return merged(channel, variable.settings)
+    if variable.settings.get("scale", {}) is None:  # The values are pixels or colours already.
+        return channel | variable.settings | ({"stack": None} if key in ("x", "y") else {})
     guide = "axis" if key in ("x", "y") else "legend"
     channel["title"] = variable.name or None
     if variable.kind == "text":

@@ -16,6 +16,8 @@ _PALETTE = (
 MOST_COLOURS = len(_PALETTE)
 RISING = ["#eef4fb", "#9dbbe6", BLUE, "#16305a"]
 """For sizes. `DIVERGING` is for numbers on both sides of zero."""
+HEAT = ["#f3cd7a", ORANGE, "#b3263c", "#4a1140"]
+"""For dots, which a pale shade would hide."""
 DIVERGING = ["#b2402a", "#f0a987", "#f7f7f7", "#9dbbe6", "#24508f"]
 
 SHORT_NUMBER = (

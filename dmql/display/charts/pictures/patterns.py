@@ -12,7 +12,8 @@ def _column(subject: Subject) -> str:
 
 def _fits(subject: Subject) -> Fit:
     is_plain = subject.has_numbers("count", "support") and not subject.has("other_support")
-    return Fit.BEST.when(is_plain and subject.has_lists(_column(subject)))
+    fit = Fit.ALSO if subject.task == "PATHS" else Fit.BEST
+    return fit.when(is_plain and subject.has_lists(_column(subject)))
 
 
 def _draw(subject: Subject) -> Figure:

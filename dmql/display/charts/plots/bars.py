@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from dmql.display.charts import style
-from dmql.display.charts.marks import Spec, Variable, layers, marks
+from dmql.display.charts.marks import Spec, Variable, layers, marks, texts
+from dmql.display.charts.plots.canvas import text_width
 from dmql.display.charts.words import told_apart
 
 MOST_BARS = 25
@@ -27,13 +28,15 @@ def bars(
     With `series`, bars of one label lie side by side. `colours` only colours them.
     """
     rows = row_axis(labels, repeats=series is not None)
-    colours = series or colours
+    colours = colours or series
     if tips is None:
-        tips = [labels, *([colours] if colours else []), values]
-    offset = series and series.using(scale={"paddingInner": 0.1})
+        tips = [labels, *([colours] if colours and colours.name else []), values]
+    offset = series and texts("", series.values).using(scale={"paddingInner": 0.1})
     known = values.values[values.is_known]
     low, high = known.min(initial=0), known.max(initial=0)
-    room = 0.12 * (high - low) or 1  # For the captions.
+    captions = captions or values.spelled()
+    longest = max(text_width(text, 11) for text in captions.values)
+    room = min(longest / _WIDTH * 1.3, 0.5) * (high - low) or 1
     scale = {
         "domain": [low - room * (low < 0), high + room * (high > 0 or low == 0)],
         "nice": False,
@@ -41,7 +44,7 @@ def bars(
     lengths = values.using(scale=scale)
     bar = marks("bar", tips, y=rows, x=lengths, yOffset=offset, color=colours)
     ends = lengths.like(np.where(values.is_known, values.values, 0))
-    captions, is_left = captions or values.spelled(), ends.values < 0
+    is_left = ends.values < 0
     written = (
         marks(
             {"type": "text", "align": align, "dx": shift, "color": style.MUTED},
@@ -57,6 +60,24 @@ def bars(
     zero = marks({"type": "rule", "color": style.GREY}, (), x={"datum": 0, "type": "quantitative"})
     step = len(series.members) * _THIN_BAR + 10 if series else style.ROW
     return layers(bar, zero, *written, width=_WIDTH, height=step * len(rows.members))
+
+
+def paired_bars(labels: Variable, first: Variable, second: Variable, name: str) -> Spec:
+    """Two bars for each label, of which the second is grey, to judge the first by."""
+    twice = np.arange(len(labels)).repeat(2)
+    names = told_apart([first.name, second.name])
+    series = texts("", names * len(labels)).using(legend={"orient": "top"})
+    values = first.like(np.column_stack([first.values, second.values]).ravel()).named(name)
+    rows = labels.like(told_apart(labels.values))[twice]
+    colours = series.using(scale={"range": [style.BLUE, style.GREY]})
+    tips = [rows, first[twice], second[twice]]
+    return bars(rows, values, series=series, colours=colours, tips=tips)
+
+
+def signs(values: Variable) -> Variable | None:
+    """Colours that tell falls from rises, if there are falls."""
+    colours = texts("", np.where(values.values < 0, style.RED, style.BLUE).tolist())
+    return colours.using(scale=None) if (values.values < 0).any() else None
 
 
 def row_axis(labels: Variable, *, repeats: bool = False) -> Variable:

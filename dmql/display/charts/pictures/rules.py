@@ -1,0 +1,124 @@
+"""Rules of any kind: as bars when they are few, and else as a scatter plot or a network."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dmql.display.charts import style
+from dmql.display.charts.marks import Variable, texts
+from dmql.display.charts.picture import Figure, Fit, Picture
+from dmql.display.charts.plots.bars import MOST_BARS, bars
+from dmql.display.charts.plots.callouts import called_out
+from dmql.display.charts.plots.networks import MOST_NODES, network
+from dmql.display.charts.plots.points import MOST_POINTS, scatter
+from dmql.display.charts.subject import Subject
+from dmql.display.charts.words import first_of
+
+_NAMED, _ALWAYS_DRAWN, _NETWORK_RULES = 8, 500, 30
+_WHEN = ("calendar", "cycle", "start")
+
+
+def _are_rules(subject: Subject) -> bool:
+    return subject.has_lists("antecedent", "consequent") and subject.has_numbers(
+        "support", "confidence", "lift"
+    )
+
+
+def _spelled(subject: Subject) -> Variable:
+    sides = zip(subject.text("antecedent").values, subject.text("consequent").values, strict=True)
+    rules = [f"{antecedent} ⇒ {consequent}" for antecedent, consequent in sides]
+    if when := [subject.text(name).values for name in _WHEN if subject.has(name)]:
+        rules = [f"{rule} ({', '.join(own)})" for rule, *own in zip(rules, *when, strict=True)]
+    return texts("", rules)
+
+
+def _measures(subject: Subject) -> tuple[Variable, Variable, Variable]:
+    return subject["support"].as_share(), subject["confidence"].as_share(), subject["lift"]
+
+
+def _shaded(lift: Variable) -> Variable:
+    return lift.using(scale={"range": style.HEAT, "interpolate": "lab"})
+
+
+def _bars(subject: Subject) -> Figure:
+    shown = subject.head(MOST_BARS)
+    rules, (support, confidence, lift) = _spelled(shown), _measures(shown)
+    pairs = zip(lift.spelled().values, confidence.spelled().values, strict=True)
+    captions = texts("", (f"{own}  ({share})" for own, share in pairs))
+    plot = bars(rules, lift, captions=captions, tips=[rules, support, confidence, lift])
+    notes = ["Confidence is in brackets.", *first_of(len(shown), len(subject), "rules")]
+    return Figure(plot, "Rules by lift", notes)
+
+
+def _scatter(subject: Subject) -> Figure:
+    shown, notes = subject, []
+    if len(subject) > MOST_POINTS:
+        others = MOST_POINTS - _ALWAYS_DRAWN
+        drawn = np.random.default_rng(0).choice(len(subject) - _ALWAYS_DRAWN, others, replace=False)
+        shown = subject.take(np.append(np.arange(_ALWAYS_DRAWN), _ALWAYS_DRAWN + np.sort(drawn)))
+        notes = [f"Drawn are the first {_ALWAYS_DRAWN} and a random {others:,} of the rest."]
+    rules, (support, confidence, lift) = _spelled(shown), _measures(shown)
+    if support.values.min() > 0 and support.values.max() > 20 * support.values.min():
+        support = support.using(scale={"type": "log"}, title="support (log scale)")
+    legend = {"orient": "bottom", "direction": "horizontal", "titleOrient": "left"}
+    backwards = slice(None, None, -1)  # So that the first rules lie on top.
+    plot = scatter(
+        support[backwards],
+        confidence[backwards],
+        _shaded(lift[backwards]).using(legend=legend),
+        tips=[own[backwards] for own in (rules, support, confidence, lift)],
+        size=70 if len(shown) <= 300 else 36,
+        opacity=0.85,
+    )
+    named = np.flatnonzero(support.is_known & confidence.is_known)[:_NAMED]
+    if len(named):
+        plot = called_out(plot | {"width": 480}, support[named], confidence[named], rules[named])
+    notes = [f"The first {len(named)} are named."] * (len(named) < len(subject)) + notes
+    return Figure(plot, f"{len(subject):,} rule{'s' * (len(subject) > 1)}", notes)
+
+
+def _network(subject: Subject) -> Figure:
+    """A rule is a node too, since arrows between items could not say which go together."""
+    first, items = subject.head(_NETWORK_RULES), dict[str, int]()
+    edges: list[tuple[str | int, str | int]] = []
+    count = 0
+    for antecedent, consequent in zip(*map(first.lists, ("antecedent", "consequent")), strict=True):
+        if count and count + len({*items, *antecedent, *consequent}) >= MOST_NODES:
+            break
+        for item in (*antecedent, *consequent):
+            items.setdefault(item, len(items))
+        edges += [(item, count) for item in antecedent] + [(count, item) for item in consequent]
+        count += 1
+    nodes = [[count + items[end] if isinstance(end, str) else end for end in own] for own in edges]
+    starts, ends = np.array(nodes, np.int64).reshape(-1, 2).T
+
+    def padded(variable: Variable) -> Variable:
+        return variable.like([*variable.values, *[np.nan] * len(items)])
+
+    shown = subject.head(count)
+    support, confidence, lift = map(padded, _measures(shown))
+    plot = network(
+        texts("", [""] * count + list(items)),
+        starts,
+        ends,
+        sizes=support,
+        colours=_shaded(lift).using(legend={"gradientLength": 110}),
+        tips=[padded(_spelled(shown)), support, confidence, lift],
+    )
+    how = "Each dot is a rule. Arrows lead to it from its antecedent, and on to its consequent."
+    return Figure(plot, "Rules between items", [how, *first_of(count, len(subject), "rules")])
+
+
+def _fit_of(*, suits_few: bool) -> Callable[[Subject], Fit]:
+    def fits(subject: Subject) -> Fit:
+        is_best = (len(subject) <= MOST_BARS) == suits_few
+        return (Fit.BEST if is_best else Fit.ALSO).when(_are_rules(subject))
+
+    return fits
+
+
+PICTURE = (
+    Picture(("scatter",), _fit_of(suits_few=False), _scatter),
+    Picture(("network", "graph"), lambda subject: Fit.ALSO.when(_are_rules(subject)), _network),
+    Picture(("bar",), _fit_of(suits_few=True), _bars),
+)

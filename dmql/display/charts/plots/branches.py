@@ -1,0 +1,83 @@
+"""A tree that grows from left to right, with branches as thick as what flows along them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dmql.display.charts.marks import Array, Spec, Variable, layers, marks, numbers, texts
+from dmql.display.charts.plots.canvas import bends, pixels, text_width, written
+from dmql.display.charts.words import shortened
+
+_ROW, _BEND, _THICKEST = 36, 36, 16
+_LONGEST_LABEL = 38
+
+
+@dataclass(eq=False)
+class Branch:
+    label: str = ""
+    weight: float = 0
+    row: int | None = None
+    """The row of the result that ends here."""
+    children: dict[str, "Branch"] = field(default_factory=dict)
+
+    def grown(self, path: list[str]) -> list["Branch"]:
+        """The branches along a path, from this one on. Those that are missing are added."""
+        along = [self]
+        for label in path:
+            along.append(along[-1].children.setdefault(label, Branch(label)))
+        return along
+
+    def walk(self, depth: int = 0) -> Iterator[tuple["Branch", int]]:
+        """Each branch after those that grow from it, with its depth."""
+        for child in self.children.values():
+            yield from child.walk(depth + 1)
+        yield self, depth
+
+    @property
+    def leaves(self) -> list["Branch"]:
+        return [branch for branch, _ in self.walk() if not branch.children]
+
+    @property
+    def length(self) -> float:
+        return _BEND + text_width(shortened(self.label, _LONGEST_LABEL)) + 10
+
+
+def branches(root: Branch, *, are_leaves_level: bool) -> tuple[Spec, Array]:
+    """The plot, and the height of each leaf. Level leaves all end at the plot's right edge."""
+    walked, ys = list(root.walk()), {}
+    lengths = np.zeros(max(depth for _, depth in walked) + 1)
+    for branch, depth in walked[:-1]:
+        lengths[depth] = max(lengths[depth], branch.length)
+    lengths[0] = 14 if len(root.children) > 1 else 0
+    rights, leaves = lengths.cumsum(), root.leaves
+    ys = {leaf: _ROW * (place + 0.6) for place, leaf in enumerate(leaves)}
+    parents = {child: branch for branch, _ in walked for child in branch.children.values()}
+    for branch, _ in walked:
+        if below := [ys[child] for child in branch.children.values()]:
+            ys[branch] = (below[0] + below[-1]) / 2
+
+    drawn = [branch for branch, _ in walked]
+    left, right = np.array([(rights[depth] - lengths[depth], rights[depth]) for _, depth in walked]).T
+    if are_leaves_level:
+        right[[not branch.children for branch in drawn]] = rights[-1]
+    y, above = (np.array([ys[b] for b in own]) for own in (drawn, [parents.get(b, b) for b in drawn]))
+    weights = np.array([branch.weight for branch in drawn])
+    thickness = 1.2 + (_THICKEST - 1.2) * weights / (weights.max() or 1)
+    xs = np.column_stack([bends(left, np.minimum(left + _BEND, right)), right])
+    heights = np.column_stack([bends(above, y, is_eased=True), y])
+    curves = marks(
+        {"type": "line", "color": "#c3d2e6", "strokeJoin": "round"},
+        (),
+        x=pixels(xs.ravel()),
+        y=pixels(heights.ravel()),
+        detail=numbers("", np.arange(len(drawn)).repeat(xs.shape[1])).using(type="nominal"),
+        strokeWidth=pixels(thickness.repeat(xs.shape[1])),
+    )
+    labels = written(left + _BEND, y - thickness / 2 - 8, _short(drawn))
+    plot = layers(curves, labels, width=float(rights[-1]), height=_ROW * len(leaves))
+    return plot, np.array([ys[leaf] for leaf in leaves])
+
+
+def _short(drawn: list[Branch]) -> Variable:
+    return texts("", (shortened(branch.label, _LONGEST_LABEL) for branch in drawn))
