@@ -12,20 +12,16 @@ import numpy as np
 from dmql.display.charts import pictures, style
 from dmql.display.charts.chart import Chart
 from dmql.display.charts.marks import Spec
-from dmql.display.charts.picture import Figure, Fit, Picture
+from dmql.display.charts.picture import Figure, Fit, NoPictureError, Picture
 from dmql.display.charts.subject import Subject
 from dmql.display.charts.words import first_of, label
-from dmql.errors import Error, nearest
+from dmql.errors import Error, InterruptError, nearest
 from dmql.result import Backdrop, Result
 
 _MOST_PANELS = 6
-_NOTE_WIDTH = 110
+_NOTE_WIDTH = 100
 _SCHEMA = "https://vega.github.io/schema/vega-lite/v5.json"
 _FILLER = re.compile(r"(?:charts?|plots?|diagrams?)$")
-
-
-class NoPictureError(Error):
-    """A result has no such picture, or none at all."""
 
 
 @cache
@@ -43,18 +39,42 @@ def chart_of(result: Result, name: str | None = None, least: Fit = Fit.POSSIBLE)
     if not len(whole):
         raise NoPictureError("The result has no rows to draw.")
     panels, total = _panels(whole, result.backdrop)
-    fits = [
-        (own.fits(panels[0][1] if own.is_by_partition else whole), own) for own in all_pictures()
-    ]
-    fitting = [own for fit, own in sorted(fits, key=lambda pair: -pair[0]) if fit >= least]
-    picture = _chosen(fitting, name)
-    if picture.is_by_partition and whole.partitions:
-        figure = _stacked([(heading, picture.draw(own)) for heading, own in panels], total)
-    else:
-        figure = picture.draw(whole)
-    title = _title(figure.title, " ".join(figure.notes))
-    spec = {"$schema": _SCHEMA, **figure.spec, "title": title, "config": style.CONFIG}
-    return Chart(spec, picture.name, _names(fitting))
+    fitting = _fitting(whole, panels[0][1], least)
+    excuses: list[str] = []
+    while True:
+        picture = _chosen(fitting, name)
+        try:
+            figure = _drawn(picture, whole, panels, total)
+        except Error as error:
+            if name or len(fitting) == 1 or isinstance(error, InterruptError):
+                raise
+            fitting.remove(picture)
+            if not isinstance(error, NoPictureError):
+                reason = error.message.partition("\n")[0]
+                excuses.append(f"The {picture.name} chart could not be drawn. {reason}")
+            continue
+        title = _title(figure.title, [*figure.notes, *excuses])
+        spec = {"$schema": _SCHEMA, **figure.spec, "title": title, "config": style.CONFIG}
+        return Chart(spec, picture.name, _names(fitting))
+
+
+def _fitting(whole: Subject, panel: Subject, least: Fit) -> list[Picture]:
+    """The best first."""
+    fits: list[tuple[Fit, Picture]] = []
+    for picture in sorted(all_pictures(), key=lambda own: own.is_general):
+        if picture.is_general and any(fit >= Fit.ALSO and not own.is_general for fit, own in fits):
+            break
+        fits.append((picture.fits(panel if picture.is_by_partition else whole), picture))
+    return [own for fit, own in sorted(fits, key=lambda pair: -pair[0]) if fit >= least]
+
+
+def _drawn(
+    picture: Picture, whole: Subject, panels: list[tuple[str, Subject]], total: int
+) -> Figure:
+    with np.errstate(all="ignore"):  # What overflows is infinite, and is not drawn.
+        if picture.is_by_partition and whole.partitions:
+            return _stacked([(heading, picture.draw(own)) for heading, own in panels], total)
+        return picture.draw(whole)
 
 
 def _chosen(fitting: list[Picture], name: str | None) -> Picture:
@@ -105,7 +125,7 @@ def _stacked(panels: list[tuple[str, Figure]], total: int) -> Figure:
     is_alike = len({figure.title for figure in figures}) == 1
     specs = []
     for heading, figure in panels:
-        notes = " ".join(note for note in figure.notes if note not in common)
+        notes = [note for note in figure.notes if note not in common]
         title = _title(heading if is_alike else f"{heading}: {figure.title}", notes)
         specs.append(figure.spec | {"title": title | {"fontSize": 13, "offset": 8}})
     apart = dict.fromkeys(("color", "fill", "stroke", "size", "opacity", "shape"), "independent")
@@ -114,6 +134,8 @@ def _stacked(panels: list[tuple[str, Figure]], total: int) -> Figure:
     return Figure(spec, figures[0].title if is_alike else "By partition", notes_above)
 
 
-def _title(text: str, notes: str) -> Spec:
-    lines = [label(line) for line in textwrap.wrap(notes, _NOTE_WIDTH)]
+def _title(text: str, notes: list[str]) -> Spec:
+    """Notes share a line if they all fit on one."""
+    notes = [joined] if len(joined := " ".join(notes)) <= _NOTE_WIDTH else notes
+    lines = [label(line) for note in notes for line in textwrap.wrap(note, _NOTE_WIDTH)]
     return {"text": label(text), "limit": 900} | ({"subtitle": lines} if lines else {})

@@ -6,6 +6,11 @@ from enum import IntEnum
 
 from dmql.display.charts.marks import Spec
 from dmql.display.charts.subject import Subject
+from dmql.errors import Error
+
+
+class NoPictureError(Error):
+    """A result has no such picture. If drawing raises it, the next best is tried."""
 
 
 class Fit(IntEnum):
@@ -41,6 +46,8 @@ class Picture:
     draw: Callable[[Subject], Figure]
     is_by_partition: bool = True
     """Whether each partition gets a panel, and is handed over without the partition's columns."""
+    is_general: bool = False
+    """Whether it knows nothing of mining, and so stands back where one is made for the result."""
 
     @property
     def name(self) -> str:

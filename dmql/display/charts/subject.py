@@ -25,6 +25,8 @@ class Subject:
     metadata: Mapping[str, str] = field(default_factory=dict)
     """What the schema says of a mined result, without the prefix: `task`, `method`, `baskets`."""
     fetch: Callable[[], pa.Table] | None = None
+    derived: dict[type, Any] = field(default_factory=dict, init=False)
+    """What several pictures work out from it, by its type."""
 
     @staticmethod
     def of(table: pa.Table, backdrop: Backdrop | None = None) -> "Subject":

@@ -40,6 +40,7 @@ def navigate(step: tree.Navigation, last: Mined | None, context: Context) -> Min
         is_ranked = not draft.is_cuboid or bool(statement.clauses.order_by)
         table = pivot(mined.table, mined.labels, label, keeps_order=is_ranked)
         metadata = {k: v for k, v in mined.table.schema.metadata.items() if k != b"dmql.labels"}
+        metadata[b"dmql.pivot"] = label.encode()
         return Mined(table.replace_schema_metadata(metadata), mined.entry, label.lower())
     if isinstance(step, tree.Pivot):
         raise unknown("column to pivot on", step.target.text, mined.labels, step.target)

@@ -4,6 +4,7 @@ from dmql.planner.method import discover
 from dmql.planner.task import Task
 from dmql.tasks.clusters import methods, uses
 from dmql.tasks.clusters.miner import Clusterer
+from dmql.tasks.clusters.projection import projection
 from dmql.tasks.clusters.result import COLUMNS
 from dmql.tasks.distances.options import DISTANCE
 from dmql.tasks.models.options import SCALE, SEED
@@ -19,6 +20,7 @@ TASK = Task(
     methods=discover(methods.__name__, "METHOD", default="kmeans"),
     miner=Clusterer,
     drill=uses.drill,
+    backdrop=projection,
     apply=uses.APPLY,
     evaluate=uses.EVALUATE,
     export=uses.export,

@@ -1,6 +1,7 @@
 """MINE DRIVERS: the segments that explain why a measure differs between two groups."""
 
 from dmql.planner.task import Task
+from dmql.tasks.drivers.bridge import bridge
 from dmql.tasks.drivers.miner import COLUMNS, OPTIONS, DriverMiner, rows_behind
 
 TASK = Task(
@@ -17,4 +18,5 @@ TASK = Task(
     clauses=frozenset({"analyze", "classes"}),
     miner=DriverMiner,
     rows_behind=rows_behind,
+    backdrop=bridge,
 )

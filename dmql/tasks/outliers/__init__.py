@@ -17,6 +17,7 @@ TASK = Task(
     methods=discover(methods.__name__, "METHOD", default="ensemble"),
     miner=Scorer,
     rows_behind=uses.rows_behind,
+    backdrop=uses.usual_rows,
     apply=uses.APPLY,
     evaluate=uses.EVALUATE,
 )

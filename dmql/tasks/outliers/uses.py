@@ -22,8 +22,10 @@ from dmql.sql import named_apart, quote_name
 from dmql.tasks.distances.space import searching
 from dmql.tasks.models.applying import Application
 from dmql.tasks.models.learned import Learned, load
+from dmql.tasks.models.sample import sampled_rows
 from dmql.tasks.outliers.miner import COLUMNS, SCALABLE
 from dmql.tasks.outliers.model import Detector
+from dmql.tasks.supervised.curves import roc_curve
 from dmql.tasks.supervised.metrics import Metric, metrics_table, roc_area
 
 
@@ -53,7 +55,15 @@ def _apply(request: Request, entry: Entry) -> pa.Table | str:
 
 
 def _evaluate(request: Request, entry: Entry, own: Settings | None = None) -> pa.Table:
-    """With settings of its own, the request is the stored statement's."""
+    return metrics_table(list(_metrics(*_judged(request, entry, own))))
+
+
+def _curve(request: Request, entry: Entry, own: Settings | None = None) -> pa.Table:
+    return roc_curve("outliers", *_judged(request, entry, own))
+
+
+def _judged(request: Request, entry: Entry, own: Settings | None) -> tuple[Array, Array]:
+    """Scores, and which rows are outliers. With its own settings, the request is the stored one."""
     given = (request.settings if own is None else own).given("label")
     if given is None:
         hint = "Add WITH label = a column that is true, or 1, for them."
@@ -77,7 +87,7 @@ def _evaluate(request: Request, entry: Entry, own: Settings | None = None) -> pa
     is_scored = arrays.to_flags(scored[0].is_valid())
     scores[is_scored & np.isnan(scores)] = np.inf  # Rows hold infinity as NaN.
     kept = is_scored & ~np.isnan(labels)
-    return metrics_table(list(_metrics(scores[kept], labels[kept] == 1)))
+    return scores[kept], labels[kept] == 1
 
 
 def _metrics(scores: Array, is_outlier: Array) -> Iterator[Metric]:
@@ -90,6 +100,13 @@ def _metrics(scores: Array, is_outlier: Array) -> Iterator[Metric]:
     yield Metric("precision", None, precision)
     yield Metric("outliers", None, count)
     yield Metric("rows", None, len(scores))
+
+
+def usual_rows(request: Request, entry: Entry, _: pa.Table) -> pa.Table:
+    """A sample of the numbers that were mined, among which a chart shows the outliers."""
+    rows = sampled_rows(request, _load(request, entry))
+    pairs = zip(rows.features, rows.values, strict=True)
+    return arrays.table_of({f.name: arrays.to_arrow(own) for f, own in pairs if f.kind == "number"})
 
 
 def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
@@ -109,4 +126,4 @@ def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
 
 
 APPLY = Use(_apply)
-EVALUATE = Use(_evaluate, (_LABEL,), alone=_evaluate)
+EVALUATE = Use(_evaluate, (_LABEL,), alone=_evaluate, backdrop=Use(_curve, (_LABEL,), alone=_curve))

@@ -1,5 +1,7 @@
 """EVALUATE: on rows that the user names, or else by cross-validation."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -19,6 +21,7 @@ from dmql.planner.task import Request, Use
 from dmql.tasks.models.applying import Application, in_batches
 from dmql.tasks.models.data import FeatureData, Part
 from dmql.tasks.models.options import SEED
+from dmql.tasks.supervised.curves import class_curves, predictions
 from dmql.tasks.supervised.fitted import Fitted, fit, load_fitted
 from dmql.tasks.supervised.metrics import class_metrics, metrics_table, number_metrics
 from dmql.tasks.supervised.target import bind_target, check_classes
@@ -44,15 +47,27 @@ def _try(fitted: Fitted, target: Feature, part: Part) -> _Trial:
     return _Trial(part.target.astype(np.int64), *map(np.concatenate, zip(*answers, strict=True)))
 
 
-def _report(trials: list[_Trial], labels: list[str]) -> pa.Table:
-    """Partitions and folds are pooled."""
-    actual, predicted, probabilities = map(np.concatenate, zip(*trials, strict=True))
+_Report = Callable[[_Trial, list[str]], pa.Table]
+
+
+def _pooled(trials: list[_Trial]) -> _Trial:
+    """Of all partitions and folds."""
+    return _Trial(*map(np.concatenate, zip(*trials, strict=True)))
+
+
+def _metrics(trial: _Trial, labels: list[str]) -> pa.Table:
     if not labels:
-        return metrics_table(list(number_metrics(actual, predicted)))
-    return metrics_table(list(class_metrics(actual, predicted, probabilities, labels)))
+        return metrics_table(list(number_metrics(trial.actual, trial.predicted)))
+    return metrics_table(list(class_metrics(*trial, labels)))
 
 
-def _on_source(request: Request, entry: Entry) -> pa.Table:
+def _curves(trial: _Trial, labels: list[str]) -> pa.Table:
+    if not labels:
+        return predictions(trial.actual, trial.predicted)
+    return class_curves(trial.actual, trial.probabilities, labels)
+
+
+def _on_source(report: _Report, request: Request, entry: Entry) -> pa.Table:
     learned, notices = load_fitted(request.method, entry, request.context), request.context.notices
     application, target = Application(request, learned), learned.layout.target
     assert target
@@ -80,7 +95,7 @@ def _on_source(request: Request, entry: Entry) -> pa.Table:
     if not trials:
         raise Error("There are no rows to evaluate the model on.", request.source.span)
     notices += overlap.notices(entry.name)
-    return _report(trials, labels)
+    return report(_pooled(trials), labels)
 
 
 def _truth(target: Feature, column: pa.Table) -> tuple[Array, list[str]]:
@@ -94,7 +109,9 @@ def _truth(target: Feature, column: pa.Table) -> tuple[Array, list[str]]:
     return codes[rows.codes(0)], labels
 
 
-def _cross_validate(request: Request, entry: Entry, settings: Settings) -> pa.Table:
+def _cross_validate(
+    report: _Report, request: Request, entry: Entry, settings: Settings
+) -> pa.Table:
     given = settings.given("folds")
     if given and given.value < 2:
         raise Error("Cross-validation needs at least 2 folds.", given.span)
@@ -119,7 +136,7 @@ def _cross_validate(request: Request, entry: Entry, settings: Settings) -> pa.Ta
         f"Cross-validated in {most:,} stratified folds: "
         "each row was predicted by a model that had not seen it."
     )
-    return _report(trials, target.categories)
+    return report(_pooled(trials), target.categories)
 
 
 def assign_folds(target: Array, count: int, seed: int) -> Array:
@@ -130,4 +147,8 @@ def assign_folds(target: Array, count: int, seed: int) -> Array:
     return folds
 
 
-EVALUATE = Use(_on_source, (_FOLDS, SEED), alone=_cross_validate)
+def _use(report: _Report) -> Use:
+    return Use(partial(_on_source, report), (_FOLDS, SEED), partial(_cross_validate, report))
+
+
+EVALUATE = replace(_use(_metrics), backdrop=_use(_curves))

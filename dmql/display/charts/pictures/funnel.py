@@ -30,7 +30,9 @@ def _draw(subject: Subject) -> Figure:
         )
     ]
     plot = bars(labels, counts, captions=texts("", captions), tips=[labels, counts, reach, loss])
-    lost = marks({"type": "bar", "color": style.LIGHT}, (), y=row_axis(labels), x=counts.like(before))
+    lost = marks(
+        {"type": "bar", "color": style.LIGHT}, (), y=row_axis(labels), x=counts.like(before)
+    )
     lost["encoding"] = {axis: plot["layer"][0]["encoding"][axis] for axis in "xy"}
     plot = over(plot | {"layer": [lost], "height": 38 * len(shown)}, plot)
     how = "Grey is what a step lost. Shares are of the first step."

@@ -31,7 +31,9 @@ def _longest(paths: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
 def _draw(subject: Subject) -> Figure:
     first = subject.head(_MOST_PATHS)
     whole = list(map(tuple, first.lists("sequence")))
-    paths = [path if len(path) <= _MOST_STEPS else (*path[: _MOST_STEPS - 1], "…") for path in whole]
+    paths = [
+        path if len(path) <= _MOST_STEPS else (*path[: _MOST_STEPS - 1], "…") for path in whole
+    ]
     while len(_longest(paths)) > _MOST_LEAVES:
         paths.pop()
     supports = dict(zip(whole, np.nan_to_num(first["support"].values), strict=True))

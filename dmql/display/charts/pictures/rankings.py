@@ -25,7 +25,9 @@ _RANKINGS = (
     _Ranking("attribute", ("importance",), "What the model relies on", "attributes"),
     _Ranking("items", ("slope",), "The steepest trends", "trends"),
     _Ranking("items", ("value", "expected"), "Cells that are not as expected", "exceptions"),
-    _Ranking("items", ("value", "other_value"), "Similar cells that differ", "pairs", "other_items"),
+    _Ranking(
+        "items", ("value", "other_value"), "Similar cells that differ", "pairs", "other_items"
+    ),
 )
 
 

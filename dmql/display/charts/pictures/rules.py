@@ -9,12 +9,13 @@ from dmql.display.charts.marks import Variable, texts
 from dmql.display.charts.picture import Figure, Fit, Picture
 from dmql.display.charts.plots.bars import MOST_BARS, bars
 from dmql.display.charts.plots.callouts import called_out
-from dmql.display.charts.plots.networks import MOST_NODES, network
+from dmql.display.charts.plots.networks import network
 from dmql.display.charts.plots.points import MOST_POINTS, scatter
 from dmql.display.charts.subject import Subject
-from dmql.display.charts.words import first_of
+from dmql.display.charts.words import first_of, shortened
 
-_NAMED, _ALWAYS_DRAWN, _NETWORK_RULES = 8, 500, 30
+_NAMED, _ALWAYS_DRAWN, _LONGEST = 8, 500, 58
+_NETWORK_RULES, _NETWORK_EDGES = 30, 80
 _WHEN = ("calendar", "cycle", "start")
 
 
@@ -24,9 +25,14 @@ def _are_rules(subject: Subject) -> bool:
     )
 
 
-def _spelled(subject: Subject) -> Variable:
-    sides = zip(subject.text("antecedent").values, subject.text("consequent").values, strict=True)
-    rules = [f"{antecedent} ⇒ {consequent}" for antecedent, consequent in sides]
+def _spelled(subject: Subject, longest: int = 300) -> Variable:
+    """A long rule keeps its consequent."""
+    sides = [subject.text(name).values for name in ("antecedent", "consequent")]
+    arrow = "=>" if any("→" in text for side in sides for text in side) else "→"
+    rules = [
+        f"{shortened(antecedent, max(longest - len(consequent), 20))} {arrow} {consequent}"
+        for antecedent, consequent in zip(*sides, strict=True)
+    ]
     if when := [subject.text(name).values for name in _WHEN if subject.has(name)]:
         rules = [f"{rule} ({', '.join(own)})" for rule, *own in zip(rules, *when, strict=True)]
     return texts("", rules)
@@ -45,7 +51,9 @@ def _bars(subject: Subject) -> Figure:
     rules, (support, confidence, lift) = _spelled(shown), _measures(shown)
     pairs = zip(lift.spelled().values, confidence.spelled().values, strict=True)
     captions = texts("", (f"{own}  ({share})" for own, share in pairs))
-    plot = bars(rules, lift, captions=captions, tips=[rules, support, confidence, lift])
+    plot = bars(
+        _spelled(shown, _LONGEST), lift, captions=captions, tips=[rules, support, confidence, lift]
+    )
     notes = ["Confidence is in brackets.", *first_of(len(shown), len(subject), "rules")]
     return Figure(plot, "Rules by lift", notes)
 
@@ -59,7 +67,10 @@ def _scatter(subject: Subject) -> Figure:
         notes = [f"Drawn are the first {_ALWAYS_DRAWN} and a random {others:,} of the rest."]
     rules, (support, confidence, lift) = _spelled(shown), _measures(shown)
     if support.values.min() > 0 and support.values.max() > 20 * support.values.min():
-        support = support.using(scale={"type": "log"}, title="support (log scale)")
+        ticks = [digit / 10**power for power in range(10) for digit in (1, 2, 5)]
+        support = support.using(
+            scale={"type": "log"}, axis={"values": ticks}, title="support (log scale)"
+        )
     legend = {"orient": "bottom", "direction": "horizontal", "titleOrient": "left"}
     backwards = slice(None, None, -1)  # So that the first rules lie on top.
     plot = scatter(
@@ -72,7 +83,12 @@ def _scatter(subject: Subject) -> Figure:
     )
     named = np.flatnonzero(support.is_known & confidence.is_known)[:_NAMED]
     if len(named):
-        plot = called_out(plot | {"width": 480}, support[named], confidence[named], rules[named])
+        plot = called_out(
+            plot | {"width": 480},
+            support[named],
+            confidence[named],
+            _spelled(shown.take(named), _LONGEST),
+        )
     notes = [f"The first {len(named)} are named."] * (len(named) < len(subject)) + notes
     return Figure(plot, f"{len(subject):,} rule{'s' * (len(subject) > 1)}", notes)
 
@@ -83,7 +99,7 @@ def _network(subject: Subject) -> Figure:
     edges: list[tuple[str | int, str | int]] = []
     count = 0
     for antecedent, consequent in zip(*map(first.lists, ("antecedent", "consequent")), strict=True):
-        if count and count + len({*items, *antecedent, *consequent}) >= MOST_NODES:
+        if count and len(edges) + len(antecedent) + len(consequent) > _NETWORK_EDGES:
             break
         for item in (*antecedent, *consequent):
             items.setdefault(item, len(items))

@@ -62,7 +62,9 @@ def _flow(subject: Subject) -> Figure:
     for side, (order, own, other) in enumerate(zip(orders, ranks, ranks[::-1], strict=True)):
         stacked, top = np.lexsort((other, own)), np.empty(len(own))
         margin = (height - _FLOW - _GAP * (len(order) - 1)) / 2
-        top[stacked] = thickness[stacked].cumsum() - thickness[stacked] + _GAP * own[stacked] + margin
+        top[stacked] = (
+            thickness[stacked].cumsum() - thickness[stacked] + _GAP * own[stacked] + margin
+        )
         tops.append(top)
         sizes = np.bincount(own, thickness)
         starts = sizes.cumsum() - sizes + _GAP * np.arange(len(order)) + margin

@@ -20,7 +20,11 @@ _TREE_METHODS = ("tree", "c4.5", "cart", "id3", "1r")
 
 
 def _predicts(subject: Subject) -> bool:
-    return subject.has_lists("conditions") and subject.has("prediction") and subject.has_numbers("count")
+    return (
+        subject.has_lists("conditions")
+        and subject.has("prediction")
+        and subject.has_numbers("count")
+    )
 
 
 def _is_tree(subject: Subject) -> bool:
@@ -36,7 +40,7 @@ def _is_tree(subject: Subject) -> bool:
 
 
 def _grown(subject: Subject) -> Branch:
-    root, sizes = Branch(), np.nan_to_num(subject["count"].values)
+    root, sizes = Branch(), np.nan_to_num(subject["count"].values).tolist()
     for row, path in enumerate(subject.lists("conditions")):
         along = root.grown(path)
         along[-1].row = row
@@ -57,7 +61,11 @@ def _folded(root: Branch) -> dict[Branch, int]:
             _merge_smallest(root)
         longer = [*lengths, *[0.0] * (depth + 1 - len(lengths))]
         longer[depth] = max(longer[depth], *(child.length for child in fork.children.values()))
-        if leaves + len(fork.children) - 1 > _MOST_LEAVES or sum(longer) > _WIDEST or not fork.label and depth:
+        if (
+            leaves + len(fork.children) - 1 > _MOST_LEAVES
+            or sum(longer) > _WIDEST
+            or (not fork.label and depth)
+        ):
             folded[fork], fork.children = len(fork.leaves), {}
             continue
         lengths, leaves = longer, leaves + len(fork.children) - 1
@@ -85,7 +93,9 @@ def _tree(subject: Subject) -> Figure:
     folded = _folded(root)
     plot, heights = branches(root, are_leaves_level=True)
     is_open = np.array([leaf not in folded for leaf in root.leaves])
-    shown = subject.take(np.array([leaf.row for leaf in root.leaves if leaf not in folded], np.int64))
+    shown = subject.take(
+        np.array([leaf.row for leaf in root.leaves if leaf not in folded], np.int64)
+    )
     is_class = not subject.has("deviation")
     predictions = _classes(shown) if is_class else shown["prediction"]
     names = [shortened(text, 24) for text in predictions.spelled().values]
@@ -109,7 +119,9 @@ def _tree(subject: Subject) -> Figure:
             y2=pixels(y + 11),
             color=predictions.using(legend=None, **shades),
         ),
-        written(middle[is_open], y, texts("", names), align="center", color="white", fontWeight=600),
+        written(
+            middle[is_open], y, texts("", names), align="center", color="white", fontWeight=600
+        ),
         written(middle[~is_open], heights[~is_open], texts("", more), align="center"),
         written(np.full(len(heights), right + 8), heights, texts("", sizes), color=style.MUTED),
     )

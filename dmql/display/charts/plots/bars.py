@@ -10,7 +10,6 @@ from dmql.display.charts.plots.canvas import text_width
 from dmql.display.charts.words import told_apart
 
 MOST_BARS = 25
-_WIDTH = 440
 _THIN_BAR = 13
 
 
@@ -22,6 +21,7 @@ def bars(
     colours: Variable | None = None,
     captions: Variable | None = None,
     tips: Sequence[Variable] | None = None,
+    width: float = 440,
 ) -> Spec:
     """From the top down, each with its value or its caption at its end.
 
@@ -36,7 +36,7 @@ def bars(
     low, high = known.min(initial=0), known.max(initial=0)
     captions = captions or values.spelled()
     longest = max(text_width(text, 11) for text in captions.values)
-    room = min(longest / _WIDTH * 1.3, 0.5) * (high - low) or 1
+    room = min(longest / width * 1.3, 0.5) * (high - low) or 1
     scale = {
         "domain": [low - room * (low < 0), high + room * (high > 0 or low == 0)],
         "nice": False,
@@ -59,7 +59,7 @@ def bars(
     )
     zero = marks({"type": "rule", "color": style.GREY}, (), x={"datum": 0, "type": "quantitative"})
     step = len(series.members) * _THIN_BAR + 10 if series else style.ROW
-    return layers(bar, zero, *written, width=_WIDTH, height=step * len(rows.members))
+    return layers(bar, zero, *written, width=width, height=step * len(rows.members))
 
 
 def paired_bars(labels: Variable, first: Variable, second: Variable, name: str) -> Spec:
@@ -84,4 +84,6 @@ def row_axis(labels: Variable, *, repeats: bool = False) -> Variable:
     """Labels down the left side. Unless they are meant to repeat, each gets a row of its own."""
     rows = labels.spelled()
     rows = rows if repeats else rows.like(told_apart(rows.values))
-    return rows.using(title=None, scale={"paddingInner": 0.22, "paddingOuter": 0.1})
+    return rows.using(**labels.settings).using(
+        title=None, scale={"paddingInner": 0.22, "paddingOuter": 0.1}
+    )

@@ -58,10 +58,14 @@ def branches(root: Branch, *, are_leaves_level: bool) -> tuple[Spec, Array]:
             ys[branch] = (below[0] + below[-1]) / 2
 
     drawn = [branch for branch, _ in walked]
-    left, right = np.array([(rights[depth] - lengths[depth], rights[depth]) for _, depth in walked]).T
+    left, right = np.array(
+        [(rights[depth] - lengths[depth], rights[depth]) for _, depth in walked]
+    ).T
     if are_leaves_level:
         right[[not branch.children for branch in drawn]] = rights[-1]
-    y, above = (np.array([ys[b] for b in own]) for own in (drawn, [parents.get(b, b) for b in drawn]))
+    y, above = (
+        np.array([ys[b] for b in own]) for own in (drawn, [parents.get(b, b) for b in drawn])
+    )
     weights = np.array([branch.weight for branch in drawn])
     thickness = 1.2 + (_THICKEST - 1.2) * weights / (weights.max() or 1)
     xs = np.column_stack([bends(left, np.minimum(left + _BEND, right)), right])

@@ -27,7 +27,9 @@ def called_out(plot: Spec, x: Variable, y: Variable, labels: Variable) -> Spec:
         )
         for at, place in enumerate(places)
     ]
+    ring = {"type": "point", "size": 75, "color": style.INK, "strokeWidth": 1, "opacity": 1}
+    leaders.append(marks(ring, (), x=x, y=y))
     for leader in leaders:
         leader["encoding"] |= {axis: first["encoding"][axis] for axis in "xy"}
-    names = written(np.full(len(labels), width + 14), places, labels, limit=330)
+    names = written(np.full(len(labels), width + 14), places, labels, limit=400)
     return over(plot, *leaders, names)

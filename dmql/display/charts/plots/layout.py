@@ -32,7 +32,10 @@ def laid_out(starts: Array, ends: Array, halves: Array, edge: float, width: floa
         if corner[0] and corner[0] + extent[0] > width:
             corner = np.array([0, bottom + _GAP])
         places[part] = points + corner
-        bottom, corner = max(bottom, corner[1] + extent[1]), corner + np.array([extent[0] + _GAP, 0])
+        bottom, corner = (
+            max(bottom, corner[1] + extent[1]),
+            corner + np.array([extent[0] + _GAP, 0]),
+        )
     return places
 
 

@@ -1,0 +1,183 @@
+"""What the columns of any table are for, judged by their types, names and values."""
+
+import re
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmql.display.charts.marks import Array, Variable, texts
+from dmql.display.charts.picture import Fit
+from dmql.display.charts.subject import Subject
+from dmql.display.charts.words import label
+
+MOST_SERIES = 8
+_TRIAL_ROWS, _FEWEST_RECORDS, _MOST_GROUPS, _FEWEST_TIMES = 20_000, 20, 12, 4
+_KEY = re.compile(r"(?i:(^|[\W_])(id|key|no|code|zip|cluster|session|row)$)|[a-z]I[dD]$")
+_PERIOD = re.compile(
+    r"(?i)(^|the_|\b)(year|quarter|month|week|day|hour|step|position)(_of_\w+|\(.*)?$"
+)
+_PERIOD_TEXT = re.compile(r"\d{4}-(\d\d(-\d\d([ T][\d:]+)?)?|Q[1-4]|W\d\d)")
+_OUTCOMES = ("prediction", "cluster", "class")
+
+
+class Shape:
+    """A *summary* has one row for each combination of its labels. Other tables hold *records*."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.whole = subject
+        self._codes: dict[tuple[str, ...], Array] = {}
+
+    @cached_property
+    def rows(self) -> Subject:
+        """Subtotals would be counted twice, so only a cube's finest cells are drawn."""
+        whole = self.whole
+        if not whole.has_lists("totals"):
+            return whole
+        depths = pc.list_value_length(whole.table["totals"]).fill_null(0).to_numpy()
+        finest = whole.take(depths == depths.min())
+        return replace(finest, table=finest.table.drop_columns("totals"))
+
+    @property
+    def notes(self) -> list[str]:
+        return ["Subtotals are left out."] * (len(self.rows) < len(self.whole))
+
+    def codes(self, *names: str) -> Array:
+        if names not in self._codes:
+            self._codes[names] = self.rows.codes(*names)
+        return self._codes[names]
+
+    def members(self, *names: str) -> int:
+        return int(self.codes(*names).max()) + 1
+
+    @cached_property
+    def _named(self) -> list[str]:
+        """The columns that name things and do not measure them."""
+        rows = self.rows
+        if rows.labels and rows.columns_of("number")[-1:] != rows.labels[-1:]:
+            return rows.labels
+        named = [
+            name
+            for name in rows.columns
+            if rows.kind(name) != "number"
+            or (self._is_whole(name) and (_KEY.search(name) or _PERIOD.search(name)))
+        ]
+        first = rows.columns[0]
+        if (
+            not named
+            and len(rows.columns) > 1
+            and self._is_whole(first)
+            and self._tell_apart(first)
+        ):
+            return [first]
+        return named
+
+    def _is_whole(self, name: str) -> bool:
+        return bool(pa.types.is_integer(self.rows.table[name].type))
+
+    def _tell_apart(self, *names: str) -> bool:
+        trial = self.rows.head(_TRIAL_ROWS)
+        return trial.codes(*names).max() + 1 == len(trial) and self.members(*names) == len(
+            self.rows
+        )
+
+    @cached_property
+    def measures(self) -> list[str]:
+        """Those that have a finite value. A generalized relation's count gives way to its weight."""
+        rows = self.rows
+        numeric = (name for name in rows.columns_of("number") if name not in self._named)
+        known = [name for name in numeric if rows.head(_TRIAL_ROWS)[name].is_known.any()]
+        return ["t_weight"] if "t_weight" in known and known[0] == "count" else known
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """A summary's, without those that others imply, as a month does its year. Else none."""
+        if not self._named or not self._tell_apart(*self._named):
+            return []
+        kept = self._named[: MOST_SERIES * 2]
+        for name in sorted(kept, key=lambda name: (not _KEY.search(name), self.members(name))):
+            others = [other for other in kept if other != name]
+            implying = (self.members(name, other) == self.members(other) for other in others)
+            if others and (any(implying) or self.members(name) == 1):
+                kept = others
+        is_of_records = any(self.members(n) == len(self.rows) and _KEY.search(n) for n in kept)
+        return [] if is_of_records and len(self.rows) > _FEWEST_RECORDS * 2 else kept
+
+    def is_time(self, name: str) -> bool:
+        kind, first = self.rows.kind(name), self.rows.head(50)
+        if kind == "text":
+            known = [text for text in first.text(name).values if text != "NULL"]
+            return bool(known) and all(map(_PERIOD_TEXT.fullmatch, known))
+        return kind == "time" or bool(_PERIOD.search(name))
+
+    @cached_property
+    def axis(self) -> str | None:
+        """The label along which a summary's measure can be a line."""
+        times = sorted(filter(self.is_time, self.labels), key=self.members, reverse=True)
+        numbered = [n for n in self.labels if self.rows.kind(n) == "number" and not _KEY.search(n)]
+        return next((name for name in [*times, *numbered] if self.members(name) > 1), None)
+
+    @cached_property
+    def groups(self) -> list[str]:
+        """The columns that divide the rows into a few groups, a model's outcome first."""
+        trial = self.rows.head(_TRIAL_ROWS)
+        named = [*filter(self.rows.has, _OUTCOMES), *self._named]
+        flat = (n for n in dict.fromkeys(named) if not pa.types.is_nested(trial.table[n].type))
+        most = min(_MOST_GROUPS, len(trial) // 2)
+        return [n for n in flat if n not in self.measures and 1 < trial.codes(n).max() + 1 <= most]
+
+    @cached_property
+    def repeating(self) -> str | None:
+        """A column whose members' rows are worth counting."""
+        named = (n for n in self._named if 1 < self.members(n) < len(self.rows))
+        return self.groups[0] if self.groups else min(named, key=self.members, default=None)
+
+    def joined(self, rows: Subject, names: list[str]) -> Variable:
+        """Several labels as one."""
+        columns = [rows.text(name).values for name in names]
+        return texts(label(", ".join(names)), map(", ".join, zip(*columns, strict=True)))
+
+    def measure(self, rows: Subject, name: str) -> Variable:
+        return rows[name].as_share() if name in ("t_weight", "d_weight") else rows[name]
+
+    @cached_property
+    def natural(self) -> str | None:
+        """The name of the picture that suits it."""
+        if not self.measures or len(self.rows) < 2:
+            return None
+        if not self.labels:
+            if len(self.rows) < _FEWEST_RECORDS:
+                return None
+            one = "box plot" if self.groups else "histogram"
+            return {1: one, 2: "scatter"}.get(len(self.measures), "scatter matrix")
+        if self.rows.metadata.get("pivot") and len(self.measures) > 1:
+            return "heat map"
+        if self.axis and self.members(self.axis) >= (
+            _FEWEST_TIMES if self.is_time(self.axis) else 15
+        ):
+            others = [name for name in self.labels if name != self.axis]
+            if self.members(*others) <= MOST_SERIES or len(self.labels) > 2:
+                return "line"
+        if len(self.labels) > 1:
+            across, down = self.members(self.labels[-1]), self.members(*self.labels[:-1])
+            if len(self.rows) >= 0.3 * across * down and min(across, down) > 3:
+                return "heat map"
+        return "bar"
+
+    def fit(self, name: str, is_possible: object) -> Fit:
+        return (Fit.GENERAL if name == self.natural else Fit.POSSIBLE).when(is_possible)
+
+    def largest(self, names: list[str], most: int) -> Array:
+        """Flags the rows of the members with the most of the first measure."""
+        codes, values = self.codes(*names), self.rows[self.measures[0]]
+        sizes = np.bincount(codes, np.where(values.is_known, np.abs(values.values), 0))
+        return np.isin(codes, np.argsort(-sizes, kind="stable")[:most])
+
+
+def shape_of(subject: Subject) -> Shape:
+    """Worked out once for all the pictures that ask."""
+    if Shape not in subject.derived:
+        subject.derived[Shape] = Shape(replace(subject))
+    return subject.derived[Shape]
