@@ -193,6 +193,7 @@ def described(table: pa.Table, entry: Entry) -> pa.Table:
     partitions = entry.details["partition_columns"]
     metadata = entry.details["metadata"] | {
         "task": entry.details["task"],
+        "analyzed": ", ".join(entry.details["view"]["measures"]),
         "partitions": json.dumps(partitions),
         "labels": json.dumps(partitions + entry.details["view"]["labels"]),
     }

@@ -15,6 +15,7 @@ from dmql.display.charts.words import label
 
 MOST_SERIES = 8
 _TRIAL_ROWS, _FEWEST_RECORDS, _MOST_GROUPS, _FEWEST_TIMES = 20_000, 20, 12, 4
+_MANY_KEYS = 200
 _KEY = re.compile(r"(?i:(^|[\W_])(id|key|no|code|zip|cluster|session|row)$)|[a-z]I[dD]$")
 _PERIOD = re.compile(
     r"(?i)(^|the_|\b)(year|quarter|month|week|day|hour|step|position)(_of_\w+|\(.*)?$"
@@ -62,7 +63,7 @@ class Shape:
             name
             for name in rows.columns
             if rows.kind(name) != "number"
-            or (self._is_whole(name) and (_KEY.search(name) or _PERIOD.search(name)))
+            or (self._is_whole(name) and (self._is_key(name) or _PERIOD.search(name)))
         ]
         first = rows.columns[0]
         if (
@@ -77,6 +78,15 @@ class Shape:
     def _is_whole(self, name: str) -> bool:
         return bool(pa.types.is_integer(self.rows.table[name].type))
 
+    def _is_key(self, name: str) -> bool:
+        """By its name, or because it numbers many things from 1 with no gap."""
+        if _KEY.search(name):
+            return True
+        if not self._is_whole(name) or _PERIOD.search(name) or name != self.rows.columns[0]:
+            return False
+        ends = pc.min_max(self.rows.table[name]).as_py()
+        return ends["min"] == 1 and _MANY_KEYS <= ends["max"] == self.members(name)
+
     def _tell_apart(self, *names: str) -> bool:
         trial = self.rows.head(_TRIAL_ROWS)
         return trial.codes(*names).max() + 1 == len(trial) and self.members(*names) == len(
@@ -85,7 +95,7 @@ class Shape:
 
     @cached_property
     def measures(self) -> list[str]:
-        """Those that have a finite value. A generalized relation's count gives way to its weight."""
+        """Those with a finite value. A generalized relation's count gives way to its weight."""
         rows = self.rows
         numeric = (name for name in rows.columns_of("number") if name not in self._named)
         known = [name for name in numeric if rows.head(_TRIAL_ROWS)[name].is_known.any()]
@@ -97,12 +107,12 @@ class Shape:
         if not self._named or not self._tell_apart(*self._named):
             return []
         kept = self._named[: MOST_SERIES * 2]
-        for name in sorted(kept, key=lambda name: (not _KEY.search(name), self.members(name))):
+        for name in sorted(kept, key=lambda name: (not self._is_key(name), self.members(name))):
             others = [other for other in kept if other != name]
             implying = (self.members(name, other) == self.members(other) for other in others)
             if others and (any(implying) or self.members(name) == 1):
                 kept = others
-        is_of_records = any(self.members(n) == len(self.rows) and _KEY.search(n) for n in kept)
+        is_of_records = any(self.members(n) == len(self.rows) and self._is_key(n) for n in kept)
         return [] if is_of_records and len(self.rows) > _FEWEST_RECORDS * 2 else kept
 
     def is_time(self, name: str) -> bool:
@@ -116,7 +126,7 @@ class Shape:
     def axis(self) -> str | None:
         """The label along which a summary's measure can be a line."""
         times = sorted(filter(self.is_time, self.labels), key=self.members, reverse=True)
-        numbered = [n for n in self.labels if self.rows.kind(n) == "number" and not _KEY.search(n)]
+        numbered = [n for n in self.labels if self.rows.kind(n) == "number" and not self._is_key(n)]
         return next((name for name in [*times, *numbered] if self.members(name) > 1), None)
 
     @cached_property

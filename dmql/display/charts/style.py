@@ -59,7 +59,7 @@ CONFIG: dict[str, Any] = {
         "domain": False,
         "labelColor": INK,
         "labelFontSize": 12,
-        "labelLimit": 380,
+        "labelLimit": 460,
         "labelPadding": 6,
         "ticks": False,
     },

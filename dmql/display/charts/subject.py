@@ -1,6 +1,7 @@
 """A result, as pictures read it."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,6 +18,7 @@ from dmql.result import Backdrop
 from dmql.sql import named_apart
 
 _PREFIX = b"dmql."
+_BARE = re.compile(r"(?i)[-\d.]+|true|false|yes|no|.")
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,18 @@ class Subject:
     def task(self) -> str | None:
         """Such as `CLUSTERS`. SQL over a result has none, so judge by columns where they tell."""
         return self.metadata.get("task")
+
+    def titled(self, title: str, joint: str = "for") -> str:
+        """With what follows ANALYZE, if that is known."""
+        analyzed = self.metadata.get("analyzed")
+        return f"{title} {joint} {analyzed}" if analyzed else title
+
+    def classes(self) -> Variable:
+        """The column `class`. A bare number or truth value says what it is of."""
+        names, analyzed = self.text("class"), self.metadata.get("analyzed")
+        if not analyzed or not all(map(_BARE.fullmatch, names.members)):
+            return names
+        return names.like([f"{label(analyzed)} = {name}" for name in names.values])
 
     @property
     def columns(self) -> list[str]:

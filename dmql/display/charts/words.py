@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from dmql.display.escape import one_line
 
@@ -43,15 +43,20 @@ def number_text(number: float, *, is_share: bool = False) -> str:
     return (f"{number:,.0f}" if is_plain else f"{number + 0.0:.3g}").replace("-", "−")
 
 
+def listed(names: Sequence[str]) -> str:
+    names = list(filter(None, names))
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
 def first_of(shown: int, total: int, things: str) -> list[str]:
     """The note for a picture that draws only the first rows, if it does."""
-    return [f"The first {shown:,} of {total:,} {things}."] * (shown < total)
+    return [f"The first {shown:,} of {total:,} {things}."] if shown < total else []
 
 
 def sample_of(shown: int, total: int, things: str = "rows") -> list[str]:
-    return [f"A random sample of {shown:,} of {total:,} {things}."] * (shown < total)
+    return [f"A random sample of {shown:,} of {total:,} {things}."] if shown < total else []
 
 
 def left_out(count: int, things: str = "rows") -> list[str]:
     noun = things.removesuffix("s") if count == 1 else things
-    return [f"Left out {count:,} {noun} with a NULL or infinite value."] * (count > 0)
+    return [f"Left out {count:,} {noun} with a NULL or infinite value."] if count else []

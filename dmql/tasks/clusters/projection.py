@@ -12,7 +12,7 @@ from dmql.tasks.distances.options import GIVEN
 from dmql.tasks.distances.space import Space, searching
 from dmql.tasks.models.data import partition_of
 from dmql.tasks.models.learned import Learned, load
-from dmql.tasks.models.sample import sampled_rows
+from dmql.tasks.models.sample import sample_of
 
 _NAMED_FEATURES, _NAMED_SHARE = 3, 0.15
 
@@ -27,14 +27,12 @@ def projection(request: Request, entry: Entry, result: pa.Table) -> pa.Table:
     model = learned.models[partition_of(result, learned.layout, request)]
     if model.space.distance == GIVEN:
         return pa.table({"cluster": pa.array([], pa.int64())})
-    rows = sampled_rows(request, learned)
+    sample = sample_of(request, learned)
     with searching("this model", instead="kmeans"):
-        clusters = model.clusters(rows)
-    axes = _axes(model.space, rows) if len(rows) else []
-    return pa.Table.from_arrays(
-        [to_arrow(clusters, nulls=clusters == 0), *(to_arrow(values) for _, values in axes)],
-        ["cluster", *(name for name, _ in axes)],
-    )
+        clusters = model.clusters(sample.rows)
+    axes = _axes(model.space, sample.rows) if len(sample.rows) else []
+    columns = [(name, to_arrow(values)) for name, values in axes]
+    return sample.table([("cluster", to_arrow(clusters, nulls=clusters == 0)), *columns])
 
 
 def _axes(space: Space, rows: Rows) -> list[tuple[str, Array]]:

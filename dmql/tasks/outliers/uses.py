@@ -22,7 +22,7 @@ from dmql.sql import named_apart, quote_name
 from dmql.tasks.distances.space import searching
 from dmql.tasks.models.applying import Application
 from dmql.tasks.models.learned import Learned, load
-from dmql.tasks.models.sample import sampled_rows
+from dmql.tasks.models.sample import sample_of
 from dmql.tasks.outliers.miner import COLUMNS, SCALABLE
 from dmql.tasks.outliers.model import Detector
 from dmql.tasks.supervised.curves import roc_curve
@@ -104,9 +104,9 @@ def _metrics(scores: Array, is_outlier: Array) -> Iterator[Metric]:
 
 def usual_rows(request: Request, entry: Entry, _: pa.Table) -> pa.Table:
     """A sample of the numbers that were mined, among which a chart shows the outliers."""
-    rows = sampled_rows(request, _load(request, entry))
-    pairs = zip(rows.features, rows.values, strict=True)
-    return arrays.table_of({f.name: arrays.to_arrow(own) for f, own in pairs if f.kind == "number"})
+    sample = sample_of(request, _load(request, entry))
+    pairs = zip(sample.rows.features, sample.rows.values, strict=True)
+    return sample.table([(f.name, arrays.to_arrow(own)) for f, own in pairs if f.kind == "number"])
 
 
 def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:

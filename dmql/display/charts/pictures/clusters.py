@@ -12,6 +12,7 @@ from dmql.display.charts.plots.pies import pie
 from dmql.display.charts.plots.points import scatter
 from dmql.display.charts.subject import Subject
 from dmql.display.charts.words import first_of, sample_of, shortened
+from dmql.planner.context import counted
 
 _MOST_FEATURES, _MOST_CLUSTERS = 10, 15
 
@@ -31,33 +32,27 @@ def _scatter(subject: Subject) -> Figure:
     if not axes or not np.logical_and.reduce([axis.is_known for axis in axes]).any():
         raise NoPictureError("These clusters have no positions to draw.")
     sizes = zip(_described(shown).values, shown["count"].spelled().values, strict=True)
-    names = [f"{shortened(text, 56)} ({size})" for text, size in sizes]
+    names = [f"{shortened(text, 80)} ({size})" for text, size in sizes]
     by_number = dict(zip(shown["cluster"].values, names, strict=True))
     owners = points["cluster"].values
     members = texts("", (by_number.get(n, "noise" if n != n else "others") for n in owners))
     greys = {
         k: v for k, v in (("others", style.GREY), ("noise", "#cfd4db")) if k in members.members
     }
-    notes = sample_of(len(points), _rows_mined(subject, len(points)))
+    notes = sample_of(len(points), int(points.metadata["rows"]))
+    title = counted(len(subject), "cluster")
     if len(axes) == 1:
         own = (
             (n, axes[0].values[(members.values == n) & axes[0].is_known]) for n in [*names, *greys]
         )
         boxes = [box_of(name, values) for name, values in own if len(values)]
-        return Figure(box_plot(boxes, axes[0].name), "Clusters", notes)
+        return Figure(box_plot(boxes, axes[0].name), title, notes)
     scale = {"domain": [*names, *greys], "range": [*style.palette(len(names)), *greys.values()]}
-    colours = members.using(scale=scale, legend={"title": "cluster (rows)", "labelLimit": 420})
+    legend = {"title": "cluster (rows)", "labelLimit": 560, "orient": "bottom", "columns": 1}
+    colours = members.using(scale=scale, legend=legend)
     plot = scatter(axes[0], axes[1], colours, tips=[members, *axes])
-    plot = over(plot | {"width": 480}, *_numbered(shown, axes, owners))
-    return Figure(plot, "Clusters", notes)
-
-
-def _rows_mined(subject: Subject, sampled: int) -> int:
-    """The metadata counts all partitions' rows together."""
-    whole = (
-        None if subject.metadata.get("partitions", "[]") != "[]" else subject.metadata.get("rows")
-    )
-    return max(int(whole or np.nansum(subject["count"].values)), sampled)
+    plot = over(plot, *_numbered(shown, axes, owners))
+    return Figure(plot, title, notes)
 
 
 def _numbered(shown: Subject, axes: list[Variable], owners: Array) -> list[Spec]:
@@ -95,7 +90,7 @@ def _heat_map(subject: Subject) -> Figure:
         rows,
         across,
         numbers("", standings).using(legend=None),
-        domain=(-1.6, 1.6),
+        domain=(-1.5, 1.5),
         captions=texts("", captions),
         tips=[rows, across, texts("", captions)],
     )

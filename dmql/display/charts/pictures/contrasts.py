@@ -25,7 +25,7 @@ def _draw(subject: Subject) -> Figure:
     each = _MOST_PATTERNS // classes
     rows = np.concatenate([np.flatnonzero(codes == code)[:each] for code in range(classes)])
     shown = subject.take(rows)
-    names, patterns = shown.text("class").values, shown.text(_column(subject)).values
+    names, patterns = shown.classes().values, shown.text(_column(subject)).values
     own = names[0] if classes == 1 else "its class"
     labels = patterns if classes == 1 else map("{}: {}".format, names, patterns)
     plot = paired_bars(

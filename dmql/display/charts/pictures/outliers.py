@@ -41,7 +41,9 @@ def _scatter(subject: Subject) -> Figure:
         marks(red, [reasons, top["score"][is_placed], x, y], x=x, y=y),
     )
     names_shown = reasons.like([shortened(text, 70) for text in reasons.values])
-    notes = [f"The first {len(top)} are red, among {len(usual):,} random rows."]
+    total = int(usual.metadata["rows"])
+    among = f"{len(usual):,} random rows of {total:,}" if len(usual) < total else "all rows"
+    notes = [f"The first {len(top)} are red, among {among}."]
     notes += [f"They stand out most in these 2 of {len(names):,} numbers."] * (len(names) > 2)
     notes += [f"{(~is_placed).sum()} of them lack one of the two."] * int(not is_placed.all())
     return Figure(called_out(plot, x, y, names_shown), "Outliers", notes)

@@ -44,7 +44,7 @@ def _draw(subject: Subject) -> Figure:
             branch.weight = max(branch.weight, supports[full] if support is None else support)
             if steps and support is not None:
                 share = number_text(support, is_share=True)
-                branch.label = f"{shortened(path[steps - 1], 30)}  {share}"
+                branch.label = f"{shortened(path[steps - 1], 30)} ({share})"
     noun = "paths" if subject.task == "PATHS" else "sequences"
     how = "Each figure is the support of the steps up to there."
     notes = [how, *first_of(len(paths), len(subject), noun)]

@@ -9,7 +9,7 @@ from dmql.display.charts.marks import texts
 from dmql.display.charts.picture import Figure, Fit, Picture
 from dmql.display.charts.plots.bars import MOST_BARS, bars, paired_bars, signs
 from dmql.display.charts.subject import Subject
-from dmql.display.charts.words import first_of
+from dmql.display.charts.words import first_of, label
 
 
 class _Ranking(NamedTuple):
@@ -21,13 +21,11 @@ class _Ranking(NamedTuple):
 
 
 _RANKINGS = (
-    _Ranking("attribute", ("gain",), "Information gain, in bits", "attributes"),
-    _Ranking("attribute", ("importance",), "What the model relies on", "attributes"),
+    _Ranking("attribute", ("gain",), "Information gain", "attributes"),
+    _Ranking("attribute", ("importance",), "Importance of each attribute", "attributes"),
     _Ranking("items", ("slope",), "The steepest trends", "trends"),
-    _Ranking("items", ("value", "expected"), "Cells that are not as expected", "exceptions"),
-    _Ranking(
-        "items", ("value", "other_value"), "Similar cells that differ", "pairs", "other_items"
-    ),
+    _Ranking("items", ("value", "expected"), "Exceptions", "exceptions"),
+    _Ranking("items", ("value", "other_value"), "Gradients", "pairs", "other_items"),
 )
 
 
@@ -42,11 +40,16 @@ def _draw(ranking: _Ranking, subject: Subject) -> Figure:
     if ranking.other_label:
         pairs = zip(shown.lists(ranking.label), shown.lists(ranking.other_label), strict=True)
         labels = texts("", (_versus(*pair) for pair in pairs))
+    labels = labels.like([text or "all rows" for text in labels.values])
     if len(values) == 1:
         plot = bars(labels, values[0], colours=signs(values[0]))
     else:
-        plot = paired_bars(labels, values[0], values[1], "")
-    return Figure(plot, ranking.title, first_of(len(shown), len(subject), ranking.things))
+        plot = paired_bars(
+            labels, values[0], values[1], label(subject.metadata.get("analyzed", ""))
+        )
+    return Figure(
+        plot, subject.titled(ranking.title), first_of(len(shown), len(subject), ranking.things)
+    )
 
 
 def _versus(items: list[str], others: list[str]) -> str:
@@ -61,10 +64,12 @@ def _coefficients(subject: Subject) -> Figure:
     sizes = np.nan_to_num(np.abs(terms["coefficient"].values))
     shown = terms.take(np.argsort(-sizes, kind="stable")[:MOST_BARS])
     labels, values, title = shown.text("term"), shown["coefficient"], "Coefficients"
-    if shown.has("class") and len((classes := shown.text("class")).members) > 1:
+    if shown.has("class") and len((classes := shown.classes()).members) > 1:
         labels = texts("", map("{}: {}".format, classes.values, labels.values))
     elif shown.has("class"):
         title += f" for {classes.values[0]}"
+    else:
+        title = subject.titled(title)
     notes = ["Each is for one unit of its term, so their sizes depend on the units."]
     notes += [f"The {len(shown)} largest of {len(terms):,}."] * (len(shown) < len(terms))
     return Figure(bars(labels, values, colours=signs(values)), title, notes)

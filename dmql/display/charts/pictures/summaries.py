@@ -13,13 +13,13 @@ from dmql.display.charts.plots.lines import MOST_POINTS, lines, thinned
 from dmql.display.charts.plots.pies import pie
 from dmql.display.charts.shape import MOST_SERIES, Shape, shape_of
 from dmql.display.charts.subject import Subject
-from dmql.display.charts.words import first_of, told_apart
+from dmql.display.charts.words import first_of, listed, told_apart
 
 _MOST_PANELS, _MOST_GROUPED, _MOST_SLICED = 3, 36, 10_000
 
 
 def _title(measures: list[str], labels: list[str]) -> str:
-    return f"{', '.join(measures)} by {' and '.join(labels)}"
+    return f"{listed(measures)} by {listed(labels)}"
 
 
 def _largest(shape: Shape, names: list[str], most: int) -> list[str]:
@@ -138,9 +138,8 @@ def _wide_heat_map(shape: Shape) -> Figure:
     )
     notes = first_of(len(shown), len(shape.rows), "rows")
     notes += first_of(len(names), len(shape.measures), "columns")
-    return Figure(
-        plot, f"By {' and '.join(filter(None, [*shape.labels, across]))}", notes + shape.notes
-    )
+    measures = shape.rows.metadata.get("analyzed") or "Values"
+    return Figure(plot, _title([measures], [*shape.labels, across]), notes + shape.notes)
 
 
 def _pie(subject: Subject) -> Figure:

@@ -70,7 +70,7 @@ def _flow(subject: Subject) -> Figure:
         starts = sizes.cumsum() - sizes + _GAP * np.arange(len(order)) + margin
         names, totals = texts("", order), counts.like(np.bincount(own, counts.values))
         x = _WIDTH * side - _POST * (1 - side)
-        captions = [f"{n}  {t}" for n, t in zip(order, totals.spelled().values, strict=True)]
+        captions = [f"{n} ({t})" for n, t in zip(order, totals.spelled().values, strict=True)]
         posts += [
             marks(
                 {"type": "rect", "x": x, "x2": x + _POST},

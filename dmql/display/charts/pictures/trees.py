@@ -50,7 +50,7 @@ def _grown(subject: Subject) -> Branch:
 
 
 def _folded(root: Branch) -> dict[Branch, int]:
-    """Opens the largest forks that there is room for. Gives the rest, each with its leaves' count."""
+    """Opens the largest forks that have room. Gives the rest, and their leaves' counts."""
     folded, lengths, leaves, order = {}, [0.0], 1, count()
     waiting = [(-root.weight, next(order), root, 0)]
     while waiting:
@@ -129,12 +129,13 @@ def _tree(subject: Subject) -> Figure:
     if folded:
         hidden = sum(folded.values())
         notes.append(f"{hidden:,} of the {len(subject):,} leaves are folded into the grey boxes.")
-    return Figure(plot, "Decision tree" if is_class else "Regression tree", notes)
+    return Figure(plot, subject.titled("Decision tree" if is_class else "Regression tree"), notes)
 
 
 def _remarks(shown: Subject) -> list[str]:
     if shown.has_numbers("confidence"):
-        return [f", {text} right" for text in shown["confidence"].as_share().spelled().values]
+        shares = shown["confidence"].values
+        return [f", {share:.0%} right" if share == share else "" for share in shares]
     if shown.has_numbers("deviation"):
         return [f", ± {number_text(own)}" for own in shown["deviation"].values]
     return [""] * len(shown)
@@ -148,7 +149,7 @@ def _bars(subject: Subject) -> Figure:
     colours = shown["prediction"] if shown.has("deviation") else _classes(shown)
     plot = bars(rules, sizes, colours=colours, captions=captions)
     notes = first_of(len(shown), len(subject), "rules")
-    return Figure(plot, "The rows that each rule covers", notes)
+    return Figure(plot, subject.titled("Rules"), notes)
 
 
 def _bars_fit(subject: Subject) -> Fit:

@@ -41,7 +41,7 @@ def bars(
         "domain": [low - room * (low < 0), high + room * (high > 0 or low == 0)],
         "nice": False,
     }
-    lengths = values.using(scale=scale)
+    lengths = values.using(scale=scale, axis={"tickCount": width // 80})
     bar = marks("bar", tips, y=rows, x=lengths, yOffset=offset, color=colours)
     ends = lengths.like(np.where(values.is_known, values.values, 0))
     is_left = ends.values < 0

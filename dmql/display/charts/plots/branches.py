@@ -76,7 +76,7 @@ def branches(root: Branch, *, are_leaves_level: bool) -> tuple[Spec, Array]:
         x=pixels(xs.ravel()),
         y=pixels(heights.ravel()),
         detail=numbers("", np.arange(len(drawn)).repeat(xs.shape[1])).using(type="nominal"),
-        strokeWidth=pixels(thickness.repeat(xs.shape[1])),
+        size=pixels(thickness.repeat(xs.shape[1])),
     )
     labels = written(left + _BEND, y - thickness / 2 - 8, _short(drawn))
     plot = layers(curves, labels, width=float(rights[-1]), height=_ROW * len(leaves))

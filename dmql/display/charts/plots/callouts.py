@@ -31,5 +31,5 @@ def called_out(plot: Spec, x: Variable, y: Variable, labels: Variable) -> Spec:
     leaders.append(marks(ring, (), x=x, y=y))
     for leader in leaders:
         leader["encoding"] |= {axis: first["encoding"][axis] for axis in "xy"}
-    names = written(np.full(len(labels), width + 14), places, labels, limit=400)
+    names = written(np.full(len(labels), width + 14), places, labels, limit=480)
     return over(plot, *leaders, names)

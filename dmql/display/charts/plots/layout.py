@@ -25,7 +25,8 @@ def laid_out(starts: Array, ends: Array, halves: Array, edge: float, width: floa
         own = hops[np.ix_(part, part)]
         points = _stressed(own)
         across = np.ptp(points[:, 0]) or 1
-        points *= min(max(edge, 0.9 * edge * np.sqrt(len(part)) / across), width / across)
+        room = 0.9 * edge * np.sqrt(max(len(part), np.count_nonzero(own == 1) / 2))
+        points *= min(max(edge, room / across), width / across)
         points = _parted(points, halves[part] + _MARGIN)
         points -= (points - halves[part]).min(axis=0)
         extent = (points + halves[part]).max(axis=0)
