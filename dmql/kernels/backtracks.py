@@ -12,9 +12,9 @@ UNKNOWN = -1
 
 
 class Log(NamedTuple):
-    """By click, with those of a visitor together and in order."""
+    """By click, with those of a visit together and in order."""
 
-    visitors: Array
+    visits: Array
     pages: Array
     referrers: Array
 
@@ -49,11 +49,11 @@ def _leads(log: Log, links: Array, earlier: int, click: int) -> bool:
 def _complete(log: Log, links: Array, history: Array, shown: Array, next_logged: Array) -> int:
     size = depth = 0
     for click in range(len(log.pages)):
-        if click and log.visitors[click] != log.visitors[click - 1]:
+        if click and log.visits[click] != log.visits[click - 1]:
             depth = 0
         for place in range(depth - 1, max(depth - 2 - HISTORY, -1), -1):
             # A reload, or a step back that was logged, which only the links can tell.
-            may_return = place == depth - 1 or log.referrers[click] == UNKNOWN and len(links) > 0
+            may_return = place == depth - 1 or (log.referrers[click] == UNKNOWN and len(links) > 0)
             is_return = may_return and log.pages[history[place]] == log.pages[click]
             if is_return or _leads(log, links, history[place], click):
                 for step in range(depth - 2, place - 1 + is_return, -1):

@@ -11,12 +11,14 @@ from dmql.kernels.backtracks import UNKNOWN, Log, completed
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import listed_attributes
+from dmql.planner.clock import duration
 from dmql.planner.encoding import encode
 from dmql.planner.event_rows import grouping_of, is_among
 from dmql.planner.options import Option, listed
 from dmql.planner.results import led_by
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, Task
+from dmql.tasks.sessions import usual_timeout
 from dmql.tasks.sessions.clicks import Clicks
 
 _ADDED = ["position", "inserted"]
@@ -29,7 +31,9 @@ class PathCompleter:
         named = listed_attributes(selections, source) if selections else []
         if len(named) not in (1, 2) or not (named[1:] or "links" in request.settings):
             hint = "Write RELATED TO page, referrer, or else RELATED TO page WITH links = a table."
-            message = "Completing paths needs the page, and a way to tell where it was reached from."
+            message = (
+                "Completing paths needs the page, and a way to tell where it was reached from."
+            )
             raise Error(message, request.statement.span, hint)
         for column in named:
             if not _PAGE_TYPE.fullmatch(column.type):
@@ -39,25 +43,38 @@ class PathCompleter:
         rows = self.data.rows.combine_chunks()
         self._rows = rows.select([*range(self._split + 1), rows.num_columns - len(named)])
         columns = [column.cast(pa.string()) for column in rows.columns[-len(named) :]]
-        self._log, self._links = self._coded(columns, _links(request))
+        self._log, self._links = self._coded(columns, _links(request), self._visits(request))
         self._is_click = arrays.to_flags(columns[0].is_valid())
         source.note_left_out(columns[0].null_count, named[0].name)
         request.context.engine.note("Step back to the page that each click was reached from.")
 
-    def _coded(self, own: list[pa.ChunkedArray], ends: list[pa.ChunkedArray]) -> tuple[Log, Array]:
+    def _visits(self, request: Request) -> Array:
+        """A number for each click, which changes with the visitor and after a long pause."""
+        clock, visitors, ticks = self.data.clock, self.data.visitors, self.data.ticks
+        is_new = visitors[1:] != visitors[:-1]
+        if (given := request.settings["timeout"]) or clock.moment:
+            pause = clock.length(given) if given else usual_timeout(clock)
+            is_new |= ticks[1:] >= clock.after(ticks, pause, at_least=True)[:-1]
+        return np.append(0, np.cumsum(is_new))[: len(ticks)]
+
+    def _coded(
+        self, own: list[pa.ChunkedArray], ends: list[pa.ChunkedArray], visits: Array
+    ) -> tuple[Log, Array]:
         columns = [*own, *ends]
-        codes, pages = encode(pa.chunked_array([c for own in columns for c in own.chunks], pa.string()))
+        codes, pages = encode(
+            pa.chunked_array([c for own in columns for c in own.chunks], pa.string())
+        )
         numbers = np.where(codes < len(pages), codes.astype(np.int64), UNKNOWN)
         parts = np.split(numbers, np.cumsum([len(column) for column in columns[:-1]], dtype=int))
         referrers = parts[1] if own[1:] else np.full(len(parts[0]), UNKNOWN)
         links = np.unique(parts[-2] << 32 | parts[-1]) if ends else np.zeros(0, np.int64)
-        return Log(self.data.visitors, parts[0], referrers), links
+        return Log(visits, parts[0], referrers), links
 
     def mine(self, part: range) -> Outcome:
         clicks = part.start + np.flatnonzero(self._is_click[part.start : part.stop])
         log = Log(*(column[clicks] for column in self._log))
         shown, following = completed(log, self._links)
-        steps, visitors = np.arange(len(shown)), log.visitors[shown]
+        steps, visitors = np.arange(len(shown)), self.data.visitors[clicks[shown]]
         is_inserted = shown != following
         logged = np.flatnonzero(~is_inserted)
         before = following - is_inserted
@@ -79,7 +96,10 @@ def _links(request: Request) -> list[pa.ChunkedArray]:
     ends = source.other_columns()[:2]
     if len(ends) < 2:
         raise Error("A table of links has a page, and then one that it links to.", given.span)
-    texts, known = (f"CAST({e.sql} AS VARCHAR)" for e in ends), (f"{e.sql} IS NOT NULL" for e in ends)
+    texts, known = (
+        (f"CAST({e.sql} AS VARCHAR)" for e in ends),
+        (f"{e.sql} IS NOT NULL" for e in ends),
+    )
     return list(request.context.read(source.select(texts, *known)).columns)
 
 
@@ -88,7 +108,9 @@ def _between(times: pa.Array, before: Array, after: Array, shares: Array) -> pa.
     kind = times.type
     if not pa.types.is_primitive(kind) or pa.types.is_interval(kind):
         return times.take(arrays.to_arrow(after))
-    letter = "f" if pa.types.is_floating(kind) else "u" if pa.types.is_unsigned_integer(kind) else "i"
+    letter = (
+        "f" if pa.types.is_floating(kind) else "u" if pa.types.is_unsigned_integer(kind) else "i"
+    )
     values = arrays.view(times, f"{letter}{kind.byte_width}")
     gaps = (values[after].astype(np.float64) - values[before]) * shares
     return arrays.to_arrow(values[before] + gaps.astype(values.dtype)).view(kind)
@@ -103,7 +125,14 @@ TASK = Task(
     names=("COMPLETE PATHS", "PATH COMPLETION"),
     summary="Each group's clicks in order, with the steps back that a cache kept out of the log.",
     columns=("the keys", "the time", "the page", *_ADDED),
-    options=(Option("links", listed, "A table whose first two columns are the site's links."),),
+    options=(
+        Option("links", listed, "A table whose first two columns are the site's links."),
+        Option(
+            "timeout",
+            duration,
+            "After a pause this long, nobody steps back: 30 minutes, unless the time is a number.",
+        ),
+    ),
     main_threshold=None,
     clauses=frozenset({"sequence_by"}),
     miner=PathCompleter,

@@ -16,7 +16,7 @@ TASK = Task(
     columns=COLUMNS,
     options=(DISTANCE, SCALE, SEED),
     main_threshold="radius",
-    clauses=frozenset({"method"}),
+    clauses=frozenset({"method", "analyze"}),
     methods=discover(methods.__name__, "METHOD", default="kmeans"),
     miner=Clusterer,
     drill=uses.drill,

@@ -4,7 +4,7 @@ A dendrogram is SciPy's array of merges. Row i joins two nodes into node n + i, 
 nodes are the rows, and holds those two nodes, their distance and their total size.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -74,16 +74,30 @@ class Agglomeration:
 
     def merge_down_to(self, k: int, costs_after: Callable[[int, int], Array]) -> None:
         """`costs_after` is told which cluster has just taken in which."""
-        for kept, gone in self._cheapest(k):
-            self.labels[self.labels == gone] = kept
-            self.sizes[kept] += self.sizes[gone]
-            self.sizes[gone] = 0
-            costs = np.where(self.sizes > 0, costs_after(kept, gone), np.inf)
-            costs[kept] = np.inf
-            self._costs[kept] = self._costs[:, kept] = costs
-            self._costs[:, gone] = np.inf
-            is_better = costs < self._costs[np.arange(len(costs)), self._partners]
-            self._repair((self._partners == kept) | (self._partners == gone) | is_better, kept)
+        while len(self) > k:
+            cost, kept, gone = self.cheapest()
+            if cost == np.inf:
+                return
+            self.merge(kept, gone, costs_after)
+
+    def cheapest(self) -> tuple[float, int, int]:
+        """Its cost, the cluster that would be kept, and the one that would go."""
+        check_stop()
+        alive = np.flatnonzero(self.sizes)
+        costs = self._costs[alive, self._partners[alive]]
+        one = int(alive[costs.argmin()])
+        return costs.min(), min(one, self._partners[one]), max(one, self._partners[one])
+
+    def merge(self, kept: int, gone: int, costs_after: Callable[[int, int], Array]) -> None:
+        self.labels[self.labels == gone] = kept
+        self.sizes[kept] += self.sizes[gone]
+        self.sizes[gone] = 0
+        costs = np.where(self.sizes > 0, costs_after(kept, gone), np.inf)
+        costs[kept] = np.inf
+        self._costs[kept] = self._costs[:, kept] = costs
+        self._costs[:, gone] = np.inf
+        is_better = costs < self._costs[np.arange(len(costs)), self._partners]
+        self._repair((self._partners == kept) | (self._partners == gone) | is_better, kept)
 
     def drop(self, clusters: Array) -> None:
         """Their rows get the label -1."""
@@ -91,15 +105,6 @@ class Agglomeration:
         self.sizes[clusters] = 0
         self._costs[:, clusters] = np.inf
         self._repair(np.isin(self._partners, clusters))
-
-    def _cheapest(self, k: int) -> Iterator[tuple[int, int]]:
-        while len(alive := np.flatnonzero(self.sizes)) > k:
-            check_stop()
-            costs = self._costs[alive, self._partners[alive]]
-            if costs.min() == np.inf:
-                return
-            one = int(alive[costs.argmin()])
-            yield min(one, self._partners[one]), max(one, self._partners[one])
 
     def _repair(self, stale: Array, *also: int) -> None:
         stale[list(also)] = True

@@ -7,7 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dmql.errors import Error
 from dmql.planner import arrays
+from dmql.planner.features.feature import Feature
+from dmql.planner.features.reader import Bound
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.clusters import hierarchy, spread
 from dmql.tasks.clusters.given import GivenData, Items
@@ -36,6 +39,8 @@ class Clusterer:
         is_given = self._settings["distance"] == GIVEN
         starts_first = "start" in self._settings and self._settings["start"] == "first"
         read = partial(FeatureData if starts_first else SpreadData, shows_rows=self._shows_merges)
+        if request.clauses.analyze:
+            read = partial(FeatureData, target=_known_clusters(request, self._method))
         self.data: FeatureData = GivenData(request) if is_given else read(request)
 
     @one_blas_thread()
@@ -67,6 +72,7 @@ class Clusterer:
             notices,
             radius and radius.value,
             self._is_partitioned,
+            part.target.astype(np.int64) if len(part.target) else None,
         )
         with searching(method.name, instead="kmeans"):
             fit: Fit = method.fit(problem)
@@ -79,6 +85,17 @@ class Clusterer:
         why_empty = "One row makes no merge." if self._shows_merges else "There is no cluster."
         model = replace(fit.model, numbers=numbers)
         return Outcome(table, {"k": int(numbers.max())}, notices, why_empty, model)
+
+
+def _known_clusters(request: Request, method: ClusterMethod) -> Bound:
+    first, *others = request.clauses.analyze
+    if not method.avoids_known:
+        hint = "Columns to cluster on go after RELATED TO. USING coala differs from known clusters."
+        raise Error(f"{method.name} takes no ANALYZE clause.", first.expression, hint)
+    if others:
+        raise Error("ANALYZE takes one column here: the known clusters.", others[0].expression)
+    column = request.source.expression(first)
+    return Bound(Feature.of(column, "category"), column)
 
 
 def _row_names(part: Part) -> list[str]:

@@ -46,6 +46,8 @@ class ClusterMethod(Method):
     """If it can learn from a sample, the most rows that it is handed."""
     measures: bool = True
     """Whether it goes by the space's distances."""
+    avoids_known: bool = False
+    """Whether it takes a clustering to differ from, after ANALYZE."""
 
     def check_distance(self, settings: Settings) -> None:
         given = settings.given("distance")
@@ -85,6 +87,8 @@ class Problem:
     notices: list[str]
     radius: float | None = None
     is_partition: bool = False
+    known: Array | None = None
+    """Each row's cluster in the column after ANALYZE."""
 
     def __len__(self) -> int:
         return len(self.pairs)

@@ -10,7 +10,7 @@ from dmql.errors import Error
 from dmql.kernels.visits import number_sessions
 from dmql.planner import arrays
 from dmql.planner.classes import saved_settings, statement_of
-from dmql.planner.clock import MICROSECONDS, Duration, Length, duration
+from dmql.planner.clock import MICROSECONDS, Clock, Duration, Length, duration
 from dmql.planner.options import Option
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, Task
@@ -30,7 +30,7 @@ class SessionMiner:
         lengths = {name: self._length(name, own) for name, own in given.items()}
         self._ends = {
             name: data.clock.after(data.ticks, length, at_least=True)
-            for name, length in (lengths or {"timeout": self._usual_timeout()}).items()
+            for name, length in (lengths or {"timeout": usual_timeout(data.clock)}).items()
         }
         self._thresholds = {
             name: float(value) if isinstance(value, Fraction) else value
@@ -44,16 +44,6 @@ class SessionMiner:
         kept = [place for place, name in enumerate(names) if name.lower() not in leading]
         self._rows = data.rows.select(kept)
         request.context.engine.note("Number the sessions, and the rows of each.")
-
-    def _usual_timeout(self) -> Length:
-        clock = self.data.clock
-        if not clock.moment:
-            usual = f"the usual timeout of {_USUAL_MINUTES} minutes"
-            message = f"{clock.time.name} is a number, so {usual} has no meaning."
-            raise Error(
-                message, clock.time.span, "Give one in its unit, as in WITH timeout = 1800."
-            )
-        return Length(0, Fraction(_USUAL_MINUTES, 60) * MICROSECONDS["hour"] * clock.scale)
 
     def _length(self, name: str, given: Duration) -> Length:
         length = self.data.clock.length(given)
@@ -75,6 +65,14 @@ class SessionMiner:
             [*named_apart(self._rows.column_names, ADDED), *ADDED],
         )
         return Outcome(table, self._thresholds, why_empty="There are no rows to cut into sessions.")
+
+
+def usual_timeout(clock: Clock) -> Length:
+    if not clock.moment:
+        usual = f"the usual timeout of {_USUAL_MINUTES} minutes"
+        message = f"{clock.time.name} is a number, so {usual} has no meaning."
+        raise Error(message, clock.time.span, "Give one in its unit, as in WITH timeout = 1800.")
+    return Length(0, Fraction(_USUAL_MINUTES, 60) * MICROSECONDS["hour"] * clock.scale)
 
 
 def _session_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:

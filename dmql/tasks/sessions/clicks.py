@@ -38,8 +38,10 @@ class Clicks:
 
     unit = "rows"
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, labels: list[str] = ADDED) -> None:
+        """`labels` tell the rows of the result apart."""
         self._source = source = request.source
+        self._labels = labels
         times = times_of(request.clauses, source)
         if not times:
             hint = "Add SEQUENCE BY and a time, and GROUP BY and the visitor."
@@ -122,7 +124,7 @@ class Clicks:
         return is_among(self._source, self._terms, [*values, self.clock.column(self.ticks[rows])])
 
     def saved(self) -> dict[str, Any]:
-        return {"view": view_of("RELATED TO", self._shown, [], ADDED)}
+        return {"view": view_of("RELATED TO", self._shown, [], self._labels)}
 
 
 def _in_one_piece(column: pa.ChunkedArray) -> pa.Array:

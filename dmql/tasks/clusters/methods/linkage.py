@@ -30,7 +30,7 @@ _EDGES = Option(
 )
 
 
-def _fit(merging: Callable[[Problem], Array], problem: Problem) -> Fit:
+def fit_by_cutting(merging: Callable[[Problem], Array], problem: Problem) -> Fit:
     if problem.radius is not None and (k_given := problem.settings.given("k")):
         raise Error("k and a radius each say where to cut.", k_given.span, "Remove one.")
     merges = merging(problem) if len(problem) > 1 else np.zeros((0, 4))
@@ -90,7 +90,7 @@ def _method(linkage: str, summary: str, instead: str, *other_names: str) -> Clus
         (f"{linkage}_link", linkage, f"{linkage}_linkage", *other_names),
         f"Merges the two clusters {summary}, again and again.",
         Prototypes,
-        partial(_fit, merging),
+        partial(fit_by_cutting, merging),
         (K, RADIUS, DENDROGRAM),
         most_rows=(MOST_SPANNED_ROWS if is_single else MOST_ROWS, instead),
         distances=(GIVEN,) if linkage in ("centroid", "ward") else (MANHATTAN, GIVEN),
@@ -109,7 +109,7 @@ METHOD = (
         ("mst", "divisive"),
         "Cuts edges out of the minimum spanning tree.",
         Prototypes,
-        partial(_fit, _spanned),
+        partial(fit_by_cutting, _spanned),
         (K, RADIUS, DENDROGRAM, _EDGES),
         most_rows=(MOST_SPANNED_ROWS, "dbscan"),
         distances=(MANHATTAN, GIVEN),
