@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -56,7 +56,7 @@ class BasketData:
         When `listed`, each element of the first attribute is a row of its own.
         """
         self.view: dict[str, Any] = {}
-        readers = readers_of(attributes)
+        readers = self._readers(attributes)
         selected = [sql for reader in readers for sql in reader.columns]
         levels = len(attributes) / len(selected)
         scan = Scan(
@@ -88,6 +88,9 @@ class BasketData:
                 [every if s.rows is None else s.rows.astype(np.uint32) for s in sections]
             )
         memory.release_after(len(baskets))
+
+    def _readers(self, attributes: list[Attribute]) -> list["Reader"]:
+        return readers_of(attributes)
 
     def _read_chunks(
         self, scan: Scan, chunks: Chunks, attributes: list[Attribute], readers: list["Reader"]
@@ -173,7 +176,16 @@ class _PlainReader:
         yield from ()
 
 
-Reader: TypeAlias = _PlainReader | LevelReader
+class Reader(Protocol):
+    """Turns some columns into the items of one or more attributes."""
+
+    attribute_count: int
+    is_list: bool
+    columns: list[str]
+
+    def sections(self, columns: list[pa.ChunkedArray]) -> Iterator[Section]: ...
+
+    def ancestry(self, firsts: list[int]) -> Iterator[Array]: ...
 
 
 def readers_of(attributes: list[Attribute]) -> list[Reader]:

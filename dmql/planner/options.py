@@ -74,6 +74,19 @@ class Settings:
     def targeted(self, name: str) -> list[tuple[tree.Values, Given]]:
         return [(given.targets, given) for given in self._given.get(name, []) if given.targets]
 
+    def retargeted(
+        self, names: Iterable[str], change: Callable[[tree.Values], tree.Values]
+    ) -> "Settings":
+        """A copy in which what follows FOR is changed, for some options."""
+        changed = Settings(self._declared.values(), (), None)
+        changed._given = dict(self._given)
+        for name in set(names) & self._given.keys():
+            changed._given[name] = [
+                given._replace(targets=given.targets and change(given.targets))
+                for given in self._given[name]
+            ]
+        return changed
+
     def describe(self, name: str) -> str:
         given = self.given(name)
         return f"{name} = {given.span.text if given else show_share(self[name])}"

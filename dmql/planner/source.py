@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from dmql.engines.duckdb_engine import Column
@@ -20,6 +21,7 @@ from dmql.planner.hierarchies.conditions import concept_edits
 from dmql.planner.hierarchies.finder import Hierarchies
 from dmql.planner.hierarchies.naming import as_member, at_level, level_named, restore_level
 from dmql.planner.references import with_columns
+from dmql.planner.spatial.phrases import spatial_edits
 from dmql.planner.star import Star, open_tables
 from dmql.sql import ascending, quote_name
 
@@ -101,7 +103,8 @@ class Source:
     def translate(self, fragment: Span, *, in_aggregate: bool = False) -> str:
         """A fragment of a statement as DuckDB's SQL."""
         own = Fragment(fragment, self.context)
-        sql = own.sql(self._names, () if self.context.is_defining else concept_edits(own, self))
+        edits = chain(spatial_edits(own, self), concept_edits(own, self))
+        sql = own.sql(self._names, () if self.context.is_defining else edits)
         return self.tables.resolve(sql, fragment, in_aggregate=in_aggregate)
 
     def condition(self, fragment: Span) -> str:

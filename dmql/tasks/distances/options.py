@@ -7,23 +7,16 @@ from typing import NamedTuple
 from dmql.errors import Error
 from dmql.language import tree
 from dmql.planner.options import Option, choices
+from dmql.planner.spatial.earth import Length, length_on_earth
 from dmql.tasks.models.options import not_negative
 
 EUCLIDEAN, GREAT_CIRCLE, MANHATTAN, GIVEN = "euclidean", "great_circle", "manhattan", "given"
 
-_KILOMETRES = {"km": 1.0, "m": 0.001, "mi": 1.609344}
-_ON_EARTH = re.compile(rf"(?i)\s*(\d+\.?\d*|\.\d+)\s*({'|'.join(_KILOMETRES)})\s*")
-
-
-class Length(NamedTuple):
-    value: float
-    is_kilometres: bool = False
-
 
 def length(name: str, value: tree.Values) -> Length:
     match value.elements:
-        case [tree.Scalar(text=text)] if found := _ON_EARTH.fullmatch(text):
-            return Length(float(found[1]) * _KILOMETRES[found[2].lower()], is_kilometres=True)
+        case [tree.Scalar(text=text)] if found := length_on_earth(text):
+            return found
     return Length(not_negative(name, value))
 
 

@@ -18,17 +18,14 @@ from dmql.planner.features.feature import Feature
 from dmql.planner.features.matrix import Matrix, Term
 from dmql.planner.features.rows import Rows
 from dmql.planner.options import Settings
+from dmql.planner.spatial import earth
+from dmql.planner.spatial.earth import EARTH_RADIUS, LATITUDE, LONGITUDE, RADIANS, Length
 from dmql.sql import literal
-from dmql.tasks.distances.options import EUCLIDEAN, GIVEN, GREAT_CIRCLE, Length
+from dmql.tasks.distances.options import EUCLIDEAN, GIVEN, GREAT_CIRCLE
 from dmql.tasks.models.data import Part
-
-EARTH_RADIUS = 6371.0088
 
 _CELLS_A_PIECE, _MOST_CELLS = 1 << 22, 1 << 28
 _FAR_FROM_ZERO = 1e6
-_RADIANS = math.pi / 180
-_LATITUDE = re.compile(r"(?i)(^|[\W_])lat(itude)?($|[\W_])")
-_LONGITUDE = re.compile(r"(?i)(^|[\W_])(lon|long|lng|longitude)($|[\W_])")
 
 
 @dataclass(frozen=True)
@@ -109,25 +106,21 @@ class Space:
         lines = self.matrix.of(rows, by_row=False)
         if not self.is_on_earth:
             return lines
-        latitude, longitude = lines * _RADIANS
-        across = np.cos(latitude) * EARTH_RADIUS
-        up = np.sin(latitude) * EARTH_RADIUS
-        return np.array([across * np.cos(longitude), across * np.sin(longitude), up])
+        return earth.on_sphere(lines[1], lines[0])
 
     def sql(self, features: list[Feature]) -> list[str]:
         """An operand for each dimension."""
         lines = self.matrix.sql(features)
         if not self.is_on_earth:
             return lines
-        latitude, longitude = (f"{line} * {literal(_RADIANS)}" for line in lines)
+        latitude, longitude = (f"{line} * {literal(RADIANS)}" for line in lines)
         across, up = (f"({turn}({latitude}) * {literal(EARTH_RADIUS)})" for turn in ("cos", "sin"))
         return [f"({across} * cos({longitude}))", f"({across} * sin({longitude}))", up]
 
     def restore(self, points: Array, features: list[Feature]) -> Rows:
         """Points, by dimension, in the features' units."""
         if self.is_on_earth:
-            x, y, z = points
-            points = np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
+            points = np.array(earth.in_degrees(points)[::-1])
         return self.matrix.restore(points.T, features)
 
     def has_position(self, rows: Rows) -> Array | None:
@@ -139,14 +132,10 @@ class Space:
 
     def straight(self, distance: float) -> float:
         """A distance as the user means it, as one between points."""
-        if not self.is_on_earth:
-            return distance
-        return 2 * EARTH_RADIUS * math.sin(min(distance / (2 * EARTH_RADIUS), math.pi / 2))
+        return earth.chord(distance) if self.is_on_earth else distance
 
     def travelled(self, straight: Array) -> Array:
-        if not self.is_on_earth:
-            return straight
-        return 2 * EARTH_RADIUS * np.arcsin(np.minimum(straight / (2 * EARTH_RADIUS), 1))
+        return earth.arcs(straight) if self.is_on_earth else straight
 
     def as_setting(self, name: str, distance: float) -> str:
         """What to write after WITH to ask for this distance."""
@@ -171,8 +160,8 @@ def _are_named_as_places(rows: Rows) -> bool:
     if not len(names) == len(rows.features) == 2:
         return False
     return any(
-        _LATITUDE.search(names[first])
-        and _LONGITUDE.search(names[1 - first])
+        LATITUDE.search(names[first])
+        and LONGITUDE.search(names[1 - first])
         and not (np.abs(rows.values[[first, 1 - first]]) > [[90], [360]]).any()
         for first in (0, 1)
     )
@@ -183,7 +172,7 @@ def _place_terms(rows: Rows) -> list[Term]:
     if [feature.kind for feature in features] != ["number", "number"]:
         hint = "Write RELATED TO latitude, longitude."
         raise Error("Great-circle distance takes exactly two numbers, in degrees.", hint=hint)
-    is_swapped = _LONGITUDE.search(features[0].name) or _LATITUDE.search(features[1].name)
+    is_swapped = LONGITUDE.search(features[0].name) or LATITUDE.search(features[1].name)
     order = [1, 0] if is_swapped else [0, 1]
     for index, role, most in zip(order, ("latitude", "longitude"), (90, 360), strict=True):
         if len(beyond := rows.values[index, np.abs(rows.values[index]) > most]):

@@ -1,0 +1,64 @@
+"""The Earth as a sphere, and lengths on it."""
+
+import math
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from dmql.planner.arrays import Array
+
+EARTH_RADIUS = 6371.0088
+RADIANS = math.pi / 180
+LATITUDE = re.compile(r"(?i)(^|[\W_])lat(itude)?($|[\W_])")
+LONGITUDE = re.compile(r"(?i)(^|[\W_])(lon|long|lng|longitude)($|[\W_])")
+
+_KILOMETRES = {"km": 1.0, "m": 0.001, "mi": 1.609344}
+_WITH_UNIT = re.compile(rf"(?i)\s*(\d+\.?\d*|\.\d+)\s*({'|'.join(_KILOMETRES)})\s*")
+
+
+class Length(NamedTuple):
+    value: float
+    is_kilometres: bool = False
+
+
+def length_on_earth(text: str) -> Length | None:
+    """For text such as `5 km`."""
+    found = _WITH_UNIT.fullmatch(text)
+    return found and Length(float(found[1]) * _KILOMETRES[found[2].lower()], is_kilometres=True)
+
+
+def on_sphere(longitudes: Array, latitudes: Array) -> Array:
+    """Points in three dimensions, whose chords rank as their arcs do."""
+    longitude, latitude = longitudes * RADIANS, latitudes * RADIANS
+    across, up = np.cos(latitude) * EARTH_RADIUS, np.sin(latitude) * EARTH_RADIUS
+    return np.array([across * np.cos(longitude), across * np.sin(longitude), up])
+
+
+def in_degrees(points: Array) -> tuple[Array, Array]:
+    """The longitudes and latitudes of directions from the Earth's centre."""
+    x, y, z = points
+    return np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, np.hypot(x, y)))
+
+
+def chord(distance: float) -> float:
+    return 2 * EARTH_RADIUS * math.sin(min(distance / (2 * EARTH_RADIUS), math.pi / 2))
+
+
+def arcs(chords: Array) -> Array:
+    return 2 * EARTH_RADIUS * np.arcsin(np.minimum(chords / (2 * EARTH_RADIUS), 1))
+
+
+def wrapped(longitudes: Array) -> Array:
+    """From -180 to 180. Those that are so already keep every digit."""
+    return np.where(np.abs(longitudes) > 180, (longitudes + 180) % 360 - 180, longitudes)
+
+
+def grown(boxes: Array, distances: Array) -> Array:
+    """Boxes that hold all within the distances of these. They may reach past 180 degrees."""
+    west, south, east, north = boxes
+    angles = np.minimum(distances / EARTH_RADIUS, math.pi)
+    poleward = np.maximum(np.abs(south), np.abs(north)) * RADIANS
+    spread = np.arcsin(np.minimum(np.sin(angles) / np.cos(poleward), 1)) / RADIANS
+    spread[poleward + angles >= math.pi / 2] = 360
+    return np.array([west - spread, south - angles / RADIANS, east + spread, north + angles / RADIANS])

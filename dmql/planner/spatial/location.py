@@ -1,0 +1,184 @@
+"""Which columns say where a row is, and whether that is on Earth or on a plane."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dmql.errors import Error, Span
+from dmql.language import tree
+from dmql.planner import arrays
+from dmql.planner.arrays import Array
+from dmql.planner.context import counted, some
+from dmql.planner.expression import Expression
+from dmql.planner.spatial.earth import LATITUDE, LONGITUDE, Length
+from dmql.planner.spatial.places import Places
+from dmql.planner.spatial.shapes import geos, parsed
+from dmql.sql import quote_name
+
+if TYPE_CHECKING:
+    from dmql.planner.source import Source
+
+SHAPE_TEXT = re.compile(r"(?is)\s*(SRID=\d+;\s*)?[a-z ]+\(.*\)\s*")
+"""What tells a shape that is written out from the name of a table or a file."""
+
+_SHAPE_NAME = re.compile(r"(?i)(^|_)(shape|geom|geometry|geog|geography|wkt|wkb|geojson|location)$")
+_GEOGRAPHIC = re.compile(r"CRS8[34]|EPSG:4326|GeographicCRS")
+_WGS_84 = 4326
+_LARGEST = 1e100
+
+
+class Located(NamedTuple):
+    places: Places
+    rows: Array
+    """Those that have a place."""
+    name: str
+    claims_earth: bool | None
+    """None where neither names nor types tell."""
+
+
+@dataclass(frozen=True)
+class Location:
+    columns: tuple[Expression, ...]
+    """A shape, or x and then y."""
+
+    @staticmethod
+    def of(columns: Sequence[Expression]) -> "Location":
+        """A latitude may come first, if it is named as one."""
+        if len(columns) == 1 and _holds_shapes(columns[0]):
+            return Location((columns[0],))
+        if len(columns) != 2 or not all(c.is_numeric or c.type == '"NULL"' for c in columns):
+            found = " and ".join(f"{column.name} is {column.type}" for column in columns)
+            message = f"A location is one column of shapes or two of numbers, but {found}."
+            raise Error(message, columns[0].span)
+        first, second = columns
+        is_swapped = LATITUDE.search(first.name) or LONGITUDE.search(second.name)
+        return Location((second, first) if is_swapped else (first, second))
+
+    @staticmethod
+    def named(names: Sequence[Span], source: "Source") -> "Location":
+        return Location.of([source.expression(tree.Selection(name)) for name in names])
+
+    @staticmethod
+    def find(source: "Source", remedy: str) -> "Location":
+        """By types and names. `remedy` says how to name it."""
+        names = dict.fromkeys(column.name for column in source.columns)
+        types = {column.name: column.type for column in source.columns}
+        numbers = [n for n in names if Expression("", n, types[n], source.span).is_numeric]
+        for parts in (
+            [[n for n in names if types[n].startswith("GEOMETRY")]],
+            [[n for n in numbers if own.search(n)] for own in (LONGITUDE, LATITUDE)],
+            [[n for n in numbers if n.lower() == axis] for axis in "xy"],
+            [[n for n in names if _SHAPE_NAME.search(n) and n not in numbers]],
+        ):
+            if all(parts) and any(own[1:] for own in parts):
+                listed = some([name for own in parts for name in own])
+                raise Error(f"Several columns could be the location: {listed}.", source.span, remedy)
+            if all(parts):
+                return Location.named([Span.of(quote_name(own[0])) for own in parts], source)
+        raise Error("No column here is known to be a location.", source.span, remedy)
+
+    @property
+    def name(self) -> str:
+        names = ", ".join(column.name for column in self.columns)
+        return f"({names})" if self.columns[1:] else names
+
+    @property
+    def sql(self) -> list[str]:
+        if self.columns[1:]:
+            return [f"CAST({column.sql} AS DOUBLE)" for column in self.columns]
+        [shape] = self.columns
+        if shape.type.startswith("GEOMETRY"):
+            return [f"st_aswkb({shape.sql})"]
+        return [shape.sql if shape.type == "BLOB" else f"CAST({shape.sql} AS VARCHAR)"]
+
+    def has(self, expression: Expression) -> bool:
+        return expression.name.lower() in (column.name.lower() for column in self.columns)
+
+    def read(self, columns: Sequence[pa.ChunkedArray], notices: list[str]) -> Located:
+        """From the values of its SQL."""
+        try:
+            places, rows, claim = (
+                self._points(columns) if columns[1:] else self._shapes(columns[0], notices)
+            )
+        except Error as error:
+            error.span = error.span or self.columns[0].span
+            raise
+        if np.abs(places.boxes).max(initial=0) > _LARGEST:
+            raise Error(f"{self.name} has a coordinate beyond {_LARGEST:g}.")
+        if missing := len(columns[0]) - len(rows):
+            notices.append(f"Left out {counted(missing, 'row')} with no position in {self.name}.")
+        return Located(places, rows, self.name, claim)
+
+    def _points(self, columns: Sequence[pa.ChunkedArray]) -> tuple[Places, Array, bool]:
+        lines = np.array([arrays.to_numpy(_or_nan(own), np.float64) for own in columns]) + 0.0
+        rows = np.flatnonzero(np.isfinite(lines).all(axis=0))
+        x, y = (column.name for column in self.columns)
+        is_on_earth = bool(LONGITUDE.search(x) and LATITUDE.search(y))
+        return Places(lines.take(rows, axis=1)), rows, is_on_earth
+
+    def _shapes(
+        self, column: pa.ChunkedArray, notices: list[str]
+    ) -> tuple[Places, Array, bool | None]:
+        shapely, shapes = geos(), parsed(column)
+        has_place = shapely.get_num_coordinates(shapes) > 0
+        corners, owners = shapely.get_coordinates(shapes, return_index=True)
+        has_place[owners[~np.isfinite(corners).all(axis=1)]] = False
+        rows = np.flatnonzero(has_place)
+        shapes, systems = shapes[rows], set(np.unique(shapely.get_srid(shapes[rows])).tolist())
+        if len(invalid := np.flatnonzero(~shapely.is_valid(shapes))):
+            notices.append(
+                f"Mended {counted(len(invalid), 'invalid shape')} in {self.name}, "
+                f"such as one with: {shapely.is_valid_reason(shapes[invalid[0]])}."
+            )
+            shapes[invalid] = shapely.make_valid(shapes[invalid], method="structure")
+        is_on_earth = _WGS_84 in systems or is_geographic(self.columns[0].type)
+        return Places.of(shapes), rows, True if is_on_earth else None
+
+
+def is_geographic(sql_type: str) -> bool:
+    return _GEOGRAPHIC.search(sql_type) is not None
+
+
+def _holds_shapes(column: Expression) -> bool:
+    kinds = ("GEOMETRY", "VARCHAR", "BLOB", "JSON", "ENUM", '"NULL"')
+    return column.type.startswith(kinds) and not column.element_type
+
+
+def _or_nan(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    nan = arrays.to_arrow(np.array([np.nan]))[0]
+    return pc.fill_null(column, nan) if column.null_count else column
+
+
+def on_one_surface(
+    layers: Sequence[Located],
+    notices: list[str],
+    *,
+    is_on_earth: bool | None,
+    lengths: Sequence[Length],
+    measures: bool,
+) -> list[Places]:
+    """`is_on_earth` is what the statement says. One that `measures` shows distances."""
+    claims = [layer.claims_earth for layer in layers]
+    has_unit = any(length.is_kilometres for length in lengths)
+    names = " and ".join(dict.fromkeys(layer.name for layer in layers))
+    if has_unit and is_on_earth is False:
+        raise Error("A length in km, m or mi needs great-circle distances.")
+    if is_on_earth is None and (has_unit or any(claims)):
+        if plain := [own.value for own in lengths if own.value and not own.is_kilometres]:
+            hint = f"Write '{plain[0]:g} km', or m or mi."
+            raise Error(f"A length on Earth needs a unit, and {plain[0]:g} has none.", hint=hint)
+        is_on_earth = True
+        if not any(claims):
+            notices.append(f"Took {names} as longitudes and latitudes.")
+    could_be_degrees = False not in claims and all(
+        len(layer.places) and not layer.places.beyond_degrees() for layer in layers
+    )
+    if is_on_earth is None and could_be_degrees and measures and not lengths:
+        hint = "Add WITH distance = great_circle, or WITH distance = euclidean."
+        raise Error(f"{names} could be in degrees on Earth, or on a plane.", hint=hint)
+    return [own.places.on_earth(own.name) if is_on_earth else own.places for own in layers]

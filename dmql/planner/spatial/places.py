@@ -1,0 +1,164 @@
+"""The points or shapes of some rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dmql.errors import Error
+from dmql.kernels import kdtree
+from dmql.kernels.outlines import Edges
+from dmql.planner.arrays import Array
+from dmql.planner.spatial import earth
+from dmql.planner.spatial.shapes import geos, in_one_piece, segments, within_longitudes
+
+MOST_EDGES = 20_000_000
+
+_LONGEST_EDGE, _BULGE = 0.1, 0.003
+"""An edge on Earth is straight in degrees. Cut to so many, its pieces are arcs to a few metres.
+They rise at most so many km above their chords."""
+
+
+@dataclass(frozen=True)
+class Places:
+    """Tables of points alone never touch Shapely."""
+
+    anchors: Array
+    """By dimension and then row, a point of each: x and y, or the longitude and the latitude."""
+    outlines: Array | None = None
+    """The shapes, unless all are points."""
+    is_on_earth: bool = False
+
+    @staticmethod
+    def of(shapes: Array) -> "Places":
+        """None of them is empty."""
+        shapely = geos()
+        corners, sizes = shapely.get_coordinates(shapes), shapely.get_num_coordinates(shapes)
+        anchors = np.ascontiguousarray(corners[np.cumsum(sizes) - sizes].T)
+        return Places(anchors, shapes if len(corners) > len(shapes) else None)
+
+    @staticmethod
+    def joined(parts: Sequence["Places"]) -> "Places":
+        if not parts[1:]:
+            return parts[0]
+        are_points = all(part.are_points for part in parts)
+        outlines = None if are_points else np.concatenate([part.shapes for part in parts])
+        return Places(np.hstack([part.anchors for part in parts]), outlines, parts[0].is_on_earth)
+
+    def __len__(self) -> int:
+        return self.anchors.shape[1]
+
+    def take(self, rows: Array) -> "Places":
+        is_plain = self.outlines is None or (self.sizes[rows] == 1).all()
+        outlines = None if is_plain else self.shapes[rows]
+        return Places(self.anchors.take(rows, axis=1), outlines, self.is_on_earth)
+
+    @property
+    def are_points(self) -> bool:
+        return self.outlines is None
+
+    @cached_property
+    def shapes(self) -> Array:
+        return geos().points(*self.anchors) if self.outlines is None else self.outlines
+
+    @cached_property
+    def sizes(self) -> Array:
+        """How many corners each has."""
+        if self.outlines is None:
+            return np.ones(len(self), np.int32)
+        return geos().get_num_coordinates(self.outlines)
+
+    @cached_property
+    def boxes(self) -> Array:
+        """The least x, the least y, the greatest x and the greatest y, each by row."""
+        if self.outlines is None:
+            return np.vstack([self.anchors, self.anchors])
+        return np.ascontiguousarray(geos().bounds(self.outlines).T)
+
+    @cached_property
+    def areas(self) -> Array:
+        """On Earth, only in proportion to the true ones."""
+        if self.outlines is None:
+            return np.zeros(len(self))
+        shrinkage = np.cos(self.centres.anchors[1] * earth.RADIANS) if self.is_on_earth else 1
+        return geos().area(self.outlines) * shrinkage
+
+    @cached_property
+    def centres(self) -> "Places":
+        if self.outlines is None:
+            return self
+        shapes = in_one_piece(self.outlines) if self.is_on_earth else self.outlines
+        x, y = geos().get_coordinates(geos().centroid(shapes)).T
+        anchors = np.array([earth.wrapped(x) if self.is_on_earth else x, y])
+        return Places(anchors, None, self.is_on_earth)
+
+    @cached_property
+    def points(self) -> Array:
+        """The anchors, where distances between them are straight."""
+        return self.in_space(self.anchors)
+
+    @cached_property
+    def tree(self) -> kdtree.Tree:
+        return kdtree.build(self.points)
+
+    @cached_property
+    def index(self) -> Any:
+        """An R-tree of the bounding boxes."""
+        return geos().STRtree(self.shapes)
+
+    @cached_property
+    def edges(self) -> Edges:
+        if self.outlines is None:
+            return Edges.of(self.points, self.points, np.arange(len(self)), 0.0)
+        starts, ends, owners = segments(self.short_edged())
+        bulge = _BULGE * self.is_on_earth
+        return Edges.of(self.in_space(starts), self.in_space(ends), owners, bulge)
+
+    def short_edged(self) -> Array:
+        if not self.is_on_earth:
+            return self.shapes
+        if geos().length(self.shapes).sum() > (most := MOST_EDGES * _LONGEST_EDGE):
+            hint = "Measure fewer shapes at once."
+            raise Error(f"These outlines are over {most:,.0f} degrees long in all.", hint=hint)
+        return geos().segmentize(self.shapes, _LONGEST_EDGE)
+
+    def in_space(self, coordinates: Array) -> Array:
+        return earth.on_sphere(*coordinates) if self.is_on_earth else coordinates
+
+    def straight(self, distance: float) -> float:
+        """A distance as the user means it, as one in that space."""
+        return earth.chord(distance) if self.is_on_earth else distance
+
+    def travelled(self, straight: Array) -> Array:
+        return earth.arcs(straight) if self.is_on_earth else straight
+
+    def beyond_degrees(self) -> str | None:
+        """A coordinate that cannot be on Earth, in words."""
+        for role, most, values in (
+            ("latitude", 90, self.boxes[1::2]),
+            ("longitude", 360, self.boxes[::2]),
+        ):
+            if len(beyond := values[np.abs(values) > most]):
+                return f"{beyond[0]:g}, which is no {role}"
+        return None
+
+    def on_earth(self, name: str) -> "Places":
+        if beyond := self.beyond_degrees():
+            hint = (
+                "A place on Earth is a longitude and then a latitude, in degrees. "
+                "On a plane, give lengths as plain numbers."
+            )
+            raise Error(f"{name} has the coordinate {beyond}.", hint=hint)
+        if self.outlines is None:
+            return Places(np.array([earth.wrapped(self.anchors[0]), self.anchors[1]]), None, True)
+        starts, ends, _ = segments(self.outlines[self.boxes[2] - self.boxes[0] > 180])
+        spans = np.abs(ends[0] - starts[0])
+        if len(long := np.flatnonzero((spans > 180) & (spans < 360))):
+            edge = f"from longitude {starts[0, long[0]]:g} to {ends[0, long[0]]:g}"
+            hint = "Add a corner on the way. To cross the 180th meridian, count on past 180."
+            raise Error(f"{name} has an edge {edge}, which could run either way round.", hint=hint)
+        is_within = (np.abs(self.boxes[::2]) <= 180).all()
+        places = self if is_within else Places.of(within_longitudes(self.outlines))
+        return replace(places, is_on_earth=True)

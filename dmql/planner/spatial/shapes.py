@@ -1,0 +1,115 @@
+"""Reads, mends and takes apart geometry, with Shapely."""
+
+import re
+import warnings
+from types import ModuleType
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.errors import Error
+from dmql.extras import library
+from dmql.kernels.workers import parallel_map, slices
+from dmql.planner.arrays import Array
+
+_ROWS_A_CALL = 10_000
+_SHOWN_CHARACTERS = 60
+_SRID = re.compile(r"(?i)SRID=(\d+);")
+_HEX = re.compile(r"0[01][0-9A-Fa-f]+")
+_FIRST_MULTIPART_TYPE = 4
+
+
+def geos() -> ModuleType:
+    return library("shapely", "spatial", "Geometry")
+
+
+def parsed(column: pa.ChunkedArray) -> Array:
+    """Shapes from WKB, or from text in WKT, hexadecimal WKB or GeoJSON. NULL and blank give None."""
+    pieces = slices(len(column), _ROWS_A_CALL)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        shapes = parallel_map(lambda piece: _parsed(column[piece].to_pylist()), pieces)
+    return np.concatenate([np.zeros(0, object), *shapes])
+
+
+def _parsed(values: list[str | bytes | None]) -> Array:
+    shapely = geos()
+    shapes, texts = np.full(len(values), None, object), np.array(values, object)
+    is_binary = any(isinstance(value, bytes) for value in values)
+    try:
+        shapes = (shapely.from_wkb if is_binary else shapely.from_wkt)(texts, on_invalid="ignore")
+    except NotImplementedError:
+        pass  # A curve, which is named below.
+    for row in np.flatnonzero(shapely.is_missing(shapes) & texts.astype(np.bool_)):
+        shapes[row] = _parsed_alone(texts[row])
+    return shapes
+
+
+def _parsed_alone(value: str | bytes) -> object:
+    shapely = geos()
+    try:
+        if isinstance(value, bytes) or _HEX.fullmatch(value := value.strip()):
+            return shapely.from_wkb(value)
+        if srid := _SRID.match(value):
+            return shapely.set_srid(shapely.from_wkt(value[srid.end() :]), int(srid[1][:9]))
+        read = shapely.from_geojson if value.startswith("{") else shapely.from_wkt
+        return read(value) if value else None
+    except (shapely.errors.ShapelyError, NotImplementedError, UnicodeDecodeError) as error:
+        text = value.hex() if isinstance(value, bytes) else value
+        shown = text[:_SHOWN_CHARACTERS] + "..." * (len(text) > _SHOWN_CHARACTERS)
+        reason = re.sub(r"^\w+Exception: ", "", str(error)).strip().rstrip(".")
+        hint = "A shape is written as in 'POINT (1 2)' or 'POLYGON ((0 0, 1 0, 1 1, 0 0))'."
+        raise Error(f"'{shown}' is no shape: {reason[:120]}.", hint=hint) from None
+
+
+def simple_parts(shapes: Array) -> tuple[Array, Array]:
+    """Points, lines and polygons, and the shape that each is part of, in the shapes' order."""
+    shapely, owners = geos(), np.arange(len(shapes))
+    while (shapely.get_type_id(shapes) >= _FIRST_MULTIPART_TYPE).any():
+        shapes, wholes = shapely.get_parts(shapes, return_index=True)
+        owners = owners[wholes]
+    return shapes, owners
+
+
+def segments(shapes: Array) -> tuple[Array, Array, Array]:
+    """The starts and ends of all edges, by dimension, and their shapes. A point is an edge too."""
+    shapely = geos()
+    parts, owners = simple_parts(shapes)
+    is_area = shapely.get_dimensions(parts) == 2
+    rings, polygons = shapely.get_rings(parts[is_area], return_index=True)
+    owners = np.concatenate([owners[~is_area], owners[is_area][polygons]])
+    order = np.argsort(owners, kind="stable")
+    lines = np.concatenate([parts[~is_area], rings])[order]
+    corners, line = shapely.get_coordinates(lines, return_index=True)
+    goes_on = np.append(line[1:] == line[:-1], False)[: len(line)]
+    starts = np.flatnonzero(goes_on | (np.bincount(line)[line] == 1))
+    return corners[starts].T, corners[starts + goes_on[starts]].T, owners[order][line[starts]]
+
+
+def within_longitudes(shapes: Array) -> Array:
+    """Moves what lies past the 180th meridian round to the other side."""
+    shapely, shapes = geos(), shapes.copy()
+    for row in np.flatnonzero((np.abs(shapely.bounds(shapes)[:, ::2]) > 180).any(axis=1)):
+        pieces = [
+            shapely.intersection(_shifted(shapes[row], turn), shapely.box(-180, -90, 180, 90))
+            for turn in (-360, 0, 360)
+        ]
+        shapes[row] = shapely.union_all([piece for piece in pieces if not piece.is_empty])
+    return shapes
+
+
+def _shifted(shape: object, turn: float) -> object:
+    return geos().transform(shape, lambda corners: corners + np.array([turn, 0]))
+
+
+def in_one_piece(shapes: Array) -> Array:
+    """Longitudes run on past 180 for shapes that have parts on both sides of that meridian."""
+    shapely, shapes = geos(), shapes.copy()
+    west, _, east, _ = shapely.bounds(shapes).T
+    for row in np.flatnonzero(east - west > 180):
+        parts = simple_parts(shapes[row : row + 1])[0]
+        is_western = shapely.bounds(parts)[:, 2] < 0
+        parts[is_western] = _shifted(parts[is_western], 360)
+        left, _, right, _ = shapely.total_bounds(parts)
+        if right - left < east[row] - west[row]:
+            shapes[row] = shapely.union_all(parts)
+    return shapes

@@ -1,0 +1,1 @@
+"""What the spatial kinds of MINE share."""
