@@ -1,8 +1,5 @@
 -- A made-up town, about 6 km square. docs/demo.md describes its tables and what is planted in them.
 
--- A number in [0, 1), fixed by a purpose and a key.
-CREATE TEMP MACRO _town_draw(purpose, key) AS ('0x' || md5(purpose || key)[:8])::BIGINT / 2 ** 32;
-
 -- The town is laid out in km east and north of its corner.
 CREATE TEMP MACRO _town_longitude(east) AS round(-30 + east / 78.6, 5);
 CREATE TEMP MACRO _town_latitude(north) AS round(45 + north / 111.2, 5);
@@ -42,7 +39,7 @@ FROM (VALUES
 
 CREATE TABLE homes AS
 WITH plots AS (
-  SELECT range AS plot, 6 * _town_draw('east', range) AS east, 6 * _town_draw('north', range) AS north
+  SELECT range AS plot, 6 * _demo_draw('east', range) AS east, 6 * _demo_draw('north', range) AS north
   FROM range(1100)
 ), sited AS (
   SELECT *,
@@ -55,12 +52,12 @@ WITH plots AS (
 SELECT
   row_number() OVER (ORDER BY plot)::INTEGER AS home_id,
   CASE
-    WHEN from_station < 0.6 AND _town_draw('flat', plot) < 0.9 THEN 'flat'
-    WHEN from_lake < 1.4 AND _town_draw('villa', plot) < 0.85 THEN 'villa'
-    WHEN _town_draw('cottage', plot) < 0.1 THEN 'cottage'
+    WHEN from_station < 0.6 AND _demo_draw('flat', plot) < 0.9 THEN 'flat'
+    WHEN from_lake < 1.4 AND _demo_draw('villa', plot) < 0.85 THEN 'villa'
+    WHEN _demo_draw('cottage', plot) < 0.1 THEN 'cottage'
     ELSE 'house'
   END AS style,
-  (round(520 - 50 * from_lake + 80 * _town_draw('price', plot)) * 1000)::INTEGER AS price,
+  (round(520 - 50 * from_lake + 80 * _demo_draw('price', plot)) * 1000)::INTEGER AS price,
   _town_longitude(east) AS longitude,
   _town_latitude(north) AS latitude
 FROM sited
@@ -71,4 +68,3 @@ DROP MACRO _town_shape;
 DROP MACRO _town_corners;
 DROP MACRO _town_latitude;
 DROP MACRO _town_longitude;
-DROP MACRO _town_draw;

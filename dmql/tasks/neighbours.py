@@ -10,6 +10,7 @@ from dmql.planner.arrays import Array, strings, to_arrow
 from dmql.planner.options import Option, positive_whole
 from dmql.planner.spatial.candidates import Pairs, check_pairs
 from dmql.planner.spatial.predicates import CLOSE_TO, MEETING, bearings
+from dmql.planner.spatial.ruler import MINIMUM
 from dmql.planner.spatial.search import ranks
 from dmql.planner.summaries.summary import rows_behind
 from dmql.planner.task import Request, Task
@@ -34,10 +35,9 @@ def _mine(request: Request) -> Found:
     shown = attributes_of(scene) or list(scene.location.columns)
     facing = shown if scene.is_of_itself else layer.attributes() or list(layer.location.columns)
     scene.feature_terms = [as_shown(own).sql for own in facing]
-    measures = "measure" in settings or not set(predicates) & set(MEETING)
-    rows = scene.read([as_shown(own).sql for own in shown], [radius] * bool(radius), measures=measures)
+    rows = scene.read([as_shown(own).sql for own in shown], [radius])
     request.context.engine.note("Find each row's neighbours by an index, and measure them.")
-    if measures:
+    if settings["measure"] != MINIMUM or not set(predicates) & set(MEETING):
         scene.note_unit()
 
     parts, total = [], 0
@@ -46,7 +46,9 @@ def _mine(request: Request) -> Found:
         parts.append(Pairs(objects[ones], features[others], distances))
         check_pairs(total := total + len(ones))
     found = Pairs.joined(parts)
-    names = named_apart([own.name for own in shown] + [f"neighbour_{own.name}" for own in facing], _ADDED)
+    names = named_apart(
+        [own.name for own in shown] + [f"neighbour_{own.name}" for own in facing], _ADDED
+    )
     columns = [
         *(own.take(to_arrow(found.objects)) for own in rows.columns),
         *(own.take(to_arrow(found.features)) for own in scene.feature_columns),

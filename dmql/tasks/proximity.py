@@ -90,7 +90,7 @@ def _mine(request: Request) -> Found:
     for key in source.keys:
         source.leave_out_nulls(key.sql, key.name)
     keys = [replace(key, sql=encodable(key.sql, key.type)) for key in source.keys]
-    table = scene.read([key.sql for key in keys], [radius] * bool(radius), measures=True)
+    table = scene.read([key.sql for key in keys], [radius])
     request.context.engine.note("Narrow the features down for each group, and sum the distances.")
     scene.note_unit()
 

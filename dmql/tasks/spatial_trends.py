@@ -41,7 +41,7 @@ class _Trends:
         self._request, self.scene = request, Scene(request, has_kinds=True)
         self._numbers, radius = self._chosen_numbers(), request.settings["radius"]
         self._terms = [f"coalesce(CAST({own.sql} AS DOUBLE), 'nan')" for own in self._numbers]
-        self._table = self.scene.read(self._terms, [radius] * bool(radius), measures=True)
+        self._table = self.scene.read(self._terms, [radius])
         self._values = [to_numpy(column, np.float64) for column in self._table.columns]
         self._radius = radius.value if radius else math.inf
 
@@ -55,18 +55,20 @@ class _Trends:
         free = without_keys([own for own in listed if own.is_numeric], self._request.source)
         if numbers := [own for own in listed if own.text in written or own in free]:
             return numbers
-        raise Error("There is no number to follow.", self._request.source.span, "Add ANALYZE and one.")
+        raise Error(
+            "There is no number to follow.", self._request.source.span, "Add ANALYZE and one."
+        )
 
     def _usable(self, distances: Array, attribute: int) -> Array:
         return is_within(distances, self._radius) & np.isfinite(self._values[attribute])
 
     def found(self) -> Found:
         scene, settings = self.scene, self._request.settings
-        self._request.context.engine.note("Fit each number to the distance from each kind of feature.")
+        self._request.context.engine.note(
+            "Fit each number to the distance from each kind of feature."
+        )
         scene.note_unit()
-        if len(scene.kinds.names) > MOST_KINDS:
-            message = f"There are {len(scene.kinds.names):,} kinds of feature, and the most is {MOST_KINDS:,}."
-            raise Error(message, hint="Name a coarser column WITH kind.")
+        scene.kinds.check_count(MOST_KINDS)
         lines, partitions = [], scene.by_partition()
         for kind in range(len(scene.kinds.names)):
             distances = scene.least_distances(kind)
@@ -109,7 +111,11 @@ class _Trends:
 
 def _fitted(distances: Array, values: Array) -> tuple[float, float, float] | None:
     """The slope, the intercept and the correlation."""
-    if len(values) < _FEWEST_ROWS or distances.min() == distances.max() or values.min() == values.max():
+    if (
+        len(values) < _FEWEST_ROWS
+        or distances.min() == distances.max()
+        or values.min() == values.max()
+    ):
         return None
     # Scaled to about 1, their squares neither overflow nor vanish.
     run, rise = float(distances.max()), float(np.abs(values).max())

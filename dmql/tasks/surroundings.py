@@ -40,7 +40,9 @@ class _Surveyor:
         needs_one = request.clauses.analyze or self._predicates or "steps" in self._settings
         if needs_one and not self._has_relation:
             hint = "Add WITH radius = ..., WITH k = ... or WITH predicate = intersects."
-            raise Error("This needs to know who a row's neighbours are.", request.statement.span, hint)
+            raise Error(
+                "This needs to know who a row's neighbours are.", request.statement.span, hint
+            )
         self._aggregates = self._bound_aggregates()
         self._scene.feature_terms = list(self._aggregates.inputs.values())
 
@@ -48,9 +50,9 @@ class _Surveyor:
         measures = []
         for selection in self._request.clauses.analyze:
             features = self._scene.only_layer().source
-            if not is_aggregate(selection.expression, features):
-                hint = f"Write an aggregate over the neighbours, such as avg({selection.expression.text})."
-                raise Error(f"{selection.expression.text} is not a measure.", selection.expression, hint)
+            if not is_aggregate(span := selection.expression, features):
+                hint = f"Write an aggregate over the neighbours, such as avg({span.text})."
+                raise Error(f"{span.text} is not a measure.", span, hint)
             measures.append(bind_aggregate(selection, features))
         return detach(measures)
 
@@ -58,12 +60,10 @@ class _Surveyor:
         request, scene = self._request, self._scene
         shown = listed_attributes(request.clauses.attributes, request.source)
         terms = [as_shown(own).sql for own in shown]
-        rows = scene.read(terms, list(self._radii.values()), measures=True)
+        rows = scene.read(terms, list(self._radii.values()))
         request.context.engine.note("Find what lies around each row, by an index.")
         scene.note_unit()
-        if len(scene.kinds.names) > MOST_KINDS:
-            message = f"There are {len(scene.kinds.names):,} kinds of feature, and the most is {MOST_KINDS}."
-            raise Error(message, hint="Name a coarser column WITH kind, or use MINE NEIGHBOURS.")
+        scene.kinds.check_count(MOST_KINDS)
         added = [
             (f"{name}_distance", floats(scene.least_distances(kind)))
             for kind, name in self._kinds()
@@ -73,7 +73,9 @@ class _Surveyor:
             added += self._within(radius.value if radius else math.inf, suffix)
         own = named_apart((name for name, _ in added), ())
         names = named_apart((column.name for column in shown), own)
-        columns = dict(zip(names + own, rows.columns + [column for _, column in added], strict=True))
+        columns = dict(
+            zip(names + own, rows.columns + [column for _, column in added], strict=True)
+        )
         details = details_of(scene, shown, names, names)
         return Found.of(scene, np.arange(len(scene.objects)), columns, details, "")
 
@@ -107,12 +109,14 @@ class _Surveyor:
             ones, others = map(np.concatenate, zip(*reached, strict=True))
             ending = suffix + f"_{step}_steps" * (step > 1)
             for kind, name in self._kinds():
-                counts = np.bincount(ones[scene.kinds.flags(kind)[others]], minlength=len(scene.objects))
+                counts = np.bincount(
+                    ones[scene.kinds.flags(kind)[others]], minlength=len(scene.objects)
+                )
                 yield f"{name}_count{ending}", to_arrow(counts)
             yield from ((name + ending, own) for name, own in self._aggregated(ones, others))
 
     def _walk(self, search: Search, radius: float) -> Iterator[tuple[Array, Array]]:
-        """The pairs within one step, then two, and so on. Later steps go from feature to feature."""
+        """The pairs within one step, two and so on. Later steps go from feature to feature."""
         ones, others = self._neighbours(search, radius)
         yield ones, others
         from scipy.sparse import csr_array

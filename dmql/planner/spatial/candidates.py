@@ -1,12 +1,15 @@
 """Lists the pairs that may lie within a distance, by an index. It misses none."""
 
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
 from dmql.errors import Error
 from dmql.kernels import kdtree
-from dmql.kernels.neighbours import count_within, nearest
+from dmql.kernels.neighbours import TooSlowError, count_within, nearest
 from dmql.kernels.workers import check_stop, parallel_map, slices
 from dmql.planner.arrays import Array
 from dmql.planner.spatial import earth
@@ -41,6 +44,15 @@ def check_pairs(count: float) -> None:
         raise Error(f"This would compare more than {MOST_PAIRS:,} pairs of places.", hint=hint)
 
 
+@contextmanager
+def _within_effort() -> Iterator[None]:
+    try:
+        yield
+    except TooSlowError:
+        check_pairs(math.inf)
+
+
+@_within_effort()
 def nearest_points(objects: Places, features: Places, count: int, radius: float) -> Pairs:
     """Of the anchors: by object, nearest first, and earlier features first among equals."""
     check_pairs(len(objects) * count)
@@ -50,6 +62,7 @@ def nearest_points(objects: Places, features: Places, count: int, radius: float)
     return Pairs(cells // count, found.rows.ravel()[cells].astype(np.int64), distances)
 
 
+@_within_effort()
 def count_points(objects: Places, features: Places, radius: float, enough: int) -> Array:
     return count_within(features.tree, objects.tree, objects.straight(radius), enough)
 
@@ -77,7 +90,9 @@ def near_boxes(objects: Places, features: Places, reach: Array) -> tuple[Array, 
     shapely = geos()
     tree, members = features.index, _bundles(boxes, len(features))
     corners = [boxes[side][members] for side in range(4)]
-    outer = shapely.box(*(c.min(axis=1) for c in corners[:2]), *(c.max(axis=1) for c in corners[2:]))
+    outer = shapely.box(
+        *(c.min(axis=1) for c in corners[:2]), *(c.max(axis=1) for c in corners[2:])
+    )
 
     def search(bundles: Array) -> tuple[Array, Array]:
         asked, found = tree.query(outer[bundles])

@@ -37,9 +37,7 @@ def condition(phrase: Phrase, source: Source) -> str:
         else _features(phrase.target, subject, source, notices)
     )
     lengths = [_length(phrase.radius)] if phrase.radius else []
-    objects, features = on_one_surface(
-        [own, other], notices, is_on_earth=None, lengths=lengths, measures=False
-    )
+    objects, features = on_one_surface([own, other], lengths, notices).layers
     said = source.context.notices
     said += [notice for notice in notices if not (notice.startswith("Left") or notice in said)]
     source.context.engine.note(f"Judge each value of {subject.name}, by an index.")

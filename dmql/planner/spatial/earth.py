@@ -61,4 +61,6 @@ def grown(boxes: Array, distances: Array) -> Array:
     poleward = np.maximum(np.abs(south), np.abs(north)) * RADIANS
     spread = np.arcsin(np.minimum(np.sin(angles) / np.cos(poleward), 1)) / RADIANS
     spread[poleward + angles >= math.pi / 2] = 360
-    return np.array([west - spread, south - angles / RADIANS, east + spread, north + angles / RADIANS])
+    return np.array(
+        [west - spread, south - angles / RADIANS, east + spread, north + angles / RADIANS]
+    )

@@ -77,7 +77,9 @@ class Location:
         ):
             if all(parts) and any(own[1:] for own in parts):
                 listed = some([name for own in parts for name in own])
-                raise Error(f"Several columns could be the location: {listed}.", source.span, remedy)
+                raise Error(
+                    f"Several columns could be the location: {listed}.", source.span, remedy
+                )
             if all(parts):
                 return Location.named([Span.of(quote_name(own[0])) for own in parts], source)
         raise Error("No column here is known to be a location.", source.span, remedy)
@@ -154,31 +156,45 @@ def _or_nan(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.fill_null(column, nan) if column.null_count else column
 
 
+class Surface(NamedTuple):
+    layers: list[Places]
+    doubt: Error | None
+    """What to raise before measuring, if nothing says whether the coordinates are degrees."""
+
+
 def on_one_surface(
     layers: Sequence[Located],
+    lengths: Sequence[Length],
     notices: list[str],
     *,
-    is_on_earth: bool | None,
-    lengths: Sequence[Length],
-    measures: bool,
-) -> list[Places]:
-    """`is_on_earth` is what the statement says. One that `measures` shows distances."""
+    is_on_earth: bool | None = None,
+) -> Surface:
+    """`is_on_earth` is what the statement says, and `lengths` are those that it gives."""
     claims = [layer.claims_earth for layer in layers]
     has_unit = any(length.is_kilometres for length in lengths)
-    names = " and ".join(dict.fromkeys(layer.name for layer in layers))
+    plain = [length.value for length in lengths if length.value and not length.is_kilometres]
     if has_unit and is_on_earth is False:
         raise Error("A length in km, m or mi needs great-circle distances.")
     if is_on_earth is None and (has_unit or any(claims)):
-        if plain := [own.value for own in lengths if own.value and not own.is_kilometres]:
+        if plain:
             hint = f"Write '{plain[0]:g} km', or m or mi."
             raise Error(f"A length on Earth needs a unit, and {plain[0]:g} has none.", hint=hint)
         is_on_earth = True
-        if not any(claims):
-            notices.append(f"Took {names} as longitudes and latitudes.")
-    could_be_degrees = False not in claims and all(
-        len(layer.places) and not layer.places.beyond_degrees() for layer in layers
-    )
-    if is_on_earth is None and could_be_degrees and measures and not lengths:
+        if guessed := [own for own in layers if own.claims_earth is False or not any(claims)]:
+            notices.append(f"Took {_names(guessed)} as longitudes and latitudes.")
+    if is_on_earth:
+        return Surface([layer.places.on_earth(layer.name) for layer in layers], None)
+    doubt = None
+    could_be_degrees = all(len(own.places) and not own.places.beyond_degrees() for own in layers)
+    if is_on_earth is None and False not in claims and could_be_degrees:
         hint = "Add WITH distance = great_circle, or WITH distance = euclidean."
-        raise Error(f"{names} could be in degrees on Earth, or on a plane.", hint=hint)
-    return [own.places.on_earth(own.name) if is_on_earth else own.places for own in layers]
+        doubt = Error(f"{_names(layers)} could be in degrees on Earth, or on a plane.", hint=hint)
+        if plain:
+            notices.append(
+                f"Took {_names(layers)} as on a plane. On Earth, write '{plain[0]:g} km'."
+            )
+    return Surface([layer.places for layer in layers], None if plain else doubt)
+
+
+def _names(layers: Sequence[Located]) -> str:
+    return " and ".join(dict.fromkeys(layer.name for layer in layers))

@@ -63,7 +63,9 @@ class Ruler:
     def gaps(self, ones: Array, others: Array) -> Array:
         """Between the outlines. That is the least distance, unless the shapes meet."""
         sphere = EARTH_RADIUS * self.one.is_on_earth
-        return self.one.travelled(least_gaps(self.one.edges, self.other.edges, ones, others, sphere))
+        return self.one.travelled(
+            least_gaps(self.one.edges, self.other.edges, ones, others, sphere)
+        )
 
     @cached_property
     def _clouds(self) -> tuple[Clouds, Clouds]:
@@ -118,7 +120,7 @@ def _narrowing(places: Places, points: Array) -> Array | float:
 
 
 def _spread(sizes: Array, owners: Array) -> tuple[Array, Array]:
-    """Takes equal steps through each owner's pieces. Gives the pieces met, and how far into them."""
+    """Takes equal steps through each owner's pieces. Gives the pieces met, and how far in."""
     _, firsts, numbers = np.unique(owners, return_index=True, return_inverse=True)
     sizes = np.maximum(sizes, np.finfo(np.float64).tiny)
     shares = sizes / np.bincount(numbers, sizes)[numbers]

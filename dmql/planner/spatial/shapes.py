@@ -1,7 +1,7 @@
 """Reads, mends and takes apart geometry, with Shapely."""
 
 import re
-import warnings
+from collections.abc import Callable
 from types import ModuleType
 
 import numpy as np
@@ -14,8 +14,7 @@ from dmql.planner.arrays import Array
 
 _ROWS_A_CALL = 10_000
 _SHOWN_CHARACTERS = 60
-_SRID = re.compile(r"(?i)SRID=(\d+);")
-_HEX = re.compile(r"0[01][0-9A-Fa-f]+")
+_SRID = re.compile(r"(?i)SRID=(\d{1,9});")
 _FIRST_MULTIPART_TYPE = 4
 
 
@@ -24,41 +23,50 @@ def geos() -> ModuleType:
 
 
 def parsed(column: pa.ChunkedArray) -> Array:
-    """Shapes from WKB, or from text in WKT, hexadecimal WKB or GeoJSON. NULL and blank give None."""
+    """From WKB, or from text in WKT, hexadecimal WKB or GeoJSON. NULL and blank give None."""
     pieces = slices(len(column), _ROWS_A_CALL)
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        shapes = parallel_map(lambda piece: _parsed(column[piece].to_pylist()), pieces)
+    shapes = parallel_map(lambda piece: _parsed(column[piece].to_pylist()), pieces)
     return np.concatenate([np.zeros(0, object), *shapes])
 
 
+@np.errstate(all="ignore")  # Shapely would warn of NaN.
 def _parsed(values: list[str | bytes | None]) -> Array:
     shapely = geos()
-    shapes, texts = np.full(len(values), None, object), np.array(values, object)
-    is_binary = any(isinstance(value, bytes) for value in values)
-    try:
-        shapes = (shapely.from_wkb if is_binary else shapely.from_wkt)(texts, on_invalid="ignore")
-    except NotImplementedError:
-        pass  # A curve, which is named below.
-    for row in np.flatnonzero(shapely.is_missing(shapes) & texts.astype(np.bool_)):
-        shapes[row] = _parsed_alone(texts[row])
+    shapes, texts = np.full(len(values), None, object), np.full(len(values), None, object)
+    rows_by_form: dict[tuple[str, int], list[int]] = {}
+    for row, value in enumerate(values):
+        if text := value and (value if isinstance(value, bytes) else value.strip()):
+            form, system, texts[row] = _form_of(text)
+            rows_by_form.setdefault((form, system), []).append(row)
+    for (form, system), rows in rows_by_form.items():
+        read = getattr(shapely, f"from_{form}")
+        try:
+            shapes[rows] = (
+                shapely.set_srid(read(texts[rows]), system) if system else read(texts[rows])
+            )
+        except (shapely.errors.ShapelyError, NotImplementedError, UnicodeError):
+            shapes[rows] = [_checked(read, text) for text in texts[rows]]
     return shapes
 
 
-def _parsed_alone(value: str | bytes) -> object:
-    shapely = geos()
+def _form_of(value: str | bytes) -> tuple[str, int, str | bytes]:
+    """Shapely's name for the form, any number of a coordinate system before it, and the rest."""
+    if isinstance(value, bytes) or value[0] == "0":
+        return "wkb", 0, value
+    if value[0] in "Ss" and (system := _SRID.match(value)):
+        return "wkt", int(system[1]), value[system.end() :]
+    return "geojson" if value[0] == "{" else "wkt", 0, value
+
+
+def _checked(read: Callable[[str | bytes], object], value: str | bytes) -> object:
     try:
-        if isinstance(value, bytes) or _HEX.fullmatch(value := value.strip()):
-            return shapely.from_wkb(value)
-        if srid := _SRID.match(value):
-            return shapely.set_srid(shapely.from_wkt(value[srid.end() :]), int(srid[1][:9]))
-        read = shapely.from_geojson if value.startswith("{") else shapely.from_wkt
-        return read(value) if value else None
-    except (shapely.errors.ShapelyError, NotImplementedError, UnicodeDecodeError) as error:
+        return read(value)
+    except (geos().errors.ShapelyError, NotImplementedError, UnicodeError) as error:
         text = value.hex() if isinstance(value, bytes) else value
         shown = text[:_SHOWN_CHARACTERS] + "..." * (len(text) > _SHOWN_CHARACTERS)
-        reason = re.sub(r"^\w+Exception: ", "", str(error)).strip().rstrip(".")
+        reason = re.sub(r"^\w+Exception: ", "", str(error)).strip().partition("\n")[0]
         hint = "A shape is written as in 'POINT (1 2)' or 'POLYGON ((0 0, 1 0, 1 1, 0 0))'."
-        raise Error(f"'{shown}' is no shape: {reason[:120]}.", hint=hint) from None
+        raise Error(f"'{shown}' is no shape: {reason[:120].rstrip('.')}.", hint=hint) from None
 
 
 def simple_parts(shapes: Array) -> tuple[Array, Array]:

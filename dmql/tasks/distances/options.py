@@ -1,8 +1,6 @@
 """The options that say how distances are measured."""
 
-import re
 from collections.abc import Callable
-from typing import NamedTuple
 
 from dmql.errors import Error
 from dmql.language import tree

@@ -31,13 +31,15 @@ TASK: Task = Task(
         ),
         ATTRIBUTE,
         replace(FEATURES, summary="The table whose shapes are the regions."),
-        replace(KIND, summary="The column that names a region there, or levels from fine to coarse."),
+        replace(
+            KIND, summary="The column that names a region there, or levels from fine to coarse."
+        ),
         replace(RADIUS, summary="How near adjacent rows are. If absent, shapes must meet."),
         LOCATION,
         DISTANCE,
     ),
     main_threshold="regions",
-    clauses=frozenset({"analyze", "by"}),
+    clauses=frozenset({"analyze"}),
     miner=lambda request: Regions(request).found(),
     example="MINE REGIONS RELATED TO price, style FROM homes WITH features = districts",
     rows_behind=lambda source, details, row: Regions(again(TASK, source, details)).condition(row),

@@ -1,7 +1,5 @@
 """What is said of each region: its generalized attributes, and its measures."""
 
-from dataclasses import replace
-
 import numpy as np
 import pyarrow as pa
 
@@ -25,8 +23,8 @@ class Description:
     Rows count by their areas, if all have one.
     """
 
-    def __init__(self, scene: Scene, levels: list[Expression], *, is_alike: bool) -> None:
-        """`levels` name the regions. If its rows are `is_alike`, nothing needs averaging."""
+    def __init__(self, scene: Scene, *, is_alike: bool) -> None:
+        """If each region `is_alike` throughout, nothing needs averaging."""
         self._scene, source, clauses = scene, scene.source, scene.request.clauses
         related = [own for own in clauses.attributes if not is_count(own, source)]
         measured = [s for s in related if is_aggregate(s.expression, source, columns_first=True)]
@@ -40,8 +38,6 @@ class Description:
         self.measure_names = [own.name for own in self._aggregates.measures]
 
         listed = attributes_of(scene, related) if related or not measured else []
-        if not related:
-            listed = [e for e in listed if e.name not in (own.base.name for own in levels)]
         numbers = [] if is_alike else without_keys(list(filter(_is_quantity, listed)), source)
         climb = self._climbed([own for own in listed if own not in numbers])
         climbers = {climber.expression: climber for climber in climb.climbers}

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
 from typing import NamedTuple
 
 import numpy as np
@@ -44,12 +45,15 @@ def side_by_side(places: Places) -> Array:
 def by_quadrants(objects: Places, most: int) -> Division:
     """A quad tree, in which the fullest cell is always the next to be split."""
     points = side_by_side(objects.centres)
-    low, high = points.min(axis=1), points.max(axis=1)
+    low, high = (
+        _rounded(points.min(axis=1), ROUND_FLOOR),
+        _rounded(points.max(axis=1), ROUND_CEILING),
+    )
     waiting, done = [(-len(objects), "", np.arange(len(objects)), low, high)], []
     while waiting:
         check_stop()
         _, name, rows, low, high = cell = heapq.heappop(waiting)
-        own, middle = points[:, rows], (low + high) / 2
+        own, middle = points[:, rows], _rounded((low + high) / 2, ROUND_HALF_EVEN)
         quadrants = (own[0] >= middle[0]) + 2 * (own[1] >= middle[1])
         used = np.flatnonzero(np.bincount(quadrants))
         is_last = name.count("-") >= _DEEPEST or not np.ptp(own, axis=1).any()
@@ -65,8 +69,17 @@ def by_quadrants(objects: Places, most: int) -> Division:
     codes = np.empty(len(objects), np.int64)
     for number, cell in enumerate(done):
         codes[cell[2]] = number
-    boxes = geos().box(*np.array([[*cell[3], *cell[4]] for cell in done]).T)
+    corners = np.array([[*cell[3], *cell[4]] for cell in done])
+    if objects.is_on_earth:
+        corners[corners[:, 0] >= 180, ::2] -= 360
+    boxes = geos().convex_hull(geos().box(*corners.T))  # A box with no area is a line or a point.
     return Division(codes, arrays.strings([cell[1] or "all" for cell in done]), boxes)
+
+
+def _rounded(point: Array, way: str) -> Array:
+    """To digits that WKT keeps."""
+    digits = Context(prec=14, rounding=way)
+    return np.array([float(digits.create_decimal(repr(at))) for at in point.tolist()])
 
 
 def by_labels(labels: pa.ChunkedArray) -> Division:
@@ -80,6 +93,7 @@ def holders(scene: Scene) -> Array:
     objects, features = scene.objects, scene.features
     found = np.full(len(objects), NOWHERE)
     if not features.areas.all():
+        scene.check_surface()
         pairs = scene.parts[0].search.pairs((), math.inf, 1)
     else:
         if not objects.are_points:  # A centroid may lie outside its own shape.
@@ -144,7 +158,8 @@ def covered(objects: Places, codes: Array, count: int) -> Array:
     if objects.is_on_earth:
         turned = x + 360 * (x < 0)
         plain, round_the_back = (
-            np.maximum.reduceat(own, firsts) - np.minimum.reduceat(own, firsts) for own in (x, turned)
+            np.maximum.reduceat(own, firsts) - np.minimum.reduceat(own, firsts)
+            for own in (x, turned)
         )
         x = np.where((round_the_back < plain - 1)[owners], turned, x)
     # A line through the points, each twice, is far quicker to make than a set of them.

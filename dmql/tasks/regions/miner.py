@@ -12,8 +12,8 @@ from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.context import counted
 from dmql.planner.encoding import encodable, encode_rows, inverse
 from dmql.planner.expression import Expression
-from dmql.planner.hierarchies.naming import as_member, expression_of
 from dmql.planner.hierarchies.ladder import Step
+from dmql.planner.hierarchies.naming import as_member, expression_of
 from dmql.planner.spatial.search import ranks
 from dmql.planner.spatial.shapes import geos
 from dmql.planner.task import Request, view_of
@@ -34,37 +34,50 @@ class Regions:
         self._request, self._settings = request, request.settings
         self._merges = self._settings["dominant"] == NONSPATIAL
         self._check_options()
-        self._scene = scene = Scene(request, has_kinds=self._settings["features"] is not None)
+        self._scene = scene = Scene(
+            request, has_kinds=self._settings["features"] is not None, has_groups=True
+        )
         scene.has_outsiders = False
         scene.layers = [
             replace(own, levels=own.levels or own.attributes()[:1]) for own in scene.layers
         ]
         self._levels = self._named_levels()
-        self._description = Description(scene, self._levels, is_alike=self._merges)
+        self._description = Description(scene, is_alike=self._merges)
         named = [encodable(own.sql, own.type) for own in self._levels]
         self._terms = [*named, *self._description.terms]
-        radius = self._settings["radius"]
-        self._table = scene.read(self._terms, [radius] * bool(radius), measures=False)
+        self._table = scene.read(self._terms, [self._settings["radius"]])
         self._values = self._table.columns[len(named) :]
         request.context.engine.note("Divide the rows into regions, and describe each.")
         self._divide()
 
     def _check_options(self) -> None:
         clauses, settings = self._request.clauses, self._settings
-        given = {name: own.span for name in ("features", "regions", "radius", "kind") if (own := settings.given(name))}
-        given |= {"BY": clauses.heads["by"]} if clauses.by else {}
+        given = {
+            name: own.span
+            for name in ("features", "regions", "radius", "kind")
+            if (own := settings.given(name))
+        }
+        given |= {"GROUP BY": clauses.heads["group_by"]} if clauses.group_by else {}
         for name, span in given.items():
             if self._merges != (name == "radius"):
-                raise Error(f"{name} goes with dominant = {SPATIAL if self._merges else NONSPATIAL}.", span)
-        if "BY" in given and "features" in given:
-            raise Error("Regions are those of BY or those of features, not both.", given["BY"])
+                raise Error(
+                    f"{name} goes with dominant = {SPATIAL if self._merges else NONSPATIAL}.", span
+                )
+        if "GROUP BY" in given and "features" in given:
+            raise Error(
+                "Regions are those of GROUP BY or those of features, not both.", given["GROUP BY"]
+            )
         if "kind" in given and "features" not in given:
-            raise Error("kind is a column of the features.", given["kind"], "For the rows' own, write BY.")
+            raise Error(
+                "kind is a column of the features.",
+                given["kind"],
+                "For the rows' own, write GROUP BY.",
+            )
 
     def _named_levels(self) -> list[Expression]:
-        """Those after BY, from fine to coarse; or the one there, and its hierarchy's above it."""
+        """Those after GROUP BY, from fine to coarse. A lone one brings its hierarchy's."""
         source = self._request.source
-        levels = [as_member(source.expression(own), source) for own in self._request.clauses.by]
+        levels = [as_member(key, source) for key in source.keys]
         if len(levels) != 1 or not self._settings["regions"] or levels[0].is_pinned:
             return levels
         for ladder in source.hierarchies.declared(levels[0].base, is_asked=False)[:1]:
@@ -86,17 +99,26 @@ class Regions:
             names += [] if own.names is None else [own.names.take(to_arrow(used))]
             shapes += [] if own.shapes is None else [own.shapes[used]]
         if outside := np.count_nonzero(self._codes == NOWHERE):
-            self._request.context.notices.append(f"Left out {counted(outside, 'row')} in no region.")
+            self._request.context.notices.append(
+                f"Left out {counted(outside, 'row')} in no region."
+            )
         self._shapes = np.concatenate(shapes) if shapes else None
         # Objects are sorted, so a region's first breaks ties alike in any order of rows.
-        _, firsts, sizes = (own[bool(outside) :] for own in np.unique(self._codes, return_index=True, return_counts=True))
+        _, firsts, sizes = (
+            own[bool(outside) :]
+            for own in np.unique(self._codes, return_index=True, return_counts=True)
+        )
         partition_of = np.concatenate(partitions)
-        self._order = np.lexsort((np.arange(self._count) if names else firsts, -sizes, partition_of))
+        self._order = np.lexsort(
+            (np.arange(self._count) if names else firsts, -sizes, partition_of)
+        )
         self._witnesses, self._sizes = firsts, sizes
         numbers = to_arrow((ranks(partition_of[self._order]) + 1)[inverse(self._order)])
         self._names = pa.concat_arrays(names) if names else numbers
         if not (names or self._merges):
-            self._names = arrays.whole(self._table.column(0)) if self._levels else arrays.strings([])
+            self._names = (
+                arrays.whole(self._table.column(0)) if self._levels else arrays.strings([])
+            )
 
     def _whole_division(self) -> Division | None:
         """Of all partitions at once, unless each has its own."""
@@ -150,14 +172,20 @@ class Regions:
         shapes = self._shapes
         if shapes is None and self._count:
             shapes = divisions.covered(scene.objects, self._codes, self._count)
-        texts = geos().to_wkt(geos().normalize(shapes), rounding_precision=-1) if self._count else []
-        own = named_apart([*description.names, *description.measure_names], ("region", "count", "shape"))
+        texts = (
+            geos().to_wkt(geos().normalize(shapes), rounding_precision=-1) if self._count else []
+        )
+        own = named_apart(
+            [*description.names, *description.measure_names], ("region", "count", "shape")
+        )
         names = ["region", *own[: len(attributes)], "count", *own[len(attributes) :], "shape"]
         columns: list[Any] = [self._names, *attributes, to_arrow(self._sizes), *measures]
         columns.append(arrays.strings(list(texts)))
         named = {n: c.take(to_arrow(order)) for n, c in zip(names, columns, strict=True)}
         shown = description.shown or list(scene.location.columns)
-        details = {"view": view_of("RELATED TO", shown, description.measured, names[: len(attributes) + 1])}
+        details = {
+            "view": view_of("RELATED TO", shown, description.measured, names[: len(attributes) + 1])
+        }
         return Found.of(scene, self._witnesses[order], named, details, "No row is in a region.")
 
     def condition(self, row: pa.Table) -> str:

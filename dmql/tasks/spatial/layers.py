@@ -127,6 +127,11 @@ class Kinds:
         members = np.array([[places.get(text, -1) for text in own] for own in texts], np.int64)
         return Kinds(names, sorts.astype(np.int64), members)
 
+    def check_count(self, most: int) -> None:
+        if len(self.names) > most:
+            message = f"There are {len(self.names):,} kinds of feature, and the most is {most:,}."
+            raise Error(message, hint="Name a coarser column WITH kind, or use MINE NEIGHBOURS.")
+
     def flags(self, kind: int) -> Array:
         """By feature, whether it is of that kind."""
         return (self.members == kind).any(axis=0)[self.sorts]

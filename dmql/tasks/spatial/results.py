@@ -6,16 +6,16 @@ from typing import Any
 
 import pyarrow as pa
 
+from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import listed_attributes
 from dmql.planner.classes import is_star, statement_of
 from dmql.planner.expression import Expression
-from dmql.planner.spatial.location import is_geographic
-from dmql.planner.summaries.summary import Summary, saved_column
-from dmql.language import tree
 from dmql.planner.options import Settings
 from dmql.planner.source import Source
+from dmql.planner.spatial.location import is_geographic
+from dmql.planner.summaries.summary import Summary, saved_column
 from dmql.planner.task import Outcome, Request, Task, view_of
 from dmql.tasks.spatial.scene import Scene
 
@@ -28,7 +28,9 @@ def as_shown(column: Expression) -> Expression:
     return replace(column, sql=f"({system}st_astext({column.sql}))", type="VARCHAR")
 
 
-def attributes_of(scene: Scene, selections: Sequence[tree.Selection] | None = None) -> list[Expression]:
+def attributes_of(
+    scene: Scene, selections: Sequence[tree.Selection] | None = None
+) -> list[Expression]:
     """What RELATED TO names. A star, or no clause at all, leaves the location out."""
     selections = scene.request.clauses.attributes if selections is None else selections
     written = {own.expression for own in selections if not is_star(own)}
@@ -36,7 +38,9 @@ def attributes_of(scene: Scene, selections: Sequence[tree.Selection] | None = No
     return [own for own in listed if own.span in written or not scene.location.has(own)]
 
 
-def details_of(scene: Scene, shown: list[Expression], names: list[str], labels: list[str]) -> dict[str, Any]:
+def details_of(
+    scene: Scene, shown: list[Expression], names: list[str], labels: list[str]
+) -> dict[str, Any]:
     """`shown` have those names in the result. By them DRILL THROUGH finds a row's object."""
     measures = [own.text for own in scene.request.clauses.analyze]
     return {

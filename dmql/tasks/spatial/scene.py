@@ -76,33 +76,31 @@ class Scene:
     def _depth(self) -> int:
         return max(1, *(len(layer.levels) for layer in self.layers)) * self._has_kinds
 
-    def read(self, selected: list[str], lengths: Sequence[Length], *, measures: bool) -> pa.Table:
+    def read(self, selected: list[str], lengths: Sequence[Length | None] = ()) -> pa.Table:
         """Gives some columns of the objects, which are put in the order of those."""
         table = _rows(self.source, [*selected, *self.terms], is_sorted=True)
-        self.load(table.columns[len(selected) :], lengths, measures=measures, is_sorted=True)
+        self.load(table.columns[len(selected) :], lengths, is_sorted=True)
         return _kept(table.select(range(len(selected))), self.rows)
 
     def load(
         self,
         columns: list[pa.ChunkedArray],
-        lengths: Sequence[Length],
+        lengths: Sequence[Length | None],
         *,
-        measures: bool,
         is_sorted: bool = False,
     ) -> None:
-        """From the values of `terms`. A statement that `measures` needs to know its surface."""
+        """From the values of `terms`, and the lengths that the statement gives."""
         notices, split = self.source.context.notices, len(columns) - len(self._partitions)
         own = self.location.read(columns[split - len(self.location.columns) : split], notices)
         self.rows = own.rows
         self._values = _kept(_table(columns), own.rows)
         others = list(self._other_layers(is_sorted))
         distance = self._settings["distance"]
-        self.objects, *places = on_one_surface(
+        (self.objects, *places), self._doubt = on_one_surface(
             [own, *(located for located, _ in others)],
+            list(filter(None, lengths)),
             notices,
             is_on_earth=distance and distance == GREAT_CIRCLE,
-            lengths=lengths,
-            measures=measures,
         )
         tables = [self._values] * self.is_of_itself + [table for _, table in others]
         self.features = Places.joined([self.objects] * self.is_of_itself + places)
@@ -120,7 +118,10 @@ class Scene:
             place = slice(len(terms) - len(layer.location.columns), len(terms))
             if self.is_of_itself:
                 source, terms = copy(source), self.terms
-                source.conditions = [f"({source.conditions[0]}) IS NOT TRUE", *source.conditions[1:]]
+                source.conditions = [
+                    f"({source.conditions[0]}) IS NOT TRUE",
+                    *source.conditions[1:],
+                ]
             table = _rows(source, terms, is_sorted=is_sorted)
             located = layer.location.read(table.columns[place], source.context.notices)
             yield located, _kept(table, located.rows)
@@ -144,7 +145,7 @@ class Scene:
             objects,
             features,
             np.arange(len(objects)) if self.is_of_itself else None,
-            self._settings["measure"] if "measure" in self._settings else MINIMUM,
+            given.value if (given := self._settings.given("measure")) else MINIMUM,
             is_manhattan=self._settings["distance"] == MANHATTAN,
         )
 
@@ -163,6 +164,7 @@ class Scene:
 
     def sample(self) -> tuple[Search, Array]:
         """A few objects of the largest part, whatever the order of rows; and its features."""
+        self.check_surface()
         _, features, search = max(self.parts, key=lambda part: (len(part.objects), _mark(part)))
         rows = np.argsort(hash_rows(search.objects.anchors))[:_JUDGED_OBJECTS]
         return search.of_objects(rows), features
@@ -176,11 +178,19 @@ class Scene:
         self.source.context.notices.append(f"Chose radius = {text}, {reason}.")
         return radius
 
+    def check_surface(self) -> None:
+        """To be called before anything is measured."""
+        if self._doubt:
+            raise self._doubt
+
     def note_unit(self) -> None:
+        self.check_surface()
         if self.objects.is_on_earth:
             self.source.context.notices.append("Distances are along great circles, in km.")
 
-    def condition(self, objects: Array, terms: Sequence[str] = (), values: Sequence[pa.ChunkedArray] = ()) -> str:
+    def condition(
+        self, objects: Array, terms: Sequence[str] = (), values: Sequence[pa.ChunkedArray] = ()
+    ) -> str:
         """That a source row is like one of these objects, also in some more terms."""
         rows = arrays.to_arrow(objects)
         columns = [column.take(rows) for column in (*self._values.columns, *values)]

@@ -32,5 +32,7 @@ TASK: Task = Task(
     miner=SpatialRuleMiner,
     example="MINE SPATIAL RULES RELATED TO price, style FROM homes\n"
     "WITH features = places, radius = '400 m', confidence = 80% LIMIT 5",
-    rows_behind=lambda source, details, row: rows_holding(again(TASK, source, details), details, row),
+    rows_behind=lambda source, details, row: rows_holding(
+        again(TASK, source, details), details, row
+    ),
 )

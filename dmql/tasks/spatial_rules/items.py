@@ -21,7 +21,7 @@ from dmql.planner.spatial.search import Search
 from dmql.tasks.spatial.scene import Scene
 
 _MOST_SEARCHED_SORTS = 32
-_NEAR_SHARE = 0.25
+_NEAR_SHARE = 0.1
 
 
 class ItemReader:
@@ -41,10 +41,9 @@ class ItemReader:
 
     def sections(self, columns: list[pa.ChunkedArray]) -> Iterator[Section]:
         scene, radius = self._scene, self._scene.request.settings["radius"]
-        measures = not set(self.predicates) <= set(MEETING)
-        scene.load(columns, [radius] * bool(radius), measures=measures)
+        scene.load(columns, [radius])
         scene.source.context.engine.note("Relate each row to the kinds of feature, by an index.")
-        if measures:
+        if not set(self.predicates) <= set(MEETING):
             self.radius = radius.value if radius else self._chosen_radius()
         least, kinds = self._least_count(len(columns[0])), scene.kinds
         for predicate in self.predicates:
@@ -72,11 +71,13 @@ class ItemReader:
         search, features = scene.sample()
         sorts = scene.kinds.sorts[features]
         commonest = np.argsort(-np.bincount(sorts), kind="stable")[:_MOST_SEARCHED_SORTS]
-        nearest = [search.among(np.flatnonzero(sorts == own)).least_distances() for own in commonest]
+        nearest = [
+            search.among(np.flatnonzero(sorts == own)).least_distances() for own in commonest
+        ]
         distances = np.concatenate(nearest)
         apart = distances[distances > 0]
         usual = float(np.quantile(apart, _NEAR_SHARE)) if len(apart) else 0.0
-        return scene.chosen_radius(usual, "which puts a row close to about a quarter of the kinds")
+        return scene.chosen_radius(usual, "which puts a row close to about a tenth of the kinds")
 
     def _related(
         self, search: Search, sorts: Array, predicate: str, least: int
@@ -85,7 +86,11 @@ class ItemReader:
         radius = math.inf if self.radius is None else self.radius
         shaped = np.unique(sorts[search.features.sizes > 1])
         of_points = np.setdiff1d(sorts, shaped)
-        if predicate == CLOSE_TO and search.objects.are_points and len(of_points) <= _MOST_SEARCHED_SORTS:
+        if (
+            predicate == CLOSE_TO
+            and search.objects.are_points
+            and len(of_points) <= _MOST_SEARCHED_SORTS
+        ):
             # One find of a sort is enough, so the time does not grow with the radius.
             for sort in of_points:
                 own = search.among(np.flatnonzero(sorts == sort))
@@ -120,7 +125,9 @@ class ItemReader:
     def ancestry(self, firsts: list[int]) -> Iterator[Array]:
         """No rule is to say that what is inside a lake is close to water."""
         nesting = np.array(self._scene.kinds.nesting(), np.int64).reshape(-1, 2)
-        for (one, first), (other, later) in product(zip(self.predicates, firsts, strict=True), repeat=2):
+        for (one, first), (other, later) in product(
+            zip(self.predicates, firsts, strict=True), repeat=2
+        ):
             if implies(one, other):
                 pairs = nesting + np.array([first, later])
                 yield pairs[pairs[:, 0] != pairs[:, 1]]

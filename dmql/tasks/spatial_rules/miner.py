@@ -1,6 +1,7 @@
 """Hands the rule miner baskets that also hold spatial items."""
 
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from dmql.tasks.patterns.search import Constraints
 from dmql.tasks.patterns.support import as_count
 from dmql.tasks.spatial.scene import Scene
 from dmql.tasks.spatial_rules.items import ItemReader
+
+_LEAST_CHOSEN_SUPPORT = Fraction(1, 100)
 
 
 class _Baskets(BasketData):
@@ -62,6 +65,10 @@ class SpatialRuleMiner(RuleMiner):
         self.settings = self._with_levels_spelled_out(scene)
         return data
 
+    def least_chosen_count(self, baskets: int) -> int:
+        """Kinds are few, so the usual thousand rules would be led by coincidences."""
+        return max(super().least_chosen_count(baskets), as_count(_LEAST_CHOSEN_SUPPORT, baskets))
+
     def _least_count(self, rows: int) -> int:
         """One that holds for every item in every partition."""
         settings = self.settings
@@ -80,7 +87,11 @@ class SpatialRuleMiner(RuleMiner):
         def spelled(targets: tree.Values) -> tree.Values:
             elements = list(targets.elements)
             for own in targets.elements:
-                if isinstance(own, tree.Scalar) and own.kind == "word" and own.text.lower() in levels:
+                if (
+                    isinstance(own, tree.Scalar)
+                    and own.kind == "word"
+                    and own.text.lower() in levels
+                ):
                     elements.remove(own)
                     kinds = (scene.kinds.names[kind] for kind in sorted(levels[own.text.lower()]))
                     elements += [tree.Scalar("text", name, own.span) for name in kinds]
@@ -117,5 +128,7 @@ def rows_holding(request: Request, details: dict[str, Any], row: pa.Table) -> st
     tests = [scene.condition(np.searchsorted(scene.rows, rows))]
     if wanted:
         attributes = saved_attributes(source, details)
-        tests.append(holding(source, attributes, literal(sorted(wanted))) if attributes else "false")
+        tests.append(
+            holding(source, attributes, literal(sorted(wanted))) if attributes else "false"
+        )
     return " AND ".join(tests)
