@@ -1,0 +1,82 @@
+"""MINE HISTOGRAM."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.errors import Error
+from dmql.planner import arrays
+from dmql.planner.arrays import Array
+from dmql.planner.task import Outcome, Request, Task
+from dmql.sql import named_apart
+from dmql.tasks.profiling import cells
+from dmql.tasks.profiling.cells import Axis, Cells
+from dmql.tasks.profiling.columns import attributes_of
+
+_EDGES, _MEASURES = ("lower", "upper"), ("count", "share")
+
+
+class Histogram:
+    """All partitions have the same bins, so that they can be compared."""
+
+    def __init__(self, request: Request) -> None:
+        self._engine, attributes = request.context.engine, attributes_of(request)
+        if len(attributes) > 2:
+            hint = f"Write RELATED TO {attributes[0].text}. MINE SUMMARY describes every column."
+            raise Error("A histogram takes one attribute or two.", attributes[2].span, hint)
+        self._cells = own = Cells(request, attributes, cuts=True)
+        names = named_apart((a.name for a in attributes), _EDGES + _MEASURES)
+        self._bins: list[dict[str, pa.Array]] = []
+        for name, axis in zip(names, own.axes, strict=True):
+            edges = [f"{name}_{edge}" for edge in _EDGES] if names[1:] else _EDGES
+            columns = zip(named_apart(edges, names), self._edges(axis), strict=False)
+            self._bins.append({name: axis.members, **dict(columns)})
+        self._orders = list(map(self._order, range(len(names))))
+        self.data = own.by_partition(names, names)
+
+    def _edges(self, axis: Axis) -> list[pa.Array]:
+        if axis.ranges is None:
+            return []
+        feature, edges = axis.feature, axis.ranges.edges
+        if feature.kind == "duration":  # The last edge of a day is no time of it.
+            feature = replace(feature, type="INTERVAL")
+        missing = [np.nan] * axis.members.null_count
+        sides = (np.array(own + missing, np.float64) for own in (edges[:-1], edges[1:]))
+        return [feature.in_own_units(side, self._engine) for side in sides]
+
+    def _order(self, place: int) -> Array:
+        """Categories come commonest first, and NULL last."""
+        axis = self._cells.axes[place]
+        if axis.is_ordered:
+            return np.arange(len(axis.members))
+        totals = self._cells.totals(place)
+        totals[len(totals) - axis.members.null_count :] = -1
+        return np.argsort(-totals, kind="stable")
+
+    def mine(self, part: pa.Table) -> Outcome:
+        counts = self._cells.counts(part)[np.ix_(*self._orders)]
+        places = np.indices(counts.shape).reshape(counts.ndim, counts.size)
+        taken = [arrays.to_arrow(o[own]) for o, own in zip(self._orders, places, strict=True)]
+        by_axis = [
+            [(name, column.take(own)) for name, column in columns.items()]
+            for columns, own in zip(self._bins, taken, strict=True)
+        ]
+        columns = dict([own[0] for own in by_axis] + [edge for own in by_axis for edge in own[1:]])
+        counts = counts.reshape(-1)
+        columns["count"] = arrays.to_arrow(counts)
+        columns["share"] = arrays.floats(counts / (counts.sum() or np.nan))
+        return Outcome(arrays.table_of(columns), why_empty="There are no rows to count.")
+
+
+TASK = Task(
+    names=("HISTOGRAM",),
+    summary="How many rows fall in each bin of one attribute or two, empty bins included.",
+    columns=("the attributes", *_EDGES, *_MEASURES),
+    options=cells.OPTIONS,
+    main_threshold=None,
+    clauses=frozenset({"analyze"}),
+    miner=Histogram,
+    example="MINE HISTOGRAM RELATED TO income FROM customers",
+    rows_behind=cells.rows_behind,
+)
