@@ -58,7 +58,9 @@ def arrange(
     numbered = table.append_column("_dmql_row", arrays.to_arrow(np.arange(len(table))))
     numbered = numbered.append_column("_dmql_part", arrays.to_arrow(_partition_numbers(tables)))
     columns = ", ".join(map(quote_name, table.column_names))
-    rows = f"SELECT {columns} FROM {context.engine.expose(numbered)}"
+    # A duration would come back as an interval, which Arrow cannot cast.
+    is_taken = any(map(pa.types.is_duration, table.schema.types))
+    rows = f"SELECT {'_dmql_row' if is_taken else columns} FROM {context.engine.expose(numbered)}"
     terms = [_ordering(term, rows, table.column_names, context) for term in clauses.order_by]
     order = f"ORDER BY {', '.join(terms)}, _dmql_row ASC"
     if clauses.limit is None:
@@ -68,7 +70,8 @@ def arrange(
         sql = f"{rows} QUALIFY {place} <= {clauses.limit} {order}"
     else:
         sql = f"{rows} {order} LIMIT {clauses.limit}"
-    return context.engine.read(sql).cast(table.schema)
+    arranged = context.engine.read(sql)
+    return table.take(arranged[0]) if is_taken else arranged.cast(table.schema)
 
 
 def arranged_query(query: str, clauses: tree.Clauses, context: Context) -> str:

@@ -26,14 +26,10 @@ class Histogram:
             hint = f"Write RELATED TO {attributes[0].text}. MINE SUMMARY describes every column."
             raise Error("A histogram takes one attribute or two.", attributes[2].span, hint)
         self._cells = own = Cells(request, attributes, cuts=True)
-        names = named_apart((a.name for a in attributes), _EDGES + _MEASURES)
-        self._bins: list[dict[str, pa.Array]] = []
-        for name, axis in zip(names, own.axes, strict=True):
-            edges = [f"{name}_{edge}" for edge in _EDGES] if names[1:] else _EDGES
-            columns = zip(named_apart(edges, names), self._edges(axis), strict=False)
-            self._bins.append({name: axis.members, **dict(columns)})
-        self._orders = list(map(self._order, range(len(names))))
-        self.data = own.by_partition(names, names)
+        self._names = named_apart((a.name for a in attributes), _EDGES + _MEASURES)
+        self._bounds = [] if own.axes[1:] else self._edges(own.axes[0])
+        self._orders = list(map(self._order, range(len(own.axes))))
+        self.data = own.by_partition(self._names, self._names)
 
     def _edges(self, axis: Axis) -> list[pa.Array]:
         if axis.ranges is None:
@@ -58,11 +54,9 @@ class Histogram:
         counts = self._cells.counts(part)[np.ix_(*self._orders)]
         places = np.indices(counts.shape).reshape(counts.ndim, counts.size)
         taken = [arrays.to_arrow(o[own]) for o, own in zip(self._orders, places, strict=True)]
-        by_axis = [
-            [(name, column.take(own)) for name, column in columns.items()]
-            for columns, own in zip(self._bins, taken, strict=True)
-        ]
-        columns = dict([own[0] for own in by_axis] + [edge for own in by_axis for edge in own[1:]])
+        bins = zip(self._names, self._cells.axes, taken, strict=True)
+        columns = {name: axis.members.take(own) for name, axis, own in bins}
+        columns |= {n: edges.take(taken[0]) for n, edges in zip(_EDGES, self._bounds, strict=False)}
         counts = counts.reshape(-1)
         columns["count"] = arrays.to_arrow(counts)
         columns["share"] = arrays.floats(counts / (counts.sum() or np.nan))

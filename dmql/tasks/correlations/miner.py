@@ -10,16 +10,20 @@ from dmql.kernels.workers import parallel_map
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.context import some
-from dmql.planner.features.choice import choose_features
 from dmql.planner.features.feature import Feature
-from dmql.planner.features.reader import Bound
 from dmql.planner.features.rows import Rows, learn_rows
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.correlations import pairs
-from dmql.tasks.correlations.pairs import Link
+from dmql.tasks.correlations.pairs import Link, Pairs
 from dmql.tasks.models.blas import one_blas_thread
-from dmql.tasks.profiling.columns import Columns, attributes_of, has_value, rows_passing
+from dmql.tasks.profiling.columns import (
+    Columns,
+    check_groups,
+    has_value,
+    rows_passing,
+    targets_first,
+)
 
 COLUMNS = ("attribute", "other", "correlation", "measure", "count", "p_value")
 MOST_PAIRS = 5_000_000
@@ -28,7 +32,8 @@ MOST_PAIRS = 5_000_000
 class Correlator:
     def __init__(self, request: Request) -> None:
         self._request, columns = request, Columns(request)
-        bound, targets = _chosen(request, columns)
+        check_groups(request)
+        bound, targets = targets_first(request)
         self._features = [feature for feature, _ in bound]
         width = len(bound)
         if width < 2:
@@ -38,7 +43,7 @@ class Correlator:
             hint = "Name fewer, or those to compare all others with after ANALYZE."
             raise Error(f"There can be at most {MOST_PAIRS:,} pairs of attributes.", hint=hint)
         self._firsts, self._seconds = np.triu_indices(targets, 1, width)
-        table = columns.fetched(columns.value_sql(*own) for own in bound)
+        table = columns.fetched([columns.value_sql(*own) for own in bound])
         request.context.engine.note("Measure each pair over the rows that have both.")
         shown = {e.name: e for _, e in bound[targets * (targets < width) :]}
         self.data = columns.by_partition(table, len(table), shown.values(), list(COLUMNS[:2]))
@@ -79,7 +84,12 @@ class Correlator:
 
     def _measured(self, rows: Rows) -> tuple[Array, Array]:
         """How many categories each pair has, and the fields of its link."""
-        method, firsts, seconds, lines = self._request.method, self._firsts, self._seconds, rows.values
+        method, firsts, seconds, lines = (
+            self._request.method,
+            self._firsts,
+            self._seconds,
+            rows.values,
+        )
         assert method
         of_ranks = method.name == "spearman"
         is_category = np.array([feature.is_category for feature in rows.features])
@@ -91,27 +101,19 @@ class Correlator:
         if (plain := kinds == 0).any():
             places = np.cumsum(~is_category) - 1
             own = lines[numbers] if is_category.any() else lines
-            links[:, plain] = method.fit(own, places[firsts[plain]], places[seconds[plain]])
+            links[:, plain] = method.fit(Pairs(own, places[firsts[plain]], places[seconds[plain]]))
 
         def measure(pair: int) -> None:
             first, second = sorted((firsts[pair], seconds[pair]), key=lambda n: not is_category[n])
             if is_category[second]:
                 links[:, pair] = pairs.cramers_v(lines[first], lines[second])
             else:
-                links[:, pair] = pairs.correlation_ratio(lines[first], lines[second], of_ranks=of_ranks)
+                links[:, pair] = pairs.correlation_ratio(
+                    lines[first], lines[second], of_ranks=of_ranks
+                )
 
         parallel_map(measure, np.flatnonzero(kinds).tolist())
         return kinds, links
-
-
-def _chosen(request: Request, columns: Columns) -> tuple[list[Bound], int]:
-    """The features, and how many of the first are compared with all the others."""
-    clauses = request.clauses
-    attributes_of(request)
-    related = choose_features(clauses.attributes, columns.reader)
-    targets = choose_features(clauses.analyze, columns.reader) if clauses.analyze else related
-    names = {feature.name.lower() for feature, _ in targets}
-    return targets + [own for own in related if own.feature.name.lower() not in names], len(targets)
 
 
 def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:

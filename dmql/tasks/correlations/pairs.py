@@ -16,6 +16,13 @@ _DOUBTFUL = 1e-6
 """A variance that is so small a part of a sum of squares has lost too many digits."""
 
 
+class Pairs(NamedTuple):
+    lines: Array
+    """By attribute and then row."""
+    firsts: Array
+    seconds: Array
+
+
 class Link(NamedTuple):
     """Of one pair, or as arrays of many. The strength is NaN where it is undefined."""
 
@@ -47,8 +54,9 @@ def _tested(r: Array, rows: Array) -> Link:
     return Link(r, rows, np.where(rows > 2, betainc(rows / 2 - 1, 0.5, (1 - r) * (1 + r)), np.nan))
 
 
-def pearson(lines: Array, firsts: Array, seconds: Array) -> Link:
-    """For pairs of lines, all from a few matrix products."""
+def pearson(pairs: Pairs) -> Link:
+    """All at once, from a few matrix products."""
+    lines, firsts, seconds = pairs
     width, size = lines.shape
     centres, units = np.array(parallel_map(_scaling, list(lines))).T[:, :, None]
     lefts, at = np.unique(firsts, return_inverse=True)
@@ -117,13 +125,16 @@ def _ranked_again(ranks: Array) -> Array:
     return (np.cumsum(counts) - (counts - 1) / 2)[doubled]
 
 
-def spearman(ranks: Array, firsts: Array, seconds: Array) -> Link:
-    """Two lines with different gaps are ranked again among the rows that they share."""
-    r, rows, _ = map(np.asarray, pearson(ranks, firsts, seconds))
+def spearman(pairs: Pairs) -> Link:
+    """From lines of ranks. Two with different gaps are ranked again in the rows they share."""
+    ranks, firsts, seconds = pairs
+    r, rows, _ = map(np.asarray, pearson(pairs))
     present = np.count_nonzero(~np.isnan(ranks), axis=1)
 
     def again(pair: int) -> float:
-        return _pearson_of(*map(_ranked_again, _complete(ranks[firsts[pair]], ranks[seconds[pair]])))
+        return _pearson_of(
+            *map(_ranked_again, _complete(ranks[firsts[pair]], ranks[seconds[pair]]))
+        )
 
     uneven = np.flatnonzero((rows > 1) & (rows < np.maximum(present[firsts], present[seconds])))
     r[uneven] = parallel_map(again, uneven.tolist())
@@ -137,7 +148,10 @@ def correlation_ratio(codes: Array, numbers: Array, *, of_ranks: bool) -> Link:
     codes, numbers = _complete(codes, numbers)
     if len(codes) < 2:
         return Link(np.nan, len(codes), np.nan)
-    groups, offsets = codes.astype(np.int64), _centred(_ranked_again(numbers) if of_ranks else numbers)
+    groups, offsets = (
+        codes.astype(np.int64),
+        _centred(_ranked_again(numbers) if of_ranks else numbers),
+    )
     sizes, total = np.bincount(groups), offsets @ offsets
     if (count := np.count_nonzero(sizes)) < 2 or not total:
         return Link(np.nan, len(codes), np.nan)

@@ -21,6 +21,7 @@ from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.data import FeatureData, Part
 from dmql.tasks.outliers.model import Detector, Training, Verdict
 from dmql.tasks.outliers.reasons import reasons
+from dmql.tasks.profiling.whole_rows import without_partitions
 
 COLUMNS = ("score", "reason")
 SCORE = Option("score", number, "The least score of a row in the result.")
@@ -59,11 +60,9 @@ class Scorer:
         return Outcome(table, thresholds, notices, why_empty, detector)
 
     def _table(self, part: Part, order: Array, scores: Array, texts: pa.Array) -> pa.Table:
-        """The columns of PARTITION BY will lead the result, so they are not repeated."""
         assert part.shown is not None
-        leading = {partition.name.lower() for partition in self._request.source.partitions}
-        kept = [n for n, name in enumerate(part.shown.column_names) if name.lower() not in leading]
-        shown, places = part.shown.select(kept), arrays.to_arrow(order)
+        shown = without_partitions(part.shown, self._request.source)
+        places = arrays.to_arrow(order)
         columns = parallel_map(lambda column: column.take(places), shown.columns)
         if (is_placeless := np.isnan(scores)).any():
             texts = pc.if_else(

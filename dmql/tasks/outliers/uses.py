@@ -18,12 +18,12 @@ from dmql.planner.features.rows import Rows, learn_rows
 from dmql.planner.options import Option, Settings
 from dmql.planner.source import Source
 from dmql.planner.task import Request, Use
-from dmql.sql import named_apart, quote_name
 from dmql.tasks.distances.space import searching
 from dmql.tasks.models.applying import Application
 from dmql.tasks.models.learned import Learned, load
 from dmql.tasks.outliers.miner import COLUMNS, SCALABLE
 from dmql.tasks.outliers.model import Detector
+from dmql.tasks.profiling.whole_rows import same_row
 from dmql.tasks.supervised.metrics import Metric, metrics_table, roc_area
 
 
@@ -94,18 +94,7 @@ def _metrics(scores: Array, is_outlier: Array) -> Iterator[Metric]:
 
 def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
     """A group's rows, or else the row itself and its copies."""
-    identity = source.keys or source.other_columns()
-    leading = {name.lower() for name in details["partition_columns"]}
-    names = named_apart([own.name for own in identity], COLUMNS)
-    values = source.context.engine.expose(row)
-    return (
-        " AND ".join(
-            f"{own.sql} IS NOT DISTINCT FROM (SELECT {quote_name(name)} FROM {values})"
-            for own, name in zip(identity, names, strict=True)
-            if name in row.column_names and name.lower() not in leading
-        )
-        or "true"
-    )
+    return same_row(source, row, COLUMNS)
 
 
 APPLY = Use(_apply)

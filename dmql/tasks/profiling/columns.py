@@ -8,9 +8,9 @@ import pyarrow as pa
 from dmql.errors import Error
 from dmql.planner.encoding import encodable
 from dmql.planner.expression import Expression
-from dmql.planner.features.choice import listed_inputs
+from dmql.planner.features.choice import choose_features, listed_inputs
 from dmql.planner.features.feature import Feature
-from dmql.planner.features.reader import Reader, fillable_sql
+from dmql.planner.features.reader import Bound, Reader, fillable_sql
 from dmql.planner.measures import is_aggregate
 from dmql.planner.source import Source
 from dmql.planner.summaries.summary import Summary
@@ -22,7 +22,7 @@ WEIGHT = "weight"
 _BYTES_A_CELL = 64
 
 
-def attributes_of(request: Request) -> list[Expression]:
+def check_groups(request: Request) -> None:
     source, selections = request.source, request.clauses.attributes
     if source.keys and not any(is_aggregate(own.expression, source) for own in selections):
         key = source.keys[-1]
@@ -31,7 +31,20 @@ def attributes_of(request: Request) -> list[Expression]:
             key.span,
             f"To describe each group by itself, write PARTITION BY {key.text}.",
         )
-    return listed_inputs(selections, source)
+
+
+def attributes_of(request: Request) -> list[Expression]:
+    check_groups(request)
+    return listed_inputs(request.clauses.attributes, request.source)
+
+
+def targets_first(request: Request) -> tuple[list[Bound], int]:
+    """The features, and how many of the first ANALYZE names. Without it, that is all."""
+    clauses, reader = request.clauses, Reader(request.source)
+    related = choose_features(clauses.attributes, reader)
+    targets = choose_features(clauses.analyze, reader) if clauses.analyze else related
+    names = {feature.name.lower() for feature, _ in targets}
+    return targets + [own for own in related if own.feature.name.lower() not in names], len(targets)
 
 
 class Columns:
@@ -46,26 +59,37 @@ class Columns:
     def value_sql(self, feature: Feature, expression: Expression) -> str:
         return fillable_sql(feature, self.reader.per_row(expression))
 
-    def _query(self, values: Iterable[str]) -> str:
-        return self.reader.select(
-            f"{sql} AS c{number}" for number, sql in enumerate([*self._leading, *values])
-        )
+    def names(self, values: int) -> list[str]:
+        """In `query`, of the partition columns and then of so many values."""
+        return [f"_dmql_c{number}" for number in range(self.split + values)]
+
+    def query(self, values: Sequence[str], shown: Sequence[str] = ()) -> str:
+        named = list(map("{} AS {}".format, [*self._leading, *values], self.names(len(values))))
+        return self.reader.select([*named[: self.split], *shown, *named[self.split :]])
+
+    def shown(self, attributes: Iterable[Expression]) -> list[str]:
+        """Rows as users see them. A group shows its key and these attributes."""
+        beside = self.reader.beside_rows([Bound(Feature.of(own), own) for own in attributes])
+        return beside.expressions[: len(beside.expressions) - beside.further]
+
+    def size(self) -> int:
+        counts = self.source.context.read(f"SELECT count(*) FROM (\n{self.query(['1'])}\n)")
+        return int(sum(counts[0].to_pylist()))
 
     def is_better_counted(self, width: int) -> bool:
         """Fetching is the faster way, unless the rows lie in a warehouse or would fill memory."""
-        context, query = self.source.context, self._query(["1"])
-        if context.engine.is_remote(context.scoped(query)):
+        context = self.source.context
+        if context.engine.is_remote(context.scoped(self.query(["1"]))):
             return True
-        rows = sum(context.read(f"SELECT count(*) FROM (\n{query}\n)")[0].to_pylist())
-        return bool(rows * width * _BYTES_A_CELL > context.engine.settings.memory)
+        return self.size() * width * _BYTES_A_CELL > context.engine.settings.memory
 
-    def fetched(self, values: Iterable[str]) -> pa.Table:
-        return self.source.context.read(self._query(values))
+    def fetched(self, values: Sequence[str]) -> pa.Table:
+        return self.source.context.read(self.query(values))
 
     def counted(self, values: Sequence[str]) -> pa.Table:
         context = self.source.context
-        names = ", ".join(f"c{number}" for number in range(self.split + len(values)))
-        rows = context.in_place(self._query(values))
+        names = ", ".join(self.names(len(values)))
+        rows = context.in_place(self.query(values))
         return context.read(
             f"SELECT {names}, count(*) AS {WEIGHT} FROM (\n{rows}\n) GROUP BY {names}"
         )

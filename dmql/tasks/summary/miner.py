@@ -50,7 +50,7 @@ class Summarizer:
             tables = list(map(columns.counted, values))
             self.size = int(arrays.to_numpy(tables[0][WEIGHT]).sum())
         else:
-            tables = [columns.fetched(sql for own in values for sql in own)]
+            tables = [columns.fetched([sql for own in values for sql in own])]
             self.size = len(tables[0])
         request.context.engine.note("Count each attribute's values, and measure them in order.")
         self._split = [

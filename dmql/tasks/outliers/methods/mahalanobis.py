@@ -6,10 +6,10 @@ import numpy as np
 
 from dmql.errors import Error
 from dmql.planner.arrays import Array
-from dmql.planner.encoding import group_rows
 from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
+from dmql.tasks.models.gaps import Gaps
 from dmql.tasks.outliers.model import Detector, Training, Verdict, check_numbers
 from dmql.tasks.outliers.reasons import Causes
 
@@ -36,7 +36,7 @@ class Ellipsoid(Detector):
         """A number is expected to be what a regression on the others makes it."""
         points, own = self.matrix.of(rows, by_row=False), [t.feature for t in self.matrix.terms]
         is_missing = np.isnan(rows.values[own])
-        self._fill(points, is_missing)
+        Gaps(is_missing).fill(points, self.precision)  # A column's mean may be far from the row.
         pulls = self.precision @ points
         scores = np.sqrt(np.einsum("dr,dr->r", points, pulls).clip(0))
         if not explains:
@@ -45,18 +45,6 @@ class Ellipsoid(Detector):
         blame[own] = residuals * pulls * ~is_missing
         expected = self.matrix.restore((points - residuals).T, rows.features).values
         return Verdict(scores, Causes.of(rows, blame, expected))
-
-    def _fill(self, points: Array, is_missing: Array) -> None:
-        """With what the row's other numbers imply, since a column's mean may be far from that."""
-        rows = np.flatnonzero(is_missing.any(axis=0))
-        patterns, picks = np.unique(
-            np.packbits(is_missing[:, rows], 0), axis=1, return_inverse=True
-        )
-        for members in group_rows(picks.ravel(), patterns.shape[1]) if len(rows) else ():
-            own = rows[members]
-            lost = np.flatnonzero(is_missing[:, own[0]])
-            pulls = self.precision[lost] @ points[:, own]
-            points[np.ix_(lost, own)] -= np.linalg.solve(self.precision[np.ix_(lost, lost)], pulls)
 
 
 def _fit(training: Training) -> Ellipsoid:

@@ -1,0 +1,139 @@
+"""Gathers rows that are equal, or nearly so, into numbered groups."""
+
+from fractions import Fraction
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.catalog.store import Entry
+from dmql.errors import Error
+from dmql.planner import arrays
+from dmql.planner.arrays import Array
+from dmql.planner.attributes import without_keys
+from dmql.planner.context import some
+from dmql.planner.expression import Expression
+from dmql.planner.results import led_by
+from dmql.planner.task import Outcome, Request
+from dmql.tasks.duplicates.trigrams import Trigrams, normalized
+from dmql.tasks.profiling.columns import Columns, attributes_of
+from dmql.tasks.profiling.whole_rows import without_partitions
+
+COLUMNS = ("duplicate", "copy", "count", "similarity")
+USUAL_SIMILARITY = Fraction(7, 10)
+
+_LEAST_SIMILARITY = Fraction(1, 100)
+
+
+class Finder:
+    """A *record* is a distinct combination of the compared values, within one partition."""
+
+    def __init__(self, request: Request) -> None:
+        self._request, self._columns = request, Columns(request)
+        self._least = _similarity(request)
+        attributes = attributes_of(request)
+        if self._least and not request.clauses.attributes:
+            attributes = self._without_ids(attributes)
+        self._attributes, split = attributes, self._columns.split
+        table, size = self._read()
+        end = table.num_columns - 2 - len(attributes) * bool(self._least)
+        blocks, records = (arrays.to_numpy(column) - 1 for column in table.columns[-2:])
+        groups, trigrams = records, None
+        if self._least:
+            request.context.engine.note("Link the rows that share enough trigrams.")
+        if self._least and len(table):
+            firsts = np.unique(records, return_index=True)[1]
+            texts = table.select(range(end, table.num_columns - 2)).take(arrays.to_arrow(firsts))
+            trigrams = Trigrams(texts, blocks[firsts])
+            groups = trigrams.groups(self._least)[records]
+        kept = np.flatnonzero(np.bincount(groups)[groups] >= request.settings["count"])
+        _, heads, groups = np.unique(groups[kept], return_index=True, return_inverse=True)
+        records, similarities = records[kept], np.ones(len(kept))
+        if trigrams:
+            similarities = trigrams.similarities(records[heads][groups], records)
+        rows = table.select(range(end)).take(arrays.to_arrow(kept))
+        self._shown = without_partitions(rows.select(range(split, end)), request.source)
+        found = {"row": np.arange(len(kept)), "head": heads[groups], "similarity": similarities}
+        found = {name: arrays.to_arrow(own) for name, own in found.items()}
+        leading = {str(place): rows.column(place) for place in range(split)}
+        self.data = self._columns.by_partition(
+            arrays.table_of(leading | found), size, attributes, []
+        )
+
+    def _without_ids(self, attributes: list[Expression]) -> list[Expression]:
+        """Two entries of one thing have different ids, which would only make them less alike."""
+        source = self._request.source
+        plain = {own.name for own in without_keys(attributes, source)}
+        keys = [own for own in attributes if own.name not in plain]
+        if not keys or not plain:
+            return attributes
+        tests = source.select(f"count(DISTINCT {own.sql}) = count(*)" for own in keys)
+        are_unique = (column.to_pylist() == [True] for column in source.context.read(tests).columns)
+        if ids := [own.name for own, is_unique in zip(keys, are_unique, strict=True) if is_unique]:
+            source.context.notices.append(f"Did not compare {some(ids)}, which no two rows share.")
+        return [own for own in attributes if own.name not in ids]
+
+    def _read(self) -> tuple[pa.Table, int]:
+        """The rows that may have duplicates, in order, each with its block's and record's number."""
+        columns, context = self._columns, self._request.context
+        compared = list(map(columns.reader.per_row, self._attributes))
+        values = [normalized(own.sql) if self._least else _exactly(own) for own in compared]
+        names = columns.names(len(values))
+        keys, blocks = ", ".join(names), ", ".join(names[: columns.split])
+        rows = f"WITH _dmql_rows AS (\n{columns.query(values, columns.shown(self._attributes))}\n)"
+        kept, where = "*", ""
+        if not self._least:
+            kept = f"* EXCLUDE ({', '.join(names[columns.split :])})"
+        if not self._least and self._request.settings["count"] > 1:
+            # Hashes are quicker to count than rows, and rule out nearly all that stand alone.
+            repeated = f"SELECT hash({keys}) FROM _dmql_rows GROUP BY 1 HAVING count(*) > 1"
+            where = f" WHERE hash({keys}) IN ({repeated})"
+        ranks = [f"dense_rank() OVER (ORDER BY {own})" if own else "1" for own in (blocks, keys)]
+        table = context.read(
+            f"SELECT * FROM (\n{rows}\nSELECT {kept}, {', '.join(ranks)} FROM _dmql_rows{where}\n)"
+            "\nORDER BY ALL ASC NULLS LAST"
+        )
+        return table, columns.size() if where else len(table)
+
+    def mine(self, part: pa.Table) -> Outcome:
+        heads = arrays.to_numpy(part["head"])
+        _, groups, sizes = np.unique(heads, return_inverse=True, return_counts=True)
+        order = np.lexsort((groups, -sizes[groups]))
+        sizes = np.sort(sizes)[::-1]
+        numbers = np.repeat(np.arange(len(sizes)), sizes)
+        copies: Array = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[numbers]
+        part = part.take(arrays.to_arrow(order))
+        own = [*map(arrays.to_arrow, (numbers + 1, copies + 1, sizes[numbers])), part["similarity"]]
+        added = pa.Table.from_arrays(own, COLUMNS).select(COLUMNS[: None if self._least else -1])
+        shown, least = self._shown.take(part["row"]), self._request.settings["count"]
+        thresholds = {"count": least} | ({"similarity": float(self._least)} if self._least else {})
+        why_empty = (
+            f"No {least} rows are equal in {some([own.name for own in self._attributes])}. "
+            "Name fewer columns after RELATED TO, or try MINE NEAR DUPLICATES."
+        )
+        if self._least:
+            why_empty = f"No {least} rows are linked by a similarity of {float(self._least):g}."
+        return Outcome(led_by(added, shown.column_names, shown.columns), thresholds, [], why_empty)
+
+
+def _similarity(request: Request) -> Fraction | None:
+    given = request.settings.given("similarity")
+    if given and given.value < _LEAST_SIMILARITY:
+        raise Error("similarity is at least 1%, or else all rows would be alike.", given.span)
+    return given.value if given else USUAL_SIMILARITY if "NEAR" in request.modifiers else None
+
+
+def _exactly(attribute: Expression) -> str:
+    """Bytes know no collation."""
+    return f"encode({attribute.sql})" if attribute.type == "VARCHAR" else attribute.sql
+
+
+def drill(request: Request, _: Entry, row: pa.Table) -> pa.Table:
+    """The whole group of a row."""
+    finder = Finder(request)
+    partitions = finder.data.partitions
+    for number, part in enumerate(finder.data.parts()):
+        if all(str(own[number]) == str(row[n][0]) for n, own in enumerate(partitions)):
+            table = finder.mine(part).table
+            is_member = arrays.to_numpy(table["duplicate"]) == row["duplicate"][0].as_py()
+            return table.filter(arrays.to_arrow(is_member))
+    return row.slice(0, 0)

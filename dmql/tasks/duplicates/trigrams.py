@@ -1,0 +1,82 @@
+"""Records as sets of trigrams: each character of each word, with those on either side of it."""
+
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.errors import Error
+from dmql.kernels.overlaps import Sets, TooAlikeError, linked_groups
+from dmql.kernels.workers import check_stop
+from dmql.planner import arrays
+from dmql.planner.arrays import Array
+from dmql.planner.encoding import encode, inverse
+from dmql.tasks.profiling.symbols import characters
+
+MOST_CHARACTERS = 500_000_000
+
+_BITS_A_CHARACTER = 21
+
+
+def normalized(sql: str) -> str:
+    """Without case, accents and punctuation, and with a space around each word."""
+    text = f"' ' || lower(strip_accents(coalesce(CAST({sql} AS VARCHAR), ''))) || ' '"
+    return rf"regexp_replace({text}, '[\pP\pZ\pC]+', ' ', 'g')"
+
+
+def _codes(numbers: Array) -> tuple[Array, int]:
+    codes, distinct = encode(pa.chunked_array([arrays.to_arrow(numbers)]))
+    return codes, len(distinct)
+
+
+class Trigrams:
+    """A trigram matches only in the same column, and in a record of the same block."""
+
+    def __init__(self, texts: pa.Table, blocks: Array) -> None:
+        from scipy.sparse import csr_array, hstack
+
+        if texts.nbytes > MOST_CHARACTERS:
+            message = f"Near duplicates are sought in at most {MOST_CHARACTERS:,} characters."
+            raise Error(message, hint="Name fewer columns, or take a part of the rows at a time.")
+        matrices = []
+        for column in texts.columns:
+            check_stop()
+            runs = characters(column)
+            middles = np.flatnonzero(runs.symbols != ord(" "))
+            grams = np.zeros(len(middles), np.int64)
+            for side in (-1, 0, 1):
+                grams <<= _BITS_A_CHARACTER
+                grams |= runs.symbols[middles + side]
+            starts = middles.searchsorted(np.r_[0, np.cumsum(runs.lengths)])
+            codes, count = _codes(grams)
+            if blocks.any():
+                codes, count = _codes(np.repeat(blocks, np.diff(starts)) * count + codes)
+            cells = np.ones(len(codes), np.bool_), codes.view(np.int32), starts.astype(np.int32)
+            matrices.append(csr_array(cells, shape=(len(texts), max(count, 1))))
+        self._matrix: Any = hstack(matrices, format="csr")
+        counts = np.bincount(self._matrix.indices)
+        self._matrix.indices = inverse(counts.argsort(kind="stable"))[self._matrix.indices].astype(
+            self._matrix.indices.dtype
+        )
+        self._matrix.has_sorted_indices = self._matrix.has_canonical_format = False
+        self._matrix.sum_duplicates()
+        self._sizes = np.diff(self._matrix.indptr)
+
+    def groups(self, least: Fraction) -> Array:
+        order = self._sizes.argsort(kind="stable")
+        by_size = self._matrix[order]
+        sets = Sets(by_size.indptr.astype(np.int64), by_size.indices.astype(np.int32, copy=False))
+        try:
+            return linked_groups(sets, least)[inverse(order)]
+        except TooAlikeError:
+            message = "These rows are so alike that nearly every pair would have to be compared."
+            hint = "Raise similarity, or add PARTITION BY and a column that duplicates agree on."
+            raise Error(message, hint=hint) from None
+
+    def similarities(self, firsts: Array, seconds: Array) -> Array:
+        found, unequal = np.ones(len(firsts)), firsts != seconds
+        firsts, seconds = firsts[unequal], seconds[unequal]
+        shared = np.diff(self._matrix[firsts].multiply(self._matrix[seconds]).tocsr().indptr)
+        found[unequal] = shared / (self._sizes[firsts] + self._sizes[seconds] - shared)
+        return found

@@ -1,0 +1,22 @@
+"""MINE NEAREST ROWS."""
+
+from dmql.planner.options import Option
+from dmql.planner.task import Task
+from dmql.tasks.models.options import at_most
+from dmql.tasks.nearest_rows.distances import BETWEEN_POINTS, BETWEEN_STRINGS
+from dmql.tasks.nearest_rows.miner import Matcher, rows_behind
+from dmql.tasks.nearest_rows.similarities import SIMILARITIES
+
+TASK = Task(
+    names=("NEAREST ROWS", "SIMILAR ROWS"),
+    summary="Each row beside its nearest others, whose columns begin with `other_`. "
+    "`FOR` and `VERSUS` choose the two sides. With `SET`, the rows nearest to those values.",
+    columns=("the source's", "the neighbour's", "rank", "the distance or the similarity"),
+    options=(Option("k", at_most(1_000), "How many neighbours each row gets.", 5),),
+    main_threshold="k",
+    clauses=frozenset({"method", "classes", "assignments"}),
+    methods=(*BETWEEN_POINTS, *SIMILARITIES, *BETWEEN_STRINGS),
+    miner=Matcher,
+    example="MINE NEAREST ROWS SET product = 'parmezan' FROM products USING levenshtein WITH k = 3",
+    rows_behind=rows_behind,
+)
