@@ -2,7 +2,7 @@
 
 from dmql.planner.options import Option, share
 from dmql.planner.task import Task
-from dmql.tasks.correlations.miner import COLUMNS, Correlator, rows_behind
+from dmql.tasks.correlations.miner import COLUMNS, Correlator, rows_behind, sample
 from dmql.tasks.correlations.pairs import pearson, spearman
 from dmql.tasks.profiling.measures import measure
 
@@ -24,4 +24,5 @@ TASK = Task(
     miner=Correlator,
     example="MINE CORRELATIONS FROM customers LIMIT 5",
     rows_behind=rows_behind,
+    backdrop=sample,
 )

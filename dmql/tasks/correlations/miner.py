@@ -5,15 +5,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from dmql.catalog.store import Entry
 from dmql.errors import Error
 from dmql.kernels.workers import parallel_map
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.context import some
 from dmql.planner.features.feature import Feature
+from dmql.planner.features.reader import Reader
 from dmql.planner.features.rows import Rows, learn_rows
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request
+from dmql.sql import quote_name
 from dmql.tasks.correlations import pairs
 from dmql.tasks.correlations.pairs import Link, Pairs
 from dmql.tasks.models.blas import one_blas_thread
@@ -27,6 +30,8 @@ from dmql.tasks.profiling.columns import (
 
 COLUMNS = ("attribute", "other", "correlation", "measure", "count", "p_value")
 MOST_PAIRS = 5_000_000
+
+_SAMPLED_ROWS, _SAMPLED_COLUMNS = 600, 5
 
 
 class Correlator:
@@ -121,3 +126,21 @@ def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
     origins = (details["attributes"][row[column][0].as_py()] for column in COLUMNS[:2])
     features = (Feature.of(source.require(origin)) for origin in origins)
     return rows_passing(source, (has_value(feature, source) for feature in features))
+
+
+def sample(request: Request, entry: Entry, rows: pa.Table) -> pa.Table:
+    """Some values of the numbers in a result's first pairs, for a scatter matrix."""
+    reader, origins = Reader(request.source), entry.details["attributes"]
+    pairs_of_names = zip(
+        *(rows[column][:_SAMPLED_ROWS].to_pylist() for column in COLUMNS[:2]), strict=True
+    )
+    names = dict.fromkeys(name for pair in pairs_of_names for name in pair)
+    attributes = {name: request.source.require(origins[name]) for name in names}
+    numbers = [(name, own) for name, own in attributes.items() if own.is_numeric][:_SAMPLED_COLUMNS]
+    if len(numbers) < 2:
+        raise Error("A scatter matrix needs two attributes that are numbers.")
+    query = reader.select(f"{reader.per_row(own).sql} AS {quote_name(n)}" for n, own in numbers)
+    numbered = f"SELECT *, row_number() OVER () AS _dmql_row FROM (\n{query}\n)"
+    return request.context.read(
+        f"SELECT * EXCLUDE (_dmql_row) FROM ({numbered}) ORDER BY hash(_dmql_row) LIMIT {_SAMPLED_ROWS}"
+    )

@@ -73,7 +73,7 @@ class Finder:
         return [own for own in attributes if own.name not in ids]
 
     def _read(self) -> tuple[pa.Table, int]:
-        """The rows that may have duplicates, in order, each with its block's and record's number."""
+        """The rows that may have duplicates, in order, with their blocks' and records' numbers."""
         columns, context = self._columns, self._request.context
         compared = list(map(columns.reader.per_row, self._attributes))
         values = [normalized(own.sql) if self._least else _exactly(own) for own in compared]
