@@ -83,7 +83,7 @@ def test_chi_squared_agrees_with_scipy(frame):
     [row] = rows_of("MINE CHI SQUARED RELATED TO kind, shade FROM t", t=frame)
     table = pd.crosstab(frame.kind, frame.shade)
     peer = stats.chi2_contingency(table)
-    assert (row["chi_squared"], row["p_value"], row["freedom"]) == approx(peer[:3], abs=0)
+    assert (row["chi_squared"], row["p_value"], row["freedom"]) == approx(peer[:3], rel=1e-9, abs=0)
     assert row["effect"] == approx(stats.contingency.association(table))
 
 

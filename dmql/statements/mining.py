@@ -66,7 +66,9 @@ def stored_request(entry: Entry, context: Context) -> Request:
     task, method = task_of(entry), method_of(entry)
     options = [*task.options, *(method.options if method else ())]
     settings = Settings(options, statement.clauses.options, task.main_threshold)
-    return Request(statement, source, settings, method=method)
+    return Request(
+        statement, source, settings, find_task(statement.kind, statement.span)[1], method
+    )
 
 
 def task_of(model: Entry) -> Task:
@@ -193,6 +195,7 @@ def described(table: pa.Table, entry: Entry) -> pa.Table:
     partitions = entry.details["partition_columns"]
     metadata = entry.details["metadata"] | {
         "task": entry.details["task"],
+        "analyzed": ", ".join(entry.details["view"]["measures"]),
         "partitions": json.dumps(partitions),
         "labels": json.dumps(partitions + entry.details["view"]["labels"]),
     }

@@ -158,6 +158,6 @@ TASK = Task(
     main_threshold="significance",
     clauses=frozenset({"analyze"}),
     miner=Test,
-    example="MINE CHI SQUARED RELATED TO plan, churned FROM customers",
+    example="MINE CHI SQUARED RELATED TO plan, churned FROM customers;",
     rows_behind=cells.rows_behind,
 )

@@ -28,8 +28,8 @@ class Histogram:
         self._cells = own = Cells(request, attributes, cuts=True)
         self._names = named_apart((a.name for a in attributes), _EDGES + _MEASURES)
         self._bounds = [] if own.axes[1:] else self._edges(own.axes[0])
-        self._orders = list(map(self._order, range(len(own.axes))))
         self.data = own.by_partition(self._names, self._names)
+        self._orders = list(map(self._order, range(len(own.axes))))
 
     def _edges(self, axis: Axis) -> list[pa.Array]:
         if axis.ranges is None:
@@ -46,7 +46,8 @@ class Histogram:
         axis = self._cells.axes[place]
         if axis.is_ordered:
             return np.arange(len(axis.members))
-        totals = self._cells.totals(place)
+        counts = self._cells.counts(self._cells.table)
+        totals = counts.sum(axis=1 - place) if counts.ndim > 1 else counts
         totals[len(totals) - axis.members.null_count :] = -1
         return np.argsort(-totals, kind="stable")
 
@@ -71,6 +72,6 @@ TASK = Task(
     main_threshold=None,
     clauses=frozenset({"analyze"}),
     miner=Histogram,
-    example="MINE HISTOGRAM RELATED TO income FROM customers",
+    example="MINE HISTOGRAM RELATED TO income FROM customers;",
     rows_behind=cells.rows_behind,
 )

@@ -22,7 +22,7 @@ TASK = Task(
         measure(("spearman", "rank"), "Takes their ranks, so outliers weigh little.", spearman),
     ),
     miner=Correlator,
-    example="MINE CORRELATIONS FROM customers LIMIT 5",
+    example="MINE CORRELATIONS FROM customers LIMIT 5;",
     rows_behind=rows_behind,
     backdrop=sample,
 )

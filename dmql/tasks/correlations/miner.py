@@ -142,5 +142,6 @@ def sample(request: Request, entry: Entry, rows: pa.Table) -> pa.Table:
     query = reader.select(f"{reader.per_row(own).sql} AS {quote_name(n)}" for n, own in numbers)
     numbered = f"SELECT *, row_number() OVER () AS _dmql_row FROM (\n{query}\n)"
     return request.context.read(
-        f"SELECT * EXCLUDE (_dmql_row) FROM ({numbered}) ORDER BY hash(_dmql_row) LIMIT {_SAMPLED_ROWS}"
+        f"SELECT * EXCLUDE (_dmql_row) FROM ({numbered}) "
+        f"ORDER BY hash(_dmql_row) LIMIT {_SAMPLED_ROWS}"
     )

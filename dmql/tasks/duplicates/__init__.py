@@ -15,6 +15,6 @@ TASK = Task(
     main_threshold="similarity",
     modifiers=("NEAR",),
     miner=Finder,
-    example="MINE DUPLICATES RELATED TO age, income, region, support_calls FROM customers",
+    example="MINE DUPLICATES RELATED TO age, income, region, support_calls FROM customers;",
     drill=drill,
 )

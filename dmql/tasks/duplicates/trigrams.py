@@ -1,7 +1,6 @@
 """Records as sets of trigrams: each character of each word, with those on either side of it."""
 
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +11,7 @@ from dmql.kernels.workers import check_stop
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.encoding import encode, inverse
+from dmql.planner.sparse import Sparse, of_lists
 from dmql.tasks.profiling.symbols import characters
 
 MOST_CHARACTERS = 500_000_000
@@ -34,7 +34,7 @@ class Trigrams:
     """A trigram matches only in the same column, and in a record of the same block."""
 
     def __init__(self, texts: pa.Table, blocks: Array) -> None:
-        from scipy.sparse import csr_array, hstack
+        from scipy.sparse import hstack
 
         if texts.nbytes > MOST_CHARACTERS:
             message = f"Near duplicates are sought in at most {MOST_CHARACTERS:,} characters."
@@ -52,9 +52,9 @@ class Trigrams:
             codes, count = _codes(grams)
             if blocks.any():
                 codes, count = _codes(np.repeat(blocks, np.diff(starts)) * count + codes)
-            cells = np.ones(len(codes), np.bool_), codes.view(np.int32), starts.astype(np.int32)
-            matrices.append(csr_array(cells, shape=(len(texts), max(count, 1))))
-        self._matrix: Any = hstack(matrices, format="csr")
+            flags = np.ones(len(codes), np.bool_)
+            matrices.append(of_lists(np.diff(starts), codes, max(count, 1), flags))
+        self._matrix: Sparse = hstack(matrices, format="csr")
         counts = np.bincount(self._matrix.indices)
         self._matrix.indices = inverse(counts.argsort(kind="stable"))[self._matrix.indices].astype(
             self._matrix.indices.dtype

@@ -15,8 +15,8 @@ TASK = Task(
     clauses=frozenset({"analyze", "method"}),
     methods=METHODS,
     miner=Imputer,
-    example="MINE IMPUTATION FROM (SELECT age, nullif(income, 60000) AS income FROM customers) "
-    "ORDER BY len(filled) DESC LIMIT 5",
+    example="MINE IMPUTATION FROM (SELECT age, nullif(income, 60000) AS income FROM customers)\n"
+    "ORDER BY len(filled) DESC LIMIT 5;",
     rows_behind=rows_behind,
     apply=Use(apply),
 )

@@ -17,6 +17,7 @@ TASK = Task(
     clauses=frozenset({"method", "classes", "assignments"}),
     methods=(*BETWEEN_POINTS, *SIMILARITIES, *BETWEEN_STRINGS),
     miner=Matcher,
-    example="MINE NEAREST ROWS SET product = 'parmezan' FROM products USING levenshtein WITH k = 3",
+    example="MINE NEAREST ROWS FOR one WHERE customer_id = 7\n"
+    "RELATED TO age, support_calls, plan FROM customers;",
     rows_behind=rows_behind,
 )

@@ -107,12 +107,20 @@ BETWEEN_POINTS = (
     measure(("euclidean",), "The straight distance.", _euclidean, RADIUS, SCALE, _ON_EARTH),
     measure(("manhattan",), "The sum of the differences.", _manhattan, _RADIUS, SCALE),
 )
+_MISSPELT = "MINE NEAREST ROWS SET product = 'parmezan' FROM products USING {} WITH k = 3;"
 BETWEEN_STRINGS = (
     measure(
         ("levenshtein",),
         "The fewest insertions, deletions and substitutions that turn a text or list into another.",
         partial(_edits, True),
         _RADIUS,
+        example=_MISSPELT.format("levenshtein"),
     ),
-    measure(("edit", "indel"), "The same without substitutions.", partial(_edits, False), _RADIUS),
+    measure(
+        ("edit", "indel"),
+        "The fewest insertions and deletions that turn a text or list into another.",
+        partial(_edits, False),
+        _RADIUS,
+        example=_MISSPELT.format("edit"),
+    ),
 )

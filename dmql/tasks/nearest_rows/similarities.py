@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from dmql.kernels.neighbours import Neighbours
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
 from dmql.planner.options import Option, number
+from dmql.planner.sparse import Sparse, of_pairs
 from dmql.tasks.nearest_rows.search import Search
 from dmql.tasks.profiling.measures import measure
 from dmql.tasks.profiling.symbols import elements
@@ -20,13 +20,13 @@ Divisor = Callable[[Array, Array, Array], Array]
 """Of x.y, from x.y, x.x and y.y."""
 
 
-def _blocks(search: Search) -> Iterator[Any]:
+def _blocks(search: Search) -> Iterator[Sparse]:
     """A number is a coordinate, a missing one 0. A category's value or a list's element is a 1."""
     from scipy.sparse import csr_array
 
-    def indicators(owners: Array, codes: Array) -> Any:
+    def indicators(owners: Array, codes: Array) -> Sparse:
         shape = (len(search.table), int(codes.max()) + 1 if len(codes) else 0)
-        return csr_array((np.ones(len(codes), np.bool_), (owners, codes)), shape).astype(np.float64)
+        return of_pairs(owners, codes, np.ones(len(codes)), shape)
 
     rows = search.rows
     is_category = np.array([feature.is_category for feature in rows.features], np.bool_)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error, unknown
-from dmql.kernels import memory
+from dmql.kernels.binning import ranges_of
 from dmql.kernels.matrix import extent
 from dmql.kernels.workers import parallel_map, slices
 from dmql.language import tree
@@ -23,7 +23,7 @@ from dmql.planner.bins import Bins
 from dmql.planner.expression import Expression
 from dmql.planner.features.feature import WHOLE, Feature, kind_of
 from dmql.planner.features.reader import Reader
-from dmql.planner.features.rows import learn_rows
+from dmql.planner.features.rows import Decoder, learn_rows
 from dmql.planner.hierarchies.times import UNITS, TimeLadder
 from dmql.planner.measures import is_count
 from dmql.planner.options import Option, Settings, number
@@ -38,7 +38,7 @@ from dmql.tasks.profiling.ranges import Ranges
 
 MOST_CELLS = 10_000_000
 
-_ROWS_A_BATCH = 1 << 16
+_ROWS_A_BATCH = 1 << 17
 _ROUND = "round"
 _SUM = re.compile(r"(?i)sum\s*\(\s*\)")
 
@@ -68,6 +68,12 @@ class Axis:
     ranges: Ranges | None
     is_ordered: bool
 
+    def bins_of(self, column: pa.ChunkedArray) -> Array:
+        if self.ranges is None:
+            return arrays.to_numpy(column)
+        inner = self.ranges.thresholds(self.feature)[1:-1]
+        return ranges_of(_numbers(self.feature, column), inner, len(self.ranges.labels))
+
     def saved(self) -> dict[str, Any]:
         if self.ranges is None:
             return {"origin": self.feature.origin}
@@ -80,7 +86,10 @@ class Axis:
 
 
 class Cells:
-    """Its table has the partitions, a column of bin numbers for each axis, and any weights."""
+    """Its table has the partitions, a column for each axis, and any weights.
+
+    An axis of ranges has the numbers as they were read, and any other the numbers of its bins.
+    """
 
     def __init__(self, request: Request, attributes: list[Expression], *, cuts: bool) -> None:
         """With `cuts`, numbers and times get ranges even if the statement asks for none."""
@@ -93,19 +102,25 @@ class Cells:
         self.weight = _weight(request)
         if self.weight:
             values.append(f"CAST({self._columns.reader.per_row(self.weight).sql} AS DOUBLE)")
-        is_counted = self._columns.is_better_counted(len(values))
+        is_counted = all(own.is_category for own in features)
+        is_counted = is_counted or self._columns.is_better_counted(len(values))
         table = self._columns.counted(values) if is_counted else self._columns.fetched(values)
         self._engine.note("Put each row in its bin, and count.")
         split, end = self._columns.split, self._columns.split + len(features)
         counts = arrays.to_numpy(table[WEIGHT]) if is_counted else None
         self.size = len(table) if counts is None else int(counts.sum())
-        rows = learn_rows(features, table.select(range(split, end)))
         self.axes: list[Axis] = []
         columns = {str(place): table.column(place) for place in range(split)}
         for place, (attribute, (_, how)) in enumerate(zip(attributes, plans, strict=True)):
-            axis, codes = self._axis(attribute, rows.features[place], rows.values[place], how)
+            feature, column = features[place], table.select([split + place])
+            if feature.is_category:
+                axis, columns[f"axis{place}"] = self._by_value(attribute, feature, column)
+            else:
+                axis, columns[f"axis{place}"] = (
+                    self._by_range(attribute, feature, column, how),
+                    column[0],
+                )
             self.axes.append(axis)
-            columns[f"bin{place}"] = arrays.to_arrow(codes)
         if self.weight:
             counts = _amounts(table.column(end), self.weight) * (1 if counts is None else counts)
         if counts is not None:
@@ -126,53 +141,57 @@ class Cells:
             raise Error(message, hint="Choose attributes with fewer values, or a higher level.")
         return data
 
-    def totals(self, axis: int) -> Array:
-        """Of one axis's bins, over all partitions."""
-        codes, weights = self.rows_of(self.table)
-        return np.bincount(codes[axis], weights, self.shape[axis])
-
-    def rows_of(self, part: pa.Table) -> tuple[list[Array], Array | None]:
-        """Each row's bin on each axis, and how many it stands for."""
-        names = (f"bin{axis}" for axis in range(len(self.axes)))
-        codes = [arrays.view(_in_one_piece(part[name]), np.int64) for name in names]
-        has_weights = WEIGHT in part.column_names
-        return codes, arrays.to_numpy(part[WEIGHT], np.float64) if has_weights else None
-
     def counts(self, part: pa.Table) -> Array:
         """With a dimension for each axis."""
-        codes, weights = self.rows_of(part)
-        cells = codes[0] * self.shape[1] + codes[1] if codes[1:] else codes[0]
-        counts = np.bincount(cells, weights, math.prod(self.shape)).reshape(self.shape)
+        size = math.prod(self.shape)
+
+        def count(batch: slice) -> Array:
+            rows = part[batch]
+            first, *second = (own.bins_of(rows[f"axis{n}"]) for n, own in enumerate(self.axes))
+            has_weights = WEIGHT in rows.column_names
+            weights = arrays.to_numpy(rows[WEIGHT], np.float64) if has_weights else None
+            return np.bincount(
+                first * self.shape[1] + second[0] if second else first, weights, size
+            )
+
+        batches = slices(len(part), max(_ROWS_A_BATCH, size))
+        counts = sum(parallel_map(count, batches), np.zeros(size)).reshape(self.shape)
         is_whole = not self.weight or WHOLE.fullmatch(self.weight.type)
         if not counts.sum() < (2**63 if is_whole else np.inf):
             raise Error("The counts add up to too much.", self.weight and self.weight.span)
         return counts.astype(np.int64 if is_whole else np.float64)
 
-    def _axis(
-        self, attribute: Expression, feature: Feature, values: Array, how: Any
-    ) -> tuple[Axis, Array]:
-        present, low, high = extent(values)
-        codes, cut = memory.empty(len(values), np.int64), None
-        if feature.is_category:
-            size = len(feature.categories)
-            codes[:] = np.fmin(values, size)
-            members = feature.typed_categories(self._engine)
-        else:
-            cut = self._ranges(feature, values, low, high, how) if present else Ranges([], [])
-            size, members = len(cut.labels), arrays.strings(cut.labels)
-            inner = cut.thresholds(feature)[1:-1]
+    def _by_value(
+        self, attribute: Expression, feature: Feature, column: pa.Table
+    ) -> tuple[Axis, pa.Array]:
+        rows = learn_rows([feature], column)
+        members = rows.features[0].typed_categories(self._engine)
+        codes = np.fmin(rows.values[0], len(members)).astype(np.int64)
+        members = _with_null(members, column[0].null_count > 0)
+        is_ordered = kind_of(attribute) != "category"
+        return Axis(attribute.name, rows.features[0], members, None, is_ordered), arrays.to_arrow(
+            codes
+        )
 
-            def place(batch: slice) -> None:
-                own = values[batch]
-                codes[batch] = np.where(np.isnan(own), size, inner.searchsorted(own, "right"))
+    def _by_range(
+        self, attribute: Expression, feature: Feature, column: pa.Table, how: Any
+    ) -> Axis:
+        def spread(batch: slice) -> tuple[int, float, float, bool]:
+            values = _numbers(feature, column[0][batch])
+            count, low, high = extent(values)
+            return count, low, high, low.is_integer() and not (np.floor(values) < values).any()
 
-            parallel_map(place, slices(len(values), _ROWS_A_BATCH))
-        if present < len(values):
-            members = pa.concat_arrays([members, pa.nulls(1, members.type)])
-        is_ordered = kind_of(attribute) != "category" or cut is not None
-        return Axis(attribute.name, feature, members, cut, is_ordered), codes
+        found = [own for own in parallel_map(spread, slices(len(column), _ROWS_A_BATCH)) if own[0]]
+        cut, counts = Ranges([], []), [own[0] for own in found]
+        if found:
+            _, lows, highs, are_whole = zip(*found, strict=True)
+            cut = self._ranges(feature, min(lows), max(highs), how, is_whole=all(are_whole))
+        members = _with_null(arrays.strings(cut.labels), sum(counts) < len(column))
+        return Axis(attribute.name, feature, members, cut, is_ordered=True)
 
-    def _ranges(self, feature: Feature, values: Array, low: float, high: float, how: Any) -> Ranges:
+    def _ranges(
+        self, feature: Feature, low: float, high: float, how: Any, *, is_whole: bool
+    ) -> Ranges:
         if isinstance(how, Bins):
             return ranges.given_ranges(how)
         if isinstance(how, Fraction):
@@ -181,11 +200,15 @@ class Cells:
             return ranges.equal_ranges(feature, low, high, how)
         if feature.kind in ("date", "timestamp"):
             return ranges.periods(feature, low, high, how if how in UNITS else None, self._engine)
-        return ranges.round_ranges(feature, values, self.size, low, high)
+        return ranges.round_ranges(feature, low, high, self.size, is_whole=is_whole)
 
 
-def _in_one_piece(column: pa.ChunkedArray) -> pa.Array:
-    return column.chunk(0) if column.num_chunks == 1 else arrays.whole(column)
+def _numbers(feature: Feature, column: pa.ChunkedArray) -> Array:
+    return Decoder([feature]).rows(arrays.table_of({"": column})).values[0]
+
+
+def _with_null(members: pa.Array, has_null: bool) -> pa.Array:
+    return pa.concat_arrays([members, pa.nulls(int(has_null), members.type)])
 
 
 def _check_targets(settings: Settings, attributes: list[Expression]) -> None:

@@ -9,6 +9,10 @@ from dmql.planner.options import Option
 
 
 def measure(
-    names: tuple[str, ...], summary: str, run: Callable[..., Any], *options: Option
+    names: tuple[str, ...],
+    summary: str,
+    run: Callable[..., Any],
+    *options: Option,
+    example: str = "",
 ) -> Method:
-    return Method(names, summary, NoneType, run, options)
+    return Method(names, summary, NoneType, run, options, example=example)

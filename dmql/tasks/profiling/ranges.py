@@ -49,11 +49,10 @@ def equal_ranges(feature: Feature, low: float, high: float, bins: int) -> Ranges
     return _labelled(feature, map(math.ceil, edges) if feature.kind == "date" else edges, True)
 
 
-def round_ranges(feature: Feature, values: Array, rows: int, low: float, high: float) -> Ranges:
+def round_ranges(feature: Feature, low: float, high: float, rows: int, *, is_whole: bool) -> Ranges:
     """Ranges with round edges. Fewer rows get fewer, and a few whole numbers get one each."""
     if low == high:
         return Ranges([low, high], [spelled(feature, float(_exact(feature, low)))], True)
-    is_whole = low.is_integer() and high.is_integer() and not (np.floor(values) < values).any()
     if is_whole and high - low < _USUAL_BINS and feature.kind == "number" and high < high + 1:
         return wide_ranges(feature, low, high, Fraction(1))._replace(
             labels=[str(whole) for whole in range(int(low), int(high) + 1)]

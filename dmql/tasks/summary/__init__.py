@@ -13,6 +13,6 @@ TASK = Task(
     main_threshold=None,
     clauses=frozenset({"analyze"}),
     miner=Summarizer,
-    example="MINE SUMMARY FROM customers",
+    example="MINE SUMMARY FROM customers;",
     rows_behind=rows_behind,
 )
