@@ -157,6 +157,7 @@ def test_awkward_names_change_nothing(shop, tables, topic):
     words = [word for word in re.finditer(r"\w+", masked) if word[0] in names]
     other = r"(?:WITH|,) {0} =|AT {0}\b|\b{0}\(|'[^']*{0}=|AS {0}\b"
     names -= {name for name in names if re.search(other.format(name), topic.example)}
+    names -= {"longitude", "latitude", "shape", "kind"}  # Spatial statements go by these.
 
     def renamed(name):
         return quote_name(f"{name[0]}{AWKWARD}{name}" if name in names else name)

@@ -77,7 +77,7 @@ def by_quadrants(objects: Places, most: int) -> Division:
 
 
 def _rounded(point: Array, way: str) -> Array:
-    """To digits that WKT keeps."""
+    """Spares the boxes the stray digits of halving."""
     digits = Context(prec=14, rounding=way)
     return np.array([float(digits.create_decimal(repr(at))) for at in point.tolist()])
 

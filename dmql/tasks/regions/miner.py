@@ -27,6 +27,8 @@ from dmql.tasks.spatial.scene import Scene
 SPATIAL, NONSPATIAL = "spatial", "nonspatial"
 
 _ADJACENT, _CONNECTED_SHARE = 4, 0.9
+_DECIMALS = 24
+"""Enough for every digit of a coordinate. Shapely's "full precision" stops at 16."""
 
 
 class Regions:
@@ -173,7 +175,9 @@ class Regions:
         if shapes is None and self._count:
             shapes = divisions.covered(scene.objects, self._codes, self._count)
         texts = (
-            geos().to_wkt(geos().normalize(shapes), rounding_precision=-1) if self._count else []
+            geos().to_wkt(geos().normalize(shapes), rounding_precision=_DECIMALS)
+            if self._count
+            else []
         )
         own = named_apart(
             [*description.names, *description.measure_names], ("region", "count", "shape")
