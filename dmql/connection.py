@@ -80,10 +80,11 @@ class Connection:
             self._interruptibly(lambda: self._engine.register(name, frame))
 
     def _load_file(self, name: str, path: str) -> None:
-        from dmql.engines.files import scan_sql
+        from dmql.engines.files.reader import scan_sql
 
-        rows = scan_sql(path, self._engine.rows, self.notices)
-        self._engine.write(f"CREATE OR REPLACE TEMP TABLE {quote_name(name)} AS {rows}")
+        with self._engine.scratch_space():
+            rows = scan_sql(path, self._engine, self.notices)
+            self._engine.write(f"CREATE OR REPLACE TEMP TABLE {quote_name(name)} AS {rows}")
 
     def interrupt(self) -> None:
         """Stops the running statement, which raises `InterruptError`. Call it from any thread."""

@@ -4,6 +4,7 @@ import datetime
 import decimal
 import math
 import numbers
+import os
 import uuid
 from collections.abc import Iterable, Mapping
 
@@ -42,6 +43,8 @@ def literal(value: object) -> str:
         case str():
             quoted = "'" + value.replace("'", "''") + "'"
             return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in value else quoted
+        case os.PathLike():
+            return literal(os.fsdecode(value))
         case numbers.Real() | decimal.Decimal():
             return _number(value)
         case datetime.datetime():

@@ -1,6 +1,7 @@
 """The topics that no task declares: other statements, and the clauses that all kinds share."""
 
 from dmql.help.topic import Topic
+from dmql.statements.imports import OPTIONS
 
 _RULES = "MINE ASSOCIATIONS AS bundles RELATED TO item FROM baskets GROUP BY basket;\n"
 _MODEL = "MINE CLASSIFICATION AS churn ANALYZE churned FROM customers;\n"
@@ -61,6 +62,34 @@ MINE kind [AS name] [ANALYZE target] [FOR class WHERE ... VERSUS class WHERE ...
 )
 
 STATEMENTS = (
+    Topic(
+        ("IMPORT", "files", "csv", "xlsx"),
+        "Makes a table of a CSV, Excel, Parquet, JSON or ARFF file. An option without a default is "
+        "found from the file.",
+        "COPY stores TO 'shops.csv' (DELIMITER ';');\nIMPORT 'shops.csv' AS shops;\nFROM shops;",
+        form="IMPORT 'file' [AS name] {WITH option = value}",
+        options={"": OPTIONS["IMPORT"]},
+    ),
+    Topic(
+        ("IMPORT BASKETS",),
+        "Makes a table of a file that has a basket on each line, or a column of flags for each "
+        "item.",
+        "COPY (VALUES ('milk;tea'), ('jam')) TO 'carts.txt' (HEADER false);\n"
+        "IMPORT BASKETS 'carts.txt' AS carts;\nFROM carts LIMIT 5;",
+        form="IMPORT BASKETS 'file' [AS name] {WITH option = value}",
+        facts={"Columns": ("basket", "item")},
+        options={"": OPTIONS["IMPORT BASKETS"]},
+    ),
+    Topic(
+        ("IMPORT SEQUENCES", "spmf"),
+        "Makes a table of a file that has a sequence on each line, or is in the format of SPMF or "
+        "SPADE.",
+        "COPY (SELECT '1 2 -1 3 -1 -2') TO 'steps.txt' (HEADER false);\n"
+        "IMPORT SEQUENCES 'steps.txt' AS steps;\nFROM steps;",
+        form="IMPORT SEQUENCES 'file' [AS name] {WITH option = value}",
+        facts={"Columns": ("sequence", "position", "item")},
+        options={"": OPTIONS["IMPORT SEQUENCES"]},
+    ),
     Topic(
         ("APPLY", "predict", "recommend"),
         "Uses a stored result on other rows: predicts, assigns clusters, scores or recommends.",

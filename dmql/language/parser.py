@@ -153,6 +153,12 @@ class _Builder:
     def drill_through(self, span: Span, model: tree.Name | None, row: _Word) -> tree.DrillThrough:
         return tree.DrillThrough(span, model, _whole_number(row))
 
+    def import_(
+        self, span: Span, kind: _Word | None, path: tree.Name, *clauses: _Clause
+    ) -> tree.Import:
+        word = kind.span.text.lower() if kind else "table"
+        return tree.Import(span, word, path, _clauses(*clauses))
+
     def use_hierarchies(self, span: Span, *bindings: tree.HierarchyBinding) -> tree.UseHierarchies:
         return tree.UseHierarchies(span, bindings)
 

@@ -38,6 +38,7 @@ _FORMS = {
     "FIND": "FIND and a kind, such as ASSOCIATION RULES",
     "APPLY": "APPLY name TO source",
     "EVALUATE": "EVALUATE name ON source",
+    "IMPORT": "IMPORT 'file' AS name, with BASKETS or SEQUENCES after IMPORT for lists of items",
     "REFRESH": "REFRESH MODEL name",
     "DRILL": "DRILL DOWN ON attribute, or DRILL THROUGH ROW n",
     "DEFINE": "DEFINE and then HIERARCHY, DIMENSION, CUBE or WAREHOUSE",

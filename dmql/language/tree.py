@@ -167,6 +167,15 @@ class Refresh:
 
 
 @dataclass(frozen=True)
+class Import:
+    span: Span
+    kind: str
+    """`table`, `baskets` or `sequences`."""
+    path: Name
+    clauses: Clauses
+
+
+@dataclass(frozen=True)
 class UseDatabase:
     span: Span
     name: Name
@@ -362,6 +371,7 @@ Statement: TypeAlias = (
     | DrillThrough
     | Export
     | Refresh
+    | Import
     | DefineWarehouse
     | UseDatabase
     | UseHierarchies

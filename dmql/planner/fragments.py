@@ -4,6 +4,7 @@ import re
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
+from dmql.engines.files.names import is_data_file
 from dmql.errors import Span
 from dmql.language.quoting import is_typographic, mask, unquote
 from dmql.planner.context import Context
@@ -69,13 +70,13 @@ class Fragment:
     def read_files(self, context: Context) -> None:
         """Has each data file among these tables read by dmql's reader, not by DuckDB's guesses."""
         for found in _FILE.finditer(self.own_text):
-            from dmql.engines import files
-
             path = unquote(self._text(found, "path"))
-            if files.is_data_file(path) and not re.search(r"[*?]|://", path):
+            if is_data_file(path) and not re.search(r"[*?]|://", path):
+                from dmql.engines.files.reader import scan_sql
+
                 stem = quote_name(Path(path).name.partition(".")[0] or "file")
                 alias = "" if found["unnamed"] is None else f" AS {stem}"
-                rows = files.scan_sql(path, context.engine.rows, context.notices)
+                rows = scan_sql(path, context.engine, context.notices)
                 self._edits.insert(0, self._edit(found, f"({rows}){alias}", "path"))
 
     def _respellings(self) -> Iterator[Edit]:

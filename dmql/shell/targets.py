@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dmql import Connection, Error, connect
 from dmql.connection import WAREHOUSE, is_warehouse
-from dmql.engines.files import is_data_file, missing_file
+from dmql.engines.files.names import is_data_file, missing_file, table_name
 from dmql.shell.output import tell
 from dmql.sql import literal, quote_name
 
@@ -15,7 +15,7 @@ _SCRIPT_SUFFIXES = (".dmql", ".sql")
 _DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db")
 _KINDS = (
     "A target is a DuckDB database, a warehouse's URI, a data file "
-    "(.csv, .tsv, .txt, .parquet, .json, .jsonl) "
+    "(.csv, .tsv, .txt, .xlsx, .parquet, .json, .arff) "
     "or a script (.dmql, .sql). Statements go after -c."
 )
 
@@ -54,8 +54,8 @@ def sort_targets(paths: list[str], *, read_only: bool) -> Targets:
             targets.databases.append(path)
         elif suffix in _SCRIPT_SUFFIXES:
             targets.scripts.append(Script(script_text(file.read_bytes(), path), path))
-        elif is_data_file(path):
-            name = Path(file.stem).stem if suffix == ".gz" else file.stem
+        elif is_data_file(path) and not _is_database(file):
+            name = table_name(path)
             for other, other_path in targets.tables.items():
                 if other.lower() == name.lower():
                     message = f"{other_path} and {path} would both be the table {name}."

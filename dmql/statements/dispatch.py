@@ -22,7 +22,7 @@ from dmql.planner.arrays import strings, table_of, to_arrow
 from dmql.planner.context import Context
 from dmql.planner.subqueries import edited, run_subqueries
 from dmql.result import Result
-from dmql.statements import backdrops, cubes, hierarchies, listings, stored
+from dmql.statements import backdrops, cubes, hierarchies, imports, listings, stored
 from dmql.statements.databases import use_database
 from dmql.statements.drill_through import drill_through
 from dmql.statements.mining import Mined, display_kind, mine, parse_mine, picture_named
@@ -35,6 +35,7 @@ _CATALOG_STATEMENTS: dict[type, Callable[[Any, Context], pa.Table | None]] = {
     tree.Describe: listings.describe,
     tree.Drop: listings.drop,
     tree.Export: stored.export,
+    tree.Import: imports.import_file,
     tree.DefineHierarchy: hierarchies.define_hierarchy,
     tree.EditHierarchy: hierarchies.edit_hierarchy,
     tree.DefineDimension: cubes.define_dimension,

@@ -1,0 +1,87 @@
+"""Reads baskets as (basket, item): one a row, or a table with a column of flags for each item."""
+
+from dmql.engines.files.file import File, advice, excerpt
+from dmql.engines.files.grid import Row
+from dmql.engines.files.lists import KEY_NAME, Lists
+from dmql.engines.files.spellings import INTEGER
+from dmql.engines.files.survey import is_among
+from dmql.engines.files.typed import labels
+from dmql.errors import Error
+from dmql.sql import literal, quote_name
+
+_PRESENT = frozenset({"true", "t", "yes", "y", "x"})
+_ABSENT = frozenset({"false", "f", "no", "n", "?", ""})
+_ZEROS = frozenset({"0", "0.0"})
+
+
+def listed_baskets(file: File, lists: Lists) -> str:
+    """A key that has no items gets a NULL one, so that its basket counts."""
+    pairs = ((key, item) for key, items in lists.keyed() for item in items or [""])
+    rows = file.spool(pairs, 2)
+    values = labels(file, rows, {"basket": "c0", "item": "c1"})
+    return f"SELECT {values['basket']} AS basket, {values['item']} AS item FROM ({rows})"
+
+
+def is_one_hot(head: list[Row]) -> bool:
+    """Whether flags or counts stand under a row of names, perhaps after a column of keys."""
+    top, *below = [row for row in head if len(row.cells) > 1] or head
+    while len(top.filled) == 1 and below and top.cells[0]:
+        top, *below = below
+    flags = {cell.lower() for row in below for cell in row.cells[1:]}
+    words = {flag for flag in flags if not flag.removesuffix(".0").isdecimal()}
+    if not below or not words <= _PRESENT | _ABSENT or len(below) < len(head) / 2 - 1:
+        return False
+    if any(len(row.cells) != len(top.cells) for row in below[:-1]):
+        return False
+    if flags <= {"0", "1"} | _PRESENT | _ABSENT and len(top.cells) > 2:
+        return True
+    is_named = not any(cell.isdecimal() for cell in top.cells)
+    return is_named and len(top.cells) > 2 and bool(flags & _ZEROS)
+
+
+def one_hot_baskets(file: File, table: str) -> str:
+    columns = [column.name for column in file.engine.columns(table)]
+    key = "row_number() OVER ()"
+    if _has_key(file, table, columns[0]):
+        key = quote_name(columns.pop(0))
+    if not columns:
+        raise Error(f"{file.name} has no column of flags.")
+    cells = f"[{', '.join(f'lower({quote_name(name)}::VARCHAR)' for name in columns)}]"
+    rows = f"SELECT {key} AS basket, {cells} AS cells FROM ({table})"
+    odd = f"list_position(list_transform(cells, lambda cell: {_is_held('cell')} IS NULL), true)"
+    for place, cell in file.engine.rows(
+        f"SELECT {odd} AS place, cells[place] FROM ({rows}) WHERE place IS NOT NULL LIMIT 1"
+    ):
+        raise Error(
+            f"Column {columns[place - 1]} of {file.name} holds {excerpt(cell)}, "
+            "which is neither a flag nor a count.",
+            hint=f"If each row lists its items, {advice('layout = lists')} "
+            "A plain IMPORT reads any table, and MINE takes its rows as baskets.",
+        )
+    names = [*map(int, columns)] if all(map(INTEGER.matcher(), columns)) else columns
+    items = f"list_where({literal(names)}, list_transform(cells, lambda cell: {_is_held('cell')}))"
+    file.note("each column was read as an item, with flags under it", "layout = lists")
+    return (
+        "SELECT basket, unnest(if(len(items) = 0, [NULL], items)) AS item "
+        f"FROM (SELECT basket, {items} AS items FROM ({rows}))"
+    )
+
+
+def _has_key(file: File, table: str, first: str) -> bool:
+    """The first column holds keys if it is named so, or if it is not all flags and counts."""
+    if file.choices.key is not None:
+        return file.choices.key
+    cell = f"lower({quote_name(first)}::VARCHAR)"
+    [(has_words, never_repeats)] = file.engine.rows(
+        f"SELECT bool_or({_is_held(cell)} IS NULL), count(DISTINCT {cell}) = count(*) "
+        f"AND max(try_cast({cell} AS DOUBLE)) > 1 AND count(*) > 2 FROM ({table})"
+    )
+    return bool(has_words or never_repeats or KEY_NAME.fullmatch(first))
+
+
+def _is_held(cell: str) -> str:
+    """NULL for what is neither a flag nor a count."""
+    return (
+        f"(CASE WHEN {cell} IS NULL OR {is_among(cell, _ABSENT | _ZEROS)} THEN false "
+        f"WHEN {is_among(cell, _PRESENT | {'1'})} OR try_cast({cell} AS DOUBLE) > 0 THEN true END)"
+    )

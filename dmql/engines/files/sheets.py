@@ -1,0 +1,122 @@
+"""One sheet of a workbook as a grid. Its cells become text, so that it is typed as CSV is."""
+
+from collections.abc import Iterator
+
+import fastexcel
+import pyarrow as pa
+
+from dmql.engines.files.file import File
+from dmql.engines.files.grid import HEAD_ROWS, TAIL_ROWS, Body, Row
+from dmql.errors import Error, unknown
+
+# A time of day is stored as a time on this day, and a longer duration on the days after it.
+_DAY_ZERO = "1899-12-31"
+_AFTER_DURATIONS = "1901"
+_MOST_ROWS = 2**31
+
+
+class Sheet:
+    separator: str | None = None
+
+    def __init__(self, file: File) -> None:
+        self._engine = file.engine
+        try:
+            texts, numbers = _load(file)
+        except fastexcel.FastExcelError as error:
+            raise Error(f"Cannot read {file.name}: {str(error).splitlines()[0]}.") from None
+        self._width = texts.num_columns
+        self._rows = self._engine.expose(self._as_text(texts, numbers))
+        self._first_line = (file.choices.skip or 0) + 1
+        self.head = self._listed("ASC", HEAD_ROWS)
+        self.tail = self._listed("DESC", TAIL_ROWS)[::-1]
+
+    def rows(self) -> Iterator[Row]:
+        return iter(self._listed("ASC", _MOST_ROWS))
+
+    def cells(self, body: Body) -> str:
+        footer = f"SELECT line FROM {self._rows} ORDER BY line DESC LIMIT {body.footer}"
+        end = min((line for (line,) in self._engine.rows(footer)), default=_MOST_ROWS)
+        kept = f"line >= {body.line} AND line < {end}"
+        return f"SELECT * EXCLUDE (line, follows_gap) FROM {self._rows} WHERE {kept}"
+
+    def _as_text(self, texts: pa.Table, numbers: pa.Table) -> pa.Table:
+        """The rows that hold something, with their numbers."""
+        places = range(self._width)
+        names = [f"{letter}{place}" for letter in "tn" for place in places]
+        both = self._engine.expose(pa.Table.from_arrays(texts.columns + numbers.columns, names))
+        [latest] = self._engine.rows(f"SELECT {', '.join(map(_latest_time, places))} FROM {both}")
+        cells = (_cell(place, latest[place]) for place in places)
+        is_filled = f"trim(concat({', '.join(f't{place}' for place in places)})) <> ''"
+        return self._engine.query(f"""
+            SELECT line, line > lag(line, 1, 0) OVER (ORDER BY line ASC) + 1 AS follows_gap,
+                {", ".join(cells)}
+            FROM (SELECT row_number() OVER () AS line, * FROM {both})
+            WHERE {is_filled} ORDER BY line ASC
+        """)
+
+    def _listed(self, order: str, most: int) -> list[Row]:
+        rows = self._engine.rows(
+            f"FROM {self._rows} WHERE line >= {self._first_line} ORDER BY line {order} LIMIT {most}"
+        )
+        return [
+            Row(line, [(cell or "").strip() for cell in cells], follows_gap)
+            for line, follows_gap, *cells in rows
+        ]
+
+
+def _load(file: File) -> tuple[pa.Table, pa.Table]:
+    """Every cell as text and as a number. As text alone, numbers are cut to nine decimals."""
+    book = fastexcel.read_excel(file.path)
+    sheet = _chosen(file, book)
+    texts, faults = sheet.to_arrow_with_errors()
+    if faults and faults.errors:
+        file.note(f"cells with an error such as #DIV/0! are NULL ({len(faults.errors):,} in all)")
+    numbers = book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="float").to_arrow()
+    return pa.Table.from_batches([texts]), pa.Table.from_batches([numbers])
+
+
+def _chosen(file: File, book: fastexcel.ExcelReader) -> fastexcel.ExcelSheet:
+    """The one that is asked for, or else the first that is shown and holds something."""
+    names, wanted = book.sheet_names, file.choices.sheet
+    if isinstance(wanted, int) and str(wanted) not in names:
+        if wanted > len(names):
+            raise Error(f"{file.name} has no sheet {wanted}, only {', '.join(names)}.")
+        names = [names[wanted - 1]]
+    elif wanted is not None:
+        names = [name for name in names if name.lower() == str(wanted).lower()]
+        if not names:
+            raise unknown(f"sheet of {file.name}", str(wanted), book.sheet_names, None)
+    for name in names:
+        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        if sheet.width and (wanted is not None or sheet.visible == "visible"):
+            if others := [other for other in names if other != name]:
+                remark = f"the sheet {name} was read, and not {', '.join(others)}"
+                file.note(remark, "sheet = a name or a number")
+            return sheet
+    raise Error(f"{file.name} has nothing in {', '.join(names)}.")
+
+
+def _is_time(place: int) -> str:
+    return f"t{place} LIKE '____-__-__ __:__:__%'"
+
+
+def _latest_time(place: int) -> str:
+    return f"max(t{place}) FILTER ({_is_time(place)})"
+
+
+def _cell(place: int, latest_time: str | None) -> str:
+    text, number = f"t{place}", f"n{place}"
+    time = f"regexp_replace({text}, ' 00:00:00$', '')"
+    if latest_time and latest_time < _AFTER_DURATIONS:
+        hours = f"date_diff('hour', TIMESTAMP '{_DAY_ZERO}', try_cast({text} AS TIMESTAMP))"
+        time = f"printf('%02d', {hours}) || {text}[14:]"
+    # Text that looks like a number gives that same number, and so stays as it is.
+    is_cut = (
+        f"try_cast({text} AS DOUBLE) <> {number} OR strlen({text}) > 16 AND contains({text}, '.')"
+    )
+    is_huge = f"abs({number}) >= 1e18 AND printf('%.0f', {number}) = {text}"
+    return (
+        f"CASE WHEN {number} IS NULL THEN if({_is_time(place)}, {time}, {text}) "
+        f"WHEN isfinite({number}) AND ({is_cut} OR {is_huge}) THEN {number}::VARCHAR "
+        f"ELSE {text} END AS c{place}"
+    )

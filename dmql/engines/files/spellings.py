@@ -1,0 +1,166 @@
+"""The ways in which numbers, dates and flags are written, each with the SQL that reads it.
+
+Codes such as 007, +4930, 1E5 and 20-digit numbers fit none of them, so they stay text. The
+patterns mean the same to Python's `re` and to DuckDB's RE2.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from dmql.sql import literal
+
+MARKERS = frozenset(
+    {"?", "-", "--", ".", "NA", "N/A", "n/a", "na", "NULL", "null", "\\N"}
+    | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"}
+)
+"""What people write for a missing number or date."""
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+FIRST_SHORT_YEAR = 1940
+"""A year of two digits falls in the century that starts here."""
+
+_DIGITS = r"0|[1-9]\d{0,14}"  # A double holds any whole number this long.
+_EXPONENT = r"[eE][-+]?\d+"
+_SPACES = "\u00a0\u202f\u2009"
+_ISO_DATE = r"\d{4}-\d\d-\d\d"
+_ISO_TIME = r"[ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
+_DAY, _MONTH = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])"
+_MONTH_NAME = r"(?i:(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
+_CLOCK = r",? \d\d?:\d\d(:\d\d(\.\d{1,6})?)?( [AaPp][Mm])?"
+_CLOCK_FORMATS = (" %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", "")
+
+
+@dataclass(frozen=True)
+class Spelling:
+    type: str
+    pattern: str
+    convert: Callable[[str], str] = str
+    """From SQL for the text, to SQL that a cast to the type can finish."""
+    custom: str | None = None
+    """The decimal mark or the order of dates, where another spelling could read the text too."""
+    remark: str | None = None
+    """What a notice says of a column that is read so."""
+
+    def value(self, cell: str) -> str:
+        return f"try_cast({self.convert(cell)} AS {self.type})"
+
+    def fits(self, cell: str) -> str:
+        is_valid = f"{self.value(cell)} IS NOT NULL"
+        if self.type == "DOUBLE":  # Too great an exponent gives infinity.
+            is_valid = f"isfinite({self.value(cell)}) OR strlen({cell}) < 5"
+        return f"if(regexp_full_match({cell}, {literal(self.pattern)}), {is_valid}, false)"
+
+    def matcher(self) -> Callable[[str], object]:
+        """For a first look in Python. It lets through what only the cast refuses, such as 31/02."""
+        return re.compile(self.pattern, re.ASCII).fullmatch
+
+
+INTEGER = Spelling("BIGINT", r"0|-?[1-9]\d{0,18}")
+FRACTION = Spelling(
+    "DOUBLE",
+    rf"-?({_DIGITS}|({_DIGITS})?\.\d+({_EXPONENT})?|\d[eE][-+]\d+|inf)|nan|NaN",
+    custom=".",
+)
+DOTTED_TIME = Spelling(
+    "TIME",
+    r"\d\d\.\d\d\.\d\d",
+    lambda cell: f"replace({cell}, '.', ':')",
+    remark="points divide hours, minutes and seconds",
+)
+QUANTITY = Spelling(
+    "VARCHAR",
+    r"[-+]?[$€£¥] ?-?[\d.,]+|-?[\d.,]*\d( ?[%$€£]| [A-Za-z]{1,3})",
+)
+"""A number with its unit. It stays text, and is known only so that a notice can say so."""
+
+
+@cache
+def spellings(decimal: str | None, dates: str | None) -> tuple[Spelling, ...]:
+    """Those that the options allow, the plainest first."""
+    numbers = (_numbers(mark, is_given=bool(decimal)) for mark in decimal or ".,")
+    return (
+        INTEGER,
+        *([] if decimal == "," else [FRACTION]),
+        Spelling("BOOLEAN", "true|false|True|False|TRUE|FALSE"),
+        Spelling("DATE", _ISO_DATE),
+        Spelling("TIMESTAMP", f"{_ISO_DATE}({_ISO_TIME})?"),
+        Spelling("TIMESTAMPTZ", rf"{_ISO_DATE}{_ISO_TIME}(Z|[-+]\d\d(:?\d\d)?)"),
+        Spelling("TIME", r"([01]?\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?"),
+        *(spelling for own in numbers for spelling in own),
+        *_dates(dates),
+        DOTTED_TIME,
+        QUANTITY,
+    )
+
+
+def written_number(decimal: str) -> Spelling:
+    """The widest spelling of numbers with this decimal mark."""
+    return [*_numbers(decimal, is_given=True)][-1]
+
+
+def _numbers(decimal: str, *, is_given: bool) -> Iterator[Spelling]:
+    """123 456 789 may be a list or a phone number, so a plain space groups digits only if asked."""
+    marks = (",'’" if decimal == "." else ".") + _SPACES + " " * is_given
+    whole = rf"[-−]?({_DIGITS}|[1-9]\d{{0,2}}([{marks}]\d{{3}}){{1,4}})"
+    fraction = rf"[{decimal}]\d+({_EXPONENT})?"
+
+    def convert(cell: str) -> str:
+        return f"translate({cell}, {literal(f'−{decimal}{marks}')}, '-.')"
+
+    grouping, point = ("commas", "points") if decimal == "." else ("points", "commas")
+    remark = f"{point} are decimal marks, and any {grouping} group thousands"
+    yield Spelling("BIGINT", whole, convert, decimal, remark)
+    pattern = rf"{whole}({fraction})?|-?\d[eE][-+]\d+|-?inf|nan|NaN"
+    yield Spelling("DOUBLE", pattern, convert, decimal, remark)
+
+
+def _dates(order: str | None) -> Iterator[Spelling]:
+    for year, code in ((r"\d{4}", "%Y"), (r"\d\d", "%y")):
+        is_short = code == "%y"
+        signs = dict.fromkeys(DATE_ORDERS, "-./")
+        if is_short and not order:  # Nobody writes 24/04/25 year first, or 04.25.24 month first.
+            signs |= {"mdy": "-/", "ymd": "-"}
+        parts = {"d": (_DAY, "%d"), "m": (_MONTH, "%m"), "y": (year, code)}
+        for own in DATE_ORDERS:
+            if order in (None, own) or (own == "ymd" and not is_short):
+                patterns, codes = zip(*(parts[letter] for letter in own), strict=True)
+                # 1.2.10 is a version.
+                pattern = "|".join(
+                    r"\.".join([r"\d\d"] * 3)
+                    if sign == "." and is_short
+                    else f"[{sign}]".join(patterns)
+                    for sign in signs[own]
+                )
+                is_certain = own == "ymd" and not is_short
+                yield from _with_clock(pattern, [" ".join(codes)], None if is_certain else own)
+        named = f"{_DAY}[- ]{_MONTH_NAME}[- ]{year}|{_MONTH_NAME} {_DAY},? {year}"
+        formats = [f"{start} {code}" for start in ("%d %b", "%d %B", "%b %d", "%B %d")]
+        yield from _with_clock(named, formats, None)
+
+
+def _with_clock(date: str, formats: list[str], order: str | None) -> Iterator[Spelling]:
+    """The spelling of a date alone, and that of a date that a time may follow."""
+    is_short = "%y" in formats[0]
+    words = {
+        "dmy": "dates are day first",
+        "mdy": "dates are month first",
+        "ymd": "dates are year first",
+    }
+    century = f"years of two digits run from {FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}"
+    remark = ", and ".join(filter(None, [order and words[order], is_short and century])) or None
+    for kind, clock, endings in (("DATE", "", ("",)), ("TIMESTAMP", _CLOCK, _CLOCK_FORMATS)):
+        timed = [start + end for start in formats for end in endings]
+        pattern = f"({date})({clock})?" if clock else date
+        yield Spelling(kind, pattern, _date_reader(timed, is_short=is_short), order, remark)
+
+
+def _date_reader(formats: list[str], *, is_short: bool) -> Callable[[str], str]:
+    def convert(cell: str) -> str:
+        spaced = rf"regexp_replace({cell}, '^(\w+)\W+(\w+)\W+(\d+),?', '\1 \2 \3')"
+        time = f"try_strptime({spaced}, {literal(formats)})"
+        if not is_short:
+            return time
+        return f"{time} - to_years(if(year({time}) >= {FIRST_SHORT_YEAR + 100}, 100, 0))"
+
+    return convert

@@ -1,0 +1,148 @@
+"""Finds the spellings that fit every value of each column.
+
+Most columns are written throughout as in their first rows, which one cheap scan confirms. Only the
+others have each value tried against several spellings.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from dmql.engines.duckdb_engine import Engine
+from dmql.engines.files.spellings import MARKERS, QUANTITY, Spelling
+from dmql.sql import literal
+
+TEXT_MARKER = "?"
+"""Among words, NA and - may mean something."""
+
+
+class Group(NamedTuple):
+    """The values of a column that the same spellings fit."""
+
+    spellings: list[Spelling]
+    size: int
+    example: str
+
+
+@dataclass
+class Column:
+    cell: str
+    """Its name in the SQL."""
+    sample: list[str]
+    """Its first values that are not empty."""
+    candidates: Sequence[Spelling]
+    is_verbatim: bool = False
+    """Whether the user has asked for its text."""
+    groups: list[Group] = field(default_factory=list)
+    markers: Counter[str] = field(default_factory=Counter)
+    """The cells that may stand for a missing value, which are in no group."""
+    is_padded: bool = False
+    is_decomposed: bool = False
+    """Whether some accent is a character of its own, as macOS may write it."""
+    has_signs: bool = False
+    """Whether some value other than a marker is one mark of punctuation."""
+
+    @property
+    def fitting(self) -> list[Spelling]:
+        common = self.groups[0].spellings if self.groups else []
+        return [own for own in common if all(own in group.spellings for group in self.groups)]
+
+    @property
+    def example(self) -> str:
+        """The value that says most about how the column is written."""
+        return min(self.groups, key=lambda group: (len(group.spellings), group.example)).example
+
+
+def survey(
+    engine: Engine, rows: str, columns: list[Column], missing: Collection[str] | None
+) -> None:
+    """Fills in what the columns hold. `missing` are the markers that the user has named."""
+    markers = MARKERS if missing is None else missing
+    in_text = {TEXT_MARKER} if missing is None else missing
+    guesses = {}
+    for column in columns:
+        if (guess := _guess(column, markers)) is not None:
+            guesses[column.cell] = guess
+    checks = [
+        f"bool_and({cell} IS NULL OR {_is_as_guessed(cell, guess, in_text)})"
+        for cell, guess in guesses.items()
+    ]
+    verdicts = engine.rows(f"SELECT {', '.join(checks)} FROM ({rows})")[0] if checks else ()
+    confirmed = {cell for cell, holds in zip(guesses, verdicts, strict=True) if holds}
+    for column in columns:
+        if column.cell in confirmed:
+            guess = guesses[column.cell]
+            telling = [value for value in column.sample if not value.isdigit()] or column.sample
+            column.groups = [Group(guess, len(column.sample), telling[0])]
+    if others := [column for column in columns if column.cell not in confirmed]:
+        _look_closely(engine, rows, others, markers)
+
+
+def _guess(column: Column, markers: Collection[str]) -> list[Spelling] | None:
+    """The one spelling that the sample points to, no spelling for text, or None if in doubt."""
+    sample = column.sample
+    if not sample or any(value in markers for value in sample):
+        return None
+    fitting = (own for own in column.candidates if all(map(own.matcher(), sample)))
+    if (first := next(fitting, None)) is None:
+        return None if _likely(column, markers) else []
+    is_contested = first.custom and any(own.custom not in (None, first.custom) for own in fitting)
+    return None if is_contested or first is QUANTITY else [first]
+
+
+def _likely(column: Column, markers: Collection[str]) -> list[Spelling]:
+    """Those that fit at least half of the sample."""
+    values = [value for value in column.sample if value not in markers]
+    return [
+        own
+        for own in column.candidates
+        if 2 * sum(1 for _ in filter(own.matcher(), values)) >= len(values)
+    ]
+
+
+def _is_as_guessed(cell: str, guess: list[Spelling], markers: Collection[str]) -> str:
+    is_plain = guess[0].fits(cell) if guess else f"nfc_normalize(trim({cell})) = {cell}"
+    excluded = [marker for marker in markers if not guess or guess[0].matcher()(marker)]
+    return f"{is_plain} AND NOT {is_among(cell, excluded)}" if excluded else is_plain
+
+
+def _look_closely(
+    engine: Engine, rows: str, columns: list[Column], markers: Collection[str]
+) -> None:
+    tried: dict[Spelling, list[str]] = {}
+    for column in columns:
+        column.candidates = _likely(column, markers)
+        for spelling in column.candidates:
+            tried.setdefault(spelling, []).append(column.cell)
+    bits = {spelling: 1 << place for place, spelling in enumerate(tried)}
+    flags = (
+        f"CASE WHEN NOT {is_among('name', cells)} THEN 0 "
+        f"WHEN {spelling.fits('value')} THEN {bits[spelling]}::BIGINT ELSE 0 END"
+        for spelling, cells in tried.items()
+    )
+    by_cell = {column.cell: column for column in columns}
+    summary = engine.rows(f"""
+        SELECT name, if(value = '' OR {is_among("value", markers)}, value, NULL) AS marker,
+            {" + ".join(flags) or 0} AS fits, count(*), min(value), bool_or(value <> cell),
+            bool_or(nfc_normalize(cell) <> cell), bool_or(regexp_full_match(value, '[!,;:]'))
+        FROM (
+            SELECT name, cell, trim(cell) AS value
+            FROM (UNPIVOT (SELECT {", ".join(by_cell)} FROM ({rows})) ON * INTO NAME name VALUE cell)
+        )
+        GROUP BY name, marker, fits
+    """)
+    for name, marker, fits, size, example, is_padded, is_decomposed, has_signs in summary:
+        column = by_cell[name]
+        column.is_padded |= is_padded
+        column.is_decomposed |= is_decomposed
+        column.has_signs |= has_signs
+        if marker is None:
+            spellings = [own for own in column.candidates if fits & bits[own]]
+            column.groups.append(Group(spellings, size, example))
+        elif marker:
+            column.markers[marker] += size
+
+
+def is_among(cell: str, texts: Collection[str]) -> str:
+    return f"({cell} IN ({', '.join(map(literal, sorted(texts)))}))" if texts else "false"
