@@ -1,76 +1,217 @@
-import datetime
+"""Tables from files: every way of saving one table gives that table."""
+
+import csv
 import gzip
+import io
+import tempfile
+from datetime import UTC, date, datetime, time
+from pathlib import Path
 
 import duckdb
 import pytest
+import xlsxwriter
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
-from dmql.engines.duckdb_engine import Engine
-from dmql.engines.files import is_data_file, scan_sql
+import dmql
+from dmql.engines.files.names import is_data_file
 from dmql.errors import Error
 
-CLEAN = {"basket": [1, 1, 2], "item": ["tea", "a,b", "茶"]}
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
+TEXT = 'basket,item\n1,tea\n1,"a,b"\n2,café\n'
+CLEAN = {"basket": [1, 1, 2], "item": ["tea", "a,b", "café"]}
+SALES = "day,item,qty,price\n2024-04-25,tea,1200,1.5\n2024-05-01,jam,3,1234.25\n"
+SOLD = {
+    "day": [date(2024, 4, 25), date(2024, 5, 1)],
+    "item": ["tea", "jam"],
+    "qty": [1200, 3],
+    "price": [1.5, 1234.25],
+}
 
 
-@pytest.fixture
-def notices():
-    return []
+class Reader:
+    def __init__(self, con, kind=""):
+        self._con, self._kind, self.said = con, kind, ""
 
-
-@pytest.fixture
-def read(tmp_path, notices):
-    fetch = Engine(duckdb.connect()).rows
-
-    def read(content, name="data.csv"):
-        path = tmp_path / name
+    def __call__(self, content, options="", name="data.csv"):
+        path = Path(name)
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return duckdb.sql(scan_sql(str(path), fetch, notices)).to_arrow_table().to_pydict()
+        more = options and f", {options}"
+        self._con.execute(f"IMPORT {self._kind} ? AS t WITH replace = true{more}", [path])
+        self.said = " ".join(self._con.notices)
+        return self._con.execute("FROM t").to_pydict()
 
-    return read
+
+@pytest.fixture
+def read(con):
+    return Reader(con)
+
+
+def short(value):
+    return ascii(value)[:30]
 
 
 def test_data_files_are_known_by_their_extension():
-    assert all(map(is_data_file, ["a.csv", "A.TSV", "a.b.txt", "a.parquet", "a.ndjson.GZ"]))
+    assert all(map(is_data_file, ["a.csv", "A.TSV", "a.b.txt", "a.xlsx", "a.ndjson.GZ", "a.arff"]))
     assert not any(map(is_data_file, ["a.duckdb", "a.gz", "csv", "a.csv.bak", "a.dmql"]))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TEXT,
+        '\ufeff"basket","item"\r\n"1","tea"\r\n"1","a,b"\r\n"2","café"',
+        TEXT.replace("\n", "\r"),
+        TEXT.replace("\n", "\r\n", 2),
+        TEXT.replace("\n", "\r\r\n"),
+        "basket;item\n1;tea\n1;a,b\n2;café\n",
+        "basket\titem\n1\ttea\n1\ta,b\n2\tcafé\n",
+        "basket|item\n1|tea\n1|a,b\n2|café\n",
+        "sep=;\nbasket;item\n1;tea\n1;a,b\n2;café\n",
+        '\n,\nbasket,item\n1,tea\n\n1,"a,b"\n,\n  \n2,café\n\n',
+        '\r\n,\r\nbasket,item\r\n1,tea\r\n1,"a,b"\r\n2,café\r\n',
+        'basket,item,,\n1,tea,,\n1,"a,b",,\n2,café,,\n',
+        'basket,item,,\n1,tea\n1,"a,b",,\n2,café,\n',
+        ',basket,,item\n,1,,tea\n,1,,"a,b"\n,2,,café\n',
+        TEXT.encode("utf-16"),
+        TEXT.encode("utf-16-le"),
+        TEXT.encode("utf-16-be"),
+    ],
+    ids=short,
+)
+def test_ways_to_save_one_table_need_no_notice(read, content):
+    assert read(content) == CLEAN
+    assert not read.said
+
+
+@pytest.mark.parametrize(
+    ("content", "notice"),
+    [
+        (' basket , item\n 1 , tea \n1,"a,b"\n2,café\n', "spaces around values were removed"),
+        ('basket,  item\n1 ,  "tea"  \n1,  "a,b" \n2,  café\n', "spaces around values"),
+        (TEXT.encode("cp1252"), "read as Windows-1252"),
+        (f"Sales\n{TEXT}", "the row above the table was left out: 'Sales'"),
+        (f"Sales,\n,\n{TEXT}", "'Sales'"),
+        (f'"Sales,\nby day"\n{TEXT}', r"'Sales,\nby day'"),
+        (f"# made by a, b, c\n# on Monday\n{TEXT}", "2 rows above the table were left out"),
+        (f"{TEXT}Total\n", "the row below the table was left out: 'Total'"),
+        (f"{TEXT},\nSource: the till,\n", "'Source: the till'"),
+        (f"```csv\n{TEXT}```\n", "'```'"),
+    ],
+    ids=short,
+)
+def test_ways_to_save_one_table_that_get_a_notice(read, content, notice):
+    assert read(content) == CLEAN
+    assert notice in read.said
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        'basket,item\n1,tea\n1,"a,b"\n2,茶\n',
-        '\ufeff"basket","item"\r\n"1","tea"\r\n"1","a,b"\r\n"2","茶"',
-        "basket;item\n1;tea\n1;a,b\n2;茶\n",
-        "basket\titem\n1\ttea\n1\ta,b\n2\t茶\n",
-        "basket|item\n1|tea\n1|a,b\n2|茶\n",
-        '\n,\nbasket,item\n1,tea\n\n1,"a,b"\n,\n2,茶\n\n',
-        '\r\n,\r\nbasket,item\r\n1,tea\r\n1,"a,b"\r\n2,茶\r\n',
-        'basket,item,,\n1,tea,,\n1,"a,b",,\n2,茶,,\n',
-        ' basket , item\n 1 , tea \n1,"a,b"\n2,茶\n',
+        "day;item;qty;price\n25.04.2024;tea;1.200;1,5\n01.05.2024;jam;3;1.234,25\n",
+        "day;item;qty;price\n25/04/24;tea;1\u00a0200;1,5\n01/05/24;jam;3;1\u202f234,25\n",
+        'day,item,qty,price\n4/25/2024,tea,"1,200",1.5\n5/1/2024,jam,3,"1,234.25"\n',
+        "day;item;qty;price\n25-Apr-24;tea;1'200;1.5\n1-May-24;jam;3;1'234.25\n",
+        'day,item,qty,price\n"April 25, 2024",tea,1200,1.5\n"May 1, 2024",jam,3,1234.25\n',
+        SALES.replace("-", "/"),
+        f"Report,,,\nExported,2024-06-01,,\nBy,Ann,,\n{SALES}",
+        f"Exported,2024-06-01\nRows,2\n\n{SALES}\nPage,1\n",
+        f"What,,How much,\n{SALES}",
+        f"{SALES}Total,,1203,1235.75\n",
+        f"{SALES}Total,,1203,\n,,,\nPrices in euros,,,\n",
+    ],
+    ids=short,
+)
+def test_ways_to_write_a_report(read, text):
+    assert read(text) == SOLD
+
+
+def test_a_footer_is_found_below_many_rows(read):
+    rows = '1,"two\nlines"\n' * 20_000
+    assert read(f"n,text\n{rows}") == read(f"n,text\n{rows}(20000 rows)\n")
+    assert "'(20000 rows)'" in read.said
+    assert read("text,n\n" + "b,2\n" * 300 + "Sum,600\n")["n"] == [2] * 300
+
+
+@pytest.mark.parametrize(
+    ("text", "last"),
+    [
+        ("firm,sales\nShell,5\nEni,4\nTotal,7\n", "Total"),
+        ("name,age\nAnn,5\nEve,4\nBob Lee,\n", "Bob Lee"),
+        ("name,age\nAnn,5\nEve,4\n,\nBob,\n", "Bob"),
+        ("code,note\n1,x\n2,y\nA3,\n", "A3"),
+        ("tag,n\nx,1\n#1,2\n# two,3\n", "# two"),
+    ],
+    ids=short,
+)
+def test_rows_that_only_look_like_footers_are_kept(read, text, last):
+    first, _ = read(text).values()
+    assert (len(first), first[-1]) == (3, last)
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "rows"),
+    [
+        ("5.1,a\n4.9,b\n", ["column0", "column1"], 2),
+        ("?,2\n4,3\n", ["column0", "column1"], 2),
+        ("1,,\n2,3,4\n", ["column0", "column1", "column2"], 2),
+        ("a,x\nb,y\n" * 6 + "a,y\nb,x\n" * 3, ["column0", "column1"], 18),
+        ("country,2023,2024\nFR,1,2\nDE,3,4\n", ["country", "2023", "2024"], 2),
+        (",x,y\na,none,none\nb,1,2\n", ["column0", "x", "y"], 2),
+        ("a,A,a\n1,2,3\n", ["a", "A_1", "a_2"], 1),
+        ("c1,c0\n1,\n,x\n", ["c1", "c0"], 2),
+        ('"a""; --",b\n', ['a"; --', "b"], 0),
+    ],
+    ids=short,
+)
+def test_headers(read, text, names, rows):
+    table = read(text)
+    assert (list(table), len(table[names[0]])) == (names, rows)
+    assert ("has no header" in read.said) == (names[-1].startswith("column"))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "it's.csv",
+        "UPPER.CSV",
+        "basket=9/d.csv",
+        "*.csv",
+        "d?ta.csv",
+        "dat[a].csv",
+        "~$a.csv",
+        "a\\[b.csv",
     ],
 )
-def test_ways_to_save_one_table(read, text):
-    assert read(text) == CLEAN
-
-
-@pytest.mark.parametrize("name", ["it's.csv", "UPPER.CSV", "basket=9/data.csv"])
 def test_the_name_does_not_change_the_data(read, name):
-    assert read('basket,item\n1,tea\n1,"a,b"\n2,茶\n', name) == CLEAN
+    read("n\n1\n", name="data.csv")
+    assert read(TEXT, name=name) == CLEAN
 
 
-def test_a_name_with_brackets_is_not_a_pattern(read):
-    read("n\n1\n", "sales1.csv")
-    assert read("n\n2\n", "sales[1].csv") == {"n": [2]}
+def test_other_formats(read):
+    lines = '{"basket":1,"item":"tea"}\n{"basket":1,"item":"a,b"}\n{"basket":2,"item":"café"}'
+    assert read(lines, name="data.jsonl") == CLEAN
+    assert read(f"[{','.join(lines.splitlines())}]".encode("utf-16"), name="data.json") == CLEAN
+    assert read(gzip.compress(lines.encode()), name="data.ndjson.GZ") == CLEAN
+    assert read(gzip.compress(TEXT.encode("cp1252")), name="data.csv.gz") == CLEAN
+    assert read(TEXT, "format = csv", name="export") == CLEAN
+    duckdb.sql("COPY (SELECT 1 AS n) TO 'made.parquet'")
+    assert read(Path("made.parquet").read_bytes(), name="data.parquet") == {"n": [1]}
 
 
-def test_other_formats(read, tmp_path):
-    lines = '{"basket":1,"item":"tea"}\n{"basket":1,"item":"a,b"}\n{"basket":2,"item":"茶"}'
-    assert read(lines, "data.jsonl") == CLEAN
-    assert read(f"[{','.join(lines.splitlines())}]", "data.json") == CLEAN
-    assert read(gzip.compress(lines.encode()), "data.ndjson.GZ") == CLEAN
-    assert read(gzip.compress(b"n\n1\n"), "data.csv.gz") == {"n": [1]}
-    assert read("a b\n1 2\n", "data.txt") == {"a": [1], "b": [2]}
-    duckdb.sql(f"COPY (SELECT 1 AS n) TO '{tmp_path}/made.parquet'")
-    assert read((tmp_path / "made.parquet").read_bytes(), "data.parquet") == {"n": [1]}
+def test_text_that_spaces_divide(read):
+    assert read("a b\n1 2\n", name="data.txt") == {"a": [1], "b": [2]}
+    assert read("  a  b \n  1 20 \n100  3 \n", name="data.dat") == {"a": [1, 100], "b": [20, 3]}
+    assert read("a b c\n1  3\n", name="data.txt") == {"a": [1], "b": [None], "c": [3]}
+    assert read("name\nAnn Lee\n", name="data.txt") == {"name": ["Ann Lee"]}
+
+
+def test_an_accent_can_come_late(read):
+    assert (
+        read(("a\n" + "tea\n" * 100_000 + "£5 – café\n").encode("cp1252"))["a"][-1] == "£5 – café"
+    )
 
 
 @pytest.mark.parametrize(
@@ -82,88 +223,389 @@ def test_other_formats(read, tmp_path):
         ["0x1F", "1_000"],
         ["yes", "no"],
         ["F", "F"],
-        ["25/04/24", "01/02/24"],
         ["2024-02-30", "2024-02-01"],
-        ["1,50", "2,25"],
-        ["1.234", "15"],
+        ["31/04/2024", "13/04/2024"],
+        ["1.2.10", "2.3.11"],
+        ["10.45.30", "10.46.00"],
+        ["3:15", "4:05"],
+        ["100 200", "300 400"],
+        ["1,2,3", "1,2"],
         ["12345678901234567890", "1"],
         ["9007199254740993", "1.5"],
         ["1.5e999", "1.5"],
         ["#1", "# two"],
         ["NA", "null"],
+        ["NA", "FR"],
+        ["?", "!"],
         ["2024-01-02 10:00:00+02:00", "2024-01-02 10:00:00"],
     ],
+    ids=short,
 )
 def test_values_that_a_type_would_change_stay_text(read, values):
     assert read("x;y\n" + "".join(f"{value};a\n" for value in values))["x"] == values
 
 
-def test_plain_values_get_their_types(read):
-    table = read(
-        "n,x,flag,day,time,zoned\n"
-        "-3,1.234,TRUE,2024-01-02,2024-01-02T10:30,2024-01-02T10:30:00+02:00\n"
-        ",1e-05,false,,2024-01-03,2024-01-02T10:30:00Z\n"
-    )
-    assert table == {
-        "n": [-3, None],
-        "x": [1.234, 0.00001],
-        "flag": [True, False],
-        "day": [datetime.date(2024, 1, 2), None],
-        "time": [datetime.datetime(2024, 1, 2, 10, 30), datetime.datetime(2024, 1, 3)],
-        "zoned": [datetime.datetime(2024, 1, 2, h, 30, tzinfo=datetime.UTC) for h in (8, 10)],
-    }
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (["-3", ""], [-3, None]),
+        (["−3", "4"], [-3, 4]),
+        (["1.5", "1e-05", "1.7e308", "inf"], [1.5, 0.00001, 1.7e308, float("inf")]),
+        (["2", "1e-05"], [2, 0.00001]),
+        (["1,50", "2"], [1.5, 2]),
+        (["TRUE", "false"], [True, False]),
+        (["1", "NA", "n/a", "?", "#DIV/0!"], [1, None, None, None, None]),
+        (["a", "?"], ["a", None]),
+        (["25/04/24", "01/02/55"], [date(2024, 4, 25), date(1955, 2, 1)]),
+        (["01.02.2024"], [date(2024, 2, 1)]),
+        (["18:00:00", "9:05:01"], [time(18), time(9, 5, 1)]),
+        (["2024-01-02T10:30", "2024-01-03"], [datetime(2024, 1, 2, 10, 30), datetime(2024, 1, 3)]),
+        (["1/13/2024 3:04 PM", "1/2/2024"], [datetime(2024, 1, 13, 15, 4), datetime(2024, 1, 2)]),
+        (["13.01.2024 03:04:05"], [datetime(2024, 1, 13, 3, 4, 5)]),
+        (["2024-01-02T10:30:00+02:00"], [datetime(2024, 1, 2, 8, 30, tzinfo=UTC)]),
+    ],
+    ids=short,
+)
+def test_values_get_their_types(read, values, expected):
+    assert read("x;y\n" + "".join(f"{value};a\n" for value in values))["x"] == expected
 
 
-@pytest.mark.parametrize(("last", "expected"), [("1.6", 1.6), ("00123", "00123")])
-def test_a_late_surprise_decides_the_type(read, last, expected):
-    assert read("x\n" + "7\n" * 30_000 + last)["x"][-1] == expected
+@pytest.mark.parametrize(
+    ("usual", "last", "expected"),
+    [
+        ("7", "1.6", 1.6),
+        ("7", "1,6", 1.6),
+        ("7", "00123", "00123"),
+        ("7", " 8", 8),
+        ("7", "NA", None),
+        ("", "8", 8),
+        ("01/02/2024", "13/02/2024", date(2024, 2, 13)),
+        ("2024-02-01", "2024-02-30", "2024-02-30"),
+    ],
+)
+def test_a_late_surprise_decides_the_type(read, usual, last, expected):
+    assert read("x;y\n" + f"{usual};a\n" * 30_000 + f"{last};a")["x"][-1] == expected
 
 
-def test_what_was_assumed_is_reported(read, notices):
-    assert read("5.1,a\n4.9,b\n") == {"column0": [5.1, 4.9], "column1": ["a", "b"]}
-    assert "has no header" in " ".join(notices)
-    read("x\n" + "7\n" * 9 + "n/a\n")
-    assert "column x is read as text, because 'n/a' is not a plain number" in " ".join(notices)
-    read("x\n a\n")
-    assert "spaces around values were removed" in " ".join(notices)
+def test_a_late_surprise_in_a_wide_table(read):
+    rows = [[f"x{n}" for n in range(100)], *[["7"] * 100] * 300, ["7"] * 98 + ["1.5", "007"]]
+    table = read("\n".join(map(",".join, rows)))
+    assert [table[name][-1] for name in ("x97", "x98", "x99")] == [7, 1.5, "007"]
 
 
-def test_two_spellings_of_an_accent_are_one_value(read, notices):
+@pytest.mark.parametrize(
+    ("value", "doubt", "option", "expected"),
+    [
+        ("1.234", "point in 1.234 may mark decimals or thousands", "decimal = ','", 1234),
+        ("1.234", "WITH decimal = '.' or ','", "decimal = '.'", 1.234),
+        ("1,234", "comma in 1,234", "decimal = ','", 1.234),
+        ("01/02/2024", "WITH dates = dmy or mdy", "dates = mdy", date(2024, 1, 2)),
+        ("25-04-24", "WITH dates = dmy or ymd", "dates = ymd", date(2025, 4, 24)),
+    ],
+)
+def test_a_doubt_leaves_text_and_names_the_option(read, value, doubt, option, expected):
+    assert read(f"x;y\n{value};a\n")["x"] == [value]
+    assert doubt in read.said
+    assert read(f"x;y\n{value};a\n", option)["x"] == [expected]
+
+
+def test_one_column_settles_the_doubt_in_another(read):
+    assert read("a;b\n1,50;1.234\n") == {"a": [1.5], "b": [1234]}
+    assert read("a;b\n1.50;1.234\n") == {"a": [1.5], "b": [1.234]}
+    assert read("a,b\n1.234,x\n")["a"] == [1.234]
+    assert read('a,b\n1.234,"1,5"\n')["a"] == ["1.234"]
+    assert read("a,b\n1/13/2024,1/2/2024\n")["b"] == [date(2024, 1, 2)]
+    assert read("x\n1,5\n2,25\n") == {"x": [1.5, 2.25]}
+    assert read("1,5;2,5\n3,5;4,5\n") == {"column0": [1.5, 3.5], "column1": [2.5, 4.5]}
+
+
+@pytest.mark.parametrize(
+    ("text", "notice"),
+    [
+        ("x\n7\n8\nnone\n", "x is read as text, because 'none' is not a plain number"),
+        ("x\n$7\n$8\n", "because '$7' is not a plain number"),
+        ("x\n7\nn/a\n", "in column x, 'n/a' stands for NULL"),
+        ("x\n13/01/2024\n", "in column x, dates are day first"),
+        ("x,y\nkg,m\n1,2\n3,4\n", "line 2 may be part of the header"),
+        ("x,y\na,1\nb,2\nTotal,9\n", "the last row was read as data: 'Total, 9'"),
+    ],
+    ids=short,
+)
+def test_what_was_assumed_is_reported(read, text, notice):
+    read(text)
+    assert notice in read.said
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("a:b\n1:2\n", "separator = ':'", {"a": [1], "b": [2]}),
+        ("a§b\n1§2\n", "separator = '§'", {"a": [1], "b": [2]}),
+        ("a,b\tc\n1,2\t3\n", "separator = tab, text = ('a,b')", {"a,b": ["1,2"], "c": [3]}),
+        ('a\tb\n"x" y\t1\n', "quote = none", {"a": ['"x" y'], "b": [1]}),
+        ("a,b\n'x,y',1\n", "quote = ''''", {"a": ["x,y"], "b": [1]}),
+        ("имя\nИван\n".encode("cp1251"), "encoding = 'windows-1251'", {"имя": ["Иван"]}),
+        ('x"y\na,b,c\nn\n1\n2\n3\n', "skip = 2, footer = 1", {"n": [1, 2]}),
+        ("a,\nb,c\n", "skip = 0", {"a": ["b"], "column1": ["c"]}),
+        ("a\nb\n", "header = false", {"column0": ["a", "b"]}),
+        ("1,2\n3,4\n", "header = true", {"1": [3], "2": [4]}),
+        ("x\nkg\n1\n", "header = 2", {"x": [1]}),
+        ("1,2\n3,4\n", "names = (a, 'b c')", {"a": [1, 3], "b c": [2, 4]}),
+        ("a,b\n1\n2,3\nx\n", "ragged = true", {"a": ["1", "2", "x"], "b": [None, 3, None]}),
+        ("a,b\n1,?\n", "text = (A, b)", {"a": ["1"], "b": ["?"]}),
+        ("a,b\n?,1\nx,NA\n", "missing = ()", {"a": ["?", "x"], "b": ["1", "NA"]}),
+        (
+            "a;b\n-200,0;none\n1,5;x\n",
+            "missing = (-200, none)",
+            {"a": [None, 1.5], "b": [None, "x"]},
+        ),
+        ("a;b\n1 234,5;x\n", "decimal = ','", {"a": [1234.5], "b": ["x"]}),
+    ],
+    ids=short,
+)
+def test_options(read, content, options, expected):
+    assert read(content, options) == expected
+
+
+def test_two_spellings_of_an_accent_are_one_value(read):
     assert read("x\ncafe\u0301\n") == {"x": ["cafe\u0301"]}
-    assert not notices
+    assert not read.said
     assert read("x\ncafe\u0301\ncaf\u00e9\n") == {"x": ["caf\u00e9"] * 2}
-    assert "column x spells accents in two ways" in " ".join(notices)
+    assert "in column x, accents are spelled in two ways" in read.said
 
 
 def test_json_dates_are_not_guessed(read):
-    table = read('[{"day": "01-02-2024", "time": "01-02-24 10:00:00"}]', "data.json")
+    table = read('[{"day": "01-02-2024", "time": "01-02-24 10:00:00"}]', name="data.json")
     assert table == {"day": ["01-02-2024"], "time": ["01-02-24 10:00:00"]}
 
 
 @pytest.mark.parametrize(
-    ("content", "message"),
+    ("content", "options", "message"),
     [
-        ("a,b\nc,d,e\nf\n", "Line 2 of .* first row: 3, not 2"),
-        ("a,b\n1,2\n3,4\nTotal\n", "Line 4 of .* first row: 1, not 2"),
-        ("Sales,,\na,b,c\n1,2,3\n", "Line 1 of .* only one of its columns: Sales"),
-        ("Sales\na;b\n1;2\n", "Line 2 of .* first row: 2, not 1"),
-        ("sep=;\na;b\n1;2\n", "only one of its columns: sep="),
-        ('a,b\n1,"open\n2,x\n', "Line 2 of .* double quote"),
-        ("a,b\r\n1,2\n3,4\r\n", "line endings"),
-        ("a\ncafé\n".encode("cp1252"), "not UTF-8"),
-        (("a\n" + "tea\n" * 5000 + "café\n").encode("cp1252"), "Line 5002 of .* not UTF-8"),
-        ("a,b\n1,2\n".encode("utf-16"), "not UTF-8"),
-        ("a,b\n1,2\n".encode("utf-16-le"), "not UTF-8"),
-        ("", "is empty"),
+        ("a,b\nc,d,e\nf\n", "", "Line 2 of .* first row: 3, not 2(?s:.*)IMPORT BASKETS"),
+        ("a,b\n1,2\n3\n4,5\n", "", "Line 3 of .* first row: 1, not 2(?s:.*)ragged = true"),
+        ("a,b\n1,2\n3,4\n5\n", "", "Line 4 of .* first row: 1, not 2"),
+        ("a,b\nx,2\ny,4\nz\n", "", "Line 4 of .* first row: 1, not 2"),
+        ("a,b\n" + "1,2\n" * 9000 + "1,2,3\n1,2\n", "", "Line 9002 of"),
+        ("name\nLee, Ann\nRay, Bob\n", "", "may be a title(?s:.*)skip = 1"),
+        ('a,b\n1,"open\n2,x\n', "", "Line 2 of .* quote that does not pair up"),
+        ("a,b\n" + "1,x\n" * 9000 + '1,"open\n2,x\n', "", "Line 9002 of .* quote"),
+        (("é\n" + "tea\n" * 99_000).encode() + b"caf\xe9\n", "", "not UTF-8 text throughout"),
+        ("a\n" + "x" * 2_000_001, "", "Line 2 .* longer than 2,000,000"),
+        ("", "", "is empty"),
+        (b"\xff\xfe\x00", "encoding = 'utf-16'", "not UTF-16 text"),
+        (TEXT, "encoding = 'base64'", "no encoding named base64"),
+        (TEXT, "names = (a, b, c)", "names lists 3 columns, and data.csv has 2"),
+        (TEXT, "text = (itme)", "Did you mean item"),
+        (TEXT, "seperator = ';'", "Did you mean separator"),
+        (TEXT, "separator = ';;'", "one character"),
+        (TEXT, "quote = ','", "both the separator and the quote"),
+        (TEXT, "skip = -1", "whole number"),
+        (TEXT, "sheet = 1", "sheet does not apply to data.csv"),
+        (TEXT, "format = xlsx", "Cannot read data.csv"),
+        (TEXT, "format = arff", "Line 1 of data.csv is not ARFF"),
     ],
-    ids=lambda value: value[:20],
+    ids=short,
 )
-def test_a_file_that_cannot_be_read_whole_is_an_error(read, content, message):
+def test_a_file_that_cannot_be_read_whole_is_an_error(read, content, options, message):
     with pytest.raises(Error, match=message):
-        read(content)
+        read(content, options)
 
 
-def test_a_missing_file_suggests_its_neighbor(tmp_path, con):
-    (tmp_path / "orders.csv").touch()
-    with pytest.raises(Error, match=r"Did you mean .*orders\.csv"):
-        con.register("orders", tmp_path / "odrers.csv")
+def test_a_cut_archive_is_an_error(read):
+    with pytest.raises(Error, match=r"Cannot read data\.csv\.gz"):
+        read(gzip.compress(TEXT.encode())[:-9], name="data.csv.gz")
+
+
+WORDS = st.text(st.sampled_from("ab é,;|\t\"#'\n"), max_size=6).map(lambda text: f"x{text}y")
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
+@given(
+    rows=st.lists(
+        st.tuples(st.integers(-(10**18), 10**18), WORDS, st.dates(date(1000, 1, 1))), min_size=1
+    ),
+    separator=st.sampled_from(",;\t|"),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    line_end=st.sampled_from(["\n", "\r\n"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    title=st.sampled_from(["", "Sales report\n\n"]),
+    footer=st.sampled_from(["", "End of report\n"]),
+)
+def test_whatever_is_written_is_read_back(
+    read, rows, separator, quoting, line_end, encoding, title, footer
+):
+    stream = io.StringIO()
+    writer = csv.writer(stream, delimiter=separator, quoting=quoting, lineterminator=line_end)
+    writer.writerows([("n", "text", "day"), *rows])
+    table = read((title + stream.getvalue() + footer).encode(encoding))
+    assert list(zip(*table.values(), strict=True)) == rows
+
+
+def workbook(**sheets):
+    stream = io.BytesIO()
+    with xlsxwriter.Workbook(stream, {"in_memory": True}) as book:
+        patterns = {date: "dd/mm/yyyy", datetime: "dd/mm/yyyy hh:mm", time: "hh:mm"}
+        formats = {kind: book.add_format({"num_format": own}) for kind, own in patterns.items()}
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for line, row in enumerate(rows):
+                for place, value in enumerate(row):
+                    if value == "#DIV/0!":
+                        sheet.write_formula(line, place, "=1/0", None, value)
+                    else:
+                        sheet.write(line, place, value, formats.get(type(value)))
+    return stream.getvalue()
+
+
+def test_a_workbook_keeps_its_values(read):
+    table = {
+        "small": [1e-12, 0.123456789012345, 1.5e20],
+        "code": ["007", "NA", "null"],
+        "flag": [True, False, None],
+        "day": [date(1900, 3, 1), date(2024, 1, 2), None],
+        "at": [datetime(2024, 1, 2), datetime(2024, 1, 2, 3, 4, 5), None],
+        "clock": [time(0), time(18), time(1, 2, 3)],
+    }
+    assert read(workbook(A=[table, *zip(*table.values(), strict=True)]), name="a.xlsx") == table
+    assert not read.said
+
+
+def test_a_report_in_a_workbook(read):
+    rows = [SOLD, *zip(*SOLD.values(), strict=True), ["Total", None, 1203], [], ["Prices in euros"]]
+    report = workbook(A=[[], [None, "Sales"], [], *([None, *row] for row in rows)])
+    assert read(report, name="a.xlsx") == SOLD
+    assert read(report, "skip = 3, footer = 2", name="a.xlsx") == SOLD
+    assert not read.said
+
+
+def test_late_cells_of_a_workbook(read):
+    book = workbook(A=[["x", "y"], *[[7, 1.234]] * 1500, ["late", "#DIV/0!"]])
+    table = read(book, name="a.xlsx")
+    assert (table["x"][-2:], table["y"][-2:]) == (["7", "late"], [1.234, None])
+    assert "cells with an error such as #DIV/0! are NULL (1 in all)" in read.said
+
+
+def test_sheets(read):
+    book = workbook(Empty=[], Notes=[["Read me"]], Data=[["a", "b"], [1, 2]], More=[["c"], [3]])
+    assert read(book, name="a.xlsx") == {"a": [1], "b": [2]}
+    assert "the sheet Data was read, and not Empty, Notes, More" in read.said
+    assert read(book, "sheet = more", "a.xlsx") == read(book, "sheet = 4", "a.xlsx") == {"c": [3]}
+    for option, message in [("Dta", "Did you mean Data"), (5, "no sheet 5"), (1, "nothing in")]:
+        with pytest.raises(Error, match=message):
+            read(book, f"sheet = {option}", "a.xlsx")
+
+
+ARFF = """% a comment
+@RELATION weather
+@attribute 'wind speed' NUMERIC
+@attribute n integer % how many
+@attribute class {0, 1, 'it\\'s'}
+@attribute note string
+@attribute day date "yyyy-MM-dd"
+@data
+"""
+
+
+def test_arff(read):
+    rows = "1E2, 3, 1, '?', 2024-01-02\n% more\n?,?,'it\\'s',\"a, %b\",?\n{1 4, 3 x}\n"
+    assert read(ARFF + rows, name="a.arff") == {
+        "wind speed": [100, None, 0],
+        "n": [3, None, 4],
+        "class": ["1", "it's", "0"],
+        "note": ["?", "a, %b", "x"],
+        "day": [date(2024, 1, 2), None, None],
+    }
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("1,2", "has 2 values for 5 attributes"),
+        ("x,3,1,a,?", "has 'x' for the number wind speed"),
+        ("{7 1}", "is not a sparse row"),
+        ("1,3,1,a,?,{2}", "gives its row a weight"),
+    ],
+)
+def test_faults_in_arff(read, row, message):
+    with pytest.raises(Error, match=f"Line 9 of a.arff {message}"):
+        read(ARFF + row, name="a.arff")
+
+
+def test_a_missing_file_suggests_its_neighbor(con):
+    Path("orders.csv").touch()
+    with pytest.raises(Error, match=r"Did you mean orders\.csv"):
+        con.register("orders", Path("odrers.csv"))
+
+
+def test_every_way_in_uses_the_one_reader_and_leaves_no_copy(con, monkeypatch):
+    Path("scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(Path("scratch").absolute()))
+    Path("a.csv").write_bytes(f"Sales\n{TEXT}Total\n".encode("cp1252"))
+    Path("a.xlsx").write_bytes(workbook(A=[CLEAN, *zip(*CLEAN.values(), strict=True)]))
+    for name in ("a.csv", "a.xlsx"):
+        con.register("a", name)
+        assert con.execute("FROM a").to_pydict() == CLEAN
+        cells = con.execute(f"COMPUTE CUBE FROM '{name}' BY item").to_pydict()
+        assert sorted(cells["item"]) == sorted(CLEAN["item"])
+    assert not list(Path("scratch").iterdir())
+
+
+def test_import_names_the_table_after_the_file_and_needs_no_semicolon(con):
+    Path("my sales.csv.gz").write_bytes(gzip.compress(TEXT.encode()))
+    script = (
+        "IMPORT $path IMPORT 'my sales.csv.gz' WITH text = $codes AS b COMPUTE CUBE b BY basket"
+    )
+    cells = con.execute(script, {"path": "my sales.csv.gz", "codes": ["basket"]})
+    assert cells["basket"].to_pylist() == ["1", "2"]
+    assert con.execute('FROM "my sales"').to_pydict() == CLEAN
+
+
+@pytest.mark.parametrize("kind", ["TABLE", "VIEW", "TEMP TABLE", "TEMP VIEW"])
+def test_import_replaces_only_when_told_and_only_if_it_succeeds(con, kind):
+    Path("good.csv").write_bytes(TEXT.encode())
+    Path("bad.json").write_text('{"a": 1}\n{"a"')
+    con.execute(f"CREATE {kind} Mine AS SELECT 1 AS n")
+    with pytest.raises(Error, match=r"already a table or view named mine(?s:.*)replace = true"):
+        con.execute("IMPORT 'good.csv' AS mine")
+    with pytest.raises(Error, match="JSON"):
+        con.execute("IMPORT 'bad.json' AS mine WITH replace = true")
+    assert con.execute("FROM mine").to_pydict() == {"n": [1]}
+    con.execute("IMPORT 'good.csv' AS mine WITH replace = true")
+    assert con.execute("FROM mine").to_pydict() == CLEAN
+
+
+def test_import_joins_a_transaction_and_a_faulty_file_does_not_end_it(con):
+    Path("mixed.csv").write_bytes(TEXT.replace("\n", "\r\n", 2).encode())
+    Path("bad.csv").write_text("a,b\n1,2,3\n")
+    con.execute("BEGIN; IMPORT 'mixed.csv'")
+    with pytest.raises(Error, match="Line 2"):
+        con.execute("IMPORT 'bad.csv'")
+    assert con.execute("FROM mixed").to_pydict() == CLEAN
+    assert not con.execute("ROLLBACK; SHOW TABLES")
+
+
+def test_import_lasts_for_the_connection_on_a_read_only_database():
+    Path("a.csv").write_bytes(TEXT.encode())
+    with dmql.connect("shop.duckdb") as con:
+        con.execute("IMPORT 'a.csv' AS kept WITH footer = 1")
+    with dmql.connect("shop.duckdb", read_only=True) as con:
+        con.execute("IMPORT 'a.csv'; IMPORT 'a.csv' AS kept WITH replace = true")
+        assert con.execute("FROM a").to_pydict() == con.execute("FROM kept").to_pydict() == CLEAN
+    with dmql.connect("shop.duckdb") as con:
+        assert con.execute("SHOW TABLES").to_pydict() == {"name": ["kept"]}
+        assert len(con.execute("FROM kept")) == 2
+
+
+def test_a_connection_that_may_not_read_files_cannot_import():
+    Path("a.xlsx").write_bytes(workbook(A=[["a"], [1]]))
+    with (
+        dmql.connect(duckdb.connect(config={"enable_external_access": False})) as con,
+        pytest.raises(Error, match="disabled by configuration"),
+    ):
+        con.execute("IMPORT 'a.xlsx'")
+
+
+def test_import_database_is_still_sql(con):
+    con.execute("CREATE TABLE a AS SELECT 1 AS n; EXPORT DATABASE 'dump'; DROP TABLE a")
+    assert con.execute("IMPORT DATABASE 'dump'; FROM a").to_pydict() == {"n": [1]}

@@ -83,6 +83,7 @@ class Engine:
         """While this is a list, the data's queries are noted in it and return no rows."""
         self._lock = threading.Lock()
         self._is_running = False
+        self._trial: duckdb.DuckDBPyConnection | None = None
         self._exposed: list[str] = []
         self._closers: list[Callable[[], None]] = []
 
@@ -95,7 +96,7 @@ class Engine:
             self.stop.set()
         with self._lock:  # Never the clean-up that follows.
             if self._is_running:
-                self.database.interrupt()
+                (self._trial or self.database).interrupt()
                 if self.federation:
                     self.federation.cancel()
 
@@ -131,6 +132,19 @@ class Engine:
         except duckdb.Error:
             pass  # Running it will say what else is wrong.
         return None
+
+    def can_run(self, sql: str) -> bool:
+        """Tries a query of files on a cursor, where a failure does not abort the transaction."""
+        with self.database.cursor() as self._trial:
+            try:
+                with self._running():
+                    self._trial.sql("SET enable_progress_bar = false")
+                    self._trial.sql(sql).fetchall()
+            except SqlError:
+                return False
+            finally:
+                self._trial = None
+        return True
 
     def run(self, sql: str, parameters: Any = None) -> tuple[pa.Table, bool]:
         """Runs a user's statement. Returns its table, and whether that is more than a status."""

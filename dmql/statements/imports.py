@@ -13,6 +13,7 @@ from dmql.planner.context import Context
 from dmql.planner.options import Option, Settings, boolean, choices, number
 from dmql.sql import literal, quote_name
 
+_MOST_HEADER_ROWS = 10
 _TEMPORARY = ("temp", "main")
 _SIGN_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "none": ""}
 
@@ -41,7 +42,7 @@ def _one_of(*words: str) -> Callable[[str, tree.Values], str]:
 def _sign(name: str, value: tree.Values) -> str:
     text = _text(name, value)
     sign = _SIGN_NAMES.get(text.lower(), text)
-    if len(sign) > 1 or sign in ("\r", "\n", "\0") or (name == "separator" and sign in ("", '"')):
+    if len(sign) > 1 or sign in ("\r", "\n", "\0") or (name == "separator" and not sign):
         raise Error(f"{name} is one character, not {value.span.text}.", value.span)
     return sign
 
@@ -63,12 +64,19 @@ def _encoding(name: str, value: tree.Values) -> str:
 
 
 def _rows(name: str, value: tree.Values) -> int:
-    if _text(name, value).lower() in ("true", "false"):
-        return int(boolean(name, value))
     count = number(name, value)
     if count.denominator != 1 or not 0 <= count < 2**31:
         raise Error(f"{name} is a whole number from 0 up, not {value.span.text}.", value.span)
     return int(count)
+
+
+def _header(name: str, value: tree.Values) -> int:
+    if _text(name, value).lower() in ("true", "false"):
+        return int(boolean(name, value))
+    if (count := _rows(name, value)) > _MOST_HEADER_ROWS:
+        message = f"{name} is true, false or up to {_MOST_HEADER_ROWS} rows, not {value.span.text}."
+        raise Error(message, value.span, "To leave out lines above the header, write skip.")
+    return count
 
 
 def _sheet(name: str, value: tree.Values) -> str | int:
@@ -90,7 +98,7 @@ _OF_TEXT = (
     Option("sheet", _sheet, "the name of a workbook's sheet, or its number from 1"),
     Option("skip", _rows, "the number of lines to leave out at the top"),
     Option(
-        "header", _rows, "`true`, `false`, or a number of rows, of which the first has the names"
+        "header", _header, "`true`, `false`, or a number of rows, of which the first has the names"
     ),
     Option("missing", _texts, "the texts that stand for NULL, in any column; () for none"),
 )

@@ -1,17 +1,19 @@
 """Reads baskets as (basket, item): one a row, or a table with a column of flags for each item."""
 
+from itertools import dropwhile
+
 from dmql.engines.files.file import File, advice, excerpt
 from dmql.engines.files.grid import Row
-from dmql.engines.files.lists import KEY_NAME, Lists
+from dmql.engines.files.lists import KEY_NAME, Lists, note_lookalikes
 from dmql.engines.files.spellings import INTEGER
 from dmql.engines.files.survey import is_among
 from dmql.engines.files.typed import labels
 from dmql.errors import Error
 from dmql.sql import literal, quote_name
 
-_PRESENT = frozenset({"true", "t", "yes", "y", "x"})
-_ABSENT = frozenset({"false", "f", "no", "n", "?", ""})
 _ZEROS = frozenset({"0", "0.0"})
+_PRESENT = frozenset({"1", "1.0", "true", "t", "yes", "y", "x"})
+_ABSENT = _ZEROS | {"false", "f", "no", "n", "?", ""}
 
 
 def listed_baskets(file: File, lists: Lists) -> str:
@@ -19,24 +21,28 @@ def listed_baskets(file: File, lists: Lists) -> str:
     pairs = ((key, item) for key, items in lists.keyed() for item in items or [""])
     rows = file.spool(pairs, 2)
     values = labels(file, rows, {"basket": "c0", "item": "c1"})
+    note_lookalikes(file, rows, "c1")
     return f"SELECT {values['basket']} AS basket, {values['item']} AS item FROM ({rows})"
 
 
 def is_one_hot(head: list[Row]) -> bool:
     """Whether flags or counts stand under a row of names, perhaps after a column of keys."""
-    top, *below = [row for row in head if len(row.cells) > 1] or head
-    while len(top.filled) == 1 and below and top.cells[0]:
-        top, *below = below
-    flags = {cell.lower() for row in below for cell in row.cells[1:]}
-    words = {flag for flag in flags if not flag.removesuffix(".0").isdecimal()}
-    if not below or not words <= _PRESENT | _ABSENT or len(below) < len(head) / 2 - 1:
+    table = list(dropwhile(lambda row: row.filled == row.cells[:1], head))
+    width = len(table[0].cells) if table else 0
+    if len(table) < 2 or any(len(row.cells) != width for row in table[:-1]):
         return False
-    if any(len(row.cells) != len(top.cells) for row in below[:-1]):
+    names, *rows = ([cell.lower() for cell in row.cells[width > 2 :]] for row in table)
+    cells = {cell for row in rows for cell in row}
+    if {*names, *cells} <= {"0", "1"}:
+        return width > 2
+    if cells <= _ABSENT or cells & set(filter(None, names)):
         return False
-    if flags <= {"0", "1"} | _PRESENT | _ABSENT and len(top.cells) > 2:
-        return True
-    is_named = not any(cell.isdecimal() for cell in top.cells)
-    return is_named and len(top.cells) > 2 and bool(flags & _ZEROS)
+    counts = cells - _ABSENT - _PRESENT
+    # A list of numbered items names none twice.
+    repeats = any(len(set(row.cells)) < len(row.filled) for row in table[1:])
+    are_counts = all(cell.removesuffix(".0").isdecimal() for cell in counts)
+    is_named = not all(map(str.isdecimal, filter(None, names)))
+    return not counts or (are_counts and repeats and is_named and bool(cells & _ZEROS))
 
 
 def one_hot_baskets(file: File, table: str) -> str:
@@ -82,6 +88,6 @@ def _has_key(file: File, table: str, first: str) -> bool:
 def _is_held(cell: str) -> str:
     """NULL for what is neither a flag nor a count."""
     return (
-        f"(CASE WHEN {cell} IS NULL OR {is_among(cell, _ABSENT | _ZEROS)} THEN false "
-        f"WHEN {is_among(cell, _PRESENT | {'1'})} OR try_cast({cell} AS DOUBLE) > 0 THEN true END)"
+        f"(CASE WHEN {cell} IS NULL OR {is_among(cell, _ABSENT)} THEN false "
+        f"WHEN {is_among(cell, _PRESENT)} OR try_cast({cell} AS DOUBLE) > 0 THEN true END)"
     )

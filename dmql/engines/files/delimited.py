@@ -7,16 +7,15 @@ takes any line ends and names the line of a fault, writes the table's rows out f
 import io
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 
 from dmql.engines.files.dialect import Lines, physical_lines
 from dmql.engines.files.file import advice, read_cells
 from dmql.engines.files.grid import HEAD_ROWS, TAIL_ROWS, Body, Row, filled_rows
-from dmql.engines.sql_errors import SqlError
 from dmql.errors import Error
 
 _TAIL_BYTES = 1 << 16
+_FEW_WIDTHS = 2
 
 
 class Delimited:
@@ -39,21 +38,24 @@ class Delimited:
                 self._file.choices.quote,
                 skip=body.line - 1,
             )
-            with suppress(SqlError):
-                # A text that is not valid UTF-8 shows only in the columns that are read.
-                self._file.engine.rows(f"SELECT count(COLUMNS(*)) FROM ({rows})")
+            # Text that is not valid UTF-8 shows only in the columns that are read.
+            if self._file.engine.can_run(f"SELECT count(COLUMNS(*)) FROM ({rows})"):
                 return rows
         return self._file.spool(self._without_footer(body), body.width)
 
     def _suits_duckdb(self, body: Body) -> bool:
-        """It skips rows and not lines, and keeps the quotes of a value that two spaces precede."""
+        """Whether the file is free of what DuckDB would misread without complaint."""
         quote, separator = self._file.choices.quote, self._lines.separator
-        top = list(islice(physical_lines(self._file, self._lines.path), body.line + HEAD_ROWS))
-        if separator == " " and self._lines.squeezes:
+        if not separator.isascii() or (separator == " " and self._lines.squeezes):
             return False
-        if quote and any(line.count(quote) % 2 for line in top[: body.line - 1]):
+        lines = physical_lines(self._file, self._lines.path)
+        skipped, first = list(islice(lines, body.line - 1)), list(islice(lines, HEAD_ROWS))
+        # It skips rows and not lines, and loses its count where their ends differ.
+        ends = {line[len(line.rstrip("\r\n")) :] for line in skipped + first[:1]} - {""}
+        if len(ends) > 1 or (quote and any(line.count(quote) % 2 for line in skipped)):
             return False
-        return separator.isascii() and not (quote and any(f"  {quote}" in line for line in top))
+        # It keeps the quotes of a value that two spaces precede.
+        return not (quote and any(f"  {quote}" in line for line in first))
 
     def _last_rows(self) -> list[Row]:
         """Their numbers count from some line near the end."""
@@ -93,8 +95,10 @@ class Delimited:
             )
         else:
             return (cells + [""] * body.width)[: body.width]
+        lists = "For a list of items on each line, use IMPORT BASKETS or IMPORT SEQUENCES."
+        is_ragged = len({len(row.cells) for row in self.head}) > _FEW_WIDTHS
         raise self._file.error_at(
             line,
             f"does not have as many cells as the first row: {len(cells)}, not {body.width}",
-            f"{remedy} For a list of items on each line, use IMPORT BASKETS or IMPORT SEQUENCES.",
+            f"{lists} {remedy}" if is_ragged else f"{remedy} {lists}",
         )

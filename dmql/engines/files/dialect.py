@@ -12,6 +12,7 @@ from dmql.engines.files.file import LONGEST_ROW, File, advice
 from dmql.engines.files.grid import HEAD_ROWS, Row, filled_rows
 from dmql.engines.files.names import extension_of
 from dmql.engines.files.text import open_text, wrong_encoding
+from dmql.errors import Error
 
 _MARKS = "\t;,|"
 _SPACELESS = (".csv", ".tsv", ".psv", ".tab")
@@ -67,9 +68,7 @@ class Lines:
     def _unpadded(self, lines: Iterable[str]) -> Iterator[str]:
         """Python's reader takes a space after a closing quote for a fault."""
         quote, mark = self.file.choices.quote, re.escape(self.separator)
-        if self.separator == " ":
-            return (line.replace(" \r", "\r").replace(" \n", "\n") for line in lines)
-        if not quote:
+        if not quote or self.separator == " ":
             return iter(lines)
         quoted, sign = re.compile(rf"({_quoted(quote)})(?: +(?={mark}|[\r\n]|\Z))?"), f"{quote} "
         return (quoted.sub(r"\1", line) if sign in line else line for line in lines)
@@ -99,6 +98,8 @@ def divide(file: File, path: Path, *, is_ragged: bool) -> Lines:
     bare = [line for line in bare if not line.startswith(("#", "@"))] or bare
     if not separator:
         separator = _list_separator(file, bare) if is_ragged else _table_separator(file, bare)
+    if separator == file.choices.quote:
+        raise Error(f"{separator!r} cannot be both the separator and the quote.")
     # A table written with single spaces shows an empty cell as two of them.
     has_empty_cells = separator == " " and not is_ragged and _evenness(bare, None) < 1
     squeezes = not (has_empty_cells and _evenness(bare, " ") == 1)
@@ -118,7 +119,9 @@ def _table_separator(file: File, lines: list[str]) -> str:
     if best in lines[0] or sum(best in line for line in lines) > len(lines) / 2:
         return best
     has_spaces = extension_of(file.name) not in _SPACELESS
-    return " " if has_spaces and all(" " in line.strip() for line in lines) else ","
+    is_spaced = [" " in line.strip() for line in lines]
+    is_numbers = any(is_spaced) and all(map(_NUMBERS.fullmatch, lines))
+    return " " if has_spaces and (all(is_spaced) or is_numbers) else ","
 
 
 def _list_separator(file: File, lines: list[str]) -> str:

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import TypeVar
 
@@ -84,9 +84,10 @@ class File:
         """SQL that reads rows made in Python, as text in the columns c0, c1 and so on."""
         path = self.scratch_path()
         with path.open("w", encoding="utf-8", newline="") as stream:
-            csv.writer(stream).writerows(rows)
+            # DuckDB takes the first line end for the file's, even one inside quotes.
+            csv.writer(stream).writerows(chain([["rows"]], rows))
         # Quoting can double the length of a row.
-        return read_cells(path, width, ",", '"', new_line=r"\r\n", max_line_size=2 * LONGEST_ROW)
+        return read_cells(path, width, ",", '"', skip=1, max_line_size=2 * LONGEST_ROW)
 
 
 def read_cells(path: Path, width: int, separator: str, quote: str, **more: object) -> str:

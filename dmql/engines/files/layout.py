@@ -10,9 +10,13 @@ from dmql.engines.files.grid import Body, Grid, Row
 from dmql.engines.files.spellings import MARKERS
 from dmql.errors import Error
 
+TOTAL = re.compile(
+    r"((grand |overall )?totals?|sum|totaal|totale|summe|gesamt(summe)?|итого|合[计計]|总计)\W*",
+    re.IGNORECASE,
+)
 _SHAPES = re.compile(
     r"(?P<time>\d{1,4}([-./])\d\d?\2\d{1,4}([ T].*)?|\d\d?:\d\d:\d\d)"
-    r"|(?P<number>[-+−]?([\d.,'\s]*\d(e[-+]?\d+)?|inf|nan))|(?P<flag>true|false)",
+    r"|(?P<number>(?!0\d)[-+−]?([\d.,'\s]*\d(e[-+]?\d+)?|inf|nan))|(?P<flag>true|false)",
     re.IGNORECASE,
 )
 _YEAR = re.compile(r"(19|20)\d\d")
@@ -37,18 +41,18 @@ def find_layout(file: File, grid: Grid) -> Layout:
     if header is None:
         header = int(is_header(rows[0], rows[1:]))
         if not header and not file.choices.names:
-            remark = "it has no header, so its columns are column0, column1, ..."
-            file.note(remark.removesuffix("."), "names = (...) or header = true")
-    width = len(rows[0].cells)
-    if file.choices.ragged:
-        width = max(len(row.cells) for row in rows) if not header else width
+            remark = "it has no header, so its columns are column0, column1 and so on"
+            file.note(remark, "names = (...) or header = true")
+    width = max(
+        len(row.cells) for row in (rows if file.choices.ragged and not header else rows[:1])
+    )
     headings = rows[0].cells if header else [""] * width
     least_width = max(index + 1 for index, cell in enumerate(rows[0].cells) if cell)
     sample = rows[header:]
     footer = file.choices.footer
     if footer is None:
         footer = _footer(file, grid.tail, sample, least_width)
-    if grid.tail[-1] == grid.head[-1]:
+    if grid.tail[-1:] == grid.head[-1:]:
         sample = sample[: max(0, len(sample) - footer)]
     if file.choices.header is None and header:
         _note_units(file, sample)
@@ -130,52 +134,45 @@ def _titles(file: File, head: list[Row]) -> int:
 
 def _title_block(rows: list[Row], width: int, columns: int) -> int:
     """How many of these rows, from the first, are one title, comment or block of details."""
-    first, second = rows[:2]
+    first = rows[0]
     if first.filled[0].startswith("#") and len(first.cells) != width:
         return 1
     if columns == 1 or _shape(first.filled[0]) != "text":
         return 0
     if len(first.filled) == 1 and (first.cells[0] or columns > 2):
         return 1
-    gap = next((index for index, row in enumerate(rows) if index and row.follows_gap), 0)
-    if 0 < gap < _ENOUGH_ROWS:
-        above, top = rows[:gap], rows[gap]
-        is_apart = all(len(row.cells) != width for row in above)
-        is_narrow = all(len(row.filled) < len(top.filled) for row in above)
-        if (is_apart and len(top.cells) == width) or (
-            is_narrow and _names_numbers(top, rows[gap + 1 :])
-        ):
-            return gap
     # Details such as `Exported, 2024-05-01`, or the names of groups of columns.
     for index, top in enumerate(rows[1:_ENOUGH_ROWS], 1):
-        if len(top.filled) > len(first.filled) and len(top.filled) >= columns - 1:
-            is_next_title = index == 1 or len(second.filled) <= 2
-            return index if is_next_title and _is_full_header(rows, index) else 0
+        widest = max(len(row.filled) for row in rows[:index])
+        if top.follows_gap and len(top.filled) > widest:
+            is_apart = len(top.cells) == width and all(len(r.cells) < width for r in rows[:index])
+            if is_apart or _is_full_header(top, rows[index + 1 :]):
+                return index
+        if len(top.filled) > widest + 1 and _is_full_header(top, rows[index + 1 :]):
+            return index
     return 0
 
 
-def _is_full_header(rows: list[Row], index: int) -> bool:
-    top = rows[index]
-    return set(map(_shape, top.filled)) == {"text"} and _names_numbers(top, rows[index + 1 :])
+def _is_full_header(top: Row, below: list[Row]) -> bool:
+    return set(map(_shape, top.filled)) == {"text"} and _names_numbers(top, below)
 
 
 def _footer(file: File, tail: list[Row], sample: list[Row], least_width: int) -> int:
     """How many rows stand below the table."""
     if least_width == 1 or file.choices.ragged:
         return 0
-    shapes = _shapes(sample[:-1])
+    starts_with_numbers = 0 in _shapes(sample + tail)
     most = min(len(tail), len(sample)) - 1
-    count = remarks = 0
-    for row in reversed(tail[-most:] if most > 0 else []):
-        is_short = len(row.cells) < least_width
-        if _shape(row.filled[0]) != "text" or not (is_short or row.filled == row.cells[:1]):
+    count = 0
+    for place, row in enumerate(reversed(tail[-most:] if most > 0 else []), 1):
+        is_short, is_lone = len(row.cells) < least_width, len(row.filled) == 1
+        if _shape(row.filled[0]) != "text" or not (is_short or (is_lone and row.cells[0])):
             break
-        remarks += 1
-        is_lone = len(row.filled) == 1
-        if (row.follows_gap and (is_short or _PHRASE.search(row.text))) or (
-            is_lone and (is_short or 0 in shapes) and count == remarks - 1
-        ):
-            count = remarks
+        is_phrase = bool(_PHRASE.search(row.text) or TOTAL.fullmatch(row.text))
+        # Any one of these can be true of a row of data.
+        signs = is_short + (is_lone and is_phrase) + starts_with_numbers + row.follows_gap
+        if signs >= 2 and (is_short or is_phrase) and (row.follows_gap or place == count + 1):
+            count = place
     if count:
         _note_left_out(file, tail[-count:], "below the table", "footer = 0")
     return count
@@ -183,10 +180,11 @@ def _footer(file: File, tail: list[Row], sample: list[Row], least_width: int) ->
 
 def _note_units(file: File, sample: list[Row]) -> None:
     """A row of units cannot be told from a row of data that has words for its numbers."""
-    if len(sample) > 2 and not {_shape(cell) for cell in sample[0].cells} - {None, "text"}:
-        if any(_shape(sample[0].cell(index)) for index in _shapes(sample[1:])):
-            remark = f"line {sample[0].line} may be part of the header, but was read as data"
-            file.note(remark, "header = 2")
+    if len(sample) < 3 or set(map(_shape, sample[0].cells)) - {None, "text"}:
+        return
+    if any(_shape(sample[0].cell(index)) for index in _shapes(sample[1:])):
+        remark = f"line {sample[0].line} may be part of the header, but was read as data"
+        file.note(remark, "header = 2")
 
 
 def _note_left_out(file: File, rows: list[Row], where: str, setting: str) -> None:

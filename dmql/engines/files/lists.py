@@ -16,7 +16,7 @@ KEY_NAME = re.compile(
 """Also no name at all, which is what pandas and R give their row numbers."""
 _LIST_NAME = re.compile(r"(item|product|page|event)(s|set|[_ ]?list|\(s\))", re.IGNORECASE)
 _ITEM_NAME = re.compile(r"(item|product|page|event|sku)([_ ]?(name|id))?", re.IGNORECASE)
-_NUMBERED = re.compile(r"(\D*)(\d{1,6})")
+_NUMBERED = re.compile(r"\D*\d+")
 _SPMF_NAME = re.compile(r"@ITEM=(-?\d+)=(.*)")
 _ENOUGH_ROWS = 4
 
@@ -37,28 +37,43 @@ class Lists:
 
     def keyed(self) -> Iterator[tuple[str | int, list[str]]]:
         """Each row's key, or else its number, and its items."""
-        top, below, choices = self.head[0], self.head[1:], self._file.choices
-        header = choices.header
-        if header is None and (header := int(_is_header(top, below))):
-            self._file.note(f"the first row is a header: {excerpt(top.text)}", "header = false")
-        has_key = choices.key
-        if has_key is None:
-            has_key = bool(header and len(top.cells) > 1 and KEY_NAME.fullmatch(top.cells[0]))
-            if not has_key and _looks_keyed(self.head[header:]):
-                self._file.note(
-                    "the first cells never repeat, but were read as items", "key = true"
-                )
-        is_packed = header and len(top.filled) <= 2 and _LIST_NAME.fullmatch(top.filled[-1])
-        # Groceries as Kaggle has it starts each row with its number of items.
-        has_size = header and all(row.cells[0] == str(len(row.filled) - 1) for row in below)
-        first = int(has_key or bool(has_size and _LIST_NAME.fullmatch(top.cells[0])))
+        header = self._header_rows()
+        names = self.head[0].cells if header else []
+        below = self.head[header:]
+        has_key = self._has_key(names, below)
+        # Some exports start each row with its number of items.
+        has_size = bool(names and _LIST_NAME.fullmatch(names[0])) and all(
+            row.cells[0] == str(len(row.filled) - 1) for row in below
+        )
+        is_packed = 0 < len(names) <= 2 and _LIST_NAME.fullmatch(names[-1])
         for number, row in enumerate(islice(self.rows(), header, None), 1):
-            items = row.cells[first:]
+            items = row.cells[has_key or has_size :]
             if is_packed:
                 items = [item for cell in items for item in _unpacked(cell)]
-            yield row.cells[0] if has_key else number, self.named(items)
+            yield row.cells[0] if has_key else number, self._named(items)
 
-    def named(self, cells: list[str]) -> list[str]:
+    def _header_rows(self) -> int:
+        top, *below = self.head
+        if self._file.choices.header is not None:
+            return self._file.choices.header
+        if _is_header(top, below):
+            self._file.note(f"the first row is a header: {excerpt(top.text)}", "header = false")
+            return 1
+        if self._file.choices.skip is None and (first := _after_title(self.head)):
+            remark = f"{excerpt(top.text)} may be a title, but was read as items"
+            self._file.note(remark, f"skip = {first.line - 1}")
+        return 0
+
+    def _has_key(self, names: list[str], rows: list[Row]) -> bool:
+        if self._file.choices.key is not None:
+            return self._file.choices.key
+        if len(names) > 1 and KEY_NAME.fullmatch(names[0]):
+            return True
+        if _looks_keyed(rows):
+            self._file.note("the first cells never repeat, but were read as items", "key = true")
+        return False
+
+    def _named(self, cells: list[str]) -> list[str]:
         names = self.item_names
         return (
             [names.get(cell, cell) for cell in cells if cell] if names else [*filter(None, cells)]
@@ -75,28 +90,42 @@ class Lists:
         yield from remaining
 
 
+def note_lookalikes(file: File, rows: str, item: str) -> None:
+    """Milk and milk. stay two items, which their user may not expect."""
+    plain = rf"regexp_replace(lower(nfc_normalize({item})), '\pZ|\.$', '', 'g')"
+    pairs = file.engine.rows(f"""
+        SELECT min({item}), max({item}) FROM (SELECT DISTINCT {item} FROM ({rows}))
+        WHERE length({item}) > 2 GROUP BY {plain}
+        HAVING count(DISTINCT nfc_normalize({item})) > 1 ORDER BY 1 ASC LIMIT 1
+    """)
+    for one, other in pairs:
+        file.note(f"items such as {excerpt(one)} and {excerpt(other)} look alike, but stay apart")
+
+
 def _is_header(top: Row, below: list[Row]) -> bool:
     """Its cells are named for keys and items or are numbered, and none of them is an item."""
-    if not below or set(top.filled) & {cell for row in below for cell in row.cells}:
-        return False
     first, *others = top.cells
-    names = [cell for cell in others if cell]
-    if not others or not (KEY_NAME.fullmatch(first) or _LIST_NAME.fullmatch(first)):
-        names = top.filled
-    if len(names) == 1 and (_LIST_NAME.fullmatch(names[0]) or _ITEM_NAME.fullmatch(names[0])):
-        return True
-    numbered = [found for name in names if (found := _NUMBERED.fullmatch(name))]
-    if len(numbered) < max(2, len(names)) or len(top.cells) < max(len(row.cells) for row in below):
+    start = int(any(others) and bool(KEY_NAME.fullmatch(first) or _LIST_NAME.fullmatch(first)))
+    names = [cell for cell in top.cells[start:] if cell]
+    items = {cell for row in below for cell in row.cells[start:]}
+    if not below or items.intersection(names):
         return False
-    stems, numbers = {found[1] for found in numbered}, [int(found[2]) for found in numbered]
+    if len(names) == 1:
+        return bool(_LIST_NAME.fullmatch(names[0]) or _ITEM_NAME.fullmatch(names[0]))
+    if len(top.cells) < max(len(row.cells) for row in below):
+        return False
+    stem = names[0][:-1]
+    countings = ([f"{stem}{n + base}" for n in range(len(names))] for base in (0, 1))
     # Items are numbered too, but not just in the first row.
-    is_unlike = not any(
-        (found := _NUMBERED.fullmatch(cell)) and found[1] in stems
-        for row in below
-        for cell in row.filled[1:]
-    )
-    is_counting = numbers in ([*range(start, start + len(numbers))] for start in (0, 1))
-    return len(stems) == 1 and is_counting and is_unlike
+    return names in countings and not any(item.removeprefix(stem).isdecimal() for item in items)
+
+
+def _after_title(rows: list[Row]) -> Row | None:
+    """The row after an early empty one, if nothing above that comes again."""
+    gap = next((n for n, row in enumerate(rows[: _ENOUGH_ROWS + 1]) if n and row.follows_gap), 0)
+    above = {cell for row in rows[:gap] for cell in row.filled}
+    is_apart = above and not any(above.intersection(row.cells) for row in rows[gap:])
+    return rows[gap] if is_apart else None
 
 
 def _looks_keyed(rows: list[Row]) -> bool:

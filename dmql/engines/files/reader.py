@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import fields
+from os.path import expanduser
 from pathlib import Path
 
 from dmql.engines.duckdb_engine import Engine
@@ -41,7 +42,8 @@ def scan_sql(
     What it assumes or leaves out is added to the notices.
     """
     try:
-        file = File(path, Path(path).expanduser().absolute(), choices, engine, notices)
+        # Path.expanduser refuses a name that only starts with ~.
+        file = File(path, Path(expanduser(path)).absolute(), choices, engine, notices)  # noqa: PTH111
         if not file.path.is_file():
             raise missing_file(path)
         # A connection that may not read files must not get at them through Python either.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from dmql.engines.files.file import File, advice, excerpt
 from dmql.engines.files.grid import Row
-from dmql.engines.files.lists import Lists
+from dmql.engines.files.lists import Lists, note_lookalikes
 from dmql.engines.files.typed import labels
 
 Event = tuple[str | int, str | int, str]
@@ -20,6 +20,7 @@ def sequences_sql(file: File, lists: Lists) -> str:
     events = {"lists": _listed, "spmf": _spmf, "spade": _spade}[layout](file, lists)
     rows = file.spool(events, 3)
     values = labels(file, rows, {"sequence": "c0", "item": "c2"})
+    note_lookalikes(file, rows, "c2")
     return (
         f"SELECT {values['sequence']} AS sequence, c1::BIGINT AS position, "
         f"{values['item']} AS item FROM ({rows})"

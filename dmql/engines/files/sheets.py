@@ -44,8 +44,8 @@ class Sheet:
         places = range(self._width)
         names = [f"{letter}{place}" for letter in "tn" for place in places]
         both = self._engine.expose(pa.Table.from_arrays(texts.columns + numbers.columns, names))
-        [latest] = self._engine.rows(f"SELECT {', '.join(map(_latest_time, places))} FROM {both}")
-        cells = (_cell(place, latest[place]) for place in places)
+        checks = ", ".join(map(_holds_durations, places))
+        cells = map(_cell, places, self._engine.rows(f"SELECT {checks} FROM {both}")[0])
         is_filled = f"trim(concat({', '.join(f't{place}' for place in places)})) <> ''"
         return self._engine.query(f"""
             SELECT line, line > lag(line, 1, 0) OVER (ORDER BY line ASC) + 1 AS follows_gap,
@@ -76,7 +76,7 @@ def _load(file: File) -> tuple[pa.Table, pa.Table]:
 
 
 def _chosen(file: File, book: fastexcel.ExcelReader) -> fastexcel.ExcelSheet:
-    """The one that is asked for, or else the first that is shown and holds something."""
+    """The one that is asked for, or else the first that is shown and is more than a note."""
     names, wanted = book.sheet_names, file.choices.sheet
     if isinstance(wanted, int) and str(wanted) not in names:
         if wanted > len(names):
@@ -86,34 +86,41 @@ def _chosen(file: File, book: fastexcel.ExcelReader) -> fastexcel.ExcelSheet:
         names = [name for name in names if name.lower() == str(wanted).lower()]
         if not names:
             raise unknown(f"sheet of {file.name}", str(wanted), book.sheet_names, None)
-    for name in names:
-        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+    loaded = (
+        book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names
+    )
+    chosen = None
+    for sheet in loaded:
         if sheet.width and (wanted is not None or sheet.visible == "visible"):
-            if others := [other for other in names if other != name]:
-                remark = f"the sheet {name} was read, and not {', '.join(others)}"
-                file.note(remark, "sheet = a name or a number")
-            return sheet
-    raise Error(f"{file.name} has nothing in {', '.join(names)}.")
+            if sheet.width > 1 and sheet.height > 1:
+                chosen = sheet
+                break
+            chosen = chosen or sheet
+    if chosen is None:
+        raise Error(f"{file.name} has nothing in {', '.join(names)}.")
+    if others := [name for name in names if name != chosen.name]:
+        remark = f"the sheet {chosen.name} was read, and not {', '.join(others)}"
+        file.note(remark, "sheet = a name or a number")
+    return chosen
 
 
 def _is_time(place: int) -> str:
     return f"t{place} LIKE '____-__-__ __:__:__%'"
 
 
-def _latest_time(place: int) -> str:
-    return f"max(t{place}) FILTER ({_is_time(place)})"
+def _holds_durations(place: int) -> str:
+    first, last = (f"{end}(t{place}) FILTER ({_is_time(place)})" for end in ("min", "max"))
+    return f"starts_with({first}, '{_DAY_ZERO}') AND {last} < '{_AFTER_DURATIONS}'"
 
 
-def _cell(place: int, latest_time: str | None) -> str:
+def _cell(place: int, is_duration: bool | None) -> str:
     text, number = f"t{place}", f"n{place}"
     time = f"regexp_replace({text}, ' 00:00:00$', '')"
-    if latest_time and latest_time < _AFTER_DURATIONS:
+    if is_duration:
         hours = f"date_diff('hour', TIMESTAMP '{_DAY_ZERO}', try_cast({text} AS TIMESTAMP))"
         time = f"printf('%02d', {hours}) || {text}[14:]"
     # Text that looks like a number gives that same number, and so stays as it is.
-    is_cut = (
-        f"try_cast({text} AS DOUBLE) <> {number} OR strlen({text}) > 16 AND contains({text}, '.')"
-    )
+    is_cut = f"try_cast({text} AS DOUBLE) <> {number}"
     is_huge = f"abs({number}) >= 1e18 AND printf('%.0f', {number}) = {text}"
     return (
         f"CASE WHEN {number} IS NULL THEN if({_is_time(place)}, {time}, {text}) "

@@ -7,6 +7,7 @@ others have each value tried against several spellings.
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import NamedTuple
 
 from dmql.engines.duckdb_engine import Engine
@@ -15,6 +16,8 @@ from dmql.sql import literal
 
 TEXT_MARKER = "?"
 """Among words, NA and - may mean something."""
+_MOST_CHECKS = 32
+"""Each takes DuckDB milliseconds to prepare, so the columns of a wide table share them."""
 
 
 class Group(NamedTuple):
@@ -51,7 +54,8 @@ class Column:
     @property
     def example(self) -> str:
         """The value that says most about how the column is written."""
-        return min(self.groups, key=lambda group: (len(group.spellings), group.example)).example
+        groups = [own for own in self.groups if {".", ","} & set(own.example)] or self.groups
+        return min(groups, key=lambda group: (len(group.spellings), group.example)).example
 
 
 def survey(
@@ -60,22 +64,23 @@ def survey(
     """Fills in what the columns hold. `missing` are the markers that the user has named."""
     markers = MARKERS if missing is None else missing
     in_text = {TEXT_MARKER} if missing is None else missing
-    guesses = {}
+    guessed: dict[Spelling | None, list[Column]] = {}
     for column in columns:
         if (guess := _guess(column, markers)) is not None:
-            guesses[column.cell] = guess
-    checks = [
-        f"bool_and({cell} IS NULL OR {_is_as_guessed(cell, guess, in_text)})"
-        for cell, guess in guesses.items()
+            guessed.setdefault(guess[0] if guess else None, []).append(column)
+    size = len(columns) // _MOST_CHECKS + 1
+    batches = [
+        (guess, own[start : start + size])
+        for guess, own in guessed.items()
+        for start in range(0, len(own), size)
     ]
-    verdicts = engine.rows(f"SELECT {', '.join(checks)} FROM ({rows})")[0] if checks else ()
-    confirmed = {cell for cell, holds in zip(guesses, verdicts, strict=True) if holds}
-    for column in columns:
-        if column.cell in confirmed:
-            guess = guesses[column.cell]
-            telling = [value for value in column.sample if not value.isdigit()] or column.sample
-            column.groups = [Group(guess, len(column.sample), telling[0])]
-    if others := [column for column in columns if column.cell not in confirmed]:
+    checks = ", ".join(_holds_throughout(batch, guess, in_text) for guess, batch in batches)
+    verdicts = engine.rows(f"SELECT {checks} FROM ({rows})")[0] if checks else ()
+    for guess_of_batch, batch in compress(batches, verdicts):
+        for column in batch:
+            fitting = [guess_of_batch] if guess_of_batch else []
+            column.groups = [Group(fitting, len(column.sample), column.sample[0])]
+    if others := [column for column in columns if not column.groups]:
         _look_closely(engine, rows, others, markers)
 
 
@@ -101,10 +106,16 @@ def _likely(column: Column, markers: Collection[str]) -> list[Spelling]:
     ]
 
 
-def _is_as_guessed(cell: str, guess: list[Spelling], markers: Collection[str]) -> str:
-    is_plain = guess[0].fits(cell) if guess else f"nfc_normalize(trim({cell})) = {cell}"
-    excluded = [marker for marker in markers if not guess or guess[0].matcher()(marker)]
-    return f"{is_plain} AND NOT {is_among(cell, excluded)}" if excluded else is_plain
+def _holds_throughout(batch: list[Column], guess: Spelling | None, markers: Collection[str]) -> str:
+    """An aggregate: whether every value is spelled so, or with no spelling is tidy text."""
+    cell = batch[0].cell if len(batch) == 1 else "cell"
+    is_plain = guess.fits(cell) if guess else f"nfc_normalize(trim({cell})) = {cell}"
+    excluded = [marker for marker in markers if not guess or guess.matcher()(marker)]
+    holds = f"{cell} IS NULL OR {is_plain} AND NOT {is_among(cell, excluded)}"
+    if len(batch) == 1:
+        return f"bool_and({holds})"
+    cells = ", ".join(column.cell for column in batch)
+    return f"bool_and(NOT list_contains(list_transform([{cells}], lambda cell: {holds}), false))"
 
 
 def _look_closely(
@@ -122,13 +133,14 @@ def _look_closely(
         for spelling, cells in tried.items()
     )
     by_cell = {column.cell: column for column in columns}
+    narrowed = f"SELECT {', '.join(by_cell)} FROM ({rows})"
     summary = engine.rows(f"""
         SELECT name, if(value = '' OR {is_among("value", markers)}, value, NULL) AS marker,
             {" + ".join(flags) or 0} AS fits, count(*), min(value), bool_or(value <> cell),
             bool_or(nfc_normalize(cell) <> cell), bool_or(regexp_full_match(value, '[!,;:]'))
         FROM (
             SELECT name, cell, trim(cell) AS value
-            FROM (UNPIVOT (SELECT {", ".join(by_cell)} FROM ({rows})) ON * INTO NAME name VALUE cell)
+            FROM (UNPIVOT ({narrowed}) ON * INTO NAME name VALUE cell)
         )
         GROUP BY name, marker, fits
     """)

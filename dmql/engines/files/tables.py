@@ -1,21 +1,16 @@
 """Reads the table in a grid."""
 
-import re
 from collections.abc import Sequence
 
 from dmql.engines.files.file import File, excerpt
 from dmql.engines.files.grid import Grid, Row
-from dmql.engines.files.layout import Layout, find_layout
+from dmql.engines.files.layout import TOTAL, Layout, find_layout
 from dmql.engines.files.spellings import FRACTION, Spelling, spellings, written_number
 from dmql.engines.files.survey import Column
 from dmql.engines.files.typed import Typing, trimmed
 from dmql.errors import Error, unknown
 from dmql.sql import literal, named_apart, quote_name
 
-_TOTAL = re.compile(
-    r"((grand |overall )?totals?|sum|totaal|totale|summe|gesamt(summe)?|итого|合[计計]|总计)\W*",
-    re.IGNORECASE,
-)
 _TOTAL_TOLERANCE = 0.001
 """A total is often added up before its terms are rounded."""
 
@@ -77,7 +72,7 @@ def _without_totals(file: File, grid: Grid, layout: Layout) -> tuple[str, list[R
     if file.choices.footer is not None or len(grid.tail) <= body.footer or len(sample) < 2:
         return rows, sample
     last = grid.tail[-1 - body.footer]
-    if not _TOTAL.fullmatch(last.filled[0]):
+    if not TOTAL.fullmatch(last.filled[0]):
         return rows, sample
     if not _adds_up(file, rows, last.cells[: body.width]):
         file.note(

@@ -57,8 +57,8 @@ def _unpacked(file: File) -> Path:
 def _encoding_of(file: File, path: Path) -> str:
     """The detector sees the first stretch that is more than ASCII, however late that comes."""
     with path.open("rb") as stream:
-        telling = next((block for block in _blocks(file, stream) if not block.isascii()), b"")
-        stream.seek(-len(telling) if telling else 0, io.SEEK_CUR if telling else io.SEEK_SET)
+        blocks = enumerate(_blocks(file, stream))
+        stream.seek(_BLOCK * next((number for number, own in blocks if not own.isascii()), 0))
         sample = stream.read(2 * _BLOCK)
     found = chardet.detect(
         sample, include_encodings=_ENCODINGS, compat_names=False, prefer_superset=False

@@ -79,6 +79,8 @@ class Typing:
             return fitting[0]
         example = column.example
         is_number = fitting[0].type in _NUMBERS
+        if is_number and not {".", ","} & set(example):
+            return replace(fitting[0], remark=None)
         usual = self._usual_mark(example) if is_number else self._usual_order(example)
         if len(chosen := usual & rivals.keys()) == 1:
             return rivals[chosen.pop()]
