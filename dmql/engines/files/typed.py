@@ -52,7 +52,9 @@ class Typing:
         if spelling is None:
             return self._with_one_accent(name, column, cell)
         if spelling.remark and not self._is_chosen(spelling):
-            self._remark(name, spelling.remark, "text = (the columns)")
+            is_guess = len(_rivals(column.fitting)) > 1
+            option = "decimal = the mark" if spelling.type in _NUMBERS else "dates = the order"
+            self._remark(name, spelling.remark, option if is_guess else None)
         value = f"({spelling.convert(cell)})::{spelling.type}"
         if spelling.type in _NUMBERS:  # -200 also stands for -200.0.
             for marker in filter(FRACTION.matcher(), self._file.choices.missing or ()):
