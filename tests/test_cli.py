@@ -132,9 +132,9 @@ def test_a_slip_is_explained_and_changes_no_file(run, arguments, message):
 
 
 def test_files_that_cannot_be_opened(run):
-    Path("book.xlsx").write_bytes(b"PK\x03\x04")
+    Path("book.docx").write_bytes(b"PK\x03\x04")
     Path("old.sql").write_bytes("SELECT 'é'".encode("cp1252"))
-    assert "book.xlsx is not a kind of file" in run("book.xlsx").err
+    assert "book.docx is not a kind of file" in run("book.docx").err
     assert "old.sql is not UTF-8" in run("old.sql").err
     assert "-c is not UTF-8" in run("-c", "SELECT '\udce9'").err
 

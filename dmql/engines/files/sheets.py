@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import fastexcel
 import pyarrow as pa
 
-from dmql.engines.files.file import File
+from dmql.engines.files.file import File, advice
 from dmql.engines.files.grid import HEAD_ROWS, TAIL_ROWS, Body, Row
 from dmql.errors import Error, unknown
 
@@ -23,7 +23,9 @@ class Sheet:
         try:
             texts, numbers = _load(file)
         except fastexcel.FastExcelError as error:
-            raise Error(f"Cannot read {file.name}: {str(error).splitlines()[0]}.") from None
+            cause = str(error).splitlines()[0].removeprefix("calamine error: ")
+            hint = f"If it is really text, {advice('format = csv')}"
+            raise Error(f"Cannot read {file.name} as a workbook: {cause}.", hint=hint) from None
         self._width = texts.num_columns
         self._rows = self._engine.expose(self._as_text(texts, numbers))
         self._first_line = (file.choices.skip or 0) + 1
