@@ -66,7 +66,9 @@ def stored_request(entry: Entry, context: Context) -> Request:
     task, method = task_of(entry), method_of(entry)
     options = [*task.options, *(method.options if method else ())]
     settings = Settings(options, statement.clauses.options, task.main_threshold)
-    return Request(statement, source, settings, method=method)
+    return Request(
+        statement, source, settings, find_task(statement.kind, statement.span)[1], method
+    )
 
 
 def task_of(model: Entry) -> Task:
