@@ -121,6 +121,9 @@ class PatternMiner(ABC, Generic[Rows]):
     def thresholds(self) -> dict[str, Any]:
         return {}
 
+    def least_chosen_count(self, baskets: int) -> int:
+        return 2
+
     def constrain(self) -> Constraints:
         return constraints_of(self.request, self.data.vocabulary)
 
@@ -174,8 +177,9 @@ class PatternMiner(ABC, Generic[Rows]):
         if limit and can_descend and (best := self.find_best(search, given or 1, limit)):
             return given or best[0], best[1]
         if given is None:
+            counter, floor = self._counter(search), self.least_chosen_count(support.total)
             given = support.choose(
-                self._counter(search), self._remaining, search.ceiling, is_nested=is_nested
+                counter, self._remaining, search.ceiling, is_nested=is_nested, floor=floor
             )
         return given, self.find(search, given, self.allowance)
 
