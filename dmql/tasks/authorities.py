@@ -10,7 +10,7 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.ranking import best_first
 from dmql.planner.task import Outcome, Request, Task
-from dmql.tasks.links.graph import CLAUSES, OPTIONS, Graph, GraphData, links_behind
+from dmql.tasks.links.graph import CLAUSES, OPTIONS, Graph, GraphData, links_behind, links_between
 from dmql.tasks.models.blas import one_blas_thread
 
 _COLUMNS = ("node", "authority", "hub", "in_links", "out_links")
@@ -103,4 +103,5 @@ TASK = Task(
     miner=HitsMiner,
     example="MINE AUTHORITIES RELATED TO source, target FROM links",
     rows_behind=links_behind,
+    backdrop=links_between,
 )

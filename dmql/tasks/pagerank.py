@@ -10,7 +10,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.options import Option, share
 from dmql.planner.ranking import best_first
 from dmql.planner.task import Outcome, Request, Task
-from dmql.tasks.links.graph import CLAUSES, OPTIONS, GraphData, links_behind
+from dmql.tasks.links.graph import CLAUSES, OPTIONS, GraphData, links_behind, links_between
 
 _COLUMNS = ("node", "score", "in_links", "out_links")
 _ERROR = 1e-9
@@ -78,4 +78,5 @@ TASK = Task(
     miner=PageRanker,
     example="MINE PAGERANK RELATED TO source, target FROM links",
     rows_behind=links_behind,
+    backdrop=links_between,
 )

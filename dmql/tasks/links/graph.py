@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from dmql.catalog.store import Entry
 from dmql.errors import Error, UnknownNameError
 from dmql.kernels.codes import histogram
 from dmql.kernels.links import Inflow
@@ -19,6 +20,7 @@ from dmql.planner.parted import PartedRows
 from dmql.planner.source import Source
 from dmql.planner.task import Request, view_of
 from dmql.planner.weights import analyzed_number, check_weights, numbers_of
+from dmql.tasks.associations.recommend import places_among
 from dmql.tasks.models.options import at_most
 
 CLAUSES = frozenset({"analyze", "classes"})
@@ -34,6 +36,7 @@ OPTIONS = (
     ),
 )
 
+_CHARTED_NODES = 100
 _HOST = r"^(?:[a-z][a-z0-9+.-]*:)?(?://)?(?:[^/?#@]*@)?(?:www\.)?([^/?#:]*)"
 
 
@@ -191,3 +194,13 @@ def links_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
     place = len(details["partition_columns"])
     node = f"(SELECT #{place + 1} FROM {source.context.engine.expose(row)})"
     return " OR ".join(f"list_contains({end}, {node})" for end in details["ends"])
+
+
+def links_between(request: Request, _: Entry, rows: pa.Table) -> pa.Table:
+    """For a chart: the distinct links between the first nodes of a result, by their rows."""
+    data, nodes = GraphData(request), arrays.whole(rows["node"][:_CHARTED_NODES])
+    graph = data.between_sites(data.graph_of(data.rows, []), [])
+    places = places_among(graph.nodes, nodes)
+    own, places = graph.among(places < len(nodes)), places[places < len(nodes)]
+    pairs = np.unique([places[own.sources], places[own.targets]], axis=1)
+    return pa.Table.from_arrays(list(map(arrays.to_arrow, pairs)), ["source", "target"])
