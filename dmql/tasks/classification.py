@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from dmql.planner.method import discover
 from dmql.planner.task import Task
 from dmql.tasks.models.options import BINS, SEED
-from dmql.tasks.supervised import methods, uses
+from dmql.tasks.supervised import uses
 from dmql.tasks.supervised.evaluation import EVALUATE
 from dmql.tasks.supervised.learner import Learner
+from dmql.tasks.supervised.members import classifiers
 
 TASK = Task(
     names=("CLASSIFICATION", "CLASSIFICATION RULES", "CLASSIFIER"),
@@ -16,7 +16,7 @@ TASK = Task(
     options=(BINS, SEED),
     main_threshold=None,
     clauses=frozenset({"analyze", "method"}),
-    methods=discover(methods.__name__, "CLASSIFIER", default="tree"),
+    methods=classifiers(),
     miner=partial(Learner, is_class=True),
     drill=uses.drill,
     apply=uses.APPLY,

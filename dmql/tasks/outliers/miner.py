@@ -20,7 +20,6 @@ from dmql.tasks.models.applying import in_batches
 from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.data import FeatureData, Part
 from dmql.tasks.outliers.model import Detector, Training, Verdict
-from dmql.tasks.outliers.reasons import reasons
 
 COLUMNS = ("score", "reason")
 SCORE = Option("score", number, "The least score of a row in the result.")
@@ -47,12 +46,12 @@ class Scorer:
             scores, causes = _judged(detector, part.rows, explains=is_whole)
             order, texts = _ranked(scores, settings["score"], limit), arrays.strings([])
             if causes:
-                texts = reasons(part.rows, causes, order)
+                texts = detector.reasons(part.rows, causes, order)
             elif len(order):
                 kept = part.rows.take(order)
                 causes = _judged(detector, kept, explains=True).causes
                 assert causes
-                texts = reasons(kept, causes, np.arange(len(kept)))
+                texts = detector.reasons(kept, causes, np.arange(len(kept)))
         thresholds = {"score": float(settings["score"])} if "score" in settings else {}
         why_empty = f"No row reaches {settings.describe('score')}." if thresholds else None
         table = self._table(part, order, scores[order], texts)

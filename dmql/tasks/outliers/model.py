@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from dmql.errors import Error
 from dmql.kernels.matrix import MISSING
@@ -17,7 +18,7 @@ from dmql.tasks.distances.options import EUCLIDEAN, GREAT_CIRCLE, one_of
 from dmql.tasks.distances.space import Space, with_position
 from dmql.tasks.models.data import Part
 from dmql.tasks.models.options import SCALE
-from dmql.tasks.outliers.reasons import Causes
+from dmql.tasks.outliers.reasons import Causes, reasons
 
 MEASURING = (
     SCALE,
@@ -57,6 +58,10 @@ class Detector(ABC):
     def judge(self, rows: Rows, *, explains: bool) -> Verdict:
         """Gives causes only if it explains."""
 
+    def reasons(self, rows: Rows, causes: Causes, order: Array) -> pa.Array:
+        """Those of some rows, in that order."""
+        return reasons(rows, causes, order)
+
 
 @dataclass(frozen=True)
 class Remoteness(Detector):
@@ -92,6 +97,12 @@ def _blame_on_earth(space: Space, rows: Rows, expected: Array) -> Array:
     gaps = (rows.values - expected + 180) % 360 - 180
     gaps[longitude] *= np.cos(np.radians(rows.values[latitude]))
     return np.nan_to_num(gaps**2)
+
+
+def dealt(rows: Rows, count: int, random: "np.random.Generator") -> Rows:
+    """Dealing from shuffled decks gives the rows of a small table equal shares."""
+    decks = [random.permutation(len(rows)) for _ in range(-(-count // len(rows)))]
+    return rows.take(np.concatenate(decks)[:count])
 
 
 def check_numbers(training: Training) -> None:

@@ -14,7 +14,7 @@ from dmql.planner.features.rows import Rows
 from dmql.tasks.distances.words import category_words, extremes, number_words, rounded
 
 _MOST_CAUSES, _LEAST_SHARE = 2, 0.3
-_NO_CAUSE = "nothing unusual"
+NO_CAUSE = "nothing unusual"
 
 
 class Causes(NamedTuple):
@@ -45,7 +45,7 @@ def reasons(rows: Rows, causes: Causes, order: Array) -> pa.Array:
     """Those of some rows, in that order."""
 
     def clauses(rank: int) -> pa.Array:
-        phrases, numbers = ["" if rank else _NO_CAUSE], np.zeros(len(rows), np.int32)
+        phrases, numbers = ["" if rank else NO_CAUSE], np.zeros(len(rows), np.int32)
         for index in np.flatnonzero(np.bincount(causes.features[rank] + 1)[1:]).tolist():
             feature, blamed = rows.features[index], np.flatnonzero(causes.features[rank] == index)
             write = _of_categories if feature.is_category else _of_numbers

@@ -48,6 +48,13 @@ class Training:
             return None
         return replace(self, rows=self.rows.take(rows), target=target, weights=weights, notices=[])
 
+    def take(self, rows: Array) -> tuple["Training", Array]:
+        """Some rows, numbering only their own classes; and those classes. Notices go nowhere."""
+        classes, target = np.unique(self.target[rows], return_inverse=True)
+        weights = None if self.weights is None else self.weights[rows]
+        own = replace(self, rows=self.rows.take(rows), weights=weights, notices=[])
+        return replace(own, target=target.astype(np.int32), class_count=len(classes)), classes
+
     def check_room(self, width: int) -> None:
         """Before all rows are laid out as a matrix."""
         if len(self.rows) * width * 8 > self.memory:

@@ -24,6 +24,7 @@ from dmql.tasks.outliers.model import (
     Remoteness,
     Training,
     Verdict,
+    dealt,
     points_of,
     rows_and_space,
 )
@@ -46,9 +47,7 @@ class Samples(Remoteness):
     @staticmethod
     def of(rows: Rows, space: Space, shape: tuple[int, int], random: Generator) -> "Samples":
         count, size = shape[0], min(shape[1], max(1, len(rows) // _ROWS_A_SAMPLED))
-        # Dealing from shuffled decks gives the rows of a small table equal shares.
-        decks = [random.permutation(len(rows)) for _ in range(-(-count * size // len(rows)))]
-        points = points_of(space, rows.take(np.concatenate(decks)[: count * size]))
+        points = points_of(space, dealt(rows, count * size, random))
         return Samples(space, np.ascontiguousarray(points.T).reshape(count, size, -1))
 
     def measure(self, points: Array, *, explains: bool) -> tuple[Array, Array | None]:

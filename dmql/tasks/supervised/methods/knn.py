@@ -41,7 +41,7 @@ class Neighbours(Model):
         """A search judges its cost by the rows that it is given, and is faster on dense ones."""
         return _CELLS_A_BATCH // (self.k + len(self.matrix.terms) + len(self.votes))
 
-    def _targets_near(self, rows: Rows) -> Array:
+    def targets_near(self, rows: Rows) -> Array:
         """By row, nearest first."""
         queries = kdtree.build(self.matrix.of(rows, by_row=False))
         with searching("knn", "forest"):
@@ -50,11 +50,11 @@ class Neighbours(Model):
     def predict(self, rows: Rows) -> Array:
         if len(self.votes):
             return self.classify(rows)[1]
-        return (self._targets_near(rows) / self.k).sum(axis=1)
+        return (self.targets_near(rows) / self.k).sum(axis=1)
 
     def classify(self, rows: Rows) -> tuple[Array, Array]:
         """Among classes with equal votes, the nearest neighbour's wins."""
-        near, size, numbers = self._targets_near(rows), len(self.votes), np.arange(len(rows))
+        near, size, numbers = self.targets_near(rows), len(self.votes), np.arange(len(rows))
         cells = near + numbers[:, None] * size
         votes = np.bincount(cells.reshape(-1), minlength=len(rows) * size).reshape(-1, size)
         votes = votes * self.votes

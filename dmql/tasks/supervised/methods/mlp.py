@@ -34,10 +34,15 @@ class Network(Model):
     class_count: int
     """Two classes share one output, which is the second one's log odds."""
 
-    def predict(self, rows: Rows) -> Array:
+    def activations(self, rows: Rows) -> Array:
+        """By unit of the last layer before the outputs, and then row."""
         signals = self.matrix.of(rows, by_row=False)
-        for number, layer in enumerate(self.layers):
-            signals = layer[:, 1:] @ (np.tanh(signals) if number else signals) + layer[:, :1]
+        for layer in self.layers[:-1]:
+            signals = np.tanh(layer[:, 1:] @ signals + layer[:, :1])
+        return signals
+
+    def predict(self, rows: Rows) -> Array:
+        signals = self.layers[-1][:, 1:] @ self.activations(rows) + self.layers[-1][:, :1]
         if self.class_count == 2:
             signals = np.vstack([np.zeros(len(rows)), signals])
         return np.ascontiguousarray(softmax(signals).T) if self.class_count else signals[0]

@@ -1,6 +1,7 @@
 """A tree's paths as a list of rules, each cut to the conditions that it needs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,20 +19,37 @@ from dmql.tasks.supervised.trees.shape import columns_with_nulls, paths
 
 def rules_of(tree: Tree, training: Training) -> RuleList:
     """The rules give each training row the tree's class, in whatever order they are tried."""
-    drafts = [own for own in _without_redundant(_shortened(tree, training)) if own.conditions]
+    classes = tree.outputs.argmax(axis=1)
+    rules = [(rule, classes[leaf]) for leaf, rule in written_paths(tree)]
+    listed = simplified(rules, classes[end_nodes(tree, training.rows.values)], training)
+    # With no rule, the tree's leaves all predict alike. Weights may make that the rarer class.
+    listed.classes[-1] = classes[0]
+    weighed = listed.probabilities * (tree.outputs[0] / tree.masses[0])
+    return replace(listed, probabilities=weighed / weighed.sum(axis=1, keepdims=True))
+
+
+def written_paths(tree: Tree) -> Iterator[tuple[int, list[Condition]]]:
+    nullable = columns_with_nulls(tree)
+    for leaf, path in paths(tree):
+        yield leaf, [own.as_written(own.column in nullable) for own in path]
+
+
+def simplified(
+    exclusive: list[tuple[list[Condition], int]], predicted: Array, training: Training
+) -> RuleList:
+    """From rules with their classes, of which each row passes one: `predicted` is its class."""
+    shortened = _shortened(exclusive, predicted, training)
+    drafts = [own for own in _without_redundant(shortened) if own.conditions]
     rules = [draft.conditions for draft in drafts]
     listed = RuleList.of(rules, [draft.prediction for draft in drafts], training)
-    # With no rule, the tree's leaves all predict alike. Weights may make that the rarer class.
-    listed.classes[-1] = tree.outputs[0].argmax()
     sizes = listed.counts[:-1].sum(axis=1)
     confidences = listed.counts[np.arange(len(rules)), listed.classes[:-1]] / sizes
     order = [*np.lexsort((-sizes, -confidences)), len(rules)]
-    weighed = listed.probabilities[order] * (tree.outputs[0] / tree.masses[0])
     return RuleList(
         [listed.rules[place] for place in order],
         listed.classes[order],
         listed.counts[order],
-        weighed / weighed.sum(axis=1, keepdims=True),
+        listed.probabilities[order],
     )
 
 
@@ -41,19 +59,20 @@ class _Draft(NamedTuple):
     rows: Array  # A bit for each that passes.
 
 
-def _shortened(tree: Tree, training: Training) -> list[_Draft]:
-    """From the leaf up, a condition goes if no row of another predicted class then passes."""
-    classes, covered = tree.outputs.argmax(axis=1), coverage(training.rows)
-    predicted, nullable = classes[end_nodes(tree, training.rows.values)], columns_with_nulls(tree)
-    drafts = []
-    for leaf, path in paths(tree):
-        rule = [half for own in path for half in _halves(own.as_written(own.column in nullable))]
-        others = packed(predicted != classes[leaf])
+def _shortened(
+    exclusive: list[tuple[list[Condition], int]], predicted: Array, training: Training
+) -> list[_Draft]:
+    """From the last up, a condition goes if no row of another predicted class then passes."""
+    covered, drafts = coverage(training.rows), []
+    for conditions, prediction in exclusive:
+        check_stop()
+        rule = [half for own in conditions for half in _halves(own)]
+        others = packed(predicted != prediction)
         for condition in rule[::-1]:
             shorter = [own for own in rule if own is not condition]
             rule = rule if (covered(shorter) & others).any() else shorter
         rule = _one_a_column(rule)
-        drafts.append(_Draft(rule, classes[leaf], covered(rule)))
+        drafts.append(_Draft(rule, prediction, covered(rule)))
     return drafts
 
 

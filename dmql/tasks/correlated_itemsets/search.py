@@ -1,0 +1,132 @@
+"""The level-wise search for minimal correlated sets (Brin, Motwani and Silverstein, 1997).
+
+Items are ranked by how evenly they divide the baskets. The least expected count in a set's table
+then falls with its last item's rank and with its length, which bounds the search.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from dmql.errors import Error
+from dmql.kernels.workers import parallel_map, slices
+from dmql.planner.arrays import Array
+from dmql.tasks.dependence.counting import Counter
+
+MOST_TESTED = 20_000_000
+"""Sets of one length."""
+LONGEST = 16
+
+_CELLS_A_PIECE = 1 << 18
+_ROUNDING = 1 + 1e-12
+
+
+class Level(NamedTuple):
+    """Sets of one length, in the order of their ranks."""
+
+    ranks: Array
+    """By set, ascending."""
+    counts: Array
+    subsets: Array
+    """By set and place: the row, a level below, of the set without that place's item."""
+
+    def where(self, flags: Array) -> "Level":
+        return Level(*(own[flags] for own in self))
+
+
+class Tested(NamedTuple):
+    sets: Array
+    """Their items, ascending."""
+    counts: Array
+    expected: Array
+    chi_squared: Array
+
+
+class Search:
+    def __init__(self, counter: Counter, least_count: int, least_expected: float) -> None:
+        self._counter, self._size = counter, counter.pairs.basket_count
+        counts = counter.count(np.arange(len(counter.codes))[:, None])
+        rarer = np.minimum(counts, self._size - counts)
+        order = np.argsort(-rarer, kind="stable")
+        self._items = order[((counts >= least_count) & (rarer > 0))[order]]
+        self._shares, self._rarer = (own[self._items] / self._size for own in (counts, rarer))
+        self._least_share = least_expected / max(self._size, 1) / _ROUNDING
+        ranks = np.arange(len(self._items))[:, None]
+        nothing = np.zeros((1, 0), np.int64)
+        self._levels = [
+            Level(nothing, np.array([self._size]), nothing),
+            Level(ranks, counts[self._items], np.zeros_like(ranks)),
+        ]
+        self.tested = 0
+
+    def run(self, longest: int, bar: Callable[[int, int], float]) -> Iterator[Tested]:
+        """`bar` gives the least chi-squared, from a length and the number of sets to test."""
+        for length in range(2, longest + 1):
+            level = self._candidates(self._levels[-1])
+            if not len(level.ranks):
+                return
+            if length > LONGEST:
+                message = f"There are sets of over {LONGEST} items to test."
+                raise Error(message, hint="Set max_length, or raise expected.")
+            sets = np.sort(self._items[level.ranks], axis=1)
+            level = level._replace(counts=self._counter.count(sets))
+            statistics = self._chi_squared(level)
+            self.tested += len(sets)
+            is_correlated = statistics >= bar(length, len(sets))
+            expected = self._size * self._shares[level.ranks].prod(axis=1)
+            found = (sets, level.counts, expected, statistics)
+            yield Tested(*(own[is_correlated] for own in found))
+            self._levels.append(level.where(~is_correlated))
+
+    def _candidates(self, level: Level) -> Level:
+        """Joins the sets that differ in their last item, if no subset was found correlated."""
+        width, (size, length) = len(self._items), level.ranks.shape
+        keys = level.subsets[:, -1] * width + level.ranks[:, -1]
+        needed = self._least_share / self._rarer[level.ranks].prod(axis=1)
+        stops = keys.searchsorted(
+            level.subsets[:, -1] * width + np.searchsorted(-self._rarer, -needed, "right")
+        )
+        sizes = (stops - np.arange(size) - 1).clip(0)
+        if sizes.sum() > MOST_TESTED:
+            message = f"There are more than {MOST_TESTED:,} sets of {length + 1} items to test."
+            raise Error(message, hint="Raise support or expected, or set max_length.")
+        firsts = np.repeat(np.arange(size), sizes)
+        seconds = np.arange(len(firsts)) - np.repeat(sizes.cumsum() - sizes, sizes) + firsts + 1
+        subsets = [seconds, firsts]
+        if length == 1:
+            is_free = ~self._counter.are_bound(self._items[firsts], self._items[seconds])
+            subsets = [own[is_free] for own in subsets]
+        for place in reversed(range(length - 1)):
+            wanted = level.subsets[subsets[-1], place] * width + level.ranks[subsets[-2], -1]
+            rows = keys.searchsorted(wanted).clip(max=size - 1)
+            is_open = keys[rows] == wanted
+            subsets = [own[is_open] for own in (rows, *subsets)]
+        ranks = np.column_stack([level.ranks[subsets[-1]], level.ranks[subsets[-2], -1]])
+        return Level(ranks, np.zeros(len(ranks), np.int64), np.column_stack(subsets))
+
+    def _chi_squared(self, level: Level) -> Array:
+        def of(piece: slice) -> Array:
+            own = Level(*(column[piece] for column in level))
+            observed, expected = self._cells(own), np.full((1, len(own.ranks)), float(self._size))
+            for shares in self._shares[own.ranks].T:
+                expected = np.vstack([expected * (1 - shares), expected * shares])
+            return ((observed - expected) ** 2 / expected).sum(axis=0)
+
+        size, length = level.ranks.shape
+        return np.concatenate(parallel_map(of, slices(size, max(_CELLS_A_PIECE >> length, 1))))
+
+    def _cells(self, level: Level) -> Array:
+        """By a bit for each place, and then set: the baskets that hold just those of its items."""
+        size, length = level.ranks.shape
+        levels, everything = [*self._levels, level], (1 << length) - 1
+        rows, cells = np.empty((2, everything + 1, size), np.int64)
+        rows[everything], cells[everything] = np.arange(size), level.counts
+        for mask in reversed(range(everything)):
+            place = (~mask & mask + 1).bit_length() - 1  # The first that it lacks.
+            rows[mask] = levels[mask.bit_count() + 1].subsets[rows[mask | 1 << place], place]
+            cells[mask] = levels[mask.bit_count()].counts[rows[mask]]
+        for place in range(length):
+            halves = cells.reshape(-1, 2, size << place)
+            halves[:, 0] -= halves[:, 1]
+        return cells

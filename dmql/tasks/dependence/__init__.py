@@ -1,0 +1,1 @@
+"""What correlated itemsets and negative rules share."""

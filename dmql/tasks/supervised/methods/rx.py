@@ -1,0 +1,82 @@
+"""Rules from a network, by way of its hidden units (RX: Lu, Setiono and Liu, 1995)."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from dmql.kernels.tree_state import Tree
+from dmql.kernels.tree_walk import end_nodes
+from dmql.planner.arrays import Array
+from dmql.planner.features.feature import Feature
+from dmql.planner.features.rows import Rows
+from dmql.planner.method import Method
+from dmql.planner.options import Option, show_share
+from dmql.tasks.models.options import at_most
+from dmql.tasks.supervised.members import Recipe, classify
+from dmql.tasks.supervised.methods import mlp
+from dmql.tasks.supervised.model import WEIGHTS, Training
+from dmql.tasks.supervised.rules.rule_list import COLUMNS, RuleList
+from dmql.tasks.supervised.trees.rules import simplified, written_paths
+from dmql.tasks.supervised.trees.shape import columns_of
+
+_LEAVES_A_CLASS = 2
+_UNIT = Feature("unit", "number", "DOUBLE", {})
+
+
+def _fit(training: Training) -> RuleList:
+    settings, rows = training.settings, training.rows
+    if training.class_count == 1:
+        return RuleList.of([], [], training)
+    units = settings["hidden"] or min(training.class_count + 2, 20)
+    network: mlp.Network = Recipe.of(f"mlp WITH hidden = {units}").fit(training).model
+    outputs, activations = classify(network, rows)[0], network.activations(rows)
+    leaves = _LEAVES_A_CLASS * training.class_count
+    deciding, classes = _tree(Rows([_UNIT] * units, activations), outputs, leaves, training)
+
+    # A unit's levels lie between the cuts that tell the network's classes apart.
+    trees, ends = [], []
+    for unit in columns_of(deciding.nodes):
+        cuts = np.unique(deciding.nodes["cut"][deciding.nodes["column"] == unit])
+        levels = np.searchsorted(cuts, activations[unit])
+        grown, own = _tree(rows, levels, settings["max_leaves"], training)
+        trees.append(dict(written_paths(grown)))
+        ends.append(end_nodes(grown, rows.values))
+        activations[unit] = np.append(cuts, 1)[own[ends[-1]]]
+    predicted = classes[end_nodes(deciding, activations)]
+
+    # Of all the ways to put the units' rules together, only those that some row takes matter.
+    firsts = np.unique(np.array([predicted, *ends]), axis=1, return_index=True)[1]
+    rules = [
+        ([c for own, at in zip(trees, ends, strict=True) for c in own[at[row]]], predicted[row])
+        for row in firsts.tolist()
+    ]
+    listed = simplified(rules, predicted, training)
+    listed.classes[-1] = np.bincount(predicted).argmax()
+    agreement = Fraction(int((listed.classify(rows)[0] == outputs).sum()), len(rows))
+    training.notices.append(f"The rules agree with the network on {show_share(agreement)} of rows.")
+    return listed
+
+
+def _tree(rows: Rows, labels: Array, leaves: int, training: Training) -> tuple[Tree, Array]:
+    """With each node's label."""
+    distinct, target = np.unique(labels, return_inverse=True)
+    own = replace(
+        training, rows=rows, target=target.astype(np.int32), class_count=len(distinct), weights=None
+    )
+    grown: Tree = Recipe.of(f"tree WITH max_leaves = {leaves}").fit(own).model.tree
+    return grown, distinct[grown.outputs.argmax(axis=1)]
+
+
+CLASSIFIER = Method(
+    names=("rx", "network_rules"),
+    summary="Rules that read a small network: from columns to its units' levels, and on to classes.",
+    model=RuleList,
+    fit=_fit,
+    options=(
+        Option("hidden", at_most(100), "The network's hidden units. Else two more than classes."),
+        Option("max_leaves", at_most(1_000), "The most rules to describe one unit.", 24),
+        WEIGHTS,
+    ),
+    columns=COLUMNS,
+)
