@@ -7,14 +7,14 @@ import pyarrow as pa
 
 from dmql.kernels.patterns import Patterns, concatenate, no_patterns
 from dmql.planner import arrays
-from dmql.planner.arrays import Array, to_arrow
+from dmql.planner.arrays import to_arrow
 from dmql.planner.baskets import Baskets
 from dmql.planner.context import counted
 from dmql.planner.options import Option, positive_whole, share
 from dmql.planner.task import Outcome, Request, Task
-from dmql.tasks.correlated_itemsets.search import Search, Tested
+from dmql.tasks.correlated_itemsets.search import Search, Tested, freedom
 from dmql.tasks.dependence.counting import Counter, as_patterns, most_holders, read_baskets
-from dmql.tasks.dependence.tests import SIGNIFICANCE, describe_test, significance_of
+from dmql.tasks.dependence.tests import SIGNIFICANCE, Test
 from dmql.tasks.models.options import positive
 from dmql.tasks.patterns.limits import constraints_of
 from dmql.tasks.patterns.miner import baskets_behind
@@ -23,13 +23,10 @@ from dmql.tasks.patterns.options import SHAPE_OPTIONS
 _COLUMNS = ("items", "length", "count", "support", "expected", "lift", "chi_squared", "p_value")
 
 
-def _freedom(length: Array | int) -> Array | int:
-    return 2**length - length - 1
-
-
 class _Miner:
     def __init__(self, request: Request) -> None:
         self._request, self._settings = request, request.settings
+        self._test = Test(request.settings)
         self.data = read_baskets(request, ["items"])
         self._constraints = constraints_of(request, self.data.vocabulary)
         request.context.engine.note("Test pairs, and then the larger sets of independent items.")
@@ -38,34 +35,18 @@ class _Miner:
         settings, vocabulary = self._settings, self.data.vocabulary
         least = max(settings["count"] or 1, math.ceil((settings["support"] or 0) * len(part)))
         is_common = most_holders(part.pairs, vocabulary) >= max(least, settings["expected"])
-        wanted, is_grouped = is_common & self._constraints.allowed, bool(self._request.source.keys)
-        counter = Counter.of(part.pairs, vocabulary, wanted, is_grouped=is_grouped)
+        wanted = is_common & self._constraints.allowed
+        counter = Counter.of(part.pairs, vocabulary, wanted, self._request.source)
         search = Search(counter, least, settings["expected"])
-        found = [self._wanted(own, counter) for own in search.run(settings["max_length"], self._bar)]
+        levels = search.run(settings["max_length"], self._test.bar)
+        table = self._table([self._wanted(own, counter) for own in levels], counter)
         why_empty = (
-            f"Tested {counted(search.tested, 'set')}, and no such one reaches "
-            f"{describe_test(settings)}."
+            f"Tested {counted(search.tested, 'set')}, and no such one reaches {self._test}."
             if search.tested
             else f"No two items are common enough to test, with expected = {settings['expected']:g}."
         )
-        thresholds = {"expected": settings["expected"]} | {
-            name: float(value)
-            for name, value in (("significance", significance_of(settings)), *self._given)
-            if value is not None
-        }
-        return Outcome(self._table(found, counter), thresholds, why_empty=why_empty)
-
-    @property
-    def _given(self) -> list[tuple[str, float | None]]:
-        return [(name, self._settings[name]) for name in ("support", "count", "p_value")]
-
-    def _bar(self, length: int, tested: int) -> float:
-        """Pairs share half of the significance, triples a quarter, and so on."""
-        from scipy.special import chdtri
-
-        significance, p_value = significance_of(self._settings), self._settings["p_value"]
-        most = 1 if significance is None else significance / 2 ** (length - 1) / tested
-        return float(chdtri(_freedom(length), float(min(most, 1 if p_value is None else p_value))))
+        thresholds = {"count": least, "expected": settings["expected"], **self._test.thresholds}
+        return Outcome(table, thresholds, why_empty=why_empty)
 
     def _wanted(self, found: Tested, counter: Counter) -> Tested:
         kept = np.full(len(found.counts), found.sets.shape[1] >= self._settings["min_length"])
@@ -85,7 +66,8 @@ class _Miner:
         patterns: Patterns = concatenate(no_patterns(), *sets)
         expected, statistics = (np.concatenate([[], *(own[n] for own in found)]) for n in (2, 3))
         lengths = np.diff(patterns.offsets)
-        p_values = chdtrc(_freedom(lengths), statistics)
+        freedoms = np.array([freedom(length) for length in range(patterns.longest() + 1)])
+        p_values = chdtrc(freedoms[lengths], statistics)
         # Rounding lets the items settle the order of statistics that are equal but for it.
         merits = statistics.astype(np.float32), p_values.astype(np.float32)
         order = np.lexsort((-merits[0], merits[1]))[: self._request.kept_rows].astype(np.uint32)

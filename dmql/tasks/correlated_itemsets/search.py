@@ -13,6 +13,7 @@ from dmql.errors import Error
 from dmql.kernels.workers import parallel_map, slices
 from dmql.planner.arrays import Array
 from dmql.tasks.dependence.counting import Counter
+from dmql.tasks.dependence.tests import Bar, likelihood_ratio
 
 MOST_TESTED = 20_000_000
 """Sets of one length."""
@@ -43,6 +44,11 @@ class Tested(NamedTuple):
     chi_squared: Array
 
 
+def freedom(length: int) -> int:
+    """The degrees of freedom of a set's table: its cells, less the total and the items' shares."""
+    return (1 << length) - length - 1
+
+
 class Search:
     def __init__(self, counter: Counter, least_count: int, least_expected: float) -> None:
         self._counter, self._size = counter, counter.pairs.basket_count
@@ -60,8 +66,8 @@ class Search:
         ]
         self.tested = 0
 
-    def run(self, longest: int, bar: Callable[[int, int], float]) -> Iterator[Tested]:
-        """`bar` gives the least chi-squared, from a length and the number of sets to test."""
+    def run(self, longest: int, bar: Callable[[int, int, int], Bar]) -> Iterator[Tested]:
+        """`bar` is by length, the number of sets to test, and their degrees of freedom."""
         for length in range(2, longest + 1):
             level = self._candidates(self._levels[-1])
             if not len(level.ranks):
@@ -71,9 +77,10 @@ class Search:
                 raise Error(message, hint="Set max_length, or raise expected.")
             sets = np.sort(self._items[level.ranks], axis=1)
             level = level._replace(counts=self._counter.count(sets))
-            statistics = self._chi_squared(level)
+            statistics, ratios = self._statistics(level)
             self.tested += len(sets)
-            is_correlated = statistics >= bar(length, len(sets))
+            least = bar(length, len(sets), freedom(length))
+            is_correlated = (statistics >= least.chi_squared) & (ratios >= least.likelihood_ratio)
             expected = self._size * self._shares[level.ranks].prod(axis=1)
             found = (sets, level.counts, expected, statistics)
             yield Tested(*(own[is_correlated] for own in found))
@@ -105,16 +112,19 @@ class Search:
         ranks = np.column_stack([level.ranks[subsets[-1]], level.ranks[subsets[-2], -1]])
         return Level(ranks, np.zeros(len(ranks), np.int64), np.column_stack(subsets))
 
-    def _chi_squared(self, level: Level) -> Array:
+    def _statistics(self, level: Level) -> Array:
+        """Pearson's, and the likelihood ratio."""
+
         def of(piece: slice) -> Array:
             own = Level(*(column[piece] for column in level))
             observed, expected = self._cells(own), np.full((1, len(own.ranks)), float(self._size))
             for shares in self._shares[own.ranks].T:
                 expected = np.vstack([expected * (1 - shares), expected * shares])
-            return ((observed - expected) ** 2 / expected).sum(axis=0)
+            pearson = ((observed - expected) ** 2 / expected).sum(axis=0)
+            return np.array([pearson, likelihood_ratio(observed, expected)])
 
         size, length = level.ranks.shape
-        return np.concatenate(parallel_map(of, slices(size, max(_CELLS_A_PIECE >> length, 1))))
+        return np.hstack(parallel_map(of, slices(size, max(_CELLS_A_PIECE >> length, 1))))
 
     def _cells(self, level: Level) -> Array:
         """By a bit for each place, and then set: the baskets that hold just those of its items."""

@@ -15,6 +15,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.attributes import choose_attributes, listed_attributes, view_of_attributes
 from dmql.planner.baskets import BasketData
 from dmql.planner.measures import is_count
+from dmql.planner.source import Source
 from dmql.planner.task import Request
 from dmql.planner.vocabulary import Speller, Vocabulary
 from dmql.tasks.patterns.stores import HeldStore
@@ -50,20 +51,19 @@ class Counter(NamedTuple):
     """An item's number times the number of items, plus that of its ancestor or descendant."""
 
     @staticmethod
-    def of(pairs: Pairs, vocabulary: Vocabulary, wanted: Array, *, is_grouped: bool) -> "Counter":
+    def of(pairs: Pairs, vocabulary: Vocabulary, wanted: Array, source: Source) -> "Counter":
         """`wanted` flags items by code."""
         codes = np.flatnonzero(wanted)
         items = vocabulary.items.take(arrays.to_arrow(codes))
         ascending = pc.sort_indices(items)
         codes = codes[arrays.to_numpy(ascending)]
         numbers = numbers_of(codes, len(vocabulary))
+        own = pairs._replace(items=numbers[pairs.items])
         owners = np.searchsorted(vocabulary.starts, codes, "right") - 1
-        is_single = np.array([not own.expression.element_type for own in vocabulary.attributes])
-        families = np.where(is_single[owners] & (not is_grouped), ~owners, codes)
+        families = np.where(_are_single(own, owners, vocabulary, source)[owners], ~owners, codes)
         related = numbers[vocabulary.ancestry].astype(np.int64)
         related = related[related.max(axis=1, initial=0) < len(codes)]
         kin = np.concatenate([related @ [len(codes), 1], related @ [1, len(codes)]])
-        own = pairs._replace(items=numbers[pairs.items])
         return Counter(own, codes, items.take(ascending), families, kin)
 
     def count(self, sets: Array) -> Array:
@@ -81,6 +81,21 @@ class Counter(NamedTuple):
 
     def spell(self, patterns: Patterns) -> pa.ChunkedArray:
         return Speller(self.items).chunked(patterns.offsets, patterns.items)
+
+
+def _are_single(pairs: Pairs, owners: Array, vocabulary: Vocabulary, source: Source) -> Array:
+    """By attribute, whether it describes a whole basket, as a customer's plan does an order."""
+    attributes = vocabulary.attributes
+    flags = np.array([not own.expression.element_type for own in attributes])
+    if source.keys and len(attributes) == 1:
+        return flags & False
+    for number in np.flatnonzero(flags).tolist():
+        if source.keys or attributes[number].is_list:
+            is_own = np.append(owners == number, False)[pairs.items]
+            last = np.empty(pairs.basket_count, pairs.items.dtype)
+            last[pairs.baskets[is_own]] = pairs.items[is_own]
+            flags[number] = (last[pairs.baskets[is_own]] == pairs.items[is_own]).all()
+    return flags
 
 
 def most_holders(pairs: Pairs, vocabulary: Vocabulary) -> Array:
