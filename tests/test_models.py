@@ -19,7 +19,7 @@ METHODS = [
     for task in (classification.TASK, prediction.TASK)
     for method in task.methods
 ]
-WITHOUT_SQL = {"knn", "mlp", "rbf"}
+WITHOUT_SQL = {"knn", "mlp", "rbf", "cpar", "pcl", "deeps", "vote", "weighted", "dcs", "acc"}
 
 MIXED = """
 CREATE TABLE everything AS

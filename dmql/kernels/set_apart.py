@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.kernels.jit import Array, inner, kernel
-from dmql.kernels.machine import LANES, count_lane_bits, load_lanes, store_lanes, sum_lanes
+from dmql.kernels.machine import LANES, bit, count_lane_bits, load_lanes, store_lanes, sum_lanes
 from dmql.kernels.workers import check_stop, slices
 
 _WORDS_A_CALL = 1 << 25
@@ -28,24 +28,30 @@ class _Scratch(NamedTuple):
     path: Array
 
 
-def pattern_lengths(pool: Pool, items: Array, samples: int) -> Array:
-    """By row and sample; 0 where it holds a twin of the row. `items` is by row and feature."""
-    return _search(pool, items, samples, 0)[0]
+def pattern_lengths(pool: Pool, items: Array, samples: int, selves: Array | None = None) -> Array:
+    """By row and sample; 0 where it holds a twin of the row. `items` is by row and feature.
+
+    `selves` has, by row, places of the pool to leave out, padded with -1.
+    """
+    return _search(pool, items, samples, 0, selves)[0]
 
 
 def patterns_against_all(pool: Pool, items: Array, longest: int) -> Array:
     """By row, against all samples at once, padded with -1. A longer one is left out."""
-    return _search(pool, items, 1, longest)[1]
+    return _search(pool, items, 1, longest, None)[1]
 
 
-def _search(pool: Pool, items: Array, samples: int, longest: int) -> tuple[Array, Array]:
+def _search(
+    pool: Pool, items: Array, samples: int, longest: int, selves: Array | None
+) -> tuple[Array, Array]:
     lengths = np.zeros((len(items), samples), np.int32)
     paths = np.full((len(items), longest), -1, np.int32)
+    selves = np.zeros((len(items), 0), np.int64) if selves is None else selves
     words, width = len(pool.present), items.shape[1]
     scratch = _Scratch(*np.empty((2, words), np.uint64), np.empty(width, np.int64))
     for piece in slices(len(items), max(_WORDS_A_CALL // (words * width), 1)):
         check_stop()
-        _set_apart(pool, items[piece], scratch, lengths[piece], paths[piece])
+        _set_apart(pool, items[piece], selves[piece], scratch, lengths[piece], paths[piece])
     return lengths, paths
 
 
@@ -98,13 +104,20 @@ def _pattern(pool: Pool, items: Array, scratch: _Scratch, start: int, stop: int)
 
 
 @kernel
-def _set_apart(pool: Pool, items: Array, scratch: _Scratch, lengths: Array, paths: Array) -> None:
+def _set_apart(
+    pool: Pool, items: Array, selves: Array, scratch: _Scratch, lengths: Array, paths: Array
+) -> None:
     words, samples = len(pool.present), lengths.shape[1]
-    step, twins = words // samples, scratch.left
+    step, rivals, twins = words // samples, scratch.rivals, scratch.left
     for row in range(len(items)):
-        is_alone = _narrow(pool, pool.present, items[row], -1, 0, words, twins) <= pool.copies
         for word in range(words):
-            scratch.rivals[word] = pool.present[word] ^ (twins[word] if is_alone else np.uint64(0))
+            rivals[word] = pool.present[word]
+        for place in selves[row]:
+            if place >= 0:
+                rivals[place >> 6] ^= bit(place)
+        if _narrow(pool, rivals, items[row], -1, 0, words, twins) <= pool.copies:
+            for word in range(words):
+                rivals[word] ^= twins[word]
         for sample in range(samples):
             length = _pattern(pool, items[row], scratch, sample * step, (sample + 1) * step)
             lengths[row, sample] = length

@@ -95,10 +95,10 @@ def _gather_kinds(starts: Array, scratch: _Scratch) -> None:
 
 @inner
 def _is_within(kinds: Array, kind: int, other: int) -> bool:
-    for word in range(kinds.shape[1]):
-        if kinds[kind, word] & ~kinds[other, word]:
-            return False
-    return True
+    word = 0
+    while word < kinds.shape[1] and not kinds[kind, word] & ~kinds[other, word]:
+        word += 1
+    return word == kinds.shape[1]
 
 
 @inner

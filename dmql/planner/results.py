@@ -8,12 +8,14 @@ import pyarrow as pa
 
 from dmql.engines.sql_errors import SqlError
 from dmql.errors import Span, unknown
+from dmql.kernels.workers import parallel_map
 from dmql.language import tree
 from dmql.language.quoting import NAME
 from dmql.language.syntax_errors import misspelt_clause
 from dmql.planner import arrays
 from dmql.planner.context import Context
 from dmql.planner.fragments import Fragment
+from dmql.planner.source import Source
 from dmql.sql import named_apart, quote_name
 
 _COLUMN_ORDER = re.compile(rf"(?i){NAME}(\s+(ASC|DESC|NULLS|FIRST|LAST))*")
@@ -22,6 +24,17 @@ _COLUMN_ORDER = re.compile(rf"(?i){NAME}(\s+(ASC|DESC|NULLS|FIRST|LAST))*")
 def led_by(table: pa.Table, names: Iterable[str], columns: list[pa.Array]) -> pa.Table:
     all_names = [*named_apart(names, table.column_names), *table.column_names]
     return pa.Table.from_arrays([*columns, *table.columns], all_names)
+
+
+def beside_source_rows(
+    table: pa.Table, shown: pa.Table, rows: arrays.Array, source: Source
+) -> pa.Table:
+    """The columns of PARTITION BY will lead the result, so they are not repeated."""
+    leading = {partition.name.lower() for partition in source.partitions}
+    kept = [n for n, name in enumerate(shown.column_names) if name.lower() not in leading]
+    shown, places = shown.select(kept), arrays.to_arrow(rows)
+    columns = parallel_map(lambda column: column.take(places), shown.columns)
+    return led_by(table, shown.column_names, columns)
 
 
 def join_partitions(tables: list[pa.Table], names: list[str], values: list[pa.Array]) -> pa.Table:

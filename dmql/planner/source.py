@@ -63,8 +63,7 @@ class Source:
         if self.star:
             self.partitions = [as_member(partition, self) for partition in self.partitions]
         if model:
-            self.partitions = list(map(self.require, model["partitions"]))
-            self.keys = self.keys or self._keys_like(model["keys"])
+            self.follow(model)
         if clauses.having:
             self.conditions.append(self.group_condition(clauses.having, or_keyless=True))
 
@@ -74,6 +73,11 @@ class Source:
         place = Span.of(tables) if isinstance(tables, str) else tables
         test = Span.of(where) if isinstance(where, str) else where
         return Source(place, tree.Clauses(source=place, where=test), context)
+
+    def follow(self, model: dict[str, Any]) -> None:
+        """Groups and partitions the rows as a stored result's own were."""
+        self.partitions = list(map(self.require, model["partitions"]))
+        self.keys = self.keys or self._keys_like(model["keys"])
 
     def _keys_like(self, saved: list[dict[str, Any]]) -> list[Expression]:
         keys = list(filter(None, map(self.restore, saved)))

@@ -33,7 +33,8 @@ _CONFIDENCE, _EXPLORING_CONFIDENCE = Fraction(1, 2), Fraction(1, 10)
 class Standards:
     def __init__(self, request: Request) -> None:
         settings = request.settings
-        is_exploring = not any(name in settings for name in ("support", "count", *MEASURES))
+        thresholds = ("support", "count", "significance", *MEASURES)
+        is_exploring = not any(name in settings for name in thresholds)
         self.is_nonredundant = "NONREDUNDANT" in request.modifiers or is_exploring
         self.bounds = {name: settings[name] for name in MEASURES if name in settings}
         """On the measures besides confidence."""

@@ -71,7 +71,7 @@ def _edge(below: float, first: float, sql_type: str) -> str:
     return shown(roundest(low, high, high) if np.isfinite([below, first]).all() else high)
 
 
-def _information(counts: Array) -> Array:
+def information(counts: Array) -> Array:
     """Each row's entropy in bits, times its total."""
     totals = counts.sum(axis=-1)
     parts = (counts * np.log2(np.maximum(counts, 1))).sum(axis=-1)
@@ -83,13 +83,13 @@ def _cuts(counts: Array, depth: int) -> list[int]:
     if len(counts) < 2 or not depth:
         return []
     below, whole = np.cumsum(counts, axis=0)[:-1], counts.sum(axis=0)
-    left = _information(below) + _information(whole - below)
+    left = information(below) + information(whole - below)
     best, size = int(left.round(9).argmin()), whole.sum()
     sides = np.array([whole, below[best], whole - below[best]])
     kinds = np.count_nonzero(sides, axis=1)
-    entropies = kinds * _information(sides) / sides.sum(axis=1)
+    entropies = kinds * information(sides) / sides.sum(axis=1)
     cost = math.log2(size - 1) + math.log2(3 ** int(kinds[0]) - 2) - entropies @ [1, -1, -1]
-    if _information(whole) - left[best] <= cost:
+    if information(whole) - left[best] <= cost:
         off_centre = np.abs(below.sum(axis=1) / size - 0.5)
         central = np.where(off_centre <= max(off_centre.min(), 0.25), left.round(9), np.inf)
         return [int(central.argmin()) + 1] if depth == _MOST_DEPTH else []

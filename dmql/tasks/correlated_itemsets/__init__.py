@@ -43,7 +43,7 @@ class _Miner:
         why_empty = (
             f"Tested {counted(search.tested, 'set')}, and no such one reaches {self._test}."
             if search.tested
-            else f"No two items are common enough to test, with expected = {settings['expected']:g}."
+            else f"No pair is common enough to test, with expected = {settings['expected']:g}."
         )
         thresholds = {"count": least, "expected": settings["expected"], **self._test.thresholds}
         return Outcome(table, thresholds, why_empty=why_empty)
@@ -52,10 +52,12 @@ class _Miner:
         kept = np.full(len(found.counts), found.sets.shape[1] >= self._settings["min_length"])
         for flags in self._constraints.required:
             kept &= flags[counter.codes][found.sets].any(axis=1)
+        # In a longer set the dependence may lie in other cells, so this one must stand out.
+        margin = 2 * np.sqrt(found.expected) * (found.sets.shape[1] > 2)
         if "NEGATIVELY" in self._request.modifiers:
-            kept &= found.counts < found.expected
+            kept &= found.counts < found.expected - margin
         if "POSITIVELY" in self._request.modifiers:
-            kept &= found.counts > found.expected
+            kept &= found.counts > found.expected + margin
         order = np.flatnonzero(kept)[np.lexsort(found.sets[kept].T[::-1])]
         return Tested(*(own[order] for own in found))
 

@@ -48,7 +48,10 @@ class _Miner:
         longest = min(self._constraints.max_length - 1, self._standards.lengths[0][1])
         held = replace(self._constraints, min_length=1, max_length=max(longest, 1), required=())
         search = itemsets.Search(part.pairs, vocabulary.items, held, None)
-        support, allowance = Support(request, len(part), "basket"), allowance_of(request, vocabulary)
+        support, allowance = (
+            Support(request, len(part), "basket"),
+            allowance_of(request, vocabulary),
+        )
 
         def counts_at(count: int, room: Callable[[int], Allowance]) -> Array:
             return search.run(count, room(1)).patterns.counts
@@ -94,7 +97,10 @@ class _Miner:
         consequents = np.concatenate([np.zeros(0, np.int64), *(own.consequents for own in found)])
         rules = np.concatenate([no_rules(), *(own.counts for own in found)])
         a, b, ab, _ = counts = Counts.of(rules, total)
-        expected, last = a * (total - b) / max(total, 1), antecedents.items[antecedents.offsets[1:] - 1]
+        expected, last = (
+            a * (total - b) / max(total, 1),
+            antecedents.items[antecedents.offsets[1:] - 1],
+        )
         order = np.lexsort((-expected, -MEASURES["conviction"].values(counts)))
         order = order[: self._request.kept_rows].astype(np.uint32)
         speller, left = Speller(self._literals(counter.items)), antecedents.take(order)
@@ -104,7 +110,9 @@ class _Miner:
                 "antecedent": speller.chunked(left.offsets, left.items),
                 "consequent": speller.chunked(right.offsets, right.items),
                 **self._standards.columns(rules[order], total),
-                "absent": counter.items.take(to_arrow(np.maximum(last, consequents)[order] - width)),
+                "absent": counter.items.take(
+                    to_arrow(np.maximum(last, consequents)[order] - width)
+                ),
                 "exceptions": to_arrow((a - ab)[order].astype(np.int64)),
                 "expected": to_arrow(expected[order]),
             }
@@ -123,16 +131,16 @@ class _Miner:
 
 def _rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
     """Those of the baskets that bear the rule out."""
-    absent, holding = arrays.whole(row["absent"]), baskets_behind("items")
+    absent, engine = arrays.whole(row["absent"]), source.context.engine
     texts = [text for side in SIDES for text in row[side][0].as_py()]
     texts.remove(_NOT + absent.cast(pa.string())[0].as_py())
+    held = engine.expose(arrays.table_of({"text": arrays.strings(texts)}))
 
-    def holds(items: pa.Array) -> str:
-        offsets = to_arrow(np.array([0, len(items)], np.int32))
-        listed = arrays.table_of({"items": pa.ListArray.from_arrays(offsets, items)})
-        return holding(source, details, listed)
+    def holds(items: str) -> str:
+        listed = engine.query(f"SELECT list({items}) AS items FROM {held}, {engine.expose(row)}")
+        return baskets_behind("items")(source, details, listed)
 
-    return f"({holds(arrays.strings(texts).cast(absent.type))}) AND ({holds(absent)}) IS NOT TRUE"
+    return f"({holds('cast_to_type(text, absent)')}) AND ({holds('absent')}) IS NOT TRUE"
 
 
 TASK = Task(

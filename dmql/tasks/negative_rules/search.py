@@ -98,7 +98,9 @@ class Search:
         ]
         kept = np.logical_and.reduce(repels)
         lacking = self._levels[0].lacking[0, absent[kept]]
-        yield Rules.of(sets[kept], absent[kept] + width, level.counts[rows[kept]], lacking, both[kept])
+        yield Rules.of(
+            sets[kept], absent[kept] + width, level.counts[rows[kept]], lacking, both[kept]
+        )
 
         for place, kept in enumerate(map(np.flatnonzero, repels)):
             for other in range(length - 1):

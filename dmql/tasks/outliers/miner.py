@@ -8,12 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.kernels.sorting import sort_keys
-from dmql.kernels.workers import parallel_map
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.features.rows import Rows
 from dmql.planner.options import Option, number
-from dmql.planner.results import led_by
+from dmql.planner.results import beside_source_rows
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.distances.space import searching
 from dmql.tasks.models.applying import in_batches
@@ -58,18 +57,13 @@ class Scorer:
         return Outcome(table, thresholds, notices, why_empty, detector)
 
     def _table(self, part: Part, order: Array, scores: Array, texts: pa.Array) -> pa.Table:
-        """The columns of PARTITION BY will lead the result, so they are not repeated."""
         assert part.shown is not None
-        leading = {partition.name.lower() for partition in self._request.source.partitions}
-        kept = [n for n, name in enumerate(part.shown.column_names) if name.lower() not in leading]
-        shown, places = part.shown.select(kept), arrays.to_arrow(order)
-        columns = parallel_map(lambda column: column.take(places), shown.columns)
         if (is_placeless := np.isnan(scores)).any():
             texts = pc.if_else(
                 arrays.to_arrow(is_placeless), arrays.strings(["no position"])[0], texts
             )
         own = {"score": arrays.to_arrow(scores, nulls=is_placeless), "reason": texts}
-        return led_by(arrays.table_of(own), shown.column_names, columns)
+        return beside_source_rows(arrays.table_of(own), part.shown, order, self._request.source)
 
 
 def _judged(detector: Detector, rows: Rows, *, explains: bool) -> Verdict:

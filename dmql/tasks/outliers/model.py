@@ -99,10 +99,9 @@ def _blame_on_earth(space: Space, rows: Rows, expected: Array) -> Array:
     return np.nan_to_num(gaps**2)
 
 
-def dealt(rows: Rows, count: int, random: "np.random.Generator") -> Rows:
+def dealt(size: int, count: int, random: "np.random.Generator") -> Array:
     """Dealing from shuffled decks gives the rows of a small table equal shares."""
-    decks = [random.permutation(len(rows)) for _ in range(-(-count // len(rows)))]
-    return rows.take(np.concatenate(decks)[:count])
+    return np.concatenate([random.permutation(size) for _ in range(-(-count // size))])[:count]
 
 
 def check_numbers(training: Training) -> None:

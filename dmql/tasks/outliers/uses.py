@@ -92,11 +92,13 @@ def _metrics(scores: Array, is_outlier: Array) -> Iterator[Metric]:
     yield Metric("rows", None, len(scores))
 
 
-def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
-    """A group's rows, or else the row itself and its copies."""
+def rows_behind(
+    source: Source, details: dict[str, Any], row: pa.Table, columns: tuple[str, ...] = COLUMNS
+) -> str:
+    """A group's rows, or else the row itself and its copies. `columns` follow the source's."""
     identity = source.keys or source.other_columns()
     leading = {name.lower() for name in details["partition_columns"]}
-    names = named_apart([own.name for own in identity], COLUMNS)
+    names = named_apart([own.name for own in identity], columns)
     values = source.context.engine.expose(row)
     return (
         " AND ".join(

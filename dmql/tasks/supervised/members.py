@@ -57,22 +57,30 @@ class Recipe(NamedTuple):
         assert isinstance(statement, tree.Mine)
         if others or statement.clauses.heads.keys() - {"method", "options"}:
             hint = "Write it as it would follow USING, as in 'knn WITH k = 3'."
-            raise Error("A member is a method, and perhaps its options.", hint=hint)
+            raise Error("This is no method with its options.", hint=hint)
         method = choose_method(classifiers(), statement.clauses)
         assert method
-        if any(option.name == "members" for option in method.options):
-            raise Error(f"{method.name} combines methods itself, so it cannot be a member.")
         recipe = Recipe(text, method, statement.clauses.options)
         if "weights" in recipe.settings(0):
-            raise Error("Classes weigh the same in all members.", hint="Set weights for the whole.")
+            raise Error("Only a whole MINE CLASSIFICATION takes weights.")
         return recipe
+
+    @staticmethod
+    def named(name: tree.Name | tree.Scalar) -> "Recipe":
+        try:
+            return Recipe.of(name.text)
+        except Error as error:  # It would point into a text that the user has not written.
+            raise Error(error.message, name.span, error.hint) from None
+
+    def takes(self, option: str) -> bool:
+        return any(own.name == option for own in self.method.options)
 
     def settings(self, seed: int) -> Settings:
         return Settings([replace(SEED, default=seed), *self.method.options], self.options, None)
 
     def fit(self, training: Training) -> Member:
         """What the method has to say is about a result that is not shown, so it is dropped."""
-        if training.weights is not None and "weights" not in (o.name for o in self.method.options):
+        if training.weights is not None and not self.takes("weights"):
             raise Error(f"The member {self.method.name} takes no weights.")
         settings = self.settings(training.settings["seed"])
         own = replace(training, settings=settings, notices=[], is_shown=False)
@@ -84,22 +92,21 @@ def read_members(name: str, value: tree.Values) -> list[Recipe]:
     if not 2 <= len(recipes) <= MOST_MEMBERS:
         hint = f"Write {name} = (tree, bayes, 'knn WITH k = 3')."
         raise Error(f"{name} takes from 2 to {MOST_MEMBERS} methods.", value.span, hint)
+    for recipe, element in zip(recipes, value.elements, strict=True):
+        if recipe.takes(name):
+            message = f"{recipe.method.name} combines methods itself, so it cannot be a member."
+            raise Error(message, element.span)
     if len({recipe.weight is None for recipe in recipes}) > 1:
         raise Error("Give every member a weight, or none.", value.span)
     return recipes
 
 
 def _recipe(element: tree.Scalar | tree.Labelled) -> Recipe:
-    named = element if isinstance(element, tree.Scalar) else element.attribute
-    try:
-        recipe = Recipe.of(named.text)
-    except Error as error:
-        raise Error(error.message, named.span, error.hint) from None
     if isinstance(element, tree.Scalar):
-        return recipe
+        return Recipe.named(element)
     if (weight := parse_number(element.value.text)) is None or weight <= 0:
         raise Error("A member's weight is a number above 0.", element.value.span)
-    return recipe._replace(weight=float(weight))
+    return Recipe.named(element.attribute)._replace(weight=float(weight))
 
 
 class Trials(NamedTuple):

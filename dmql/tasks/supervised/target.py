@@ -85,9 +85,12 @@ def class_weights(settings: Settings, target: Feature, counts: Array) -> Array |
         if not isinstance(element, tree.Labelled) or weight is None or weight <= 0:
             hint = "Write weights = balanced, or weights = ('yes' = 5, 'no' = 1)."
             raise Error("A weight is a class, =, and a number above 0.", element.span, hint)
-        name = element.attribute
-        label = name.text.lower() if target.type == "BOOLEAN" else name.text
-        if label not in target.categories:
-            raise unknown("class", name.text, target.categories, name.span)
-        weights[target.categories.index(label)] *= float(weight)
+        weights[class_code(target, element.attribute)] *= float(weight)
     return weights * counts.sum() / (weights @ counts)
+
+
+def class_code(target: Feature, name: tree.Scalar) -> int:
+    label = name.text.lower() if target.type == "BOOLEAN" else name.text
+    if label not in target.categories:
+        raise unknown("class", name.text, target.categories, name.span)
+    return target.categories.index(label)

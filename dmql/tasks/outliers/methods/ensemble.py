@@ -47,7 +47,7 @@ class Samples(Remoteness):
     @staticmethod
     def of(rows: Rows, space: Space, shape: tuple[int, int], random: Generator) -> "Samples":
         count, size = shape[0], min(shape[1], max(1, len(rows) // _ROWS_A_SAMPLED))
-        points = points_of(space, dealt(rows, count * size, random))
+        points = points_of(space, rows.take(dealt(len(rows), count * size, random)))
         return Samples(space, np.ascontiguousarray(points.T).reshape(count, size, -1))
 
     def measure(self, points: Array, *, explains: bool) -> tuple[Array, Array | None]:

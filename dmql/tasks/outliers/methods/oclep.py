@@ -11,12 +11,12 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from dmql.kernels.holders import packed
+from dmql.kernels.holders import packed, unpacked
 from dmql.kernels.set_apart import Pool, pattern_lengths, patterns_against_all
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.encoding import encode_rows
-from dmql.planner.features.feature import Feature
+from dmql.planner.features.feature import WHOLE, Feature
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
 from dmql.planner.options import Option, share, show_share
@@ -116,11 +116,20 @@ class ShortPatterns(Detector):
             first += len(own.marks) + 2
         return items
 
+    def _scores(self, items: Array, selves: Array | None = None) -> Array:
+        lengths = pattern_lengths(self._pool, items, self.samples.shape[1], selves)
+        return ((lengths > 0) / np.maximum(lengths, 1)).mean(axis=1) / self.cutoff
+
+    def as_if_new(self, rows: Rows, judged: Array, pooled: Array) -> Array:
+        """The scores of some rows, each left out of the samples, which hold the `pooled` ones."""
+        places = np.flatnonzero(unpacked(self._pool.present, 64 * len(self._pool.present)))
+        selves = np.full((len(rows), self.copies), -1)
+        selves[pooled, np.arange(len(pooled)) // len(rows)] = places
+        return self._scores(self._items(rows.take(judged)), selves[judged])
+
     def judge(self, rows: Rows, *, explains: bool) -> Verdict:
         """Its causes are the items of a pattern."""
-        items = self._items(rows)
-        lengths = pattern_lengths(self._pool, items, self.samples.shape[1])
-        scores = ((lengths > 0) / np.maximum(lengths, 1)).mean(axis=1) / self.cutoff
+        scores = self._scores(items := self._items(rows))
         if not explains:
             return Verdict(scores)
         patterns = patterns_against_all(self._pool, items, _LONGEST_REASON).T
@@ -128,7 +137,7 @@ class ShortPatterns(Detector):
 
     def reasons(self, rows: Rows, causes: Causes, order: Array) -> pa.Array:
         writer, patterns = Writer(rows.features, is_sql=False), causes.features[:, order]
-        phrases = list(map(writer.write, self._conditions))
+        phrases = [_phrase(own, rows.features[own.column], writer) for own in self._conditions]
         # A category that no sample has is named, and not the many that it is not.
         columns = np.array([own.column for own in self._conditions])
         is_new = np.array([own.excluded is not None for own in self._conditions])
@@ -146,15 +155,24 @@ class ShortPatterns(Detector):
         return arrays.strings(texts).take(arrays.to_arrow(numbers))
 
 
+def _phrase(condition: Condition, feature: Feature, writer: Writer) -> str:
+    low, high = condition.low, condition.high
+    is_whole = feature.kind == "date" or WHOLE.fullmatch(feature.type)
+    if is_whole and low is not None and high == low + 1:
+        return f"{feature.text} = {feature.show(low + 1)}"
+    return writer.write(condition)
+
+
 def _fit(training: Training) -> ShortPatterns:
     rows, settings, notices = training
     random = np.random.default_rng(settings["seed"])
     count, size = settings["repeats"], min(settings["sample"], -(-len(rows) // 2))
-    pooled, copies = dealt(rows, count * size, random), -(-count * size // len(rows))
-    likenesses = [Likeness.of(pooled, column) for column in range(len(rows.features))]
-    model = ShortPatterns(likenesses, pooled.values.reshape(-1, count, size), copies, 1.0)
-    judged = rows.take(random.permutation(len(rows))[:_JUDGED_ROWS])
-    scores, rate = model.judge(judged, explains=False).scores, settings["false_alarms"]
+    pooled = dealt(len(rows), count * size, random)
+    sampled, copies = rows.take(pooled), -(-len(pooled) // len(rows))
+    likenesses = [Likeness.of(sampled, column) for column in range(len(rows.features))]
+    model = ShortPatterns(likenesses, sampled.values.reshape(-1, count, size), copies, 1.0)
+    scores = model.as_if_new(rows, random.permutation(len(rows))[:_JUDGED_ROWS], pooled)
+    rate = settings["false_alarms"]
     usual = float(np.quantile(scores, float(1 - rate), method="higher"))
     if usual == 1:
         notices.append(f"Over {show_share(rate)} of the rows stand apart by a single condition.")
@@ -169,6 +187,8 @@ METHOD = Method(
     (
         Option("sample", at_most(4_096), "The rows in a sample, and at most half of all.", 500),
         Option("repeats", at_most(200), "How many samples.", 20),
-        Option("false_alarms", share, "The share of normal rows that may reach 1.", Fraction(1, 100)),
+        Option(
+            "false_alarms", share, "The share of normal rows that may reach 1.", Fraction(1, 100)
+        ),
     ),
 )

@@ -36,7 +36,9 @@ class Record:
     def of(recipes: list[Recipe], training: Training) -> "Record":
         if recipes[0].weight:
             hint = "Remove them, or write USING weighted."
-            raise Error("This method weighs its members itself, so they take no weights.", hint=hint)
+            raise Error(
+                "This method weighs its members itself, so they take no weights.", hint=hint
+            )
         trials, settings = Trials.of(recipes, training), training.settings
         size = len(trials.target)
         matrix = Matrix.for_distances(trials.rows, training.notices, scale=settings["scale"])

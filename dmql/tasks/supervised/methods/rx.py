@@ -70,7 +70,7 @@ def _tree(rows: Rows, labels: Array, leaves: int, training: Training) -> tuple[T
 
 CLASSIFIER = Method(
     names=("rx", "network_rules"),
-    summary="Rules that read a small network: from columns to its units' levels, and on to classes.",
+    summary="Rules from a small network: from columns to its units' levels, and on to classes.",
     model=RuleList,
     fit=_fit,
     options=(

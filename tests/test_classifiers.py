@@ -1,0 +1,229 @@
+"""The classifiers by patterns against their definitions, and those made of other classifiers."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from sklearn.ensemble import VotingClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+
+import dmql
+from dmql.planner.features.feature import Feature
+from dmql.planner.features.matrix import Matrix, Term
+from dmql.planner.features.rows import Rows
+from dmql.tasks.supervised.members import Member
+from dmql.tasks.supervised.methods import deeps
+from dmql.tasks.supervised.methods.knn import Neighbours
+from dmql.tasks.supervised.methods.local_accuracy import Adaptation, Record, Selection
+from tests.oracles import classifiers as oracle
+
+SEEDS = range(3)
+
+
+def register(con, name, rows, labels=None):
+    columns = {f"c{n}": list(own) for n, own in enumerate(zip(*rows, strict=True))}
+    con.register(name, pa.table(columns | ({} if labels is None else {"y": labels})))
+
+
+def noisy_table(con, seed, size=90):
+    """Three classes that follow three of four columns, and every row that there could be."""
+    random = np.random.default_rng(seed)
+    codes = random.integers(3, size=(size, 4))
+    labels = (codes[:, 0] + (codes[:, 1] == codes[:, 2]) + (random.random(size) < 0.1)) % 3
+    letters = np.array(list("abc"))
+    rows, cases = letters[codes].tolist(), letters[np.indices([3] * 4).reshape(4, -1).T].tolist()
+    register(con, "t", rows, labels.tolist())
+    register(con, "cases", cases)
+    return rows, labels.tolist(), cases
+
+
+def mine(con, method):
+    return con.execute(f"MINE CLASSIFICATION AS m ANALYZE y FROM t USING {method}")
+
+
+def rules_in(result):
+    parsed = (
+        frozenset((int(n), value) for n, value in re.findall(r"c(\d) = '(\w)'", " ".join(own)))
+        for own in result["conditions"].to_pylist()
+    )
+    return list(zip(parsed, result["prediction"].to_pylist(), strict=True))
+
+
+def probabilities(con, source="cases"):
+    maps = con.execute(f"APPLY m TO {source}")["probabilities"].to_pylist()
+    return np.array([[chance for _, chance in own] for own in maps])
+
+
+def predictions(con, source="cases"):
+    return con.execute(f"APPLY m TO {source}")["prediction"].to_pylist()
+
+
+def assert_shares(con, scores):
+    scores = np.array(scores)
+    totals = scores.sum(axis=1, keepdims=True)
+    has_score = totals[:, 0] > 0
+    assert has_score.mean() > 0.3
+    expected = scores[has_score] / totals[has_score]
+    assert probabilities(con)[has_score] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_cmar(con, seed):
+    rows, labels, cases = noisy_table(con, seed)
+    result = mine(con, f"cmar WITH support = 3%, coverage = {seed + 1}")
+    kept = oracle.cmar_rules(rows, labels, 3, seed + 1)
+    assert rules_in(result) == list(kept)
+    assert result["weight"].to_pylist() == pytest.approx(list(kept.values()))
+
+    def score(case, label):
+        return sum(
+            w for (rule, own), w in kept.items() if own == label and rule <= oracle.items(case)
+        )
+
+    assert_shares(con, [[score(case, label) for label in range(3)] for case in cases])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_cpar(con, seed):
+    rows, labels, cases = noisy_table(con, seed, 60)
+    found = rules_in(mine(con, "cpar WITH k = 2"))
+    rules = [oracle.cpar_rules(rows, labels, label) for label in range(3)]
+    assert Counter(found) == Counter((rule, n) for n, own in enumerate(rules) for rule in own)
+    scores = [
+        [oracle.cpar_score(case, own, rows, labels, n, 2) for n, own in enumerate(rules)]
+        for case in cases
+    ]
+    assert_shares(con, scores)
+
+
+@pytest.mark.parametrize("k", [1, 3, 100])
+def test_pcl(con, k):
+    rows, labels, cases = noisy_table(con, k, 30)
+    mine(con, f"pcl WITH k = {k}")
+    register(con, "cases", cases := cases[::6])
+    assert_shares(con, [[oracle.pcl_score(c, rows, labels, n, k) for n in range(3)] for c in cases])
+
+
+@pytest.mark.parametrize("width", [5, 33, 70])
+def test_deeps(con, width):
+    """Past 32 columns a mask takes several words. Only the last few columns differ much."""
+    random = np.random.default_rng(width)
+    values = random.integers(26, size=(120, width)).astype(float)
+    values[:, :-5] *= random.random((120, width - 5)) < 0.02
+    values[:2], values[2:][random.random((118, width)) < 0.02] = [[0], [25]], np.nan
+    both = [[None if np.isnan(v) else v for v in row] for row in values.tolist()]
+    rows, cases, labels = both[:80], both[80:], random.integers(3, size=80).tolist()
+    register(con, "t", rows, labels)
+    register(con, "cases", cases)
+    mine(con, "deeps")
+
+    def match(_, a, b):
+        return a == b or (None not in (a, b) and abs(a - b) <= 3)
+
+    assert_shares(
+        con, [[oracle.deeps_score(c, rows, labels, n, match) for n in range(3)] for c in cases]
+    )
+
+
+def test_deeps_refuses_to_take_many_minutes(con, monkeypatch):
+    noisy_table(con, 0)
+    mine(con, "deeps")
+    monkeypatch.setattr(deeps, "MOST_COMPARISONS", 90 * 4 * 80)
+    assert len(predictions(con, "(FROM cases LIMIT 80)")) == 80
+    with pytest.raises(dmql.Error, match="many minutes"):
+        predictions(con)
+
+
+def points(con, label_of, size=600):
+    random = np.random.default_rng(0)
+    rows, cases = random.uniform(-1, 1, (2, size, 2))
+    register(con, "t", rows.tolist(), label_of(rows).tolist())
+    register(con, "cases", cases.tolist())
+    return rows, cases
+
+
+def rings(rows):
+    return (np.hypot(*rows.T) * 2.5).astype(int) % 3
+
+
+def test_votes_and_given_weights_agree_with_scikit_learn(con):
+    rows, cases = points(con, rings)
+    members = "'knn WITH k = 1, scale = false' = 2, 'knn WITH k = 25, scale = false' = 3"
+    peers = [(f"knn{k}", KNeighborsClassifier(k)) for k in (1, 25)] + [("bayes", GaussianNB())]
+    peer = VotingClassifier(peers, voting="soft", weights=[2, 3, 4]).fit(rows, rings(rows))
+    result = mine(con, f"weighted WITH members = ({members}, bayes = 4)")
+    assert result["weight"].to_pylist() == pytest.approx([2 / 9, 3 / 9, 4 / 9])
+    # The peer's variances divide by n, and not n - 1.
+    assert probabilities(con) == pytest.approx(peer.predict_proba(cases), abs=0.01)
+
+
+def test_a_tied_vote_goes_to_the_earlier_member_in_sql_too(con):
+    points(con, rings)
+    members, votes = ("centroid", "bayes", "tree", "one_r"), []
+    for member in members:
+        mine(con, member)
+        votes.append(predictions(con))
+    counted = [Counter(own).most_common() for own in zip(*votes, strict=True)]
+    assert any(own[1:] and own[0][1] == own[1][1] for own in counted)
+    mine(con, f"vote WITH members = ({', '.join(members)})")
+    [sql] = con.execute("EXPORT MODEL m AS SQL")["sql"].to_pylist()
+    expected = [own[0][0] for own in counted]
+    assert predictions(con) == con.execute(f"SELECT {sql} FROM cases")[0].to_pylist() == expected
+
+
+def test_weights_are_learned_from_rows_that_members_have_not_seen(con):
+    """One neighbour is right about every row that it has seen, noise and all."""
+    noise = np.random.default_rng(1).random(600) < 0.2
+    points(con, lambda rows: (rows.sum(axis=1) > 0) ^ noise)
+    memorizer, line = mine(con, "weighted WITH members = ('knn WITH k = 1', logistic)").to_pylist()
+    assert line["weight"] > 0.8
+    assert memorizer["accuracy"] == pytest.approx(0.8**2 + 0.2**2, abs=0.06)
+
+
+def test_dcs_follows_each_member_where_it_is_right(con):
+    def label_of(rows):
+        return np.where(rows[:, 0] < 0, rows[:, 1] > 0, rows[:, 0] > 0.5)
+
+    _, cases = points(con, label_of)
+    accuracies = []
+    for method in ("one_r", "centroid", "dcs WITH members = (one_r, centroid)"):
+        mine(con, method)
+        accuracies.append(np.mean(predictions(con) == label_of(cases)))
+    assert accuracies[2] > max(accuracies[:2]) + 0.03
+
+
+def test_dunhams_examples_4_13_and_4_14():
+    """Of 4 neighbours in one class and 6 in the other, the members get 3 and 4, and 1 and 5."""
+    matrix, values, target = Matrix([Term(0)]), np.zeros((1, 10)), np.repeat([0, 1], [4, 6])
+    is_right = np.array([[1, 1, 1, 0, 1, 1, 1, 1, 0, 0], [1, 0, 0, 0, 1, 1, 1, 1, 1, 0]]) > 0
+    record = Record(Neighbours(matrix, values, np.arange(10), 10, np.zeros(0)), target, is_right)
+    case = Rows([Feature("x", "number", "DOUBLE", {})], np.zeros((1, 1)))
+    always = [Neighbours(matrix, values, np.full(10, own), 1, np.ones(2)) for own in (0, 1)]
+    assert Selection([Member("", "knn", own) for own in always], record).classify(case)[0] == [0]
+    assert np.exp(Adaptation([], record, 2).scores(case)[:, 0]) == pytest.approx([1, 1.5], abs=1e-5)
+
+
+def test_rx_reads_a_planted_rule_out_of_the_network(con):
+    codes = np.random.default_rng(0).integers(3, size=(600, 4))
+    labels = (codes[:, 0] == 0) & (codes[:, 1] == 2) | (codes[:, 2] == 1)
+    register(con, "t", np.array(list("abc"))[codes].tolist(), labels.tolist())
+    result = mine(con, "rx")
+    assert con.notices == ["The rules agree with the network on 100% of rows."]
+    assert predictions(con, "t") == labels.tolist()
+    assert {rule for rule, label in rules_in(result) if label} == {
+        frozenset({(0, "a"), (1, "c")}),
+        frozenset({(2, "b")}),
+    }
+
+
+@pytest.mark.parametrize("method", ["cpar", "deeps", "dcs", "rx"])
+def test_threads_change_nothing(method):
+    results = []
+    for threads in (1, 3):
+        with dmql.connect(threads=threads) as con:
+            points(con, rings)
+            results.append((mine(con, method), con.execute("APPLY m TO cases")))
+    assert all(map(pa.Table.equals, *results))
