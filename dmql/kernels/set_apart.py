@@ -48,7 +48,7 @@ def _search(
     paths = np.full((len(items), longest), -1, np.int32)
     selves = np.zeros((len(items), 0), np.int64) if selves is None else selves
     words, width = len(pool.present), items.shape[1]
-    scratch = _Scratch(*np.empty((2, words), np.uint64), np.empty(width, np.int64))
+    scratch = _Scratch(np.empty(words, np.uint64), np.empty(words, np.uint64), np.empty(width, np.int64))
     for piece in slices(len(items), max(_WORDS_A_CALL // (words * width), 1)):
         check_stop()
         _set_apart(pool, items[piece], selves[piece], scratch, lengths[piece], paths[piece])

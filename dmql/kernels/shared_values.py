@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmql.kernels.jit import Array, inner, kernel
+from dmql.kernels.jit import Array, inner, kernel, signed
 from dmql.kernels.machine import count_bits
 from dmql.kernels.workers import parallel_map, slices
 
@@ -76,7 +76,7 @@ def _gather_kinds(starts: Array, scratch: _Scratch) -> None:
             code = np.uint64(0)
             for word in range(len(masks)):
                 code = (code + masks[word, row]) * _MIXER
-            slot = np.int64(code >> np.uint64(33)) & (len(slots) - 1)
+            slot = signed(code >> np.uint64(33)) & (len(slots) - 1)
             while slots[slot] >= first:
                 differences = 0
                 for word in range(len(masks)):

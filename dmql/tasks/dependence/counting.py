@@ -1,6 +1,6 @@
 """Reads baskets, and counts sets of items in them, whether or not those ever occur."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -39,7 +39,8 @@ def as_patterns(sets: Array) -> Patterns:
     return Patterns(offsets, sets.astype(np.uint32).reshape(-1), np.zeros(size, np.int64))
 
 
-class Counter(NamedTuple):
+@dataclass(frozen=True)
+class Counter:
     """Over some of the vocabulary's items, which it numbers in ascending order."""
 
     pairs: Pairs

@@ -12,6 +12,7 @@ def _column(subject: Subject) -> str:
 
 def _fits(subject: Subject) -> Fit:
     is_plain = subject.has_numbers("count", "support") and not subject.has("other_support")
+    is_plain = is_plain and not subject.has("expected")
     fit = Fit.ALSO if subject.task == "PATHS" else Fit.BEST
     return fit.when(is_plain and subject.has_lists(_column(subject)))
 

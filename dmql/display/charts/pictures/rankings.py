@@ -26,6 +26,9 @@ _RANKINGS = (
     _Ranking("items", ("slope",), "The steepest trends", "trends"),
     _Ranking("items", ("value", "expected"), "Exceptions", "exceptions"),
     _Ranking("items", ("value", "other_value"), "Gradients", "pairs", "other_items"),
+    _Ranking("items", ("count", "expected"), "Baskets that hold correlated items", "itemsets"),
+    _Ranking("changes", ("share",), "Share of rows that a change converts", "sets of changes"),
+    _Ranking("member", ("weight",), "Weight of each member", "members"),
 )
 
 

@@ -25,7 +25,7 @@ def _are_rules(subject: Subject) -> bool:
     )
 
 
-def _spelled(subject: Subject, longest: int = 300) -> Variable:
+def spelled(subject: Subject, longest: int = 300) -> Variable:
     """A long rule keeps its consequent."""
     sides = [subject.text(name).values for name in ("antecedent", "consequent")]
     arrow = "=>" if any("→" in text for side in sides for text in side) else "→"
@@ -48,11 +48,11 @@ def _shaded(lift: Variable) -> Variable:
 
 def _bars(subject: Subject) -> Figure:
     shown = subject.head(MOST_BARS)
-    rules, (support, confidence, lift) = _spelled(shown), _measures(shown)
+    rules, (support, confidence, lift) = spelled(shown), _measures(shown)
     pairs = zip(lift.spelled().values, confidence.spelled().values, strict=True)
     captions = texts("", (f"{own}  ({share})" for own, share in pairs))
     plot = bars(
-        _spelled(shown, _LONGEST), lift, captions=captions, tips=[rules, support, confidence, lift]
+        spelled(shown, _LONGEST), lift, captions=captions, tips=[rules, support, confidence, lift]
     )
     notes = ["Confidence is in brackets.", *first_of(len(shown), len(subject), "rules")]
     return Figure(plot, "Rules by lift", notes)
@@ -65,7 +65,7 @@ def _scatter(subject: Subject) -> Figure:
         drawn = np.random.default_rng(0).choice(len(subject) - _ALWAYS_DRAWN, others, replace=False)
         shown = subject.take(np.append(np.arange(_ALWAYS_DRAWN), _ALWAYS_DRAWN + np.sort(drawn)))
         notes = [f"Drawn are the first {_ALWAYS_DRAWN} and a random {others:,} of the rest."]
-    rules, (support, confidence, lift) = _spelled(shown), _measures(shown)
+    rules, (support, confidence, lift) = spelled(shown), _measures(shown)
     if support.values.min() > 0 and support.values.max() > 20 * support.values.min():
         ticks = [digit / 10**power for power in range(10) for digit in (1, 2, 5)]
         support = support.using(
@@ -87,7 +87,7 @@ def _scatter(subject: Subject) -> Figure:
             plot | {"width": 480},
             support[named],
             confidence[named],
-            _spelled(shown.take(named), _LONGEST),
+            spelled(shown.take(named), _LONGEST),
         )
     notes = [f"The first {len(named)} are named."] * (len(named) < len(subject)) + notes
     return Figure(plot, f"{len(subject):,} rule{'s' * (len(subject) > 1)}", notes)
@@ -119,7 +119,7 @@ def _network(subject: Subject) -> Figure:
         ends,
         sizes=support,
         colours=_shaded(lift).using(legend={"gradientLength": 110}),
-        tips=[padded(_spelled(shown)), support, confidence, lift],
+        tips=[padded(spelled(shown)), support, confidence, lift],
     )
     how = "Each dot is a rule. Arrows lead to it from its antecedent, and on to its consequent."
     return Figure(plot, "Rules between items", [how, *first_of(count, len(subject), "rules")])
@@ -127,7 +127,7 @@ def _network(subject: Subject) -> Figure:
 
 def _fit_of(*, suits_few: bool) -> Callable[[Subject], Fit]:
     def fits(subject: Subject) -> Fit:
-        is_best = (len(subject) <= MOST_BARS) == suits_few
+        is_best = (len(subject) <= MOST_BARS) == suits_few and not subject.has("absent")
         return (Fit.BEST if is_best else Fit.ALSO).when(_are_rules(subject))
 
     return fits
