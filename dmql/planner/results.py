@@ -8,14 +8,12 @@ import pyarrow as pa
 
 from dmql.engines.sql_errors import SqlError
 from dmql.errors import Span, unknown
-from dmql.kernels.workers import parallel_map
 from dmql.language import tree
 from dmql.language.quoting import NAME
 from dmql.language.syntax_errors import misspelt_clause
 from dmql.planner import arrays
 from dmql.planner.context import Context
 from dmql.planner.fragments import Fragment
-from dmql.planner.source import Source
 from dmql.sql import named_apart, quote_name
 
 _COLUMN_ORDER = re.compile(rf"(?i){NAME}(\s+(ASC|DESC|NULLS|FIRST|LAST))*")
@@ -24,17 +22,6 @@ _COLUMN_ORDER = re.compile(rf"(?i){NAME}(\s+(ASC|DESC|NULLS|FIRST|LAST))*")
 def led_by(table: pa.Table, names: Iterable[str], columns: list[pa.Array]) -> pa.Table:
     all_names = [*named_apart(names, table.column_names), *table.column_names]
     return pa.Table.from_arrays([*columns, *table.columns], all_names)
-
-
-def beside_source_rows(
-    table: pa.Table, shown: pa.Table, rows: arrays.Array, source: Source
-) -> pa.Table:
-    """The columns of PARTITION BY will lead the result, so they are not repeated."""
-    leading = {partition.name.lower() for partition in source.partitions}
-    kept = [n for n, name in enumerate(shown.column_names) if name.lower() not in leading]
-    shown, places = shown.select(kept), arrays.to_arrow(rows)
-    columns = parallel_map(lambda column: column.take(places), shown.columns)
-    return led_by(table, shown.column_names, columns)
 
 
 def join_partitions(tables: list[pa.Table], names: list[str], values: list[pa.Array]) -> pa.Table:
@@ -71,7 +58,9 @@ def arrange(
     numbered = table.append_column("_dmql_row", arrays.to_arrow(np.arange(len(table))))
     numbered = numbered.append_column("_dmql_part", arrays.to_arrow(_partition_numbers(tables)))
     columns = ", ".join(map(quote_name, table.column_names))
-    rows = f"SELECT {columns} FROM {context.engine.expose(numbered)}"
+    # A duration would come back as an interval, which Arrow cannot cast.
+    is_taken = any(map(pa.types.is_duration, table.schema.types))
+    rows = f"SELECT {'_dmql_row' if is_taken else columns} FROM {context.engine.expose(numbered)}"
     terms = [_ordering(term, rows, table.column_names, context) for term in clauses.order_by]
     order = f"ORDER BY {', '.join(terms)}, _dmql_row ASC"
     if clauses.limit is None:
@@ -81,7 +70,8 @@ def arrange(
         sql = f"{rows} QUALIFY {place} <= {clauses.limit} {order}"
     else:
         sql = f"{rows} {order} LIMIT {clauses.limit}"
-    return context.engine.read(sql).cast(table.schema)
+    arranged = context.engine.read(sql)
+    return table.take(arranged[0]) if is_taken else arranged.cast(table.schema)
 
 
 def arranged_query(query: str, clauses: tree.Clauses, context: Context) -> str:

@@ -9,12 +9,12 @@ import pyarrow as pa
 from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.context import counted
-from dmql.planner.results import beside_source_rows
+from dmql.planner.results import led_by
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.converters.cases import OPTIONS, Cases, Unwanted
 from dmql.tasks.converters.search import Frontier, try_all
-from dmql.tasks.outliers.uses import rows_behind
+from dmql.tasks.profiling.whole_rows import same_row, without_partitions
 
 _COLUMNS = ("changes", "length", "distance", "probability")
 
@@ -50,7 +50,9 @@ class _Miner:
         changes = cases.changes.spell(sets).take(to_arrow(picks[order], nulls=is_stuck))
         numbers = (to_arrow(own[order], nulls=is_stuck) for own in (lengths, distances, chances))
         own = arrays.table_of(dict(zip(_COLUMNS, (changes, *numbers), strict=True)))
-        table = beside_source_rows(own, cases.shown, part.places[order], self._request.source)
+        shown = without_partitions(cases.shown, self._request.source)
+        shown = shown.take(to_arrow(part.places[order]))
+        table = led_by(own, shown.column_names, shown.columns)
         return Outcome(table, {}, notices, cases.why_empty(part))
 
     def _cheapest(
@@ -71,7 +73,7 @@ class _Miner:
 
 def _rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
     source.keys = list(map(source.require, details["keys"]))
-    return rows_behind(source, details, row, _COLUMNS)
+    return same_row(source, row, _COLUMNS)
 
 
 TASK = Task(

@@ -8,17 +8,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.kernels.sorting import sort_keys
+from dmql.kernels.workers import parallel_map
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.features.rows import Rows
 from dmql.planner.options import Option, number
-from dmql.planner.results import beside_source_rows
+from dmql.planner.results import led_by
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.distances.space import searching
 from dmql.tasks.models.applying import in_batches
 from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.data import FeatureData, Part
 from dmql.tasks.outliers.model import Detector, Training, Verdict
+from dmql.tasks.profiling.whole_rows import without_partitions
 
 COLUMNS = ("score", "reason")
 SCORE = Option("score", number, "The least score of a row in the result.")
@@ -58,12 +60,15 @@ class Scorer:
 
     def _table(self, part: Part, order: Array, scores: Array, texts: pa.Array) -> pa.Table:
         assert part.shown is not None
+        shown = without_partitions(part.shown, self._request.source)
+        places = arrays.to_arrow(order)
+        columns = parallel_map(lambda column: column.take(places), shown.columns)
         if (is_placeless := np.isnan(scores)).any():
             texts = pc.if_else(
                 arrays.to_arrow(is_placeless), arrays.strings(["no position"])[0], texts
             )
         own = {"score": arrays.to_arrow(scores, nulls=is_placeless), "reason": texts}
-        return beside_source_rows(arrays.table_of(own), part.shown, order, self._request.source)
+        return led_by(arrays.table_of(own), shown.column_names, columns)
 
 
 def _judged(detector: Detector, rows: Rows, *, explains: bool) -> Verdict:

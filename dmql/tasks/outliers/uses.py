@@ -18,13 +18,13 @@ from dmql.planner.features.rows import Rows, learn_rows
 from dmql.planner.options import Option, Settings
 from dmql.planner.source import Source
 from dmql.planner.task import Request, Use
-from dmql.sql import named_apart, quote_name
 from dmql.tasks.distances.space import searching
 from dmql.tasks.models.applying import Application
 from dmql.tasks.models.learned import Learned, load
 from dmql.tasks.models.sample import sample_of
 from dmql.tasks.outliers.miner import COLUMNS, SCALABLE
 from dmql.tasks.outliers.model import Detector
+from dmql.tasks.profiling.whole_rows import same_row
 from dmql.tasks.supervised.curves import roc_curve
 from dmql.tasks.supervised.metrics import Metric, metrics_table, roc_area
 
@@ -109,22 +109,9 @@ def usual_rows(request: Request, entry: Entry, _: pa.Table) -> pa.Table:
     return sample.table([(f.name, arrays.to_arrow(own)) for f, own in pairs if f.kind == "number"])
 
 
-def rows_behind(
-    source: Source, details: dict[str, Any], row: pa.Table, columns: tuple[str, ...] = COLUMNS
-) -> str:
-    """A group's rows, or else the row itself and its copies. `columns` follow the source's."""
-    identity = source.keys or source.other_columns()
-    leading = {name.lower() for name in details["partition_columns"]}
-    names = named_apart([own.name for own in identity], columns)
-    values = source.context.engine.expose(row)
-    return (
-        " AND ".join(
-            f"{own.sql} IS NOT DISTINCT FROM (SELECT {quote_name(name)} FROM {values})"
-            for own, name in zip(identity, names, strict=True)
-            if name in row.column_names and name.lower() not in leading
-        )
-        or "true"
-    )
+def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
+    """A group's rows, or else the row itself and its copies."""
+    return same_row(source, row, COLUMNS)
 
 
 APPLY = Use(_apply)

@@ -1,0 +1,142 @@
+"""Reads files that have a list of items on each row: baskets and sequences."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+from dmql.engines.files.file import File, excerpt
+from dmql.engines.files.grid import HEAD_ROWS, Grid, Row
+from dmql.errors import Error
+
+KEY_NAME = re.compile(
+    r"|(.*[\W_])?(id|tid|sid|no|nr|number|key)|(?-i:.*[a-z]I[Dd])"
+    r"|(transaction|basket|order|invoice|receipt|session|sequence|customer|user)(id|no)?",
+    re.IGNORECASE,
+)
+"""Also no name at all, which is what pandas and R give their row numbers."""
+_LIST_NAME = re.compile(r"(item|product|page|event)(s|set|[_ ]?list|\(s\))", re.IGNORECASE)
+_ITEM_NAME = re.compile(r"(item|product|page|event|sku)([_ ]?(name|id))?", re.IGNORECASE)
+_NUMBERED = re.compile(r"\D*\d+")
+_SPMF_NAME = re.compile(r"@ITEM=(-?\d+)=(.*)")
+_ENOUGH_ROWS = 4
+
+
+class Lists:
+    def __init__(self, file: File, grid: Grid) -> None:
+        self._file = file
+        self.item_names: dict[str, str] = {}
+        """By number, as the first lines of an SPMF file can give them."""
+        self._rows = self._after_names(file.interruptibly(grid.rows()), grid.separator or " ")
+        self.head = list(islice(self._rows, HEAD_ROWS))
+        if not self.head:
+            raise Error(f"{file.name} is empty.")
+
+    def rows(self) -> Iterator[Row]:
+        """It can be taken once."""
+        return chain(self.head, self._rows)
+
+    def keyed(self) -> Iterator[tuple[str | int, list[str]]]:
+        """Each row's key, or else its number, and its items."""
+        header = self._header_rows()
+        names = self.head[0].cells if header else []
+        below = self.head[header:]
+        has_key = self._has_key(names, below)
+        # Some exports start each row with its number of items.
+        has_size = bool(names and _LIST_NAME.fullmatch(names[0])) and all(
+            row.cells[0] == str(len(row.filled) - 1) for row in below
+        )
+        is_packed = 0 < len(names) <= 2 and _LIST_NAME.fullmatch(names[-1])
+        for number, row in enumerate(islice(self.rows(), header, None), 1):
+            items = row.cells[has_key or has_size :]
+            if is_packed:
+                items = [item for cell in items for item in _unpacked(cell)]
+            yield row.cells[0] if has_key else number, self._named(items)
+
+    def _header_rows(self) -> int:
+        top, *below = self.head
+        if self._file.choices.header is not None:
+            return self._file.choices.header
+        if _is_header(top, below):
+            self._file.note(f"the first row is a header: {excerpt(top.text)}", "header = false")
+            return 1
+        if self._file.choices.skip is None and (first := _after_title(self.head)):
+            remark = f"{excerpt(top.text)} may be a title, but was read as items"
+            self._file.note(remark, f"skip = {first.line - 1}")
+        return 0
+
+    def _has_key(self, names: list[str], rows: list[Row]) -> bool:
+        if self._file.choices.key is not None:
+            return self._file.choices.key
+        if len(names) > 1 and KEY_NAME.fullmatch(names[0]):
+            return True
+        if _looks_keyed(rows):
+            self._file.note("the first cells never repeat, but were read as items", "key = true")
+        return False
+
+    def _named(self, cells: list[str]) -> list[str]:
+        names = self.item_names
+        return (
+            [names.get(cell, cell) for cell in cells if cell] if names else [*filter(None, cells)]
+        )
+
+    def _after_names(self, rows: Iterable[Row], separator: str) -> Iterator[Row]:
+        remaining = iter(rows)
+        for row in remaining:
+            if name := _SPMF_NAME.fullmatch(separator.join(row.filled)):
+                self.item_names[name[1]] = name[2]
+            elif not row.cells[0].startswith("@CONVERTED_FROM"):
+                yield row
+                break
+        yield from remaining
+
+
+def note_lookalikes(file: File, rows: str, item: str) -> None:
+    """Milk and milk. stay two items, which their user may not expect."""
+    plain = rf"regexp_replace(lower(nfc_normalize({item})), '\pZ|\.$', '', 'g')"
+    pairs = file.engine.rows(f"""
+        SELECT min({item}), max({item}) FROM (SELECT DISTINCT {item} FROM ({rows}))
+        WHERE length({item}) > 2 GROUP BY {plain}
+        HAVING count(DISTINCT nfc_normalize({item})) > 1 ORDER BY 1 ASC LIMIT 1
+    """)
+    for one, other in pairs:
+        file.note(f"items such as {excerpt(one)} and {excerpt(other)} look alike, but stay apart")
+
+
+def _is_header(top: Row, below: list[Row]) -> bool:
+    """Its cells are named for keys and items or are numbered, and none of them is an item."""
+    first, *others = top.cells
+    start = int(any(others) and bool(KEY_NAME.fullmatch(first) or _LIST_NAME.fullmatch(first)))
+    names = [cell for cell in top.cells[start:] if cell]
+    items = {cell for row in below for cell in row.cells[start:]}
+    if not below or items.intersection(names):
+        return False
+    if len(names) == 1:
+        return bool(_LIST_NAME.fullmatch(names[0]) or _ITEM_NAME.fullmatch(names[0]))
+    if len(top.cells) < max(len(row.cells) for row in below):
+        return False
+    stem = names[0][:-1]
+    countings = ([f"{stem}{n + base}" for n in range(len(names))] for base in (0, 1))
+    # Items are numbered too, but not just in the first row.
+    return names in countings and not any(item.removeprefix(stem).isdecimal() for item in items)
+
+
+def _after_title(rows: list[Row]) -> Row | None:
+    """The row after an early empty one, if nothing above that comes again."""
+    gap = next((n for n, row in enumerate(rows[: _ENOUGH_ROWS + 1]) if n and row.follows_gap), 0)
+    above = {cell for row in rows[:gap] for cell in row.filled}
+    is_apart = above and not any(above.intersection(row.cells) for row in rows[gap:])
+    return rows[gap] if is_apart else None
+
+
+def _looks_keyed(rows: list[Row]) -> bool:
+    firsts = {row.cells[0] for row in rows if _NUMBERED.fullmatch(row.cells[0])}
+    items = {cell for row in rows for cell in row.cells[1:]}
+    return len(firsts) == len(rows) >= _ENOUGH_ROWS and bool(items) and not firsts & items
+
+
+def _unpacked(cell: str) -> list[str]:
+    """The items of a cell such as `milk, tea`, `{milk,tea}` or `['milk', 'tea']`."""
+    if cell[:1] + cell[-1:] not in ("[]", "{}"):
+        return [item.strip() for item in cell.split(",")]
+    found = re.findall(r"""\s*(?:'([^']*)'|"([^"]*)"|([^,]+))""", cell[1:-1])
+    return ["".join(forms).strip() for forms in found]
