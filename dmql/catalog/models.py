@@ -89,11 +89,4 @@ class Models:
 
     def _comments(self, name: str) -> set[str | None]:
         """The comment on each table and view that the bare name could mean."""
-        listings = (
-            f"SELECT comment FROM duckdb_{kind}s() "
-            f"WHERE lower({kind}_name) = lower({literal(name)}) "
-            "AND (temporary AND NOT internal "
-            "OR database_name = current_database() AND schema_name = current_schema())"
-            for kind in ("table", "view")
-        )
-        return {comment for (comment,) in self._engine.rows(" UNION ALL ".join(listings))}
+        return {comment for _, comment in self._engine.tables_named(name)}

@@ -19,6 +19,7 @@ from dmql.engines.sql_errors import SqlError
 from dmql.errors import InterruptError
 from dmql.kernels.workers import Meter
 from dmql.language.quoting import path_of
+from dmql.sql import literal
 
 if TYPE_CHECKING:
     from dmql.engines.spark.rows import ClusterRows
@@ -289,6 +290,18 @@ class Engine:
             self._tables = {(schema, table) for schema, table, _ in listed}
             self._tables |= {(table,) for _, table, is_bare in listed if is_bare}
         return tuple(path_of(name) or ()) in self._tables and not self.is_remote(f"FROM {name}")
+
+    def tables_named(self, name: str) -> list[tuple[bool, str | None]]:
+        """Of each local table and view that a bare name could mean: if temporary; its comment."""
+        listings = (
+            f"SELECT temporary, comment FROM duckdb_{kind}s() "
+            f"WHERE lower({kind}_name) = lower({literal(name)}) "
+            "AND (temporary AND NOT internal "
+            "OR database_name = current_database() AND schema_name = current_schema())"
+            for kind in ("table", "view")
+        )
+        with self._running():
+            return self.database.sql(" UNION ALL ".join(listings)).fetchall()
 
     def key_columns(self) -> set[tuple[str, str]]:
         """Each table and column, in lower case, that a constraint declares to be a key."""

@@ -24,6 +24,8 @@ class _Sampled(Table):
 
 
 class SparkWarehouse(Warehouse):
+    is_cluster = True
+
     def __init__(self, name: str, target: Any, stop: Event) -> None:
         super().__init__(name, target, stop)
         self._answers: dict[str, list[tuple[Any, ...]]] = {}

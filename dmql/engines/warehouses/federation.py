@@ -16,7 +16,6 @@ from dmql.engines.chunks import Batches
 from dmql.engines.duckdb_engine import STORED_MARK, Engine
 from dmql.engines.sql_errors import SqlError
 from dmql.engines.warehouses.addresses import is_spark
-from dmql.engines.warehouses.dialects.spark import Spark
 from dmql.engines.warehouses.pushdown.fetches import Fetch
 from dmql.engines.warehouses.pushdown.plan import Plan, Planner
 from dmql.engines.warehouses.pushdown.syntax import Syntax
@@ -147,13 +146,8 @@ class Federation:
         return None if table and not path[1:] and self._is_hidden(path[0]) else table
 
     def _is_hidden(self, name: str) -> bool:
-        listings = (
-            f"SELECT 1 FROM duckdb_{kind}s() WHERE lower({kind}_name) = lower({literal(name)}) "
-            f"AND (temporary AND NOT internal OR comment = {literal(STORED_MARK)} "
-            "AND database_name = current_database() AND schema_name = current_schema())"
-            for kind in ("table", "view")
-        )
-        return bool(self.engine.database.sql(" UNION ALL ".join(listings)).fetchall())
+        namesakes = self.engine.tables_named(name)
+        return any(is_temporary or comment == STORED_MARK for is_temporary, comment in namesakes)
 
     # SQL
 
@@ -213,10 +207,10 @@ class Federation:
         from dmql.engines.spark.remainder import divisible_fetches
 
         own = (plan.fetches[name].warehouse for name in divisible_fetches(plan, self.engine))
-        return next((w.name for w in own if isinstance(w.dialect, Spark)), None)
+        return next((w.name for w in own if w.is_cluster), None)
 
     def _plan_for_spark(self, sql: str, parameters: Any) -> Plan | None:
-        if not any(isinstance(own.dialect, Spark) for own in self.all()):
+        if not any(own.is_cluster for own in self.all()):
             return None
         plans = self._plans(sql, parameters)
         return next((planner.plan() for place, planner in plans if not place.start), None)
@@ -230,7 +224,7 @@ class Federation:
         limit = self.engine.read_settings().memory
         room, held = limit * _SHARE_OF_MEMORY, []
         with closing(fetch.warehouse.batches(fetch.sql, fetch.types)) as arriving:
-            is_cluster = isinstance(fetch.warehouse.dialect, Spark)
+            is_cluster = fetch.warehouse.is_cluster
             batches = self._from_cluster(fetch, arriving, limit) if is_cluster else arriving
             for batch in batches:
                 held.append(batch)

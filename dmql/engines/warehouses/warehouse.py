@@ -55,6 +55,9 @@ class Table:
 
 
 class Warehouse:
+    is_cluster = False
+    """Whether it can run kernels where its rows lie."""
+
     def __init__(self, name: str, target: Any, stop: Event) -> None:
         """`target` is a URI, which is opened when it is first needed, or an open connection."""
         self.name, self._stop = name, stop
