@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from types import TracebackType
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -18,6 +18,9 @@ from dmql.result import Result
 from dmql.session import Session
 from dmql.sql import literal, quote_name
 from dmql.statement_thread import StatementThread
+
+if TYPE_CHECKING:
+    from dmql.catalog.names import Names
 
 Returned = TypeVar("Returned")
 
@@ -38,6 +41,7 @@ class Connection:
         self._session = Session(self._engine)
         self._worker = StatementThread()
         self._keeps_thread = False
+        self._names: tuple[int, Names] | None = None
 
     def execute(self, text: str, params: Parameters | None = None) -> pa.Table:
         """Runs any mix of DMQL and SQL, and returns the last result.
@@ -86,6 +90,23 @@ class Connection:
         with self._engine.scratch_space():
             rows = scan_sql(path, self._engine, self.notices)
             self._engine.write(f"CREATE OR REPLACE TEMP TABLE {quote_name(name)} AS {rows}")
+
+    def names(self) -> "Names":
+        """The tables, columns, models and definitions that there are, as the shell completes them.
+
+        They are read again only once this connection has changed something.
+        """
+        from dmql.catalog.names import read_names
+
+        if self._names is None or self._names[0] != self._engine.writes:
+            self._begin_call()
+            names = self._interruptibly(lambda: read_names(self._engine))
+            self._names = self._engine.writes, names
+        return self._names[1]
+
+    def progress(self) -> float | None:
+        """The share that is done of the running step, if that is known. Call it from any thread."""
+        return self._engine.progress()
 
     def interrupt(self) -> None:
         """Stops the running statement, which raises `InterruptError`. Call it from any thread."""

@@ -69,14 +69,6 @@ def test_table_spells_out_control_characters():
     assert text.splitlines()[::2] == [r"a\tb", r"\u001b[2J\n\u009b\u202e"]
 
 
-def test_long_table_shows_head_and_tail():
-    lines = shown("FROM range(1000) t(n)", max_rows=4).splitlines()
-    assert [line.strip() for line in lines[2:]] == [
-        *["0", "1", "…", "998", "999"],
-        "(1,000 rows; the first and last 2 are shown)",
-    ]
-
-
 def test_rules_read_as_rules():
     rules = """FROM (VALUES (['a', 'b'], ['c'], 2), (['x,y'], ['d', 'e'], 10))
         t(antecedent, consequent, count)"""

@@ -14,19 +14,18 @@ def render(
     form: str,
     *,
     display: str | None = None,
-    max_rows: int | None = None,
     is_raw: bool = False,
 ) -> Iterator[str]:
     """The result in one of `FORMATS`, in pieces.
 
-    `display` (the word after DISPLAY AS) and `max_rows` shape only the format `table`.
+    `display` (the word after DISPLAY AS) shapes only the format `table`.
     With `is_raw`, CSV leaves text that a spreadsheet would run as it is.
     """
     match form:
         case "table" if display == "text":
             return (f"{text}\n" for text in table.column(0).to_pylist())
         case "table":
-            return aligned.text_table(table, display, max_rows)
+            return aligned.text_table(table, display)
         case "csv":
             return records.csv(table, is_raw=is_raw)
         case "json":

@@ -14,18 +14,22 @@ def labels_of(table: pa.Table) -> list[str]:
     return json.loads((table.schema.metadata or {}).get(b"dmql.labels", b"[]"))
 
 
-def crosstab(table: pa.Table) -> pa.Table:
-    """The classes go across, or else the last attribute. With too many, it stays a table."""
-    labels = labels_of(table)
-    across = [
-        name for name in labels if name != "totals" and not pa.types.is_list(table[name].type)
-    ]
+def axes_of(table: pa.Table) -> list[str]:
+    """The labels that could go across."""
+    labels = (name for name in labels_of(table) if name != "totals")
+    return [name for name in labels if not pa.types.is_list(table[name].type)]
+
+
+def crosstab(table: pa.Table, on: str | None = None) -> pa.Table:
+    """By default the classes go across, or else the last attribute. With too many, it stays."""
+    across = axes_of(table)
     if len(across) < 2 or not len(table):
         return table
     from dmql.planner.pivot import pivot
 
     try:
-        return pivot(table, labels, "class" if "d_weight" in table.column_names else across[-1])
+        default = "class" if "d_weight" in table.column_names else across[-1]
+        return pivot(table, labels_of(table), on or default)
     except Error:
         return table
 

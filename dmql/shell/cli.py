@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from dmql import Connection, Error
+from dmql.shell import progress
 from dmql.shell.destinations import FORMATS, destination, format_of
 from dmql.shell.output import Printer, report, tell
 from dmql.shell.targets import Script, Targets, opened, script_text, sort_targets
@@ -136,7 +137,7 @@ def _check_output(output: str, inputs: list[str], scripts: list[Script]) -> None
 
 def _run_script(con: Connection, script: Script, printer: Printer) -> None:
     try:
-        for result in con.results(script.text):
+        for result in progress.results(con, script.text):
             printer.show(result)
     except Error as error:
         if script.path:

@@ -1,7 +1,10 @@
 """Prints results to a stream, and all else to standard error."""
 
 import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
+from textwrap import wrap
 from typing import TextIO
 
 import duckdb
@@ -9,8 +12,12 @@ import duckdb
 from dmql import Error, Result
 from dmql.display import render
 from dmql.display.escape import printable
+from dmql.display.terminal import RED, screen_lines
+from dmql.shell import progress
+from dmql.shell.pager import page
+from dmql.shell.screen import screen_of
 
-_TERMINAL_ROWS = 40
+_MOST_PAGED_ROWS = 100_000
 
 
 @dataclass(slots=True)
@@ -21,28 +28,72 @@ class Printer:
     form: str
     is_raw: bool = False
     results: int = 0
+    pager: list[str] | None = None
+    advice: str = ""
+    """How to see what a terminal has no room for."""
 
     def show(self, result: Result) -> None:
         if result.has_rows:
             self._write(result)
         for notice in result.notices:
-            tell(f"Note: {notice}")
+            width = screen_of(sys.stderr).width if sys.stderr.isatty() else None
+            tell("\n".join(_note_lines(notice, width)) if width else f"Note: {notice}")
+
+    def show_whole(self, result: Result) -> None:
+        """Again, and not fitted to the screen."""
+        if not self.stream.isatty():
+            self._write(result)
+        elif self.pager:
+            page(self._terminal_lines(result, _MOST_PAGED_ROWS), self.pager)
+        else:
+            self.show_lines(self._terminal_lines(result, _MOST_PAGED_ROWS))
+
+    def show_lines(self, lines: Iterable[str]) -> None:
+        """Through the pager, if there is one and they would fill the screen."""
+        rest, height = iter(lines), screen_of(self.stream).height
+        first = list(islice(rest, height))
+        if self.pager and len(first) == height:
+            page(chain(first, rest), self.pager)
+        else:
+            self.stream.writelines(f"{line}\n" for line in chain(first, rest))
+            self.stream.flush()
 
     def _write(self, result: Result) -> None:
-        on_terminal = self.stream.isatty()
         if self.results and self.form != "json":
             self.stream.write("\n")
         self.results += 1
-        max_rows = _TERMINAL_ROWS if on_terminal else None
-        pieces = render(
-            result.table, self.form, display=result.display, max_rows=max_rows, is_raw=self.is_raw
-        )
-        self.stream.writelines(map(printable, pieces) if on_terminal else pieces)
-        self.stream.flush()
+        if self.stream.isatty():
+            self.show_lines(self._terminal_lines(result))
+        else:
+            self.stream.writelines(self._pieces(result))
+            self.stream.flush()
+
+    def _pieces(self, result: Result) -> Iterator[str]:
+        return render(result.table, self.form, display=result.display, is_raw=self.is_raw)
+
+    def _terminal_lines(self, result: Result, rows: int | None = None) -> Iterable[str]:
+        if self.form == "table" and result.display != "text":
+            screen = screen_of(self.stream, "" if rows else self.advice)
+            notes = sum(len(_note_lines(own, screen.width)) for own in result.notices)
+            screen = screen._replace(height=screen.height - notes)
+            return screen_lines(result.table, result.display, screen, rows)
+        pieces = map(printable, self._pieces(result))
+        if self.form == "json":  # Its pieces make one line.
+            return ["".join(pieces).removesuffix("\n")]
+        return (line for piece in pieces for line in piece.removesuffix("\n").split("\n"))
 
 
-def tell(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+def _note_lines(notice: str, width: int) -> list[str]:
+    text = f"Note: {notice}"
+    return wrap(text, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+
+
+def tell(message: str, style: str | None = None) -> None:
+    """On a terminal, the first line gets the style."""
+    first, *rest = printable(message).split("\n", 1)
+    with progress.set_aside():
+        shown = screen_of(sys.stderr).painted(first, style) if style else first
+        print(shown, *rest, sep="\n", file=sys.stderr)
 
 
 def report(failure: BaseException) -> int:
@@ -51,7 +102,7 @@ def report(failure: BaseException) -> int:
         tell("Interrupted.")
         return 130
     if isinstance(failure, Error):
-        tell(f"Error: {failure}")
+        tell(f"Error: {failure}", RED)
     elif isinstance(failure, OSError) and failure.strerror:
         tell(f"Error: {f'{failure.filename}: ' if failure.filename else ''}{failure.strerror}.")
     elif isinstance(failure, MemoryError):

@@ -8,6 +8,7 @@ from pathlib import Path
 from dmql import Connection, Error, connect
 from dmql.connection import WAREHOUSE, is_warehouse
 from dmql.engines.files.names import is_data_file, missing_file, table_name
+from dmql.shell import progress
 from dmql.shell.output import tell
 from dmql.sql import literal, quote_name
 
@@ -95,7 +96,9 @@ def opened(targets: Targets, *, read_only: bool) -> Iterator[Connection]:
             con.execute(f"ATTACH {literal(path)} AS {quote_name(Path(path).stem)}{mode}")
         for path in new:
             tell(f"Note: Created the database {path}.")
-        _load_files(con, targets.tables)
+        progress.enable(con)
+        with progress.shown(con.progress):
+            _load_files(con, targets.tables)
         yield con
 
 
