@@ -26,7 +26,7 @@ from dmql.planner.source import Source
 from dmql.planner.task import COMMON_CLAUSES, Outcome, Request, Task
 from dmql.tasks import find_task, task_named
 
-_DISPLAYS = ("table", "rules", "tree", "crosstab", "chart")
+DISPLAYS = ("table", "rules", "tree", "crosstab", "chart")
 _CHART_WORDS = ("chart", "plot", "diagram", "histogram", "dendrogram", "map", "matrix")
 _NAMED_PARTITIONS = 3
 
@@ -115,11 +115,11 @@ def display_kind(clauses: tree.Clauses) -> str | None:
     if any(word.text.lower().removesuffix("s").endswith(_CHART_WORDS) for word in clauses.display):
         return "chart"
     for word in clauses.display:
-        for kind in _DISPLAYS:
+        for kind in DISPLAYS:
             if word.text.lower().removesuffix("s") == kind.removesuffix("s"):
                 return kind
     if clauses.display:
-        raise unknown("display", clauses.display[0].text, _DISPLAYS, clauses.display[0].span)
+        raise unknown("display", clauses.display[0].text, DISPLAYS, clauses.display[0].span)
     return None
 
 

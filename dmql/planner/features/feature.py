@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.engines.duckdb_engine import Engine
-from dmql.engines.keywords import is_reserved
+from dmql.engines.keywords import spelled
 from dmql.language.quoting import path_of
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
@@ -18,7 +18,7 @@ from dmql.planner.attributes import typed_as
 from dmql.planner.bins import Bins
 from dmql.planner.encoding import encodable
 from dmql.planner.expression import Expression
-from dmql.sql import literal, quote_name
+from dmql.sql import literal
 
 Kind = Literal["number", "date", "timestamp", "duration", "category"]
 
@@ -59,8 +59,7 @@ class Feature:
     ) -> "Feature":
         name, sql_type = expression.name, expression.type
         is_computed = name == " ".join(expression.text.split()) and not path_of(name)
-        is_plain = is_computed or (re.fullmatch(r"[^\W\d]\w*", name) and not is_reserved(name))
-        text = name if is_plain else quote_name(name)
+        text = name if is_computed else spelled(name)
         if isinstance(element, str):
             name, text = f"{name}={element}", f"list_contains({text}, {literal(element)})"
             kind, sql_type = "category", "BOOLEAN"
