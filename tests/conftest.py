@@ -11,6 +11,8 @@ from tests.warehouses.servers import MissingServerError
 # A shell starts background jobs with Ctrl-C ignored, and some tests wait for one.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+os.environ["DMQL_HISTORY"] = ""  # No test writes to the history of whoever runs it.
+
 # The first statement may compile the kernels, so nothing here is judged by its time.
 settings.register_profile(
     "quick",

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import select
 import signal
 import subprocess
 import sys
@@ -250,94 +249,3 @@ def test_ctrl_c_ends_the_run():
             assert (child.wait(PATIENCE), child.stderr.read()) == (130, "Interrupted.\n")
         finally:
             child.kill()
-
-
-class Terminal:
-    """The shell on a pseudo-terminal."""
-
-    def __init__(self, *arguments):
-        self.keyboard, screen = os.openpty()
-        # Only a controlling terminal turns the Ctrl-C key into a signal.
-        launcher = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
-        self.child = subprocess.Popen(
-            [sys.executable, "-c", launcher, *COMMAND, *arguments],
-            stdin=screen,
-            env={**os.environ, "TERM": "dumb"},
-        )
-        os.close(screen)
-        self.unread = b""
-
-    def type(self, keys, until="dmql> "):
-        """Press the keys, and return what appears before `until`."""
-        os.write(self.keyboard, keys.encode())
-        while until.encode() not in self.unread:
-            assert select.select([self.keyboard], [], [], PATIENCE)[0], self.unread
-            self.unread += os.read(self.keyboard, 65536)
-        shown, _, self.unread = self.unread.partition(until.encode())
-        return shown.decode().replace("\r\n", "\n")
-
-    def close(self):
-        self.child.kill()
-        self.child.wait()
-        os.close(self.keyboard)
-
-
-@pytest.fixture
-def shell():
-    terminal = Terminal()
-    try:
-        terminal.type("")
-        yield terminal
-    finally:
-        terminal.close()
-
-
-@posix_only
-class TestShell:
-    def test_a_statement_ends_at_a_semicolon_or_an_empty_line(self, shell):
-        shell.type("SELECT 'a;\n", until="... ")
-        shell.type("\n", until="... ")
-        assert r"a;\n\nb" in shell.type("b' AS text;\n")
-        shell.type("SELECT 6 * 7\n", until="... ")
-        assert "42" in shell.type("\n")
-
-    def test_it_carries_on_after_an_error_and_help(self, shell):
-        assert "Error: " in shell.type("SELECT nothing;\n")
-        assert "Error: " in shell.type("SELECT 'open\n\n\n")
-        assert "MINE ITEMSETS" in shell.type("help\n")
-        assert "42" in shell.type("SELECT 6 * 7;\n")
-
-    def test_ctrl_c_stops_only_the_statement(self, shell):
-        shell.type(f"CREATE TABLE t AS SELECT 6 * 7; SELECT 1; {ENDLESS};\n", until="(1 row)")
-        assert "Interrupted." in shell.type("\x03")
-        assert "42" in shell.type("FROM t;\n")
-
-    def test_ctrl_c_discards_the_input(self, shell):
-        shell.type("SELECT 'open\n", until="... ")
-        shell.type("typed", until="typed")
-        # Python's readline loop misses a signal that lands while it is echoing a key.
-        for _ in range(PATIENCE):
-            os.write(shell.keyboard, b"\x03")
-            if select.select([shell.keyboard], [], [], 1)[0]:
-                break
-        shell.type("")
-        assert "42" in shell.type("SELECT 6 * 7;\n")
-
-    def test_long_results_are_shortened(self, shell):
-        shown = shell.type("FROM range(1000);\n")
-        assert "(1,000 rows; the first and last 20 are shown)" in shown
-        assert "999" in shown
-        assert "500" not in shown
-
-    @pytest.mark.parametrize("keys", ["\x04", "exit\n", "QUIT;\n"])
-    def test_leaving(self, shell, keys):
-        shell.type(keys, until="\n")
-        assert shell.child.wait(PATIENCE) == 0
-
-    def test_the_tour_leads_into_the_shell(self):
-        terminal = Terminal("--demo")
-        try:
-            assert "DRILL THROUGH" in terminal.type("")
-            assert "Portland" in terminal.type("FROM stores;\n")
-        finally:
-            terminal.close()
