@@ -146,24 +146,29 @@ def _search(
                 sums.terms[barred.columns[at]] = _BARRED
         # The heap fills from its end, so that each newcomer only has to sink.
         free = top if top < count else count
-        size = free
-        for column in sums.touched[:count]:
+        size, asked, bar = free, best.asked[row], -np.inf
+        for place in range(count):
+            column = np.uint32(sums.touched[place])
             terms, value = sums.terms[column], sums.values[column]
             if averaging.most:
                 value /= sums.weights[column]
                 sums.weights[column] = 0
             sums.terms[column], sums.values[column] = 0, 0
+            if value < bar and column != asked:
+                continue
             # Sums that differ only by rounding then tie.
             value = np.rint(value * _ROUNDING) / _ROUNDING
             if terms == _BARRED or (terms < averaging.least if averaging.most else value <= 0):
                 continue
-            if column == best.asked[row]:
+            if column == asked:
                 best.answers[row] = value
             if free:
                 free -= 1
                 _sink(best, row, size, free, value, column)
             elif _is_worse(values[0], columns[0], value, column):
                 _sink(best, row, size, 0, value, column)
+            if not free:
+                bar = values[0] - 1 / _ROUNDING
         best.sizes[row] = size - free
         for place in range(free - 1, -1, -1):
             _sink(best, row, size, place, -np.inf, 0)

@@ -43,6 +43,6 @@ def row_numbers(matrix: Sparse) -> Array:
 
 def unit_rows(matrix: Sparse) -> Sparse:
     """Scales each row to length 1, unless it is all 0."""
-    rows = row_numbers(matrix)
-    lengths = np.sqrt(np.bincount(rows, np.square(matrix.data)))
-    return with_values(matrix, matrix.data / np.where(lengths > 0, lengths, 1)[rows])
+    lengths = np.sqrt(with_values(matrix, np.square(matrix.data)) @ np.ones(matrix.shape[1]))
+    divisors = np.where(lengths > 0, lengths, 1).repeat(np.diff(matrix.indptr))
+    return with_values(matrix, matrix.data / divisors)

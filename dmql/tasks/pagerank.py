@@ -11,11 +11,13 @@ from dmql.planner.options import Option, share
 from dmql.planner.ranking import best_first
 from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.links.graph import CLAUSES, OPTIONS, GraphData, links_behind, links_between
+from dmql.tasks.models.blas import one_blas_thread
 
 _COLUMNS = ("node", "score", "in_links", "out_links")
 _ERROR = 1e-9
 """The most by which the scores, all together, may be off."""
 _MOST_DAMPING = 0.999
+_MOVES_A_LEAP = 6
 
 
 class PageRanker:
@@ -29,6 +31,7 @@ class PageRanker:
         self.data = GraphData(request)
         request.context.engine.note("Pass each node's score along its links until all settle.")
 
+    @one_blas_thread()
     def mine(self, part: pa.Table) -> Outcome:
         notices: list[str] = []
         graph = self.data.between_sites(self.data.graph_of(part, notices), notices)
@@ -52,17 +55,35 @@ class PageRanker:
         """Whatever the links do not pass on, as from a node that has none, goes with the jumps."""
         damping = self._damping
         passed = np.divide(damping, totals, out=np.zeros(len(totals)), where=totals > 0)
-        # Each round shrinks the error by the damping at least, which bounds the rounds.
-        most = self._rounds or 1 + int(np.log(_ERROR / 2) / np.log(max(damping, _ERROR)))
-        scores, spare = jumps.copy(), np.empty(len(jumps))
-        for _ in range(most):
-            following = inflow.received(np.multiply(scores, passed, out=spare))
-            following += np.multiply(jumps, max(1 - following.sum(), 0), out=spare)
-            change = np.abs(np.subtract(following, scores, out=spare), out=spare).sum()
+        # Each round shrinks the change by the damping at least, which bounds the rounds.
+        enough = _ERROR * (1 - damping)
+        most = self._rounds or 2 + int(np.log(enough / 2) / np.log(max(damping, _ERROR)))
+        scores, moves = jumps.copy(), np.empty((_MOVES_A_LEAP, len(jumps)))
+        for done in range(most):
+            move = moves[done % _MOVES_A_LEAP]
+            following = inflow.received(np.multiply(scores, passed, out=move))
+            following += np.multiply(jumps, 1 - following.sum(), out=move)
+            change = np.abs(np.subtract(following, scores, out=move), out=scores).sum()
             scores = following
-            if not self._rounds and change * damping <= _ERROR * (1 - damping):
+            if self._rounds:
+                continue
+            if change * damping <= enough:
                 break
-        return scores
+            if done % _MOVES_A_LEAP == _MOVES_A_LEAP - 1:
+                scores -= _leap_back(moves, change)
+        return scores.clip(0)
+
+
+def _leap_back(moves: Array, change: float) -> Array | float:
+    """From the latest scores to the mix of the last few that the next round would move the least.
+
+    This is reduced rank extrapolation. It is 0 if that mix is no better than the latest scores.
+    """
+    products = moves @ moves.T
+    shares = np.linalg.lstsq(products / products.max(), np.ones(len(moves)), rcond=1e-12)[0]
+    if not (total := shares.sum()) or np.abs(shares / total @ moves).sum() >= change:
+        return 0
+    return np.asarray((np.cumsum(shares) - shares) / total @ moves)
 
 
 TASK = Task(

@@ -12,7 +12,7 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.encoding import encode, sort_codes
 from dmql.planner.options import Option
-from dmql.planner.sparse import Sparse, of_lists, unit_rows
+from dmql.planner.sparse import Sparse, kept_values, of_lists, unit_rows
 from dmql.planner.terms import call_sql
 from dmql.tasks.associations.recommend import places_among
 from dmql.tasks.distances.options import one_of
@@ -74,9 +74,8 @@ class Bag(NamedTuple):
         """With a column for each of other terms, in place of its own."""
         places = places_among(self.terms, terms)
         is_known = places < len(terms)
-        counts = self.counts @ of_lists(is_known, places[is_known], len(terms))
-        counts.sum_duplicates()
-        return counts
+        known = kept_values(self.counts, is_known[self.counts.indices])
+        return of_lists(np.diff(known.indptr), places[known.indices], len(terms), known.data)
 
 
 def split(texts: pa.Array, function: str, engine: Engine) -> pa.ChunkedArray:
