@@ -3,7 +3,9 @@
 import csv
 import gzip
 import io
+import sqlite3
 import tempfile
+from contextlib import closing
 from datetime import UTC, date, datetime, time
 from pathlib import Path
 
@@ -157,6 +159,7 @@ def test_rows_that_only_look_like_footers_are_kept(read, text, last):
         ("5.1,a\n4.9,b\n", ["column0", "column1"], 2),
         ("?,2\n4,3\n", ["column0", "column1"], 2),
         ("1,,\n2,3,4\n", ["column0", "column1", "column2"], 2),
+        ("A1,5\n007,6\n", ["column0", "column1"], 2),
         ("a,x\nb,y\n" * 6 + "a,y\nb,x\n" * 3, ["column0", "column1"], 18),
         ("country,2023,2024\nFR,1,2\nDE,3,4\n", ["country", "2023", "2024"], 2),
         (",x,y\na,none,none\nb,1,2\n", ["column0", "x", "y"], 2),
@@ -486,6 +489,20 @@ def test_late_cells_of_a_workbook(read):
     assert "cells with an error such as #DIV/0! are NULL (1 in all)" in read.said
 
 
+@pytest.mark.parametrize("stray", [None, "x"])
+def test_a_far_cell_of_a_workbook_is_refused_only_if_it_holds_something(read, stray):
+    stream = io.BytesIO()
+    with xlsxwriter.Workbook(stream, {"in_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["a", 1])
+        sheet.write("XFD9000", stray, book.add_format({"bold": True}))
+    if stray:
+        with pytest.raises(Error, match="column XFD and row 9,000"):
+            read(stream.getvalue(), name="a.xlsx")
+    else:
+        assert read(stream.getvalue(), name="a.xlsx") == {"a": [1]}
+
+
 def test_sheets(read):
     book = workbook(Empty=[], Notes=[["Read me"]], Data=[["a", "b"], [1, 2]], More=[["c"], [3]])
     assert read(book, name="a.xlsx") == {"a": [1], "b": [2]}
@@ -573,6 +590,16 @@ def test_import_replaces_only_when_told_and_only_if_it_succeeds(con, kind):
     assert con.execute("FROM mine").to_pydict() == {"n": [1]}
     con.execute("IMPORT 'good.csv' AS mine WITH replace = true")
     assert con.execute("FROM mine").to_pydict() == CLEAN
+
+
+def test_import_does_not_take_the_name_of_a_warehouses_table():
+    Path("a.csv").write_bytes(TEXT.encode())
+    with closing(sqlite3.connect("shop.db")) as shop:
+        shop.execute("CREATE TABLE a (n)")
+    with dmql.connect("sqlite:///shop.db") as con:
+        assert con.execute("IMPORT 'a.csv' AS b; FROM b").to_pydict() == CLEAN
+        with pytest.raises(Error, match="table of the warehouse"):
+            con.execute("IMPORT 'a.csv' WITH replace = true")
 
 
 def test_import_joins_a_transaction_and_a_faulty_file_does_not_end_it(con):

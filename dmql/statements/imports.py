@@ -135,6 +135,9 @@ def import_file(statement: tree.Import, context: Context) -> None:
     settings = Settings(declared, statement.clauses.options, None)
     given = {own.name: settings[own.name] for own in fields(Choices) if own.name in settings}
     name = statement.clauses.name or tree.Name(table_name(path.text), path.span)
+    if engine.is_remote(f"FROM {quote_name(name.text)}"):
+        message = f"{name.text} is a table of the warehouse, which IMPORT never replaces."
+        raise Error(message, name.span, "Choose another name.")
     holders = _holders(name.text, context)
     if holders and not settings["replace"]:
         hint = "Choose another name, or add WITH replace = true."

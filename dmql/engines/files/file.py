@@ -63,6 +63,10 @@ class File:
     def error_at(self, line: int, problem: str, hint: str | None = None) -> Error:
         return Error(f"Line {line} of {self.name} {problem}.", hint=hint)
 
+    def empty(self) -> Error:
+        skip = self.choices.skip
+        return Error(f"{self.name} is empty{f' after line {skip}' if skip else ''}.")
+
     def interruptibly(self, parts: Iterable[Each]) -> Iterator[Each]:
         is_stopped = self.engine.stop.is_set
         for part in parts:

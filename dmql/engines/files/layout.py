@@ -8,7 +8,6 @@ from itertools import pairwise
 from dmql.engines.files.file import File, advice, excerpt
 from dmql.engines.files.grid import Body, Grid, Row
 from dmql.engines.files.spellings import MARKERS
-from dmql.errors import Error
 
 TOTAL = re.compile(
     r"((grand |overall )?totals?|sum|totaal|totale|summe|gesamt(summe)?|итого|合[计計]|总计)\W*",
@@ -35,7 +34,7 @@ class Layout:
 
 def find_layout(file: File, grid: Grid) -> Layout:
     if not grid.head:
-        raise Error(f"{file.name} is empty.")
+        raise file.empty()
     rows = grid.head[_titles(file, grid.head) if file.choices.skip is None else 0 :]
     header = file.choices.header
     if header is None:

@@ -6,7 +6,6 @@ from itertools import chain, islice
 
 from dmql.engines.files.file import File, excerpt
 from dmql.engines.files.grid import HEAD_ROWS, Grid, Row
-from dmql.errors import Error
 
 KEY_NAME = re.compile(
     r"|(.*[\W_])?(id|tid|sid|no|nr|number|key)|(?-i:.*[a-z]I[Dd])"
@@ -29,7 +28,7 @@ class Lists:
         self._rows = self._after_names(file.interruptibly(grid.rows()), grid.separator or " ")
         self.head = list(islice(self._rows, HEAD_ROWS))
         if not self.head:
-            raise Error(f"{file.name} is empty.")
+            raise file.empty()
 
     def rows(self) -> Iterator[Row]:
         """It can be taken once."""

@@ -1,10 +1,12 @@
 """One sheet of a workbook as a grid. Its cells become text, so that it is typed as CSV is."""
 
 from collections.abc import Iterator
+from zipfile import BadZipFile
 
 import fastexcel
 import pyarrow as pa
 
+from dmql.engines.files.extent import check_extent
 from dmql.engines.files.file import File, advice
 from dmql.engines.files.grid import HEAD_ROWS, TAIL_ROWS, Body, Row
 from dmql.errors import Error, unknown
@@ -22,7 +24,7 @@ class Sheet:
         self._engine = file.engine
         try:
             texts, numbers = _load(file)
-        except fastexcel.FastExcelError as error:
+        except (fastexcel.FastExcelError, BadZipFile) as error:
             cause = str(error).splitlines()[0].removeprefix("calamine error: ")
             hint = f"If it is really text, {advice('format = csv')}"
             raise Error(f"Cannot read {file.name} as a workbook: {cause}.", hint=hint) from None
@@ -68,6 +70,7 @@ class Sheet:
 
 def _load(file: File) -> tuple[pa.Table, pa.Table]:
     """Every cell as text and as a number. As text alone, numbers are cut to nine decimals."""
+    check_extent(file)
     book = fastexcel.read_excel(file.path)
     sheet = _chosen(file, book)
     texts, faults = sheet.to_arrow_with_errors()
