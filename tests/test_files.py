@@ -208,6 +208,7 @@ def test_text_that_spaces_divide(read):
     assert read("a b\n1 2\n", name="data.txt") == {"a": [1], "b": [2]}
     assert read("  a  b \n  1 20 \n100  3 \n", name="data.dat") == {"a": [1, 100], "b": [20, 3]}
     assert read("a b c\n1  3\n", name="data.txt") == {"a": [1], "b": [None], "c": [3]}
+    assert read("% a, b\n% 2 2 1\n1 2\n", name="data.txt") == {"column0": [1], "column1": [2]}
     assert read("name\nAnn Lee\n", name="data.txt") == {"name": ["Ann Lee"]}
 
 
@@ -233,6 +234,7 @@ def test_an_accent_can_come_late(read):
         ["3:15", "4:05"],
         ["100 200", "300 400"],
         ["1,2,3", "1,2"],
+        ["192.168.100.200", "172.217.168.142"],
         ["12345678901234567890", "1"],
         ["9007199254740993", "1.5"],
         ["1.5e999", "1.5"],
@@ -255,6 +257,7 @@ def test_values_that_a_type_would_change_stay_text(read, values):
         (["−3", "4"], [-3, 4]),
         (["1.5", "1e-05", "1.7e308", "inf"], [1.5, 0.00001, 1.7e308, float("inf")]),
         (["2", "1e-05"], [2, 0.00001]),
+        (["+1.5", "-2"], [1.5, -2]),
         (["1,50", "2"], [1.5, 2]),
         (["TRUE", "false"], [True, False]),
         (["1", "NA", "n/a", "?", "#DIV/0!"], [1, None, None, None, None]),
@@ -318,6 +321,7 @@ def test_one_column_settles_the_doubt_in_another(read):
     assert read("a,b\n1.234,x\n")["a"] == [1.234]
     assert read('a,b\n1.234,"1,5"\n')["a"] == ["1.234"]
     assert read("a,b\n1/13/2024,1/2/2024\n")["b"] == [date(2024, 1, 2)]
+    assert read('a,b\n1.5,"1,2"\n') == {"a": [1.5], "b": ["1,2"]}
     assert read("x\n1,5\n2,25\n") == {"x": [1.5, 2.25]}
     assert read("1,5;2,5\n3,5;4,5\n") == {"column0": [1.5, 3.5], "column1": [2.5, 4.5]}
 

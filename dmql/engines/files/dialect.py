@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from dmql.engines.files.file import LONGEST_ROW, File, advice
-from dmql.engines.files.grid import HEAD_ROWS, Row, filled_rows
+from dmql.engines.files.grid import COMMENT_SIGNS, HEAD_ROWS, Row, filled_rows
 from dmql.engines.files.names import extension_of
 from dmql.engines.files.text import open_text, wrong_encoding
 from dmql.errors import Error
@@ -95,7 +95,9 @@ def divide(file: File, path: Path, *, is_ragged: bool) -> Lines:
     text = "".join(sample)
     text = re.sub(_quoted(file.choices.quote), "x", text) if file.choices.quote else text
     bare = [line for line in re.split("[\r\n]", text) if line.strip()]
-    bare = [line for line in bare if not line.startswith(("#", "@"))] or bare
+    uncommented = [line for line in bare if not line.startswith(COMMENT_SIGNS)]
+    if uncommented and (not is_ragged or all(map(_NUMBERS.fullmatch, uncommented))):
+        bare = uncommented
     if not separator:
         separator = _list_separator(file, bare) if is_ragged else _table_separator(file, bare)
     if separator == file.choices.quote:

@@ -5,6 +5,8 @@ from typing import NamedTuple, Protocol
 
 HEAD_ROWS = 200
 TAIL_ROWS = 30
+COMMENT_SIGNS = ("#", "%", "@")
+"""Data can start with them too, so they are never the only sign of a comment."""
 
 
 class Row(NamedTuple):

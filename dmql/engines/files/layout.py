@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from dmql.engines.files.file import File, advice, excerpt
-from dmql.engines.files.grid import Body, Grid, Row
+from dmql.engines.files.grid import COMMENT_SIGNS, Body, Grid, Row
 from dmql.engines.files.spellings import MARKERS
 
 TOTAL = re.compile(
@@ -38,7 +38,7 @@ def find_layout(file: File, grid: Grid) -> Layout:
     rows = grid.head[_titles(file, grid.head) if file.choices.skip is None else 0 :]
     header = file.choices.header
     if header is None:
-        header = int(is_header(rows[0], rows[1:]))
+        header = int(_is_header(rows[0], rows[1:]))
         if not header and not file.choices.names:
             remark = "it has no header, so its columns are column0, column1 and so on"
             file.note(remark, "names = (...) or header = true")
@@ -59,7 +59,7 @@ def find_layout(file: File, grid: Grid) -> Layout:
     return Layout(headings, Body(line, footer, width, least_width), sample)
 
 
-def is_header(top: Row, below: list[Row]) -> bool:
+def _is_header(top: Row, below: list[Row]) -> bool:
     """It is, unless it has numbers and dates wherever the rows under it do."""
     shapes = _shapes(below)
     if tops := {index: _shape(top.cell(index)) for index in shapes if _shape(top.cell(index))}:
@@ -120,7 +120,9 @@ def _titles(file: File, head: list[Row]) -> int:
         return 0
     last, top = head[count - 1], head[count]
     is_plain = top.follows_gap or (len(last.filled) == 1 and _PHRASE.search(last.text))
-    if not (is_plain or last.text.startswith("#") or _names_numbers(top, head[count + 1 :])):
+    if not (
+        is_plain or last.text.startswith(COMMENT_SIGNS) or _names_numbers(top, head[count + 1 :])
+    ):
         raise file.error_at(
             last.line,
             f"may be a title or the names of the columns: {excerpt(last.text)}",
@@ -134,7 +136,7 @@ def _titles(file: File, head: list[Row]) -> int:
 def _title_block(rows: list[Row], width: int, columns: int) -> int:
     """How many of these rows, from the first, are one title, comment or block of details."""
     first = rows[0]
-    if first.filled[0].startswith("#") and len(first.cells) != width:
+    if first.filled[0].startswith(COMMENT_SIGNS) and len(first.cells) != width:
         return 1
     if columns == 1 or _shape(first.filled[0]) != "text":
         return 0

@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator
 
 from dmql.engines.files.file import File, advice, excerpt
-from dmql.engines.files.grid import Row
+from dmql.engines.files.grid import COMMENT_SIGNS, Row
 from dmql.engines.files.lists import Lists, note_lookalikes
 from dmql.engines.files.typed import labels
 
 Event = tuple[str | int, str | int, str]
 
-_SPMF_COMMENT = ("#", "%", "@")
 _SPMF_TIME = re.compile(r"<(\d{1,18})>")
 _WHOLE = re.compile(r"\d{1,18}", re.ASCII)
 
@@ -28,7 +27,7 @@ def sequences_sql(file: File, lists: Lists) -> str:
 
 
 def _layout(file: File, head: list[Row]) -> str:
-    rows = [row for row in head if not row.cells[0].startswith(_SPMF_COMMENT)]
+    rows = [row for row in head if not row.cells[0].startswith(COMMENT_SIGNS)]
     if rows and all(row.filled[-1] == "-2" for row in rows[:2]):
         return "spmf"
     if len(head) > 1 and all(map(_is_spade, head)):
@@ -52,7 +51,7 @@ def _listed(_: File, lists: Lists) -> Iterator[Event]:
 
 def _spmf(file: File, lists: Lists) -> Iterator[Event]:
     """-1 ends a set of items, -2 ends the sequence, and <n> gives the time of a set."""
-    rows = (row for row in lists.rows() if not row.cells[0].startswith(_SPMF_COMMENT))
+    rows = (row for row in lists.rows() if not row.cells[0].startswith(COMMENT_SIGNS))
     for number, row in enumerate(rows, 1):
         *tokens, last = row.filled
         if last != "-2" or "-2" in tokens:

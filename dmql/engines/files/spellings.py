@@ -73,6 +73,10 @@ QUANTITY = Spelling(
     r"[-+]?[$€£¥] ?-?[\d.,]+|-?[\d.,]*\d( ?[%$€£]| [A-Za-z]{1,3})",
 )
 """A number with its unit. It stays text, and is known only so that a notice can say so."""
+ADDRESS = Spelling("VARCHAR", r"(1?\d?\d|2[0-5]\d)(\.(1?\d?\d|2[0-5]\d)){3}")
+"""192.168.100.200 stays text, although its points could group thousands."""
+COMMON_NUMBERS = {"1": r"-?[1-9]\d{0,14}|0", "1.5": rf"-?({_DIGITS})\.(\d\d?|\d{{4,}})"}
+"""By an example, the patterns of values that fit just the spellings that it fits."""
 
 
 @cache
@@ -87,6 +91,7 @@ def spellings(decimal: str | None, dates: str | None) -> tuple[Spelling, ...]:
         Spelling("TIMESTAMP", f"{_ISO_DATE}({_ISO_TIME})?"),
         Spelling("TIMESTAMPTZ", rf"{_ISO_DATE}{_ISO_TIME}(Z|[-+]\d\d(:?\d\d)?)"),
         Spelling("TIME", r"([01]?\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?"),
+        ADDRESS,
         *(spelling for own in numbers for spelling in own),
         *_dates(dates),
         DOTTED_TIME,
@@ -111,7 +116,7 @@ def _numbers(decimal: str, *, is_given: bool) -> Iterator[Spelling]:
     grouping, point = ("commas", "points") if decimal == "." else ("points", "commas")
     remark = f"{point} are decimal marks, and any {grouping} group thousands"
     yield Spelling("BIGINT", whole, convert, decimal, remark)
-    pattern = rf"{whole}({fraction})?|-?\d[eE][-+]\d+|-?inf|nan|NaN"
+    pattern = rf"{whole}({fraction})?|\+({_DIGITS}){fraction}|-?\d[eE][-+]\d+|-?inf|nan|NaN"
     yield Spelling("DOUBLE", pattern, convert, decimal, remark)
 
 

@@ -11,7 +11,7 @@ from itertools import compress
 from typing import NamedTuple
 
 from dmql.engines.duckdb_engine import Engine
-from dmql.engines.files.spellings import MARKERS, QUANTITY, Spelling
+from dmql.engines.files.spellings import COMMON_NUMBERS, MARKERS, Spelling
 from dmql.sql import literal
 
 TEXT_MARKER = "?"
@@ -93,7 +93,7 @@ def _guess(column: Column, markers: Collection[str]) -> list[Spelling] | None:
     if (first := next(fitting, None)) is None:
         return None if _likely(column, markers) else []
     is_contested = first.custom and any(own.custom not in (None, first.custom) for own in fitting)
-    return None if is_contested or first is QUANTITY else [first]
+    return None if is_contested or first.type == "VARCHAR" else [first]
 
 
 def _likely(column: Column, markers: Collection[str]) -> list[Spelling]:
@@ -132,12 +132,18 @@ def _look_closely(
         f"WHEN {spelling.fits('value')} THEN {bits[spelling]}::BIGINT ELSE 0 END"
         for spelling, cells in tried.items()
     )
+    shortcuts = (
+        f"WHEN regexp_full_match(value, {literal(pattern)}) "
+        f"THEN {sum(bit for own, bit in bits.items() if own.matcher()(example))}"
+        for example, pattern in COMMON_NUMBERS.items()
+    )
     by_cell = {column.cell: column for column in columns}
     narrowed = f"SELECT {', '.join(by_cell)} FROM ({rows})"
     summary = engine.rows(f"""
         SELECT name, if(value = '' OR {is_among("value", markers)}, value, NULL) AS marker,
-            {" + ".join(flags) or 0} AS fits, count(*), min(value), bool_or(value <> cell),
-            bool_or(nfc_normalize(cell) <> cell), bool_or(regexp_full_match(value, '[!,;:]'))
+            CASE {" ".join(shortcuts)} ELSE {" + ".join(flags) or 0} END AS fits,
+            count(*), min(value), bool_or(value <> cell), bool_or(nfc_normalize(cell) <> cell),
+            bool_or(value IN ('!', ',', ';', ':'))
         FROM (
             SELECT name, cell, trim(cell) AS value
             FROM (UNPIVOT ({narrowed}) ON * INTO NAME name VALUE cell)

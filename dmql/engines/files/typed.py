@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from dmql.engines.files.file import File, columns_named, excerpt
 from dmql.engines.files.spellings import (
+    ADDRESS,
     DATE_ORDERS,
     DOTTED_TIME,
     FRACTION,
     INTEGER,
-    QUANTITY,
     Spelling,
 )
 from dmql.engines.files.survey import TEXT_MARKER, Column, is_among, survey
@@ -54,7 +54,7 @@ class Typing:
         if spelling.remark and not self._is_chosen(spelling):
             is_guess = len(_rivals(column.fitting)) > 1
             option = "decimal = the mark" if spelling.type in _NUMBERS else "dates = the order"
-            self._remark(name, spelling.remark, option if is_guess else None)
+            self._remark(name, spelling.remark, option if is_guess else "text = (the columns)")
         value = f"({spelling.convert(cell)})::{spelling.type}"
         if spelling.type in _NUMBERS:  # -200 also stands for -200.0.
             for marker in filter(FRACTION.matcher(), self._file.choices.missing or ()):
@@ -73,13 +73,17 @@ class Typing:
 
     def _spelling(self, name: str, column: Column) -> Spelling | None:
         fitting = [own for own in column.fitting if own is not DOTTED_TIME or self._has_dates]
-        if not fitting or fitting[0] is QUANTITY:
+        if not fitting or fitting[0].type == "VARCHAR":
             self._explain_text(name, column)
             return None
         rivals = _rivals(fitting)
+        example = column.example
+        if rivals.keys() == {","} and self._may_be_lists(example):
+            doubt = f"{example} may be a list, since other numbers have decimal points"
+            self._file.note(f"column {name} is read as text, because {doubt}")
+            return None
         if len(rivals) == 1:
             return fitting[0]
-        example = column.example
         is_number = fitting[0].type in _NUMBERS
         if is_number and not {".", ","} & set(example):
             return replace(fitting[0], remark=None)
@@ -95,6 +99,9 @@ class Typing:
             settings = [f"dates = {first}", *others]
         self._file.note(f"column {name} is read as text, because {doubt}", " or ".join(settings))
         return None
+
+    def _may_be_lists(self, example: str) -> bool:
+        return self._separator == "," and "," in example and "." in self._shown
 
     def _usual_mark(self, example: str) -> set[str]:
         if self._separator is None and "," not in example:
@@ -117,7 +124,7 @@ class Typing:
         if not sizes:
             return
         [(best, size)] = sizes.most_common(1)
-        if 2 * size > sum(group.size for group in column.groups):
+        if best is not ADDRESS and 2 * size > sum(group.size for group in column.groups):
             odd = [group for group in column.groups if best not in group.spellings]
             example = min(group.example for group in odd) if odd else column.example
             kind = {"BOOLEAN": "true or false", "TIME": "a time"}.get(best.type, "a plain number")
