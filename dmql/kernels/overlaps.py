@@ -52,14 +52,14 @@ def linked_groups(sets: Sets, least: Fraction) -> Array:
     index = _index(
         sets, signatures, np.minimum(sizes + 1 + -2 * above * sizes // (above + below), sizes)
     )
-    smallest = sizes.searchsorted(-(-above * sizes // below))
+    firsts = sizes.searchsorted(np.arange(sizes.max(initial=0) + 2))
 
     def search(own: Array, most: float) -> Array:
         parents, seen = np.arange(count), np.full(count, -1)
         while len(own):
             check_stop()
             done, effort = _link(
-                sets, signatures, index, smallest, above, below, own, parents, seen
+                sets, signatures, index, firsts, above, below, own, parents, seen
             )
             own, most = own[done:], most - effort
             if most < 0:
@@ -123,14 +123,17 @@ def _link(
     sets: Sets,
     signatures: Array,
     index: _Index,
-    smallest: Array,
+    firsts: Array,
     above: int,
     below: int,
     probes: Array,
     parents: Array,
     seen: Array,
 ) -> tuple[int, int]:
-    """Joins each probe to the earlier sets like it. Says how many it did, and with what effort."""
+    """Joins each probe to the earlier sets like it. Says how many it did, and with what effort.
+
+    `firsts` has the first set of at least each size.
+    """
     effort = 0
     for done in range(len(probes)):
         if effort > _EFFORT_PER_CALL:
@@ -139,10 +142,13 @@ def _link(
         tokens = sets.tokens[sets.starts[own] : sets.starts[own + 1]]
         size, low, high = len(tokens), signatures[own, 0], signatures[own, 1]
         slack = 2 * size * (below - above) // (below + above)
-        for token in tokens[: size + 1 + -above * size // below]:
-            end = index.starts[token + 1]
-            start = _first_from(index.owners, index.starts[token], end, smallest[own])
-            end = _first_from(index.owners, start, end, own)
+        smallest = -(-above * size // below)
+        for place in range(min(size + 1 - smallest, size)):
+            # If this is the first token that they share, a larger set could not share enough.
+            largest = min((size - place) * (above + below) // above - size, size)
+            start, end = index.starts[tokens[place]], index.starts[tokens[place] + 1]
+            start = _first_from(index.owners, start, end, firsts[smallest])
+            end = _first_from(index.owners, start, end, min(own, firsts[largest + 1]))
             effort += end - start
             for at in range(start, end):
                 flips = count_bits(index.signatures[at, 0] ^ low)
