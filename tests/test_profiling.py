@@ -79,6 +79,47 @@ def test_a_histogram_agrees_with_numpy(frame):
     assert [row["count"] for row in rows] == expected.reshape(-1).tolist()
 
 
+def test_the_ranges_of_a_level_come_in_order(con, frame):
+    con.register("t", frame)
+    con.execute("MINE HISTOGRAM RELATED TO x FROM t")
+    starts = [float(own[1:].split(",")[0]) for own in con.execute("ROLL UP ON x")[0].to_pylist()]
+    assert len(starts) > 2
+    assert starts == sorted(starts)
+
+
+def test_a_cube_keeps_namesakes_apart(con):
+    cities = con.execute("""
+        CREATE TABLE shop AS FROM (VALUES (1, 'Portland', 'ME'), (2, 'Portland', 'OR')) t(id, city, state);
+        CREATE TABLE sale AS SELECT unnest([1, 2, 2]) AS id;
+        DEFINE DIMENSION shop AS (id, city, state);
+        DEFINE HIERARCHY place ON shop AS [city, state];
+        DEFINE CUBE sale [shop]: n = count(*);
+        MINE HISTOGRAM RELATED TO city FROM sale
+    """)
+    assert cities["count"].to_pylist() == [2, 1]
+    assert con.execute("DRILL THROUGH ROW 2")["id"].to_pylist() == [1]
+
+
+@pytest.mark.parametrize(
+    ("statement", "name", "title"),
+    [
+        ("SUMMARY ANALYZE whiskers FROM t PARTITION BY kind", "box plot", "Quartiles"),
+        ("HISTOGRAM RELATED TO y FROM t", "histogram", "Count by y"),
+        ("HISTOGRAM RELATED TO kind FROM t", "bar", "Count by kind"),
+        ("CHI SQUARED RELATED TO kind, shade FROM t WITH cells = true", "heat map", "Residual by"),
+        ("CORRELATIONS FROM t", "heat map", "Correlations"),
+        ("CORRELATIONS ANALYZE x FROM t", "bar", "Correlations with x"),
+        ("CORRELATIONS FROM t", "scatter matrix", "The numbers of the first pairs"),
+        ("PCA FROM t", "heat map", "Loadings"),
+        ("PCA AS p FROM t; APPLY p TO t", "scatter", "The first two components"),
+    ],
+)
+def test_results_have_their_charts(con, frame, statement, name, title):
+    con.register("t", frame)
+    con.execute(f"MINE {statement}")
+    assert title in str(con.chart(name).spec)
+
+
 def test_chi_squared_agrees_with_scipy(frame):
     [row] = rows_of("MINE CHI SQUARED RELATED TO kind, shade FROM t", t=frame)
     table = pd.crosstab(frame.kind, frame.shade)

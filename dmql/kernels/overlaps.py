@@ -58,9 +58,7 @@ def linked_groups(sets: Sets, least: Fraction) -> Array:
         parents, seen = np.arange(count), np.full(count, -1)
         while len(own):
             check_stop()
-            done, effort = _link(
-                sets, signatures, index, firsts, above, below, own, parents, seen
-            )
+            done, effort = _link(sets, signatures, index, firsts, above, below, own, parents, seen)
             own, most = own[done:], most - effort
             if most < 0:
                 raise TooAlikeError

@@ -15,7 +15,6 @@ from dmql.planner.task import Outcome, Request, Task
 from dmql.sql import named_apart
 from dmql.tasks.profiling import cells
 from dmql.tasks.profiling.cells import Axis, Cells
-from dmql.tasks.profiling.columns import attributes_of
 
 _COLUMNS = ("count", "chi_squared", "freedom", "critical", "p_value", "significant", "effect")
 _CELL_COLUMNS = ("count", "expected", "residual")
@@ -43,11 +42,9 @@ def _shares(name: str, value: tree.Values) -> dict[str, Fraction]:
 
 class Test:
     def __init__(self, request: Request) -> None:
-        self._settings, attributes = request.settings, attributes_of(request)
-        if len(attributes) > 2:
-            message = "This tests the shares of one attribute, or the independence of two."
-            hint = "Name them after RELATED TO. MINE CORRELATIONS tests every pair."
-            raise Error(message, attributes[2].span, hint)
+        self._settings = request.settings
+        message = "This tests the shares of one attribute, or the independence of two."
+        attributes = cells.one_or_two(request, message, "MINE CORRELATIONS tests every pair.")
         self._cells = Cells(request, attributes, cuts=False)
         for attribute, axis in zip(attributes, self._cells.axes, strict=True):
             is_many = axis.is_ordered and not axis.ranges and len(axis.members) > _MANY_NUMBERS

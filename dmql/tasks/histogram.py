@@ -1,30 +1,28 @@
 """MINE HISTOGRAM."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from dmql.errors import Error
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.task import Outcome, Request, Task
 from dmql.sql import named_apart
 from dmql.tasks.profiling import cells
 from dmql.tasks.profiling.cells import Axis, Cells
-from dmql.tasks.profiling.columns import attributes_of
 
 _EDGES, _MEASURES = ("lower", "upper"), ("count", "share")
+_RANGE = re.compile(r"[\[(](-?(?:inf|\d+(?:\.\d+)?(?:e[-+]?\d+)?)), ")
 
 
 class Histogram:
     """All partitions have the same bins, so that they can be compared."""
 
     def __init__(self, request: Request) -> None:
-        self._engine, attributes = request.context.engine, attributes_of(request)
-        if len(attributes) > 2:
-            hint = f"Write RELATED TO {attributes[0].text}. MINE SUMMARY describes every column."
-            raise Error("A histogram takes one attribute or two.", attributes[2].span, hint)
+        self._engine, message = request.context.engine, "A histogram takes one attribute or two."
+        attributes = cells.one_or_two(request, message, "MINE SUMMARY describes every column.")
         self._cells = own = Cells(request, attributes, cuts=True)
         self._names = named_apart((a.name for a in attributes), _EDGES + _MEASURES)
         self._bounds = [] if own.axes[1:] else self._edges(own.axes[0])
@@ -46,6 +44,10 @@ class Histogram:
         axis = self._cells.axes[place]
         if axis.is_ordered:
             return np.arange(len(axis.members))
+        labels = axis.members.drop_null().to_pylist() if "attribute" in axis.feature.origin else []
+        starts = [float(found[1]) for own in labels if (found := _RANGE.match(str(own)))]
+        if starts and len(starts) == len(labels):  # A level of a number's own hierarchy.
+            return np.argsort(starts + [np.nan] * axis.members.null_count)
         counts = self._cells.counts(self._cells.table)
         totals = counts.sum(axis=1 - place) if counts.ndim > 1 else counts
         totals[len(totals) - axis.members.null_count :] = -1

@@ -70,11 +70,9 @@ def _moments(matrix: Matrix, rows: Rows) -> tuple[Array, Array]:
 
 def _fit(training: tuple[Rows, Settings, list[str]]) -> Components:
     rows, settings, notices = training
-    size, scale = len(rows), settings["scale"]
-    if size < 2:
-        raise Error("Principal components need two rows or more.")
+    size, scale, freedom = len(rows), settings["scale"], max(len(rows) - 1, 1)
     fitted = Matrix.for_distances(rows, notices, scale=scale, compress=False)
-    sample = math.sqrt(size / (size - 1)) if scale else 1
+    sample = math.sqrt(size / freedom) if scale else 1
     matrix = Matrix([t._replace(centre=t.fill, spread=t.spread * sample) for t in fitted.terms])
     if min(size, len(matrix.terms)) > _MOST_COMPONENTS:
         message = f"With so many rows, there can be at most {_MOST_COMPONENTS:,} columns."
@@ -95,7 +93,7 @@ def _fit(training: tuple[Rows, Settings, list[str]]) -> Components:
     loadings = loadings[: min(count, settings["k"] or count)]
     largest = np.abs(loadings).round(9).argmax(axis=1)[:, None]
     loadings = loadings * np.sign(np.take_along_axis(loadings, largest, axis=1)) + 0.0
-    variances = squares / (size - 1)
+    variances = squares / freedom
     return Components(matrix, mean, loadings, variances[: len(loadings)], float(variances.sum()))
 
 

@@ -20,6 +20,7 @@ from dmql.sql import quote_name
 from dmql.tasks.correlations import pairs
 from dmql.tasks.correlations.pairs import Link, Pairs
 from dmql.tasks.models.blas import one_blas_thread
+from dmql.tasks.models.sample import sampled
 from dmql.tasks.profiling.columns import (
     Columns,
     check_groups,
@@ -140,8 +141,4 @@ def sample(request: Request, entry: Entry, rows: pa.Table) -> pa.Table:
     if len(numbers) < 2:
         raise Error("A scatter matrix needs two attributes that are numbers.")
     query = reader.select(f"{reader.per_row(own).sql} AS {quote_name(n)}" for n, own in numbers)
-    numbered = f"SELECT *, row_number() OVER () AS _dmql_row FROM (\n{query}\n)"
-    return request.context.read(
-        f"SELECT * EXCLUDE (_dmql_row) FROM ({numbered}) "
-        f"ORDER BY hash(_dmql_row) LIMIT {_SAMPLED_ROWS}"
-    )
+    return request.context.read(sampled(query, _SAMPLED_ROWS))

@@ -22,13 +22,16 @@ class Sample(NamedTuple):
         return pa.Table.from_arrays(values, names, metadata={"dmql.rows": str(self.total)})
 
 
+def sampled(query: str, size: int) -> str:
+    """Sorted, the same rows are drawn whichever thread read them."""
+    ordered = f"FROM (\n{query}\n) AS _dmql_rows ORDER BY hash(_dmql_rows) ASC"
+    return f"FROM ({ordered}) USING SAMPLE reservoir({size} ROWS) REPEATABLE (0)"
+
+
 def sample_of(request: Request, learned: Learned[Any]) -> Sample:
     application = Application(request, learned, renames=False)
     query = application.reader.select(map(application.reader.value_sql, application.bound))
-    # Sorted, the same rows are drawn whichever thread read them.
-    ordered = f"FROM (\n{query}\n) AS _dmql_rows ORDER BY hash(_dmql_rows) ASC"
-    sample = f"FROM ({ordered}) USING SAMPLE reservoir({SAMPLE_ROWS} ROWS) REPEATABLE (0)"
-    inputs = request.context.read(sample)
+    inputs = request.context.read(sampled(query, SAMPLE_ROWS))
     total = len(inputs)
     if total == SAMPLE_ROWS:
         total = request.context.read(f"SELECT count(*) FROM (\n{query}\n)")[0][0].as_py()

@@ -33,7 +33,7 @@ from dmql.planner.task import Request
 from dmql.sql import literal, quote_name
 from dmql.tasks.models.options import positive
 from dmql.tasks.profiling import ranges
-from dmql.tasks.profiling.columns import WEIGHT, Columns, rows_passing
+from dmql.tasks.profiling.columns import WEIGHT, Columns, attributes_of, rows_passing
 from dmql.tasks.profiling.ranges import Ranges
 
 MOST_CELLS = 10_000_000
@@ -83,6 +83,19 @@ class Axis:
             tests[-1][1] = f"<= {edges[-1]}"
         by_label = dict(zip(self.ranges.labels, tests, strict=True))
         return {"origin": self.feature.origin, "tests": by_label}
+
+
+def one_or_two(request: Request, message: str, other_way: str) -> list[Expression]:
+    """The attributes. `other_way` names the statement that takes more."""
+    clauses = request.clauses
+    if clauses.analyze and not clauses.attributes:
+        span = clauses.analyze[0].expression
+        hint = f"To count the values of {span.text}, write RELATED TO {span.text}."
+        raise Error("Here ANALYZE weighs rows, and RELATED TO names the attributes.", span, hint)
+    attributes = attributes_of(request)
+    if len(attributes) > 2:
+        raise Error(message, attributes[2].span, f"Name them after RELATED TO. {other_way}")
+    return attributes
 
 
 class Cells:

@@ -11,6 +11,7 @@ from dmql.planner.expression import Expression
 from dmql.planner.features.choice import choose_features, listed_inputs
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.reader import Bound, Reader, fillable_sql
+from dmql.planner.hierarchies.naming import as_member
 from dmql.planner.measures import is_aggregate
 from dmql.planner.source import Source
 from dmql.planner.summaries.summary import Summary
@@ -35,7 +36,9 @@ def check_groups(request: Request) -> None:
 
 def attributes_of(request: Request) -> list[Expression]:
     check_groups(request)
-    return listed_inputs(request.clauses.attributes, request.source)
+    source = request.source
+    listed = listed_inputs(request.clauses.attributes, source)
+    return [as_member(own, source) for own in listed] if source.star and not source.keys else listed
 
 
 def targets_first(request: Request) -> tuple[list[Bound], int]:
