@@ -14,6 +14,7 @@ from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
 import dmql
+from dmql.display.charts.choice import chart_of
 from dmql.kernels import overlaps
 from dmql.tasks.profiling.columns import Columns
 
@@ -89,7 +90,8 @@ def test_the_ranges_of_a_level_come_in_order(con, frame):
 
 def test_a_cube_keeps_namesakes_apart(con):
     cities = con.execute("""
-        CREATE TABLE shop AS FROM (VALUES (1, 'Portland', 'ME'), (2, 'Portland', 'OR')) t(id, city, state);
+        CREATE TABLE shop AS
+        FROM (VALUES (1, 'Portland', 'ME'), (2, 'Portland', 'OR')) AS t(id, city, state);
         CREATE TABLE sale AS SELECT unnest([1, 2, 2]) AS id;
         DEFINE DIMENSION shop AS (id, city, state);
         DEFINE HIERARCHY place ON shop AS [city, state];
@@ -116,8 +118,8 @@ def test_a_cube_keeps_namesakes_apart(con):
 )
 def test_results_have_their_charts(con, frame, statement, name, title):
     con.register("t", frame)
-    con.execute(f"MINE {statement}")
-    assert title in str(con.chart(name).spec)
+    *_, result = con.results(f"MINE {statement}")
+    assert title in str(chart_of(result, name).spec)
 
 
 def test_chi_squared_agrees_with_scipy(frame):

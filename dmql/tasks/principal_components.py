@@ -109,7 +109,8 @@ class Analysis:
         request, notices = self._request, list[str]()
         if request.context.engine.is_explaining:
             request.context.engine.note("Find the eigenvectors of the covariances.")
-            return Outcome(self._table(Components(Matrix([]), *np.zeros((3, 0)), 1)))
+            nothing = np.zeros(0)
+            return Outcome(self._table(Components(Matrix([]), nothing, nothing, nothing, 1)))
         model = _fit((part.rows, request.settings, notices))
         pairs = zip(part.rows.features, part.rows.values, strict=True)
         if gappy := [own.name for own, line in pairs if np.isnan(line.max())]:

@@ -16,7 +16,8 @@ from dmql.planner.arrays import Array
 from dmql.planner.encoding import encode
 from dmql.planner.features.matrix import Matrix
 from dmql.planner.options import Option
-from dmql.tasks.distances.options import EUCLIDEAN, GREAT_CIRCLE, RADIUS, Length, one_of
+from dmql.planner.spatial.earth import Length
+from dmql.tasks.distances.options import EUCLIDEAN, GREAT_CIRCLE, RADIUS, one_of
 from dmql.tasks.distances.space import Space
 from dmql.tasks.models.options import SCALE, not_negative
 from dmql.tasks.nearest_rows.search import Search

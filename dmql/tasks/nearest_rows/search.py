@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow as pa
 from dmql.errors import Error
 from dmql.kernels.least import least_of
 from dmql.kernels.neighbours import Neighbours
-from dmql.kernels.workers import parallel_map, slices
+from dmql.kernels.workers import abandonable, parallel_map, slices
 from dmql.planner.arrays import Array
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.rows import Rows, learn_rows
@@ -52,8 +53,13 @@ class Search:
             hint = "Choose some rows with FOR name WHERE, or compare within PARTITION BY."
             raise Error(message, hint=hint)
         size = 1 + int(min(_PAIRS_A_BLOCK, _EFFORT_A_BLOCK / effort) // width)
-        found = parallel_map(
-            lambda block: least_of(distances(self.queries[block]), self.k),
-            slices(len(self.queries), size),
-        )
+
+        def search(block: slice) -> tuple[Array, Array]:
+            work = partial(distances, self.queries[block])
+            # Even one query takes long among very long texts.
+            return least_of(
+                abandonable(work) if effort * width > _EFFORT_A_BLOCK else work(), self.k
+            )
+
+        found = parallel_map(search, slices(len(self.queries), size))
         return Neighbours(*map(np.concatenate, zip(*found, strict=True)))

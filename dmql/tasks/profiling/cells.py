@@ -171,7 +171,7 @@ class Cells:
         counts = sum(parallel_map(count, batches), np.zeros(size)).reshape(self.shape)
         is_whole = not self.weight or WHOLE.fullmatch(self.weight.type)
         if not counts.sum() < (2**63 if is_whole else np.inf):
-            raise Error("The counts add up to too much.", self.weight and self.weight.span)
+            raise Error("The counts add up to too much.", hint="Divide them first.")
         return counts.astype(np.int64 if is_whole else np.float64)
 
     def _by_value(
