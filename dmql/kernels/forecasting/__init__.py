@@ -1,0 +1,1 @@
+"""Fits ARIMA and exponential smoothing to many series, by least squares."""

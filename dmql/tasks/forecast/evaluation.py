@@ -1,0 +1,134 @@
+"""EVALUATE for a forecast: against the values that came later, or else as a back-test."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.catalog.store import Entry
+from dmql.errors import Error
+from dmql.planner import arrays
+from dmql.planner.arrays import Array
+from dmql.planner.classes import statement_of
+from dmql.planner.context import counted
+from dmql.planner.options import Option, Settings
+from dmql.planner.results import led_by
+from dmql.planner.task import Request, Use
+from dmql.sql import quote_name
+from dmql.tasks.forecast import naive
+from dmql.tasks.forecast.forecaster import Forecaster
+from dmql.tasks.forecast.miner import BAND
+from dmql.tasks.models.options import at_most
+from dmql.tasks.series.blocks import Columns
+from dmql.tasks.series.reader import GAPS, Series, SeriesData
+
+
+def _metrics(actual: Array, found: Columns, owners: Array, size: int) -> dict[str, Array]:
+    """Each by series. The share of a value that is zero is undefined, and left out."""
+
+    def mean(values: Array) -> Array:
+        counts = np.isfinite(values)
+        return np.bincount(owners[counts], values[counts], size) / np.bincount(
+            owners[counts], minlength=size
+        )
+
+    errors = found["forecast"] - actual
+    is_inside = (found["lower"] <= actual) & (actual <= found["upper"])
+    with np.errstate(all="ignore"):
+        return {
+            "count": np.bincount(owners[np.isfinite(errors)], minlength=size) * 1.0,
+            "mae": mean(np.abs(errors)),
+            "rmse": np.sqrt(mean(errors**2)),
+            "mape": mean(np.abs(errors / actual)),
+            "bias": mean(errors),
+            "coverage": mean(np.where(np.isnan(errors + found["lower"]), np.nan, is_inside)),
+        }
+
+
+def _table(request: Request, data: SeriesData, columns: dict[str, dict[str, Array]]) -> pa.Table:
+    names = list(columns["value"])
+    kept = np.flatnonzero(columns["value"]["count"])
+    table = {"metric": arrays.strings(names * len(kept))}
+    for name, metrics in columns.items():
+        table[name] = arrays.floats(np.column_stack(list(metrics.values()))[kept].ravel())
+    owners = arrays.to_arrow(np.repeat(kept, len(names)))
+    keys = [column.take(owners) for column in data.partitions]
+    return led_by(arrays.table_of(table), [own.name for own in request.source.partitions], keys)
+
+
+def _back_test(request: Request, _: Entry, settings: Settings) -> pa.Table:
+    """Hides the last horizon, then the last two, and so on, but never more than half a series."""
+    data = SeriesData(request)
+    series, own = data.series, Forecaster(request, data)
+    rivals = {"value": own, "naive": Forecaster(replace(request, method=naive.METHOD), data)}
+    folds = np.minimum(series.lengths // 2 // own.horizon, settings["folds"])
+    if data.size and not folds.any():
+        message = f"A back-test of {counted(own.horizon, 'step')} needs {2 * own.horizon:,} values."
+        raise Error(message, hint="Mine the forecast with a shorter horizon.")
+    if short := int(np.count_nonzero(folds == 0)):
+        data.say(f"Left out {short:,} series with under {2 * own.horizon:,} values.")
+    request.context.engine.note("Forecast again from earlier times, and compare.")
+    owners = np.repeat(np.arange(len(series)), folds)
+    origins = series.starts[owners + 1] - own.horizon * (_places(folds) + 1)
+    lengths = origins - series.starts[owners]
+    places = np.repeat(series.starts[owners], lengths) + _places(lengths)
+    earlier = Series(series.values[places], series.times[places], np.append(0, np.cumsum(lengths)))
+    actual = series.values[origins[:, None] + np.arange(own.horizon)].ravel()
+    if data.size:
+        data.say(
+            f"Forecast {counted(own.horizon, 'step')} from {'up to ' * (data.size > 1)}"
+            f"{counted(folds.max(), 'earlier time')}. naive repeats the last cycle or value."
+        )
+    scored = {
+        name: _metrics(actual, rival.run(earlier), np.repeat(owners, own.horizon), len(series))
+        for name, rival in rivals.items()
+    }
+    return _table(request, data, scored)
+
+
+def _places(lengths: Array) -> Array:
+    """Counts from 0 within each of some runs."""
+    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+
+
+def _against(request: Request, entry: Entry) -> pa.Table:
+    stored, engine = statement_of(entry.details).clauses, request.context.engine
+    if not (time := entry.details["time_column"]):
+        raise Error(f"{entry.name} holds parameters, and no forecasts.", request.statement.span)
+    times = request.clauses.sequence_by or stored.sequence_by
+    clauses = replace(request.clauses, analyze=stored.analyze, sequence_by=times)
+    gaps = [own for own in stored.options if own.name and own.name.text.lower() == "gaps"]
+    statement = replace(request.statement, clauses=clauses)
+    data = SeriesData(replace(request, statement=statement, settings=Settings([GAPS], gaps, None)))
+    series, owners = data.series, arrays.to_arrow(data.series.owners)
+    keys = [*(column.take(owners) for column in data.partitions), data.times.spell(series.times)]
+    known = {f"key_{index}": key for index, key in enumerate(keys)}
+    known["place"] = arrays.to_arrow(np.arange(len(owners)))
+    same = " AND ".join(
+        f"own.{quote_name(name)} IS NOT DISTINCT FROM known.key_{index}"
+        for index, name in enumerate([*entry.details["partition_columns"], time])
+    )
+    band = ", ".join(f"coalesce(own.{name}, 'nan') AS {name}" for name in BAND)
+    rows = f"FROM {quote_name(entry.name)}"
+    if "value" in (column.name for column in engine.columns(rows)):
+        rows += " WHERE lower NOTNULL"  # The past that `show = history` lists is no test.
+    met = engine.query(
+        f"SELECT known.place, {band} FROM ({rows}) AS own "
+        f"JOIN {engine.expose(arrays.table_of(known))} AS known ON {same} ORDER BY known.place ASC"
+    )
+    if not len(met) and not engine.is_explaining:
+        hint = f"Without ON, EVALUATE {entry.name} tests it on its own past."
+        raise Error(
+            f"This source has no time that {entry.name} forecasts.", request.source.span, hint
+        )
+    places = arrays.to_numpy(met["place"])
+    found = {name: arrays.to_numpy(met[name], np.float64) for name in BAND}
+    scored = _metrics(series.values[places], found, series.owners[places], len(series))
+    return _table(request, data, {"value": scored})
+
+
+EVALUATE = Use(
+    _against,
+    (Option("folds", at_most(100), "Without `ON`: from how many earlier times to forecast.", 3),),
+    _back_test,
+)

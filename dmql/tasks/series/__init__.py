@@ -1,0 +1,1 @@
+"""What the statements about time series share: reading them, and finding their seasons."""

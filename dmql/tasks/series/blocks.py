@@ -1,0 +1,94 @@
+"""Works on many series at once: those of one length are the rows of a matrix."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.kernels.workers import parallel_map, slices
+from dmql.planner.arrays import Array
+from dmql.planner.task import Outcome
+from dmql.tasks.series.reader import Series, SeriesData
+
+Columns = dict[str, Array]
+
+_VALUES_PER_BLOCK = 1 << 16
+
+
+def alike(keys: Array) -> Iterator[tuple[int, Array]]:
+    """Each distinct whole number, and the places that have it."""
+    order = np.argsort(keys, kind="stable")
+    distinct, firsts = np.unique(keys[order], return_index=True)
+    return zip(distinct.tolist(), np.split(order, firsts[1:]), strict=False)
+
+
+def by_block(series: Series, work: Callable[[Array], Columns]) -> Columns:
+    """`work` gives arrays with a row for each series. Each comes back flat, series after series."""
+    blocks = [
+        (length, numbers[piece])
+        for length, numbers in alike(series.lengths)
+        for piece in slices(len(numbers), max(_VALUES_PER_BLOCK // length, 1))
+    ]
+
+    def run(block: tuple[int, Array]) -> Columns:
+        length, numbers = block
+        with np.errstate(all="ignore"):
+            return work(series.values[series.starts[numbers, None] + np.arange(length)])
+
+    results = parallel_map(run, blocks)
+    columns: Columns = defaultdict(lambda: np.zeros(0))
+    for name in results[0] if results else ():
+        pieces = [
+            result[name].reshape(len(own), -1)
+            for (_, own), result in zip(blocks, results, strict=True)
+        ]
+        columns[name] = _in_order([numbers for _, numbers in blocks], pieces)
+    return columns
+
+
+def _in_order(numbers: list[Array], pieces: list[Array]) -> Array:
+    order = np.concatenate(numbers)
+    if (order[1:] > order[:-1]).all():
+        return np.concatenate([piece.ravel() for piece in pieces])
+    widths = np.empty(len(order), np.int64)
+    widths[order] = np.repeat([piece.shape[1] for piece in pieces], list(map(len, pieces)))
+    starts = np.cumsum(widths) - widths
+    flat = np.empty(widths.sum(), pieces[0].dtype)
+    for own, piece in zip(numbers, pieces, strict=True):
+        flat[starts[own, None] + np.arange(piece.shape[1])] = piece
+    return flat
+
+
+def by_key(keys: Array, work: Callable[[int, Array], Columns]) -> Columns:
+    """Within a block: `work` takes each key with its rows, and the results are put together."""
+    columns: Columns = {}
+    for key, rows in alike(keys):
+        for name, own in work(key, rows).items():
+            if name not in columns:
+                columns[name] = np.empty((len(keys), *own.shape[1:]), own.dtype)
+            columns[name][rows] = own
+    return columns
+
+
+@dataclass
+class Computed:
+    """A miner whose work is done: each partition has only to take its rows."""
+
+    data: SeriesData
+    table: pa.Table
+    owners: Array
+    """Each row's partition, ascending."""
+    thresholds: dict[str, Any] = field(default_factory=dict)
+    why_empty: str | None = None
+
+    def __post_init__(self) -> None:
+        edges = np.arange(len(list(self.data.parts())) + 1)
+        self._starts = np.searchsorted(self.owners, edges).tolist()
+
+    def mine(self, part: int) -> Outcome:
+        start, stop = self._starts[part : part + 2]
+        why_empty = self.why_empty if self.data.size else "There are no values."
+        return Outcome(self.table.slice(start, stop - start), self.thresholds, why_empty=why_empty)

@@ -1,0 +1,327 @@
+"""Reads a source as evenly spaced series: one for each partition, or for each group."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.errors import Error
+from dmql.kernels.sorting import sort_keys
+from dmql.language import tree
+from dmql.planner import arrays
+from dmql.planner.arrays import Array
+from dmql.planner.classes import statement_of
+from dmql.planner.context import counted
+from dmql.planner.elements import owners
+from dmql.planner.encoding import encode, encode_rows, sort_codes
+from dmql.planner.events import times_of
+from dmql.planner.expression import Expression
+from dmql.planner.options import Option
+from dmql.planner.source import Source
+from dmql.planner.task import Request, view_of
+from dmql.sql import named_apart, quote_name
+from dmql.tasks.distances.options import one_of
+from dmql.tasks.series.points import Points, read_points
+from dmql.tasks.series.steps import Step, find_step, step_of_unit
+from dmql.tasks.series.times import Times
+
+CLAUSES = frozenset({"analyze", "sequence_by"})
+GAPS = Option(
+    "gaps",
+    one_of("zero", "interpolate", "skip"),
+    "What a time with no row means: `zero` (the default for sums and counts), `interpolate` "
+    "(for other values) or `skip`.",
+)
+BYTES_PER_VALUE = 100
+
+_LARGEST_VALUE = 1e100
+_SHORTFALL = 0.05
+"""The part of a period that its rows may leave out, beyond what other periods' do."""
+
+
+@dataclass(frozen=True)
+class Series:
+    """Many, end to end. None is empty, and each starts and ends with a known value."""
+
+    values: Array
+    """NaN in a gap."""
+    times: Array
+    starts: Array
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def lengths(self) -> Array:
+        return np.diff(self.starts)
+
+    @property
+    def owners(self) -> Array:
+        return owners(self.starts)
+
+
+class _Rows(NamedTuple):
+    """In the order of series and time."""
+
+    codes: Array
+    ranks: Array
+    """Of the time, among the distinct ones."""
+    values: Array
+
+    def keeping(self, flags: Array) -> "_Rows":
+        return self if flags.all() else _Rows(*(column[flags] for column in self))
+
+    @property
+    def opens(self) -> Array:
+        return np.diff(self.codes.astype(np.int64), prepend=-1) != 0
+
+
+class SeriesData:
+    unit = "series"
+
+    def __init__(self, request: Request, *, by_group: bool = False) -> None:
+        """`by_group` makes a series of each group, and starts all totals at one time."""
+        self._request, self._by_group = request, by_group
+        self._value, source = the_value(request, by_group=by_group), request.source
+        self.times = Times(the_time(request.statement, source), source)
+        self._groups = source.partitions + source.keys
+        points = read_points(self._value, self.times, self._groups, source)
+        self.name, self.is_total = points.name, points.is_total
+        self._gaps = request.settings["gaps"] or ("zero" if self.is_total else "interpolate")
+        rows = self._in_order(points)
+        self.step = self._find_step(rows)
+        if points.extremes:
+            rows = rows.keeping(self._complete(points)[rows.ranks])
+        self.series = self._spaced(rows)
+        self.size = len(self.series)
+        self.partitions = self.keys[: len(source.partitions)]
+        self.time_column = self.times.level or self.times.time.name
+        request.context.engine.note("Put each series in order, find its step and fill its gaps.")
+
+    def say(self, notice: str) -> None:
+        self._request.context.notices.append(notice)
+
+    def _in_order(self, points: Points) -> _Rows:
+        self.keys: list[pa.Array] = []
+        """The partition and group of each series, ascending."""
+        codes = np.zeros(len(points.values), np.uint32)
+        if points.keys:
+            codes, self.keys = encode_rows(points.keys)
+        ranks, distinct = encode(points.times)
+        if len(codes):
+            self.keys = self.keys and sort_codes(codes, self.keys)
+            [distinct] = sort_codes(ranks, [distinct])
+        self._distinct = arrays.to_numpy(
+            distinct, np.int64 if self.times.type == "BIGINT" else np.float64
+        )
+        self._ranks = ranks
+        places = codes.astype(np.uint64) * np.uint64(len(distinct)) + ranks
+        rows = _Rows(codes, ranks, points.values)
+        if (places[1:] <= places[:-1]).any():
+            order = sort_keys(places)
+            rows = _Rows(*(column[order] for column in rows))
+            if len(repeats := np.flatnonzero(places[1:] == places[:-1])):
+                raise self._repeated(rows.ranks[repeats[0]])
+        if (np.abs(rows.values) > _LARGEST_VALUE).any():
+            message = f"{self.name} has values beyond {_LARGEST_VALUE:g}, which is too large."
+            raise Error(message, self._value.expression, "Divide it by a constant.")
+        return rows
+
+    def _repeated(self, rank: int) -> Error:
+        time, text = self.times.time, self._value.expression.text
+        return Error(
+            f"Several rows have {time.name} = {self.times.shown(self._distinct[rank])}, "
+            "and a series has one value at a time.",
+            time.span,
+            f"Write ANALYZE sum({text}) or avg({text}), or tell the series apart with "
+            f"{'GROUP' if self._by_group else 'PARTITION'} BY.",
+        )
+
+    def _find_step(self, rows: _Rows) -> Step:
+        if self.times.level:
+            return step_of_unit(self.times.level)
+        times, follows = self._distinct, ~rows.opens[1:]
+        earlier, later = rows.ranks[:-1][follows], rows.ranks[1:][follows]
+        # Most neighbours in a series are neighbours among all times, and need listing only once.
+        is_next = later - earlier == 1
+        nexts = np.flatnonzero(np.bincount(earlier[is_next]))
+        earlier, later = np.append(nexts, earlier[~is_next]), np.append(nexts + 1, later[~is_next])
+        if not len(later):
+            earlier, later = np.arange(len(times) - 1), np.arange(1, len(times))
+        return find_step(times, times[earlier], times[later], is_time=self.times.is_time)
+
+    def _complete(self, points: Points) -> Array:
+        """By time: false for a first or last period whose rows span less of it than is usual."""
+        assert points.extremes
+        starts, is_complete = self._distinct, np.ones(len(self._distinct), np.bool_)
+        if len(starts) < 3:
+            return is_complete
+        lengths = self.step.after(starts, np.ones_like(starts)) - starts
+        first, last = starts + lengths, starts.copy()
+        np.minimum.at(first, self._ranks, points.extremes[0])
+        np.maximum.at(last, self._ranks, points.extremes[1])
+        unused = {0: (first - starts) / lengths, -1: 1 - (last - starts) / lengths}
+        for end, shares in unused.items():
+            if shares[end] > np.quantile(np.delete(shares, end), 0.9) + _SHORTFALL:
+                is_complete[end] = False
+                self.say(
+                    f"Left out the {'last' if end else 'first'} {self.times.level}, "
+                    f"{self.times.shown(starts[end])}, since its rows cover only part of it."
+                )
+        return is_complete
+
+    def _spaced(self, rows: _Rows) -> Series:
+        is_known = ~np.isnan(rows.values)
+        if self._gaps == "zero":  # A NULL among zeros is still unknown.
+            kept = _between_known(rows.codes, is_known)
+        else:
+            kept = is_known
+        if unknown := int(np.count_nonzero(~is_known)):
+            self.say(f"{self.name} is NULL or not finite at {counted(unknown, 'time')}.")
+        ends = self._distinct[[rows.ranks.min(), rows.ranks.max()]] if kept.any() else None
+        last_rows = np.append(rows.opens[1:], True)[: len(kept)]
+        is_open_ended = (
+            kept[last_rows][np.unique(rows.codes[kept])] if self._gaps == "zero" else None
+        )
+        rows = rows.keeping(kept)
+        opens, times = rows.opens, self._distinct[rows.ranks]
+        self._keep_keys(rows.codes[opens])
+        firsts = np.append(np.flatnonzero(opens), len(opens))
+        if self._gaps == "skip" or ends is None:
+            return Series(rows.values, times, firsts)
+
+        moves = self._moves(rows.ranks, opens)
+        leads, tails = np.zeros((2, len(firsts) - 1), np.int64)
+        if is_open_ended is not None:
+            tails = self._whole_steps(times[firsts[1:] - 1], ends[1:]) * is_open_ended
+            leads = -self._whole_steps(times[opens], ends[:1]) * self._by_group
+        moves[opens] += leads + np.append(0, tails[:-1])
+        size = float(moves.sum(dtype=np.float64) + tails[-1])
+        if size == len(times):
+            return Series(rows.values, times, firsts)
+        self._check_gaps(size, len(times), ends)
+        places = np.cumsum(moves) - 1
+        starts = np.append(places[opens] - leads, int(size))
+        values = np.full(int(size), 0.0 if self._gaps == "zero" else np.nan)
+        values[places] = rows.values
+        # Each time is counted from its series' nearest row before it, or else from the first.
+        anchors = np.zeros(int(size), np.int64)
+        anchors[places], anchors[starts[:-1]] = np.arange(len(places)), firsts[:-1]
+        anchors = np.maximum.accumulate(anchors)
+        spaced = self.step.after(times[anchors], np.arange(int(size)) - places[anchors])
+        spaced[places] = times
+        treatment = "counted as zero" if self._gaps == "zero" else "interpolated"
+        gaps = int(size) - len(times)
+        self.say(
+            f"At a step of {self.step.name}, {counted(gaps, 'value')} "
+            f"{'is' if gaps == 1 else 'are'} missing, and {treatment}. The option gaps changes that."
+        )
+        return Series(values, spaced, starts)
+
+    def _moves(self, ranks: Array, opens: Array) -> Array:
+        """How many steps each row lies after the one before it. 1 for the first of a series."""
+        times = self._distinct
+        moves = np.append(1, self.step.between(times[:-1], times[1:]))[ranks]
+        leaps = np.flatnonzero((np.diff(ranks, prepend=ranks[:1]) != 1) & ~opens)
+        moves[leaps] = self.step.between(times[ranks[leaps - 1]], times[ranks[leaps]])
+        moves[opens] = 1
+        return moves
+
+    def _whole_steps(self, times: Array, limit: Array) -> Array:
+        """How many steps lead from each time towards the limit, without passing it."""
+        steps = self.step.between(times, np.broadcast_to(limit, times.shape))
+        beyond = np.sign(self.step.after(times, steps) - limit).astype(np.int64)
+        return steps - beyond * (beyond == np.sign(steps))
+
+    def _keep_keys(self, codes: Array) -> None:
+        if self.keys and (lost := len(self.keys[0]) - len(codes)):
+            self.say(f"Left out {lost:,} series with no value.")
+            self.keys = [column.take(arrays.to_arrow(codes)) for column in self.keys]
+
+    def _check_gaps(self, size: float, known: int, ends: Array) -> None:
+        time, settings = self.times.time, self._request.settings
+        if self._gaps == "zero":  # One series of totals may well be sparse, but not all together.
+            is_sparse = self.step.between(ends[:1], ends[1:])[0] > 20 * len(self._distinct)
+        else:
+            is_sparse = size > 3 * known
+        if is_sparse and "gaps" not in settings:
+            message = f"{time.name} is not evenly spaced: at a step of {self.step.name}, most values are missing."
+        elif size * BYTES_PER_VALUE > self._request.context.engine.settings.memory:
+            message = f"At a step of {self.step.name}, the series do not fit in the memory limit."
+        else:
+            return
+        coarser = f"{time.base.text} AT month" if time.base.is_temporal else f"{time.text} // 10"
+        hint = (
+            f"Take a sum or an average over longer periods, as in SEQUENCE BY {coarser}. "
+            "To take the values as evenly spaced, add WITH gaps = skip."
+        )
+        raise Error(message, time.span, hint)
+
+    def parts(self) -> Iterable[int]:
+        return range(max(len(self.partitions[0]), 1) if self.partitions else 1)
+
+    def table(self, times: Array, columns: dict[str, pa.Array]) -> pa.Table:
+        """A result that is led by the time."""
+        [self.time_column] = named_apart([self.time_column], columns)
+        self._is_timed = True
+        return arrays.table_of({self.time_column: self.times.spell(times), **columns})
+
+    _is_timed = False
+
+    def saved(self) -> dict[str, Any]:
+        labels = [self.time_column] * self._is_timed
+        view = view_of("SEQUENCE BY", [self.times.time], [self._value.text], labels)
+        return {"view": view, "time_column": self.time_column if self._is_timed else None}
+
+
+def _between_known(codes: Array, is_known: Array) -> Array:
+    """Which rows have a known value of their series at or before them, and at or after."""
+    if is_known.all():
+        return is_known
+    numbers = codes.astype(np.int64)
+    before = np.maximum.accumulate(np.where(is_known, numbers, -1))
+    after = np.minimum.accumulate(np.where(is_known, numbers, 2**32)[::-1])[::-1]
+    return (before == numbers) & (after == numbers)
+
+
+def the_value(request: Request, *, by_group: bool) -> tree.Selection:
+    clauses = request.clauses
+    if clauses.attributes:
+        hint = "Name the value after ANALYZE, and what tells series apart after "
+        hint += "GROUP BY." if by_group else "PARTITION BY."
+        raise Error("This statement takes no RELATED TO clause.", clauses.heads["attributes"], hint)
+    if len(clauses.analyze) != 1:
+        place = clauses.analyze[1].expression if clauses.analyze else request.statement.span
+        hint = "Write ANALYZE and a column, or an aggregate such as sum(revenue)."
+        raise Error("A series has one value.", place, hint)
+    if clauses.group_by and not by_group:
+        hint = "For a series of each, write PARTITION BY. An aggregate is taken for each time."
+        raise Error("This statement takes no GROUP BY clause.", clauses.heads["group_by"], hint)
+    if by_group and not clauses.group_by:
+        hint = "Add GROUP BY and the column that tells the series apart."
+        raise Error("This statement compares several series.", request.statement.span, hint)
+    return clauses.analyze[0]
+
+
+def the_time(statement: tree.Query, source: Source) -> Expression:
+    times = times_of(statement.clauses, source)
+    if len(times) != 1:
+        hint = "Write SEQUENCE BY and a date, a time or a number."
+        if times:
+            hint = "Join the parts into one, as in SEQUENCE BY make_date(year, month, 1)."
+        raise Error("A series has one time.", times[1].span if times else statement.span, hint)
+    return times[0]
+
+
+def rows_at_time(source: Source, details: dict[str, Any], row: pa.Table) -> str:
+    times = Times(the_time(statement_of(details), source), source)
+    value = (
+        f"(SELECT {quote_name(details['time_column'])} FROM {source.context.engine.expose(row)})"
+    )
+    return f"{times.label(f'({times.sql})')} = {value}"
+
+
+def whole_series(*_: object) -> str:
+    return "true"
