@@ -126,6 +126,8 @@ class Task:
     """
     methods: tuple[Method, ...] = ()
     """What USING chooses from. The first is the default."""
+    in_time: str | None = None
+    """The kind that its name stands for in a statement with SEQUENCE BY."""
     is_statement: bool = False
     """Whether its name stands by itself, and not after MINE."""
     modifiers: tuple[str, ...] = ()

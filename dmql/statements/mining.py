@@ -130,6 +130,8 @@ def picture_named(clauses: tree.Clauses) -> str | None:
 def mine(statement: tree.Mine, context: Context, earlier: Sequence[Any] = ()) -> Mined:
     clauses = statement.clauses
     task, modifiers = find_task(statement.kind, statement.span)
+    if task.in_time and clauses.sequence_by:
+        task = task_named(task.in_time) or task
     check_clauses(clauses, task.clauses | {"name", "partition_by"}, task.title)
     method = choose_method(task.methods, clauses)
     options = [*task.options, *(method.options if method else ())]

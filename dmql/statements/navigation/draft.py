@@ -85,6 +85,7 @@ class Draft:
                 hint = "Write the COMPUTE CUBE again, with that condition under WHERE."
                 raise Error(f"HAVING tests {min(tested)}, which this step removes.", hint=hint)
         order = [term.text for term in clauses.order_by if gone.isdisjoint(words_of(term.text))]
+        rewritten = [*_REWRITTEN.split(), self._clause.lower().replace(" ", "_")]
         lines = [
             self._statement.head,
             clauses.texts.get("classes"),
@@ -93,7 +94,7 @@ class Draft:
             f"FROM {self.source.span.text}",
             _clause("WHERE", _bracketed(self.where), " AND "),
             _clause("HAVING", _bracketed(self.having), " AND "),
-            *(text for field, text in clauses.texts.items() if field not in _REWRITTEN.split()),
+            *(text for field, text in clauses.texts.items() if field not in rewritten),
             _clause("WITH", options, " WITH "),
             _clause("ORDER BY", order),
         ]

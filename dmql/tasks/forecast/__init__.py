@@ -4,7 +4,7 @@ from dmql.planner.task import Task
 from dmql.tasks.forecast import arima, blend, ets, naive
 from dmql.tasks.forecast.evaluation import EVALUATE
 from dmql.tasks.forecast.miner import BAND, OPTIONS, mine_forecast
-from dmql.tasks.series.reader import CLAUSES, whole_series
+from dmql.tasks.series.reader import CLAUSES, history, whole_series
 
 TASK = Task(
     names=("FORECAST", "FORECASTS"),
@@ -17,6 +17,7 @@ TASK = Task(
     example="MINE FORECAST ANALYZE sum(revenue) FROM sales JOIN calendar USING (time_id) "
     "SEQUENCE BY date AT month WITH horizon = 6",
     rows_behind=whole_series,
+    backdrop=history,
     methods=(blend.METHOD, ets.METHOD, *arima.METHODS, naive.METHOD),
     evaluate=EVALUATE,
 )

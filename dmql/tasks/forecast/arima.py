@@ -51,7 +51,9 @@ def search(problem: Problem, choices: Choices) -> Forecast:
     def with_seasonal(count: int, rows: Array) -> Columns:
         plain = np.full(len(rows), choices.differences or 0)
         if choices.differences is None:
-            plain = _differences(_differenced(values[rows], [season] * count), 2 - count)
+            plain = _differences(
+                _differenced(values[rows], [season] * count), 1 if count or problem.is_log else 2
+            )
         return by_key(
             plain,
             lambda d, own: _fitted(
@@ -179,7 +181,7 @@ def _fitted(problem: Problem, choices: Choices) -> Forecast:
 
 
 def _parameters(found: _Search, sigmas: Array, constant: str) -> Array:
-    """Coefficients as they are written in x = ar1 x' + e + ma1 e', from partial autocorrelations."""
+    """Coefficients as in x = ar1 x' + e + ma1 e', from partial autocorrelations."""
     table = found.parameters.copy()
     for term in range(4):
         own = 1 + np.flatnonzero(found.terms == term)
@@ -220,9 +222,9 @@ def _arima(problem: Problem) -> Forecast:
     choices = Choices(constant=settings["constant"])
     if settings["order"]:
         p, d, q = settings["order"]
-        constant = d + (settings["seasonal_order"] or (0, 0))[1] == 0
         if "constant" not in settings and (settings["seasonal_order"] or problem.season == 1):
-            choices = replace(choices, constant=constant)
+            is_differenced = d or (settings["seasonal_order"] or (0, 0))[1]
+            choices = replace(choices, constant=not is_differenced)
         choices = replace(choices, plain=((p, q),), differences=d)
     if settings["seasonal_order"]:
         p, d, q = settings["seasonal_order"]

@@ -82,11 +82,14 @@ def _bounds(trend: str, season: int, given: dict[str, float]) -> Array:
 
 
 def automatic(problem: Problem) -> Forecast:
-    return smooth(problem, list(_TRENDS), {})
+    """In logarithms a trend that is not damped would be growth without end."""
+    return smooth(problem, [t for t in _TRENDS if t != "linear" or not problem.is_log], {})
 
 
 def _forecast(problem: Problem) -> Forecast:
     settings = problem.settings
+    if not any(name in settings for name in (*_RATES, "trend")):
+        return automatic(problem)
     given = {name: float(settings[name]) for name in _RATES if name in settings}
     trends = [t for t in _TRENDS if given.keys() - {"gamma"} <= set(_shown(t, problem.season))]
     return smooth(problem, [settings["trend"]] if settings["trend"] else trends, given)

@@ -64,9 +64,8 @@ class Forecaster:
             raise Error(message, given.span)
 
     def run(self, series: Series) -> Columns:
-        """By series: `forecast`, `lower` and `upper` at each step ahead, and `fitted` at each past one.
-
-        There is also one each of `model`, `parameters`, `season`, `log` and `is_short`.
+        """Gives `forecast`, `lower` and `upper` for each step ahead, `fitted` for each past one,
+        and for each series `model`, `parameters`, `season`, `log` and `is_short`.
         """
         return by_block(series, self._block)
 
@@ -88,9 +87,8 @@ class Forecaster:
         values = filled(values, season)
         centre = np.median(values, axis=1, keepdims=True)
         size = np.abs(values - centre).mean(axis=1, keepdims=True)
-        problem = Problem(
-            (values - centre) / np.where(size, size, 1), season, self.horizon, self._settings
-        )
+        standard = (values - centre) / np.where(size, size, 1)
+        problem = Problem(standard, season, is_log, self.horizon, self._settings)
         is_short = length < self._needed(season) and self._method is not naive.METHOD
         made: Forecast = (naive.forecast if is_short else self._method.fit)(problem)
         for own, shift, factor in zip(

@@ -29,9 +29,7 @@ def _confidence(name: str, value: tree.Values) -> Fraction:
 
 
 OPTIONS = (
-    Option(
-        "horizon", at_most(10_000), "How many steps ahead. By default a calendar's cycle, or 10."
-    ),
+    Option("horizon", at_most(10_000), "The steps ahead. By default a calendar's cycle, or 10."),
     Option(
         "confidence", _confidence, "The chance that a value is within its bounds.", Fraction(19, 20)
     ),
@@ -55,6 +53,7 @@ def mine_forecast(request: Request) -> Computed:
     _report(data, found, horizon)
     if settings["show"] == "parameters":
         table, owners = _parameters(found)
+        data.labels = ["model", "parameter"]
     else:
         series = data.series
         last = np.repeat(series.times[series.starts[1:] - 1], horizon)
@@ -73,7 +72,7 @@ def mine_forecast(request: Request) -> Computed:
                 np.insert(series.times, places, times),
                 np.insert(series.owners, places, owners),
             )
-        table = data.table(times, {name: arrays.floats(own) for name, own in columns.items()})
+        table = data.table(times, columns)
     thresholds = {"horizon": horizon, "confidence": float(settings["confidence"])}
     return Computed(data, table, owners, thresholds)
 

@@ -14,6 +14,7 @@ class Problem:
     values: Array
     """A row for each series, with no gaps. Its mean is 0, and its values are about 1 in size."""
     season: int
+    is_log: bool
     horizon: int
     settings: Settings
 

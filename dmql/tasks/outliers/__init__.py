@@ -12,6 +12,7 @@ TASK = Task(
     example="MINE OUTLIERS RELATED TO age, income FROM customers LIMIT 3;",
     columns=COLUMNS,
     options=(SCORE, SEED),
+    in_time="SERIES ANOMALIES",
     main_threshold="score",
     clauses=frozenset({"method"}),
     methods=discover(methods.__name__, "METHOD", default="ensemble"),

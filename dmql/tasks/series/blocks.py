@@ -92,3 +92,8 @@ class Computed:
         start, stop = self._starts[part : part + 2]
         why_empty = self.why_empty if self.data.size else "There are no values."
         return Outcome(self.table.slice(start, stop - start), self.thresholds, why_empty=why_empty)
+
+
+def largest_first(sizes: Array, owners: Array) -> Array:
+    """The order of rows within each series. Sizes that differ only by rounding keep their order."""
+    return np.lexsort((-sizes.astype(np.float32), owners))

@@ -1,7 +1,11 @@
 """Lines, moving averages and seasonal indices. Each takes series as the rows of a matrix."""
 
+from functools import partial
+
 import numpy as np
 
+from dmql.kernels.medians import slide_median
+from dmql.kernels.workers import abandonable
 from dmql.planner.arrays import Array
 
 
@@ -28,6 +32,13 @@ def window_sums(values: Array, before: int, after: int) -> Array:
     onwards = np.cumsum(padded[:, :, ::-1], axis=2)[:, :, ::-1]
     onwards[:, :-1, 1:] += np.cumsum(padded[:, 1:, :-1], axis=2)
     return onwards.reshape(rows, -1)[:, :length]
+
+
+def running_median(values: Array, before: int, after: int) -> Array:
+    """Of the known values among each and so many around it."""
+    medians, window = np.empty(values.shape), np.empty(min(before + after + 2, values.shape[1]))
+    abandonable(partial(slide_median, np.array(values, order="C"), before, after, window, medians))
+    return medians
 
 
 def local_line(values: Array, reach: int) -> tuple[Array, Array]:

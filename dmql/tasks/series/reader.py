@@ -1,6 +1,6 @@
 """Reads a source as evenly spaced series: one for each partition, or for each group."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -86,10 +86,11 @@ class SeriesData:
         self._request, self._by_group = request, by_group
         self._value, source = the_value(request, by_group=by_group), request.source
         self.times = Times(the_time(request.statement, source), source)
-        self._groups = source.partitions + source.keys
-        points = read_points(self._value, self.times, self._groups, source)
-        self.name, self.is_total = points.name, points.is_total
-        self._gaps = request.settings["gaps"] or ("zero" if self.is_total else "interpolate")
+        for key in source.keys:
+            source.leave_out_nulls(key.sql, key.name)
+        points = read_points(self._value, self.times, source.partitions + source.keys, source)
+        self.name = points.name
+        self._gaps = request.settings["gaps"] or ("zero" if points.is_total else "interpolate")
         rows = self._in_order(points)
         self.step = self._find_step(rows)
         if points.extremes:
@@ -97,7 +98,14 @@ class SeriesData:
         self.series = self._spaced(rows)
         self.size = len(self.series)
         self.partitions = self.keys[: len(source.partitions)]
-        self.time_column = self.times.level or self.times.time.name
+        self.partition_of = np.zeros(self.size, np.uint32)
+        if self.partitions and self.size:
+            chunked = [pa.chunked_array([column]) for column in self.partitions]
+            self.partition_of, distinct = encode_rows(chunked)
+            self.partitions = sort_codes(self.partition_of, distinct)
+        self.labels: list[str] = []
+        """The result's columns that tell its rows apart."""
+        self._time_column: str | None = None
         request.context.engine.note("Put each series in order, find its step and fill its gaps.")
 
     def say(self, notice: str) -> None:
@@ -174,17 +182,13 @@ class SeriesData:
 
     def _spaced(self, rows: _Rows) -> Series:
         is_known = ~np.isnan(rows.values)
-        if self._gaps == "zero":  # A NULL among zeros is still unknown.
-            kept = _between_known(rows.codes, is_known)
-        else:
-            kept = is_known
+        is_zero = self._gaps == "zero"  # A NULL among zeros is still unknown, and must stay.
+        kept = _between_known(rows.codes, is_known) if is_zero else is_known
         if unknown := int(np.count_nonzero(~is_known)):
             self.say(f"{self.name} is NULL or not finite at {counted(unknown, 'time')}.")
         ends = self._distinct[[rows.ranks.min(), rows.ranks.max()]] if kept.any() else None
-        last_rows = np.append(rows.opens[1:], True)[: len(kept)]
-        is_open_ended = (
-            kept[last_rows][np.unique(rows.codes[kept])] if self._gaps == "zero" else None
-        )
+        # Zeros follow a series to the end of all, unless its own last value is unknown.
+        goes_on = kept[np.roll(rows.opens, -1)]
         rows = rows.keeping(kept)
         opens, times = rows.opens, self._distinct[rows.ranks]
         self._keep_keys(rows.codes[opens])
@@ -194,31 +198,34 @@ class SeriesData:
 
         moves = self._moves(rows.ranks, opens)
         leads, tails = np.zeros((2, len(firsts) - 1), np.int64)
-        if is_open_ended is not None:
-            tails = self._whole_steps(times[firsts[1:] - 1], ends[1:]) * is_open_ended
+        if is_zero:
+            tails = self._whole_steps(times[firsts[1:] - 1], ends[1:]) * goes_on[rows.codes[opens]]
             leads = -self._whole_steps(times[opens], ends[:1]) * self._by_group
         moves[opens] += leads + np.append(0, tails[:-1])
         size = float(moves.sum(dtype=np.float64) + tails[-1])
         if size == len(times):
             return Series(rows.values, times, firsts)
         self._check_gaps(size, len(times), ends)
-        places = np.cumsum(moves) - 1
-        starts = np.append(places[opens] - leads, int(size))
-        values = np.full(int(size), 0.0 if self._gaps == "zero" else np.nan)
-        values[places] = rows.values
-        # Each time is counted from its series' nearest row before it, or else from the first.
-        anchors = np.zeros(int(size), np.int64)
-        anchors[places], anchors[starts[:-1]] = np.arange(len(places)), firsts[:-1]
-        anchors = np.maximum.accumulate(anchors)
-        spaced = self.step.after(times[anchors], np.arange(int(size)) - places[anchors])
-        spaced[places] = times
-        treatment = "counted as zero" if self._gaps == "zero" else "interpolated"
         gaps = int(size) - len(times)
         self.say(
-            f"At a step of {self.step.name}, {counted(gaps, 'value')} "
-            f"{'is' if gaps == 1 else 'are'} missing, and {treatment}. The option gaps changes that."
+            f"At a step of {self.step.name}, {counted(gaps, 'missing value')} "
+            f"{'is' if gaps == 1 else 'are'} {'taken as zero' if is_zero else 'interpolated'}. "
+            "The option gaps changes that."
         )
-        return Series(values, spaced, starts)
+        places = np.cumsum(moves) - 1
+        starts = np.append(places[opens] - leads, int(size))
+        return self._spread(Series(rows.values, times, firsts), places, starts)
+
+    def _spread(self, known: Series, places: Array, starts: Array) -> Series:
+        """A gap's time is counted from its series' last row before it, or else from its first."""
+        size = starts[-1]
+        values = np.full(size, 0.0 if self._gaps == "zero" else np.nan)
+        anchors = np.zeros(size, np.int64)
+        anchors[places], anchors[starts[:-1]] = np.arange(len(places)), known.starts[:-1]
+        anchors = np.maximum.accumulate(anchors)
+        times = self.step.after(known.times[anchors], np.arange(size) - places[anchors])
+        values[places], times[places] = known.values, known.times
+        return Series(values, times, starts)
 
     def _moves(self, ranks: Array, opens: Array) -> Array:
         """How many steps each row lies after the one before it. 1 for the first of a series."""
@@ -247,7 +254,7 @@ class SeriesData:
         else:
             is_sparse = size > 3 * known
         if is_sparse and "gaps" not in settings:
-            message = f"{time.name} is not evenly spaced: at a step of {self.step.name}, most values are missing."
+            message = f"At a step of {self.step.name} in {time.name}, most values are missing."
         elif size * BYTES_PER_VALUE > self._request.context.engine.settings.memory:
             message = f"At a step of {self.step.name}, the series do not fit in the memory limit."
         else:
@@ -262,18 +269,20 @@ class SeriesData:
     def parts(self) -> Iterable[int]:
         return range(max(len(self.partitions[0]), 1) if self.partitions else 1)
 
-    def table(self, times: Array, columns: dict[str, pa.Array]) -> pa.Table:
+    def table(self, times: Array, columns: Mapping[str, Array]) -> pa.Table:
         """A result that is led by the time."""
-        [self.time_column] = named_apart([self.time_column], columns)
-        self._is_timed = True
-        return arrays.table_of({self.time_column: self.times.spell(times), **columns})
-
-    _is_timed = False
+        self.labels = named_apart([self.times.level or self.times.time.name], columns)
+        [self._time_column] = self.labels
+        return table_from(columns).add_column(0, self._time_column, self.times.spell(times))
 
     def saved(self) -> dict[str, Any]:
-        labels = [self.time_column] * self._is_timed
-        view = view_of("SEQUENCE BY", [self.times.time], [self._value.text], labels)
-        return {"view": view, "time_column": self.time_column if self._is_timed else None}
+        view = view_of("SEQUENCE BY", [self.times.time], [self._value.text], self.labels)
+        return {"view": view, "time_column": self._time_column}
+
+
+def table_from(columns: Mapping[str, Array]) -> pa.Table:
+    """NaN becomes NULL."""
+    return arrays.table_of({name: arrays.floats(own) for name, own in columns.items()})
 
 
 def _between_known(codes: Array, is_known: Array) -> Array:
@@ -321,6 +330,12 @@ def rows_at_time(source: Source, details: dict[str, Any], row: pa.Table) -> str:
         f"(SELECT {quote_name(details['time_column'])} FROM {source.context.engine.expose(row)})"
     )
     return f"{times.label(f'({times.sql})')} = {value}"
+
+
+def history(request: Request, *_: object) -> pa.Table:
+    """What a chart draws before a forecast, or behind anomalies."""
+    data = SeriesData(request)
+    return data.table(data.series.times, {"value": data.series.values})
 
 
 def whole_series(*_: object) -> str:

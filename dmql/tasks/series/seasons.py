@@ -41,6 +41,8 @@ class Seasons:
     given: int | None
     suggested: tuple[int, ...] | None
     transform: str | None
+    cycles: int = 2
+    """How many a series must have."""
 
     @staticmethod
     def of(data: SeriesData, settings: Settings) -> "Seasons":
@@ -59,12 +61,18 @@ class Seasons:
         suggested = data.step.seasons and tuple(s for s in data.step.seasons if s <= LONGEST_SEASON)
         return Seasons(settings["season"], suggested, settings["transform"])
 
-    def each(self, values: Array, work: Callable[[Array, int, bool], Columns]) -> Columns:
+    def each(
+        self,
+        values: Array,
+        work: Callable[[Array, int, bool], Columns],
+        judged: Array | None = None,
+    ) -> Columns:
         """Has `work` done on the rows of each season and transform, which it is told.
 
         It gets their logarithms where those are taken. The result also has `season` and `log`.
+        The choices are made from `judged`, if that is given.
         """
-        seasons, logs = self._choose(values)
+        seasons, logs = self.choose(values if judged is None else judged)
 
         def run(key: int, rows: Array) -> Columns:
             season, is_log = divmod(key, 2)
@@ -72,7 +80,8 @@ class Seasons:
 
         return by_key(seasons * 2 + logs, run) | {"season": seasons, "log": logs}
 
-    def _choose(self, values: Array) -> tuple[Array, Array]:
+    def choose(self, values: Array) -> tuple[Array, Array]:
+        """Each row's season, and whether to take its logarithm."""
         known, values = ~np.isnan(values), filled(values)
         is_positive = (values > 0).all(axis=1)
         logs = np.log(np.where(is_positive[:, None], values, 1))
@@ -100,7 +109,9 @@ class Seasons:
         # Any lag could have been a peak, so a peak must stand out among them all.
         tried = length / 2 if self.suggested is None else len(self.suggested) or 1
         for candidates in self._candidates(values):
-            candidates = np.where(2 * candidates <= length, candidates, 1)
+            candidates = np.where(
+                (2 if self.given else self.cycles) * candidates <= length, candidates, 1
+            )
             squares = by_key(candidates, lambda m, own: {"": _squares(values[own], m)})[""]
             freedom = known.sum(axis=1) - candidates - 3
             ratio = (plain / squares - 1) * freedom / (candidates - 1)

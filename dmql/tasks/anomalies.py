@@ -1,0 +1,136 @@
+"""MINE SERIES ANOMALIES: values far from what their neighbours and their season suggest.
+
+Medians find the suspects. With those replaced, each value is then estimated from the others alone,
+so that it neither hides itself nor makes its neighbours look odd.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dmql.planner.arrays import Array
+from dmql.planner.options import Option
+from dmql.planner.task import Request, Task
+from dmql.tasks.models.options import not_negative
+from dmql.tasks.series.blocks import Columns, Computed, by_block, largest_first
+from dmql.tasks.series.examples import POWER
+from dmql.tasks.series.filters import (
+    filled,
+    folded,
+    local_line,
+    phase_means,
+    repeated,
+    running_median,
+    seasonal_indices,
+)
+from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData, history, rows_at_time
+from dmql.tasks.series.seasons import SEASON, TRANSFORM, Seasons, described
+
+_FEWEST_VALUES = 8
+_LONGEST_RUN = 3
+"""Of anomalies. A longer one is taken for a new level."""
+_REACHES = (2, 6, 20)
+_SUSPECT = 3.5
+_NORMAL_AT_90_PERCENT = 1.645
+
+
+def _deviation(errors: Array, size: Array) -> Array:
+    """As a standard deviation, from the errors that are neither the largest nor mostly zero."""
+    sizes = np.sort(np.abs(errors), axis=1)
+    counts = np.count_nonzero(~np.isnan(sizes), axis=1, keepdims=True)
+    usual = np.take_along_axis(sizes, (counts - 1) * 9 // 10, axis=1) / _NORMAL_AT_90_PERCENT
+    rounding = 1e-9 * size
+    overall = np.sqrt(np.nansum(errors**2, axis=1, keepdims=True) / counts)
+    return np.maximum(np.where(usual > rounding, usual, overall), rounding)
+
+
+def _by_medians(values: Array, season: int) -> Array:
+    shape = np.zeros(values.shape)
+    if season > 1:
+        excess = values - running_median(values, season // 2, season // 2)
+        cycles = np.sort(folded(excess, season), axis=1)
+        counts = np.count_nonzero(~np.isnan(cycles), axis=1, keepdims=True)
+        middles = (np.take_along_axis(cycles, own // 2, axis=1) for own in (counts - 1, counts))
+        shape = repeated(np.add(*middles)[:, 0] / 2, values.shape[1])
+    return shape + running_median(values - shape, _LONGEST_RUN, _LONGEST_RUN)
+
+
+def _from_others(values: Array, season: int) -> tuple[Array, Array]:
+    """Each value's estimate, and a factor for how much less sure that is near the ends."""
+    length, shape = values.shape[1], np.zeros(values.shape)
+    if season > 1:
+        adjusted = values - repeated(seasonal_indices(values, season), length)
+        excess = values - local_line(adjusted, season)[0]
+        counts = np.bincount(np.arange(length) % season)[np.arange(length) % season]
+        shape = (repeated(phase_means(excess, season), length) * counts - excess) / (counts - 1)
+    adjusted = values - shape
+    lines, weights = map(
+        np.array, zip(*(local_line(adjusted, own) for own in _REACHES), strict=True)
+    )
+    errors = (adjusted - lines) / (1 - weights[:, None])
+    best = (errors**2).sum(axis=2).argmin(axis=0)
+    doubt = np.sqrt((1 - weights[:, length // 2, None]) / (1 - weights))
+    return values - errors[best, np.arange(len(values))], doubt[best]
+
+
+def _scored(values: Array, season: int, is_log: bool) -> Columns:
+    if values.shape[1] < _FEWEST_VALUES:
+        return dict.fromkeys(("expected", "score"), np.full(values.shape, np.nan))
+    whole = filled(values, season)
+    size = np.abs(whole).max(axis=1, keepdims=True) + 1e-290
+    expected = _by_medians(whole, season)
+    scores = np.abs(values - expected) / _deviation(values - expected, size)
+    for _ in range(3):
+        expected, doubt = _from_others(np.where(scores > _SUSPECT, expected, whole), season)
+        errors = (values - expected) / doubt
+        scores = np.abs(errors) / _deviation(errors, size)
+    return {"expected": np.exp(expected) if is_log else expected, "score": scores}
+
+
+def _tamed(values: Array) -> Array:
+    """With the highest spikes cut off, since one of those can drown a season."""
+    middle = running_median(values, _LONGEST_RUN, _LONGEST_RUN)
+    most = np.quantile(
+        np.nan_to_num(np.abs(values - middle)), 0.97, axis=1, keepdims=True, method="lower"
+    )
+    return np.where(values > 0, values.clip(middle - most, middle + most), values)
+
+
+def _mine(request: Request) -> Computed:
+    data, least = SeriesData(request), request.settings["score"]
+    # Of two cycles that differ, neither is the odd one.
+    seasons, series = replace(Seasons.of(data, request.settings), cycles=3), data.series
+    request.context.engine.note("Estimate each value from its neighbours and its season.")
+    found = by_block(series, lambda own: seasons.each(own, _scored, _tamed(own)))
+    if data.size:
+        data.say(f"At a step of {data.step.name}: {described(found)}.")
+    if short := int(np.count_nonzero(series.lengths < _FEWEST_VALUES)):
+        data.say(f"Left out {short:,} series with under {_FEWEST_VALUES} values.")
+    kept = np.flatnonzero(found["score"] >= least)
+    owners = series.owners[kept]
+    kept = kept[largest_first(found["score"][kept], owners)]
+    columns = {"value": series.values, "expected": found["expected"], "score": found["score"]}
+    table = data.table(series.times[kept], {name: own[kept] for name, own in columns.items()})
+    return Computed(data, table, owners, {"score": least}, f"No value reaches score = {least:g}.")
+
+
+TASK = Task(
+    names=("SERIES ANOMALIES", "SERIES OUTLIERS"),
+    summary="The values that lie far from what their neighbours in time and their season suggest. "
+    "MINE ANOMALIES and MINE OUTLIERS mean this when they have SEQUENCE BY.",
+    columns=("the time", "value", "expected", "score"),
+    options=(
+        Option(
+            "score", not_negative, "The least distance from what is expected, in usual errors.", 4
+        ),
+        SEASON,
+        TRANSFORM,
+        GAPS,
+    ),
+    main_threshold="score",
+    clauses=CLAUSES,
+    miner=_mine,
+    example=f"MINE ANOMALIES {POWER}",
+    rows_behind=rows_at_time,
+    backdrop=history,
+)

@@ -1,0 +1,57 @@
+"""MINE SPECTRUM: the waves that add up to a series, by the Fourier transform."""
+
+from functools import partial
+
+import numpy as np
+
+from dmql.planner.arrays import Array
+from dmql.planner.options import Option, boolean
+from dmql.planner.task import Request, Task
+from dmql.tasks.series.blocks import Columns, Computed, by_block, largest_first
+from dmql.tasks.series.examples import POWER
+from dmql.tasks.series.filters import filled, line_through
+from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData, table_from, whole_series
+
+_COLUMNS = ("frequency", "period", "amplitude", "phase", "share")
+
+
+def _waves(detrend: bool, values: Array) -> Columns:
+    length, values = values.shape[1], filled(values)
+    waves = np.fft.rfft(values - line_through(values) if detrend else values) / length
+    waves[np.abs(waves) < 1e-14 * np.abs(values).max(axis=1, keepdims=True)] = 0  # Rounding.
+    cycles = np.broadcast_to(np.arange(waves.shape[1]), waves.shape)
+    sides = np.where((cycles == 0) | (2 * cycles == length), 1, 2)
+    variance = np.where(cycles, sides * np.abs(waves) ** 2, np.nan)
+    columns = {
+        "frequency": cycles / length,
+        "period": np.where(cycles, length / cycles, np.nan),
+        "amplitude": sides * np.abs(waves),
+        "phase": np.angle(waves),
+        "share": variance / np.nansum(variance, axis=1, keepdims=True),
+    }
+    return {name: own[:, int(detrend) :] for name, own in columns.items()}
+
+
+def _mine(request: Request) -> Computed:
+    data, detrend = SeriesData(request), request.settings["detrend"]
+    request.context.engine.note("Take each series' Fourier transform.")
+    found = by_block(data.series, partial(_waves, detrend))
+    if data.size:
+        data.say(f"Periods are in steps of {data.step.name}.")
+    owners = np.repeat(np.arange(data.size), data.series.lengths // 2 + 1 - detrend)
+    order, data.labels = largest_first(found["amplitude"], owners), ["frequency", "period"]
+    table = table_from({name: found[name][order] for name in _COLUMNS})
+    return Computed(data, table, owners, why_empty="No series has two values.")
+
+
+TASK = Task(
+    names=("SPECTRUM", "FOURIER TRANSFORM", "PERIODOGRAM"),
+    summary="The waves that add up to a series, the strongest first.",
+    columns=_COLUMNS,
+    options=(Option("detrend", boolean, "Whether to take out a straight line first.", True), GAPS),
+    main_threshold=None,
+    clauses=CLAUSES,
+    miner=_mine,
+    example=f"MINE SPECTRUM {POWER} LIMIT 5",
+    rows_behind=whole_series,
+)

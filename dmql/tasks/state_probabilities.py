@@ -1,0 +1,141 @@
+"""MINE STATE PROBABILITIES: where a Markov chain is after some steps, or in the long run."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dmql.errors import Error
+from dmql.kernels.workers import abandonable, check_stop
+from dmql.language import tree
+from dmql.planner import arrays
+from dmql.planner.arrays import Array
+from dmql.planner.context import counted
+from dmql.planner.encoding import encode, sort_codes
+from dmql.planner.event_rows import saved_attributes
+from dmql.planner.events import Sequences
+from dmql.planner.options import Option, Settings, listed
+from dmql.planner.source import Source
+from dmql.planner.task import Outcome, Request, Task
+from dmql.tasks.models.blas import one_blas_thread
+from dmql.tasks.models.options import at_most
+from dmql.tasks.transitions import miner
+
+_SHARED = tuple(own for own in miner.OPTIONS if own.name in ("smoothing", "exits", "bins"))
+_MOST_STATES = 5000
+_COLUMNS = ("state", "probability")
+
+
+class StateMiner(miner.TransitionMiner):
+    def __init__(self, request: Request) -> None:
+        shared = {option.name for option in _SHARED}
+        given = [s for s in request.clauses.options if s.name and s.name.text.lower() in shared]
+        options = [replace(o, default=True) if o.name == "entries" else o for o in miner.OPTIONS]
+        super().__init__(replace(request, settings=Settings(options, given, None)))
+        self._own = request.settings
+        self.data.baskets.view["labels"] = ["state"]
+        request.context.engine.note("Move the probabilities along the transitions.")
+
+    def mine(self, part: Sequences) -> Outcome:
+        from scipy.sparse import csr_array, diags_array
+
+        counted_moves = super().mine(part)
+        sources, targets, _, chances = counted_moves.table.columns
+        codes, states = encode(pa.chunked_array(sources.chunks + targets.chunks, sources.type))
+        # NULL comes last. As a source it is the start, and as a target the end.
+        [states] = sort_codes(codes, [pa.concat_arrays([states, pa.nulls(1, states.type)])])
+        size, (rows, columns) = len(states), np.split(codes.astype(np.int64), 2)
+        shares, is_entry = arrays.to_numpy(chances, np.float64), rows == len(states) - 1
+        start = np.bincount(columns[is_entry], shares[is_entry], size)
+        moves = csr_array((shares * ~is_entry, (rows, columns)), (size, size))
+        moves.eliminate_zeros()
+        is_dead_end = moves.sum(axis=1) == 0
+        moves += diags_array(is_dead_end * 1.0)
+        notices = counted_moves.notices
+        if dead_ends := int(is_dead_end[:-1].sum()):
+            notices.append(
+                f"Nothing ever follows {counted(dead_ends, 'state')}, so the chain stays there."
+            )
+        start = self._start(states, start)
+        steps = self._own["steps"]
+        found = _after(start, moves, steps) if steps else _in_the_long_run(start, moves)
+        order = np.argsort(-found.round(12), kind="stable")
+        order = order[(order < size - 1) | (bool(self._own["exits"]) and size > 1)]
+        table = [states.take(arrays.to_arrow(order)), arrays.to_arrow(found[order])]
+        return Outcome(
+            pa.Table.from_arrays(table, list(_COLUMNS)),
+            {"steps": steps} if steps else {},
+            notices,
+            "There are no sequences.",
+        )
+
+    def _start(self, states: pa.Array, usual: Array) -> Array:
+        if not (given := self._own.given("start")) or len(states) == 1:
+            return usual
+        names = states.cast(pa.string()).to_pylist()
+        match given.value.elements:
+            case [tree.Scalar(text=text)] if text in names:
+                return (np.arange(len(names)) == names.index(text)) * 1.0
+        raise Error(f"There is no state {given.span.text} to start from.", given.span)
+
+
+def _after(chances: Array, moves: Any, steps: int) -> Array:
+    backwards = moves.T.tocsr()
+    for _ in range(steps):
+        check_stop()
+        chances = backwards @ chances
+    return chances
+
+
+def _in_the_long_run(start: Array, moves: Any) -> Array:
+    """The share of the time spent in each state. A set of states that is never left keeps what
+    flows into it, and spreads that by its own stationary distribution.
+    """
+    from scipy.sparse.csgraph import connected_components
+
+    if len(start) > _MOST_STATES + 1:
+        message = f"The long run is solved for at most {_MOST_STATES:,} states"
+        hint = "Ask for WITH steps = 100, or mine at a coarser level with AT."
+        raise Error(f"{message}, and there are {len(start) - 1:,}.", hint=hint)
+    _, sets = connected_components(moves, connection="strong")
+    sources, targets = moves.nonzero()
+    is_left = np.isin(sets, sets[sources[sets[sources] != sets[targets]]])
+    staying = np.eye(len(start)) - moves.toarray()
+    visits = _solved(staying[np.ix_(is_left, is_left)], start[is_left])
+    arriving, found = start - visits @ staying[is_left], np.zeros(len(start))
+    for number in np.unique(sets[~is_left]):
+        own = np.flatnonzero(sets == number)
+        # Adding one throughout makes the balance equations say that the shares add up to 1.
+        shares = _solved(staying[np.ix_(own, own)] + 1, np.ones(len(own))) if own[1:].size else 1
+        found[own] = shares * arriving[own].sum()
+    return found.clip(0, 1)
+
+
+def _solved(matrix: Array, right: Array) -> Array:
+    """The row that gives `right` when it is multiplied by the matrix."""
+    with one_blas_thread():
+        return abandonable(lambda: np.linalg.solve(matrix.T, right))
+
+
+def _rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
+    items = saved_attributes(source, details)[0].items_sql()
+    return f"list_contains({items}, (SELECT state FROM {source.context.engine.expose(row)}))"
+
+
+TASK = Task(
+    names=("STATE PROBABILITIES", "STATIONARY DISTRIBUTION"),
+    summary="Where the Markov model of MINE TRANSITIONS is after some steps, or in the long run.",
+    columns=_COLUMNS,
+    options=(
+        Option("steps", at_most(100_000), "How many transitions. By default the long run."),
+        Option("start", listed, "The state to start from. By default as the sequences do."),
+        *_SHARED,
+    ),
+    main_threshold=None,
+    clauses=frozenset({"sequence_by"}),
+    miner=StateMiner,
+    example="MINE STATE PROBABILITIES RELATED TO page FROM clicks GROUP BY visitor "
+    "SEQUENCE BY time WITH start = 'home', steps = 3",
+    rows_behind=_rows_behind,
+)

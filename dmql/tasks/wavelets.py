@@ -1,0 +1,55 @@
+"""MINE WAVELETS: a series as differences between neighbouring stretches, at every scale."""
+
+import numpy as np
+
+from dmql.planner.arrays import Array
+from dmql.planner.task import Request, Task
+from dmql.tasks.series import haar
+from dmql.tasks.series.blocks import Columns, Computed, by_block, largest_first
+from dmql.tasks.series.examples import POWER
+from dmql.tasks.series.filters import filled
+from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData, whole_series
+
+_PLACES = ("level", "position", "steps")
+
+
+def _coefficients(values: Array) -> Columns:
+    """Those that lie wholly in the padding are zero, and are left out."""
+    coefficients = haar.transform(filled(values))
+    size = coefficients.shape[1]
+    depths = np.maximum(np.frexp(np.arange(size))[1] - 1, 0).astype(np.int64)
+    positions, steps = np.maximum(np.arange(size) - (1 << depths), 0), size >> depths
+    levels = np.append(0, size.bit_length() - 1 - depths[1:])
+    is_real = positions * steps < values.shape[1]
+    places = zip(_PLACES, (levels, positions + 1, steps), strict=True)
+    return {
+        **{name: np.tile(own[is_real], (len(values), 1)) for name, own in places},
+        "coefficient": coefficients[:, is_real],
+        "count": np.full(len(values), is_real.sum()),
+    }
+
+
+def _mine(request: Request) -> Computed:
+    data = SeriesData(request)
+    request.context.engine.note("Take each series' Haar transform.")
+    found, series = by_block(data.series, _coefficients), data.series
+    owners = np.repeat(np.arange(data.size), found["count"].astype(np.int64))
+    order = largest_first(np.abs(found["coefficient"]), owners)
+    columns = {name: found[name][order].astype(np.int64) for name in _PLACES}
+    times = series.times[series.starts[owners] + (columns["position"] - 1) * columns["steps"]]
+    table = data.table(times, columns | {"coefficient": found["coefficient"][order]})
+    data.labels = [*data.labels, *_PLACES]
+    return Computed(data, table, owners)
+
+
+TASK = Task(
+    names=("WAVELETS", "WAVELET TRANSFORM"),
+    summary="The Haar coefficients of a series, the largest first.",
+    columns=("the time", *_PLACES, "coefficient"),
+    options=(GAPS,),
+    main_threshold=None,
+    clauses=CLAUSES,
+    miner=_mine,
+    example=f"MINE WAVELETS {POWER} LIMIT 5",
+    rows_behind=whole_series,
+)
