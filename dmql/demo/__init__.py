@@ -7,7 +7,7 @@ from dmql.connection import Connection
 from dmql.errors import Error
 from dmql.sql import quote_name
 
-_SCRIPTS = ("warehouse.sql", "web.sql", "last.sql")
+_SCRIPTS = ("warehouse.sql", "web.sql", "readings.sql", "last.sql")
 
 
 def load(con: Connection) -> None:

@@ -55,7 +55,7 @@ def common_lengths(
     lengths: Array,
     common: Array,
 ) -> None:
-    """A row of `spans` is the start and stop of two series. Each pair takes the best of its `lines`,
+    """A row of `spans` is the start and stop of two series. A pair takes the best of its `lines`,
     the slopes and offsets for its first series.
 
     If `common` has room, it gets the first series' paired values, pair after pair.

@@ -21,6 +21,7 @@ from dmql.planner.hierarchies.finder import Hierarchies
 from dmql.planner.hierarchies.naming import as_member, at_level, level_named, restore_level
 from dmql.planner.references import with_columns
 from dmql.planner.star import Star, open_tables
+from dmql.planner.valid_time import period_edits
 from dmql.sql import ascending, quote_name
 
 _STAR = re.compile(
@@ -101,7 +102,8 @@ class Source:
     def translate(self, fragment: Span, *, in_aggregate: bool = False) -> str:
         """A fragment of a statement as DuckDB's SQL."""
         own = Fragment(fragment, self.context)
-        sql = own.sql(self._names, () if self.context.is_defining else concept_edits(own, self))
+        concepts = () if self.context.is_defining else concept_edits(own, self)
+        sql = own.sql(self._names, [*period_edits(own, self), *concepts])
         return self.tables.resolve(sql, fragment, in_aggregate=in_aggregate)
 
     def condition(self, fragment: Span) -> str:

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from dmql.errors import Error, Span
-from dmql.language.quoting import outline
+from dmql.language.quoting import level_end, outline
 from dmql.planner.fragments import Fragment
 from dmql.planner.subqueries import Edit
 
@@ -20,7 +20,7 @@ _HEAD = re.compile(r"""(?<![\w."])PERIOD\s*(?=\()""", re.IGNORECASE)
 _PERIOD = r"PERIOD\s*\(\s*\)"
 _CONDITION = re.compile(
     rf"(?P<left>{_PERIOD})\s*(?P<not>NOT\s+)?(?P<operator>OVERLAPS|DURING|CONTAINS)\b\s*"
-    r"(?P<right>(?:[^),]|(?<=[\s(])\))*?)(?=\s*(?:\Z|,|(?<!\w)(?:AND|OR|THEN|IS)\b))",
+    r"(?P<right>.*?)(?=\s*(?:\Z|,|(?<!\w)(?:AND|OR|THEN|IS)\b))",
     re.IGNORECASE | re.DOTALL,
 )
 _NEXT = re.compile(r"\s*NEXT(?:\s+BY\s+(?P<keys>\S.*?))?\s*", re.IGNORECASE | re.DOTALL)
@@ -34,7 +34,7 @@ class _Period(NamedTuple):
 def period_edits(fragment: Fragment, source: "Source") -> Iterator[Edit]:
     span, masked, done = fragment.span, fragment.own_text, 0
     for head in _HEAD.finditer(masked):
-        rest = span.part(head.start(), _end_of_brackets(masked, head.start()))
+        rest = span.part(head.start(), level_end(masked, head.start()))
         if head.start() < done or not (found := _CONDITION.match(outline(rest.text))):
             continue
         done = head.start() + found.end()
@@ -52,16 +52,6 @@ def period_edits(fragment: Fragment, source: "Source") -> Iterator[Edit]:
         yield Edit(
             rest.start, rest.start + found.end(), f" ({'NOT ' * bool(found['not'])}({test})) "
         )
-
-
-def _end_of_brackets(masked: str, start: int) -> int:
-    """Of those that enclose a place, or else of the text."""
-    depth = 0
-    for bracket in re.compile(r"[()]").finditer(masked, start):
-        depth += 1 if bracket[0] == "(" else -1
-        if depth < 0:
-            return bracket.start()
-    return len(masked)
 
 
 def _compared(left: _Period, operator: str, right: _Period) -> str:

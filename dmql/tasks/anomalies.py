@@ -12,6 +12,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.options import Option
 from dmql.planner.task import Request, Task
 from dmql.tasks.models.options import not_negative
+from dmql.tasks.series.behind import history, rows_at_time
 from dmql.tasks.series.blocks import Columns, Computed, by_block, largest_first
 from dmql.tasks.series.examples import POWER
 from dmql.tasks.series.filters import (
@@ -23,7 +24,7 @@ from dmql.tasks.series.filters import (
     running_median,
     seasonal_indices,
 )
-from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData, history, rows_at_time
+from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData
 from dmql.tasks.series.seasons import SEASON, TRANSFORM, Seasons, described
 
 _FEWEST_VALUES = 8

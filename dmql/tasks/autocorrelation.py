@@ -9,10 +9,11 @@ from dmql.planner.arrays import Array
 from dmql.planner.options import Option
 from dmql.planner.task import Request, Task
 from dmql.tasks.models.options import at_most
+from dmql.tasks.series.behind import whole_series
 from dmql.tasks.series.blocks import Columns, Computed, by_block
 from dmql.tasks.series.examples import POWER
 from dmql.tasks.series.filters import filled, lagged_products
-from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData, table_from, whole_series
+from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData, table_from
 
 _COLUMNS = ("lag", "autocorrelation", "pearson", "partial", "p_value")
 

@@ -10,6 +10,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.options import Option
 from dmql.planner.task import Request, Task
 from dmql.tasks.models.options import at_most
+from dmql.tasks.series.behind import rows_at_time
 from dmql.tasks.series.blocks import Columns, Computed, by_block
 from dmql.tasks.series.examples import POWER
 from dmql.tasks.series.filters import (
@@ -19,7 +20,7 @@ from dmql.tasks.series.filters import (
     repeated,
     seasonal_indices,
 )
-from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData, rows_at_time
+from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData
 from dmql.tasks.series.seasons import SEASON, TRANSFORM, Seasons, described
 
 _PARTS = ("trend", "seasonal", "remainder")

@@ -13,10 +13,11 @@ from dmql.planner.task import Request, Task
 from dmql.tasks.distances.options import one_of
 from dmql.tasks.models.options import at_most
 from dmql.tasks.series import haar
+from dmql.tasks.series.behind import rows_at_time
 from dmql.tasks.series.blocks import Computed, by_block
 from dmql.tasks.series.examples import POWER
 from dmql.tasks.series.filters import filled, line_through, running_median, window_sums
-from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData, rows_at_time
+from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData
 
 _MEDIAN_OF_NORMAL_SIZES = 0.6745
 

@@ -7,10 +7,11 @@ import numpy as np
 from dmql.planner.arrays import Array
 from dmql.planner.options import Option, boolean
 from dmql.planner.task import Request, Task
+from dmql.tasks.series.behind import whole_series
 from dmql.tasks.series.blocks import Columns, Computed, by_block, largest_first
 from dmql.tasks.series.examples import POWER
 from dmql.tasks.series.filters import filled, line_through
-from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData, table_from, whole_series
+from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData, table_from
 
 _COLUMNS = ("frequency", "period", "amplitude", "phase", "share")
 

@@ -5,10 +5,11 @@ import numpy as np
 from dmql.planner.arrays import Array
 from dmql.planner.task import Request, Task
 from dmql.tasks.series import haar
+from dmql.tasks.series.behind import whole_series
 from dmql.tasks.series.blocks import Columns, Computed, by_block, largest_first
 from dmql.tasks.series.examples import POWER
 from dmql.tasks.series.filters import filled
-from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData, whole_series
+from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData
 
 _PLACES = ("level", "position", "steps")
 

@@ -82,8 +82,11 @@ def _bounds(trend: str, season: int, given: dict[str, float]) -> Array:
 
 
 def automatic(problem: Problem) -> Forecast:
-    """In logarithms a trend that is not damped would be growth without end."""
-    return smooth(problem, [t for t in _TRENDS if t != "linear" or not problem.is_log], {})
+    """In logarithms a trend is growth at a fixed rate. That is trusted to last only in a series
+    that is steady enough to have a season.
+    """
+    is_damped = problem.is_log and problem.season == 1
+    return smooth(problem, [own for own in _TRENDS if own != "linear" or not is_damped], {})
 
 
 def _forecast(problem: Problem) -> Forecast:

@@ -8,8 +8,10 @@ from dmql.errors import Error
 from dmql.planner.arrays import Array
 from dmql.planner.context import counted
 from dmql.planner.task import Request
-from dmql.tasks.forecast import naive
+from dmql.tasks.forecast import blend, naive
 from dmql.tasks.forecast.model import IN_UNITS, Forecast, Problem
+from dmql.tasks.forecast.yearly import steps_in_year, yearly_wave
+from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.series.blocks import Columns, by_block
 from dmql.tasks.series.filters import filled
 from dmql.tasks.series.reader import BYTES_PER_VALUE, Series, SeriesData
@@ -24,6 +26,9 @@ class Forecaster:
         assert request.method
         self._method, self._settings = request.method, request.settings
         self._seasons = self._choose_seasons(data)
+        self._is_default = self._method is blend.METHOD
+        is_free = self._is_default and self._seasons.given != 1
+        self._year = steps_in_year(data.step) if is_free else None
         cycles = data.step.seasons or ()
         self.horizon: int = self._settings["horizon"] or next((m for m in cycles if m <= 52), 10)
         if data.size * self.horizon * BYTES_PER_VALUE > request.context.engine.settings.memory:
@@ -67,13 +72,14 @@ class Forecaster:
         """Gives `forecast`, `lower` and `upper` for each step ahead, `fitted` for each past one,
         and for each series `model`, `parameters`, `season`, `log` and `is_short`.
         """
-        return by_block(series, self._block)
+        with one_blas_thread():
+            return by_block(series, self._block)
 
     def _block(self, values: Array) -> Columns:
         recent = values[:, -LONGEST_HISTORY:]
         found = self._seasons.each(recent, self._alike)
         is_never_negative = ~(recent < 0).any(axis=1, keepdims=True)
-        if self._method.name == "auto":
+        if self._is_default:
             for name in ("forecast", "lower", "upper", "fitted"):
                 found[name] = np.where(is_never_negative, found[name].clip(0), found[name])
         unused = np.full((len(values), values.shape[1] - recent.shape[1]), np.nan)
@@ -88,7 +94,10 @@ class Forecaster:
         centre = np.median(values, axis=1, keepdims=True)
         size = np.abs(values - centre).mean(axis=1, keepdims=True)
         standard = (values - centre) / np.where(size, size, 1)
-        problem = Problem(standard, season, is_log, self.horizon, self._settings)
+        wave = np.zeros((rows, length + self.horizon))
+        if self._year and season < self._year / 2:
+            wave = yearly_wave(standard, self._year, self.horizon)
+        problem = Problem(standard - wave[:, :length], season, is_log, self.horizon, self._settings)
         is_short = length < self._needed(season) and self._method is not naive.METHOD
         made: Forecast = (naive.forecast if is_short else self._method.fit)(problem)
         for own, shift, factor in zip(
@@ -97,7 +106,7 @@ class Forecaster:
             for name in own.keys() & IN_UNITS:
                 own[name] = own[name] * factor + shift * (name == "mean")
 
-        fitted, future = np.hsplit(centre + size * made.means, [length])
+        fitted, future = np.hsplit(centre + size * (made.means + wave), [length])
         # Interpolated values hold no surprises, so they must not count as evidence of calm.
         quantile = stdtrit(made.freedom * known, (1 + float(self._settings["confidence"])) / 2)
         reach = size * (quantile / np.sqrt(known))[:, None] * np.sqrt(made.variances)
@@ -109,7 +118,7 @@ class Forecaster:
         }
         return {
             **{name: np.exp(own) if is_log else own for name, own in scaled.items()},
-            "model": made.names,
+            "model": np.where(wave.any(axis=1), made.names + ", on a yearly wave", made.names),
             "parameters": made.parameters,
             "is_short": np.full(rows, is_short),
         }

@@ -29,7 +29,7 @@ def _confidence(name: str, value: tree.Values) -> Fraction:
 
 
 OPTIONS = (
-    Option("horizon", at_most(10_000), "The steps ahead. By default a calendar's cycle, or 10."),
+    Option("horizon", at_most(10_000), "Steps ahead. By default a calendar's cycle, or 10."),
     Option(
         "confidence", _confidence, "The chance that a value is within its bounds.", Fraction(19, 20)
     ),
@@ -39,7 +39,7 @@ OPTIONS = (
     Option(
         "show",
         one_of("forecast", "history", "parameters"),
-        "`history` adds the past and a column `value`. `parameters` gives the fitted model instead.",
+        "`history` adds the past and a column `value`. `parameters` lists the fitted model.",
         "forecast",
     ),
 )

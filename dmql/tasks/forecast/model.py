@@ -12,7 +12,7 @@ from dmql.planner.options import Settings
 @dataclass(frozen=True)
 class Problem:
     values: Array
-    """A row for each series, with no gaps. Its mean is 0, and its values are about 1 in size."""
+    """A row for each series, with no gaps. Its values lie about zero, and are about 1 in size."""
     season: int
     is_log: bool
     horizon: int

@@ -1,4 +1,4 @@
-"""APPLY for a hidden Markov model: how likely each sequence is, and through which states it went."""
+"""APPLY for a hidden Markov model: how likely each sequence is, and its likeliest states."""
 
 from typing import NamedTuple
 

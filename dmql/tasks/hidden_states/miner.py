@@ -105,6 +105,6 @@ def _report(trained: Trained, model: Model, steps: int) -> str:
     criterion = parameters * math.log(steps) - 2 * trained.log_likelihood
     return (
         f"Training {'settled' if trained.is_settled else 'was stopped'} after "
-        f"{counted(trained.rounds, 'round')}, at a log-likelihood of {trained.log_likelihood:,.1f}. "
+        f"{counted(trained.rounds, 'round')}, with log-likelihood {trained.log_likelihood:,.1f}. "
         f"With k = {size} the BIC is {criterion:,.1f}; the best k has the lowest."
     )

@@ -43,7 +43,7 @@ class Model(NamedTuple):
 
     @staticmethod
     def of(table: pa.Table, span: Span) -> "Model":
-        """From rows of `READ_COLUMNS`. What they leave out is zero, but with no start all are equal."""
+        """From rows of `READ_COLUMNS`. What is missing is zero, but no start means any."""
         rows = list(zip(*(column.to_pylist() for column in table.columns[:4]), strict=True))
         for kind, state, target, chance in rows:
             if kind not in _KINDS:

@@ -1,4 +1,4 @@
-"""Baum and Welch's training: count what the model expects, make the counts the model, and repeat."""
+"""Baum and Welch's training: the counts that a model expects make the next model."""
 
 from itertools import pairwise
 from typing import NamedTuple

@@ -12,7 +12,6 @@ from dmql.kernels.sorting import sort_keys
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.classes import statement_of
 from dmql.planner.context import counted
 from dmql.planner.elements import owners
 from dmql.planner.encoding import encode, encode_rows, sort_codes
@@ -21,7 +20,7 @@ from dmql.planner.expression import Expression
 from dmql.planner.options import Option
 from dmql.planner.source import Source
 from dmql.planner.task import Request, view_of
-from dmql.sql import named_apart, quote_name
+from dmql.sql import named_apart
 from dmql.tasks.distances.options import one_of
 from dmql.tasks.series.points import Points, read_points
 from dmql.tasks.series.steps import Step, find_step, step_of_unit
@@ -259,7 +258,8 @@ class SeriesData:
             message = f"At a step of {self.step.name}, the series do not fit in the memory limit."
         else:
             return
-        coarser = f"{time.base.text} AT month" if time.base.is_temporal else f"{time.text} // 10"
+        unit = "month" if time.type == "DATE" or time.level else "day"
+        coarser = f"{time.base.text} AT {unit}" if time.base.is_temporal else f"{time.text} // 10"
         hint = (
             f"Take a sum or an average over longer periods, as in SEQUENCE BY {coarser}. "
             "To take the values as evenly spaced, add WITH gaps = skip."
@@ -322,21 +322,3 @@ def the_time(statement: tree.Query, source: Source) -> Expression:
             hint = "Join the parts into one, as in SEQUENCE BY make_date(year, month, 1)."
         raise Error("A series has one time.", times[1].span if times else statement.span, hint)
     return times[0]
-
-
-def rows_at_time(source: Source, details: dict[str, Any], row: pa.Table) -> str:
-    times = Times(the_time(statement_of(details), source), source)
-    value = (
-        f"(SELECT {quote_name(details['time_column'])} FROM {source.context.engine.expose(row)})"
-    )
-    return f"{times.label(f'({times.sql})')} = {value}"
-
-
-def history(request: Request, *_: object) -> pa.Table:
-    """What a chart draws before a forecast, or behind anomalies."""
-    data = SeriesData(request)
-    return data.table(data.series.times, {"value": data.series.values})
-
-
-def whole_series(*_: object) -> str:
-    return "true"

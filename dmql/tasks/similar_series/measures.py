@@ -36,7 +36,7 @@ class Measure:
 
 
 def _aligned(series: Series) -> tuple[Array, Array, list[str]]:
-    """Series of one length as they are. Otherwise the commonest span of time, of those that have it."""
+    """Series of one length as they are, and otherwise over the commonest span of time."""
     lengths, firsts, lasts = series.lengths, series.starts[:-1], series.starts[1:] - 1
     if len(set(lengths.tolist())) < 2:
         return (

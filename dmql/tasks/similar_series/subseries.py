@@ -66,7 +66,7 @@ class _Search:
         return lengths, common
 
     def _lines_for(self, firsts: Array, seconds: Array) -> Array:
-        """y = x, the line that matches means and deviations, and lines through two possible pairs."""
+        """y = x, the line that matches means and deviations, and lines through two pairs."""
         lines = np.tile([1.0, 0.0], (len(firsts), self._lines, 1))
         if self._draws is None:
             return lines
