@@ -77,12 +77,13 @@ def _from_others(values: Array, season: int) -> tuple[Array, Array]:
 def _scored(values: Array, season: int, is_log: bool) -> Columns:
     if values.shape[1] < _FEWEST_VALUES:
         return dict.fromkeys(("expected", "score"), np.full(values.shape, np.nan))
-    whole = filled(values, season)
+    whole = filled(values)
     size = np.abs(whole).max(axis=1, keepdims=True) + 1e-290
     expected = _by_medians(whole, season)
     scores = np.abs(values - expected) / _deviation(values - expected, size)
     for _ in range(3):
-        expected, doubt = _from_others(np.where(scores > _SUSPECT, expected, whole), season)
+        trusted = filled(np.where(scores > _SUSPECT, np.nan, values), season)
+        expected, doubt = _from_others(trusted, season)
         errors = (values - expected) / doubt
         scores = np.abs(errors) / _deviation(errors, size)
     return {"expected": np.exp(expected) if is_log else expected, "score": scores}

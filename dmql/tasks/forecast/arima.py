@@ -26,8 +26,8 @@ _SEASONAL: Orders = ((0, 1), (1, 0), (1, 1), (0, 0))
 _LONGEST_SEARCHED_SEASON = 200
 _KPSS_AT_5_PERCENT = 0.463
 _STRONG_SEASON = 0.64
-_STEADIEST = 0.995
-"""The bound on partial autocorrelations."""
+_BOUND_IN_SEARCH, _BOUND = 0.995, 0.9999
+"""On partial autocorrelations. A search is kept away from the roots that differences stand for."""
 _TERMS = ("ar", "ma", "seasonal_ar", "seasonal_ma")
 
 
@@ -112,6 +112,7 @@ class _Search:
         rows = len(changes)
         widths = [*np.max(choices.plain, axis=0), *np.max(choices.seasonal, axis=0)]
         self._changes, self.shape = changes, (*map(int, widths), season)
+        self._bound = _BOUND_IN_SEARCH if choices.plain[1:] else _BOUND
         self.terms = np.repeat(np.arange(4), widths)
         self.lags = np.concatenate([np.arange(width) for width in widths])
         self.orders = np.zeros((rows, 5), np.int64)
@@ -132,7 +133,7 @@ class _Search:
         is_free = self.lags < orders[:, self.terms]
         # From zero, an AR term and an MA term would cancel, and never part.
         start[:, 1:] += np.where(start[:, 1:] == 0, np.where(self.terms % 2, 0.2, 0.05), 0)
-        upper = np.column_stack([np.where(orders[:, 4], np.inf, 0), is_free * _STEADIEST])
+        upper = np.column_stack([np.where(orders[:, 4], np.inf, 0), is_free * self._bound])
         fits = fit(self.problems(rows, -upper, upper), start, self.shape)
         scores = criterion(fits.cost, self._changes.shape[1], orders.sum(axis=1))
         is_better = (scores < self._scores[rows]) | np.isnan(self._scores[rows])

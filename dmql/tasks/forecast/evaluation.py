@@ -1,6 +1,8 @@
 """EVALUATE for a forecast: against the values that came later, or else as a back-test."""
 
 from dataclasses import replace
+from functools import partial
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
@@ -68,27 +70,30 @@ def _back_test(request: Request, _: Entry, settings: Settings) -> pa.Table:
     if short := int(np.count_nonzero(folds == 0)):
         data.say(f"Left out {short:,} series with under {2 * own.horizon:,} values.")
     request.context.engine.note("Forecast again from earlier times, and compare.")
-    owners = np.repeat(np.arange(len(series)), folds)
-    origins = series.starts[owners + 1] - own.horizon * (_places(folds) + 1)
-    lengths = origins - series.starts[owners]
-    places = np.repeat(series.starts[owners], lengths) + _places(lengths)
-    earlier = Series(series.values[places], series.times[places], np.append(0, np.cumsum(lengths)))
-    actual = series.values[origins[:, None] + np.arange(own.horizon)].ravel()
     if data.size:
         data.say(
             f"Forecast {counted(own.horizon, 'step')} from {'up to ' * (data.size > 1)}"
             f"{counted(folds.max(), 'earlier time')}. naive repeats the last cycle or value."
         )
-    scored = {
-        name: _metrics(actual, rival.run(earlier), np.repeat(owners, own.horizon), len(series))
-        for name, rival in rivals.items()
-    }
+    hidden = [own.horizon * (fold + 1) for fold in range(folds.max(initial=1))]
+    tried = [np.flatnonzero(folds > fold) for fold in range(len(hidden))]
+    owners = np.repeat(np.concatenate(tried), own.horizon)
+    origins = np.concatenate([series.starts[1:][n] - h for n, h in zip(tried, hidden, strict=True)])
+    actual = series.values[origins[:, None] + np.arange(own.horizon)].ravel()
+    scored = {}
+    for name, rival in rivals.items():
+        runs = [itemgetter(*BAND)(rival.run(earlier)) for earlier in map(partial(_cut, series), tried, hidden)]
+        found = dict(zip(BAND, np.hstack(runs), strict=True))
+        scored[name] = _metrics(actual, found, owners, len(series))
     return _table(request, data, scored)
 
 
-def _places(lengths: Array) -> Array:
-    """Counts from 0 within each of some runs."""
-    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+def _cut(series: Series, numbers: Array, hidden: int) -> Series:
+    """Some of the series, without their last values."""
+    lengths = series.lengths[numbers] - hidden
+    starts = np.append(0, np.cumsum(lengths))
+    places = np.arange(starts[-1]) + np.repeat(series.starts[numbers] - starts[:-1], lengths)
+    return Series(series.values[places], series.times[places], starts)
 
 
 def _against(request: Request, entry: Entry) -> pa.Table:

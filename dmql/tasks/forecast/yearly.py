@@ -32,7 +32,9 @@ def yearly_wave(values: Array, year: float, horizon: int) -> Array:
     if length < 26 * width:
         return wave
     angles = 2 * np.pi / year * np.arange(length + horizon)
-    terms = np.array([f(k * angles) for k in range(1, _MOST_HARMONICS + 1) for f in (np.cos, np.sin)])
+    terms = np.array(
+        [f(k * angles) for k in range(1, _MOST_HARMONICS + 1) for f in (np.cos, np.sin)]
+    )
     changes, causes = (_changes(own, width) for own in (values, terms[:, :length]))
     count, plain = changes.shape[1], (changes**2).sum(axis=1)
     best = np.full(rows, _SIGNIFICANCE)

@@ -96,4 +96,5 @@ class Computed:
 
 def largest_first(sizes: Array, owners: Array) -> Array:
     """The order of rows within each series. Sizes that differ only by rounding keep their order."""
-    return np.lexsort((-sizes.astype(np.float32), owners))
+    digits, exponents = np.frexp(sizes)
+    return np.lexsort((-np.ldexp(digits.round(10), exponents), owners))
