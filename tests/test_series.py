@@ -114,7 +114,8 @@ def test_weekly_series_may_fall_on_different_weekdays(con):
 
 def test_a_cube_gives_the_series_of_its_cells_and_can_be_navigated(shop):
     shop.execute(
-        "DEFINE DIMENSION calendar AS (time_id, date); DEFINE DIMENSION stores AS (store_id, state);"
+        "DEFINE DIMENSION calendar AS (time_id, date);"
+        "DEFINE DIMENSION stores AS (store_id, state);"
         "DEFINE CUBE trade [calendar, stores] FROM sales: takings = sum(revenue), "
         "buyers = count(DISTINCT customer_id)"
     )

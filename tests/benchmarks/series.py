@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 
 import dmql
-from tests.benchmarks.measure import best_time, timed
+from tests.benchmarks.measure import best_time
 from tests.benchmarks.report import print_header, print_row, verdict
 
 TARGET, WRAPPED_TARGET = 2, 1 / 1.2
@@ -44,7 +44,9 @@ def load(con, series, months=1):
 
 
 def forecast(con, method, horizon):
-    table = con.execute(f"MINE FORECAST {SERIES} PARTITION BY id USING {method} WITH horizon = {horizon}")
+    table = con.execute(
+        f"MINE FORECAST {SERIES} PARTITION BY id USING {method} WITH horizon = {horizon}"
+    )
     return [table[name].to_numpy() for name in ("forecast", "lower", "upper")]
 
 
@@ -74,17 +76,25 @@ def accuracy(con, options):
             series = competition(name, period)
             load(con, [own.x for own in series], 12 // season)
             ours = forecast(con, "auto", series[0].h)
-            peers = (ask_peer(options.python, m, series, season) for m in ("SeasonalNaive", "AutoETS"))
+            peers = (
+                ask_peer(options.python, m, series, season) for m in ("SeasonalNaive", "AutoETS")
+            )
             scores = (score(series, season, band) for band in (ours, *(p["band"] for p in peers)))
             print_row(f"{name} {period}", f"{len(series):,}", *scores)
     return True
 
 
 def forecasts(con, options):
-    print_header("Method", "Series", "dmql (s)", "Peer", "Peer (s)", "Ratio", "Error, coverage", "Peer's")
+    print_header(
+        "Method", "Series", "dmql (s)", "Peer", "Peer (s)", "Ratio", "Error, coverage", "Peer's"
+    )
     monthly, holds, answers = competition("M3", "monthly"), True, {}
     # AutoARIMA would take minutes over them all.
-    for method, model, stride in (("auto", "AutoETS", 1), ("ets", "AutoETS", 1), ("arima", "AutoARIMA", 40)):
+    for method, model, stride in (
+        ("auto", "AutoETS", 1),
+        ("ets", "AutoETS", 1),
+        ("arima", "AutoARIMA", 40),
+    ):
         series = monthly[::stride]
         load(con, [own.x for own in series])
         band = forecast(con, method, 18)
@@ -93,7 +103,15 @@ def forecasts(con, options):
             answers[model] = ask_peer(options.python, model, series, 12)
         theirs = answers[model]["seconds"]
         scores = (score(series, 12, own) for own in (band, answers[model]["band"]))
-        print_row(method, f"{len(series):,}", f"{ours:.2f}", model, f"{theirs:.1f}", f"{theirs / ours:.0f}x", *scores)
+        print_row(
+            method,
+            f"{len(series):,}",
+            f"{ours:.2f}",
+            model,
+            f"{theirs:.1f}",
+            f"{theirs / ours:.0f}x",
+            *scores,
+        )
         holds &= theirs >= TARGET * ours
     return holds
 
@@ -125,20 +143,39 @@ def other_jobs(con, count):
         return np.argpartition(-np.corrcoef(matrix()), 6)[:, :6]
 
     def hidden():
-        symbols = con.execute(f"SELECT {symbol} FROM s WHERE id < 1000 ORDER BY id, t")[0].to_numpy()
+        symbols = con.execute(f"SELECT {symbol} FROM s WHERE id < 1000 ORDER BY id, t")[
+            0
+        ].to_numpy()
         model = CategoricalHMM(3, n_iter=20, tol=0, implementation="scaling", random_state=0)
         return model.fit(symbols[:, None], [len(symbols) // 1000] * 1000)
 
     each, symbol = f"{SERIES} PARTITION BY id", "abs(x)::INT % 6"
-    events = f"RELATED TO {symbol} FROM s WHERE id < 1000 GROUP BY id SEQUENCE BY t WITH bins = none"
+    events = (
+        f"RELATED TO {symbol} FROM s WHERE id < 1000 GROUP BY id SEQUENCE BY t WITH bins = none"
+    )
     con.execute(f"MINE HMM AS guess {events}, k = 3, passes = 0 WITH seed = 1")
     return [
         (f"SMOOTHING {each}", "Polars", lambda: rolling("mean"), WRAPPED_TARGET),
         (f"SMOOTHING {each} USING median", "Polars", lambda: rolling("median"), WRAPPED_TARGET),
-        (f"DECOMPOSITION {each} WITH season = 12", "statsmodels", lambda: seasonal_decompose(matrix().T, period=12), WRAPPED_TARGET),
+        (
+            f"DECOMPOSITION {each} WITH season = 12",
+            "statsmodels",
+            lambda: seasonal_decompose(matrix().T, period=12),
+            WRAPPED_TARGET,
+        ),
         (f"AUTOCORRELATION {each}", "statsmodels", correlograms, TARGET),
-        (f"SPECTRUM {each} WITH detrend = false", "NumPy", lambda: strongest(np.fft.rfft(matrix())), WRAPPED_TARGET),
-        (f"WAVELETS {each}", "PyWavelets", lambda: strongest(np.hstack(pywt.wavedec(matrix(), "haar"))), WRAPPED_TARGET),
+        (
+            f"SPECTRUM {each} WITH detrend = false",
+            "NumPy",
+            lambda: strongest(np.fft.rfft(matrix())),
+            WRAPPED_TARGET,
+        ),
+        (
+            f"WAVELETS {each}",
+            "PyWavelets",
+            lambda: strongest(np.hstack(pywt.wavedec(matrix(), "haar"))),
+            WRAPPED_TARGET,
+        ),
         (f"SIMILAR SERIES {SERIES} GROUP BY id WITH top = 5", "NumPy", nearest, WRAPPED_TARGET),
         (f"HMM {events}, given = guess, passes = 20", "hmmlearn", hidden, TARGET),
     ]
@@ -151,10 +188,22 @@ def others(con, options):
     print_header("Statement", "dmql (s)", "Peer", "Peer (s)", "Ratio", "Target")
     for statement, peer, job, target in other_jobs(con, count):
         con.execute(f"MINE {statement}")
-        ours, theirs = best_time(options.repeat, con.execute, f"MINE {statement}"), best_time(options.repeat, job)
-        title = statement.split(" ANALYZE")[0].split(" RELATED")[0] + " median" * ("median" in statement)
+        ours, theirs = (
+            best_time(options.repeat, con.execute, f"MINE {statement}"),
+            best_time(options.repeat, job),
+        )
+        title = statement.split(" ANALYZE")[0].split(" RELATED")[0] + " median" * (
+            "median" in statement
+        )
         is_met = theirs >= target * ours
-        print_row(title, f"{ours:.3f}", peer, f"{theirs:.3f}", f"{theirs / ours:.1f}x", f"{target:.2g}x {verdict(is_met)}")
+        print_row(
+            title,
+            f"{ours:.3f}",
+            peer,
+            f"{theirs:.3f}",
+            f"{theirs / ours:.1f}x",
+            f"{target:.2g}x {verdict(is_met)}",
+        )
         holds &= is_met
     return holds
 
@@ -167,7 +216,8 @@ def main():
     parser.add_argument("--repeat", type=int, default=3)
     options = parser.parse_args()
     with dmql.connect() as con:
-        return int(not all([parts[name](con, options) for name in options.parts or parts]))
+        verdicts = [parts[name](con, options) for name in options.parts or parts]
+    return int(not all(verdicts))
 
 
 if __name__ == "__main__":

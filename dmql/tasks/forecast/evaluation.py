@@ -82,7 +82,10 @@ def _back_test(request: Request, _: Entry, settings: Settings) -> pa.Table:
     actual = series.values[origins[:, None] + np.arange(own.horizon)].ravel()
     scored = {}
     for name, rival in rivals.items():
-        runs = [itemgetter(*BAND)(rival.run(earlier)) for earlier in map(partial(_cut, series), tried, hidden)]
+        runs = [
+            itemgetter(*BAND)(rival.run(earlier))
+            for earlier in map(partial(_cut, series), tried, hidden)
+        ]
         found = dict(zip(BAND, np.hstack(runs), strict=True))
         scored[name] = _metrics(actual, found, owners, len(series))
     return _table(request, data, scored)
