@@ -104,7 +104,11 @@ class Source:
     def translate(self, fragment: Span, *, in_aggregate: bool = False) -> str:
         """A fragment of a statement as DuckDB's SQL."""
         own = Fragment(fragment, self.context)
-        edits = () if self.context.is_defining else chain(spatial_edits(own, self), concept_edits(own, self))
+        edits = (
+            ()
+            if self.context.is_defining
+            else chain(spatial_edits(own, self), concept_edits(own, self))
+        )
         sql = own.sql(self._names, chain(period_edits(own, self), edits))
         return self.tables.resolve(sql, fragment, in_aggregate=in_aggregate)
 

@@ -83,7 +83,7 @@ class Seasons:
     def choose(self, values: Array) -> tuple[Array, Array]:
         """Each row's season, and whether to take its logarithm."""
         known, values = ~np.isnan(values), filled(values)
-        is_positive = (values > 0).all(axis=1)
+        is_positive = values.min(axis=1) > 0
         logs = np.log(np.where(is_positive[:, None], values, 1))
         if self.transform:
             seasons, _ = self._best(logs if self.transform == "log" else values, known)
