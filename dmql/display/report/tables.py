@@ -1,0 +1,77 @@
+"""A result's rows as an HTML table."""
+
+from html import escape
+
+import pyarrow as pa
+
+from dmql.display.aligned import PLAN_SCHEMAS, shown_columns, text_table
+from dmql.display.cells import cells_of
+from dmql.display.escape import one_line, printable
+from dmql.display.summaries import as_rules, crosstab
+from dmql.result import Result
+
+_MOST_CELLS, _LONGEST_CELL, _LONG_CELL = 30_000, 10_000, 70
+_RESHAPED = {"crosstab": crosstab, "rules": as_rules}
+
+
+def note(text: str) -> str:
+    return f'<p class="note">{escape(printable(text))}</p>\n'
+
+
+def rows_of(result: Result, most: int, *, is_sortable: bool) -> str:
+    """The first rows, and a line that counts them. Text that is laid out already stays so."""
+    table = result.table
+    if result.display == "text":
+        return _preformatted("\n".join(table[0].to_pylist()))
+    if table.column_names in PLAN_SCHEMAS:
+        return _preformatted("".join(text_table(table, None)))
+    table = _RESHAPED[result.display](table) if result.display in _RESHAPED else table
+    shown = table.slice(0, min(most, max(_MOST_CELLS // table.num_columns, 5)))
+    count = f"{len(table):,} row{'' if len(table) == 1 else 's'}"
+    if len(shown) < len(table):
+        count = f"The first {len(shown):,} of {count}" + ". Sorting orders only these." * is_sortable
+    return _table(shown, is_sortable and len(shown) > 1) + note(count)
+
+
+def _preformatted(text: str) -> str:
+    return f"<pre>{escape(printable(text))}</pre>\n"
+
+
+def _table(table: pa.Table, is_sortable: bool) -> str:
+    headings, columns = [], []
+    ranks = _ranks(table) if is_sortable else []
+    for place, column in enumerate(shown_columns(table, one_line)):
+        name, *texts = column.cells
+        kind = ' class="number"' if column.right_aligned else ""
+        headings.append(
+            f'<th{kind} data-ranks="{ranks[place]}"><button>{escape(name)}</button></th>'
+            if is_sortable
+            else f"<th{kind}>{escape(name)}</th>"
+        )
+        nulls = table.column(place).is_null().to_pylist()
+        cells = zip(texts, nulls, strict=True)
+        columns.append([_cell(text, column.right_aligned, is_null) for text, is_null in cells])
+    body = "".join(f"<tr>{''.join(row)}</tr>\n" for row in zip(*columns, strict=True))
+    return (
+        f'<div class="rows"><table>\n<thead><tr>{"".join(headings)}</tr></thead>\n'
+        f"<tbody>\n{body}</tbody>\n</table></div>\n"
+    )
+
+
+def _cell(text: str, is_number: bool, is_null: bool) -> str:
+    kinds = {"number": is_number, "null": is_null, "long": len(text) > _LONG_CELL}
+    classes = " ".join(kind for kind, applies in kinds.items() if applies)
+    if len(text) > _LONGEST_CELL:
+        text = f"{text[:_LONGEST_CELL]}… ({len(text):,} characters)"
+    return f"""<td{f' class="{classes}"' if classes else ""}>{escape(text, quote=False)}</td>"""
+
+
+def _ranks(table: pa.Table) -> list[str]:
+    """For each column, its rows' places in SQL's order, with case ignored and NULL as 0."""
+    numbered = table.append_column("row", pa.array(range(len(table))))
+    with cells_of(numbered) as cells:
+        *columns, row = cells.columns
+        keys = (f"lower({c.sql})" if c.type.id == "varchar" else c.sql for c in columns)
+        ranks = [f"if({key} IS NULL, 0, dense_rank() OVER (ORDER BY {key}))" for key in keys]
+        ranked = pa.Table.from_batches(cells.batches([f"{row.sql} AS place", *ranks]))
+    return [" ".join(map(str, own.to_pylist())) for own in ranked.sort_by("place").columns[1:]]
