@@ -13,6 +13,11 @@ _PASSWORD = re.compile(
     rf"|(?P<key>(?<=[?&;' ])\w*{_SECRET}=)(?P<named>[^&;]*[&;]?)",
     re.IGNORECASE,
 )
+_SETS_SECRETS = re.compile(r"(?i)\b(?:ATTACH|SECRET|SET|PRAGMA)\b|_(?:scan|attach)\s*\(")
+_SETTING = re.compile(
+    rf"(?i)(?P<name>\b\w*(?:{_SECRET}\w*|_key|connection_string)\s*(?:=|TO)?\s*)'(?:[^']|'')*'"
+    rf"|(?P<key>\b\w*{_SECRET}=)[^\s;']+"
+)
 
 
 def _places(text: str) -> list[tuple[int, int, int]]:
@@ -50,3 +55,13 @@ def without_passwords(text: str) -> str:
         is_last_setting = text[start] != ":" and text[end - 1] not in "&;"
         text = text[: start - is_last_setting] + text[end:]
     return text
+
+
+def publishable(text: str) -> str:
+    """For a page that others read: nor do the settings of DuckDB's own statements show any."""
+    text = without_passwords(text)
+    return _SETTING.sub(_hidden, text) if _SETS_SECRETS.search(text) else text
+
+
+def _hidden(setting: re.Match[str]) -> str:
+    return f"{setting['name']}'***'" if setting["name"] else f"{setting['key']}***"

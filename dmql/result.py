@@ -6,6 +6,8 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
+from dmql.errors import Span
+
 Backdrop: TypeAlias = Callable[[pa.Table], pa.Table]
 """From one partition's rows of a result, to the rows that a chart shows behind them."""
 
@@ -22,6 +24,9 @@ class Result:
     picture: str | None = None
     """The kind of chart that it names, as `network` in DISPLAY AS network chart."""
     backdrop: Backdrop | None = field(default=None, repr=False, compare=False)
+    as_mined: "Callable[[Result], Result] | None" = field(default=None, repr=False, compare=False)
+    """For SQL that may only pass mined rows on: gives a result their metadata and backdrop."""
+    statement: Span | None = field(default=None, repr=False, compare=False)
 
     @staticmethod
     def nothing(notices: list[str] | None = None) -> "Result":

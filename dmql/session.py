@@ -1,22 +1,23 @@
 """Tells a script's SQL from its DMQL. Plain SQL never loads the parser or the kernels."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
-
-import pyarrow as pa
+from typing import TYPE_CHECKING, TypeVar
 
 from dmql.engines.duckdb_engine import Engine
 from dmql.engines.sql_errors import SqlError, pointing_at
 from dmql.errors import Error, Span
-from dmql.language.quoting import mask
+from dmql.language.quoting import NAME, mask, unquote
 from dmql.language.script import Parameters, Piece, split
-from dmql.result import Backdrop, Result
+from dmql.result import Result
 
 if TYPE_CHECKING:
     from dmql.statements.dispatch import Dispatcher
+
+Returned = TypeVar("Returned")
 
 MOST_DMQL_CHARACTERS = 1_000_000
 
@@ -25,6 +26,11 @@ _USE = re.compile(r'USE\s+(\w+|"_*")', re.IGNORECASE)
 _SHOW = re.compile(r"SHOW\s+(MODELS|HIERARCHIES|DIMENSIONS|CUBES|WAREHOUSES)", re.IGNORECASE)
 _HELP = re.compile(r"HELP(\s+|\Z)", re.IGNORECASE)
 _EXPLAIN = re.compile(r"EXPLAIN\s+", re.IGNORECASE)
+_DISPLAY = re.compile(r"(?<=[\s)])DISPLAY\s+AS((?:\s+[^\W\d][\w-]*){1,4})\Z", re.IGNORECASE)
+_WORD = re.compile(r"\S+")
+_WHOLE_TABLE = re.compile(
+    rf"(?is)(?:SELECT\s*\*\s*)?FROM\s+({NAME})(?:\s+(?:WHERE|ORDER|LIMIT|DISPLAY)\b.*|\s*)"
+)
 _MISSING = re.compile(r"(?:Catalog|schema) .*does not exist", re.IGNORECASE)
 
 
@@ -51,9 +57,10 @@ class Session:
             result.notices.extend(notices)
             yield result
 
-    def fetch(self, backdrop: Backdrop, rows: pa.Table) -> pa.Table:
+    def aside(self, work: Callable[[], Returned]) -> Returned:
+        """Between statements, runs what a result has left for a chart to ask for."""
         try:
-            return backdrop(rows)
+            return work()
         finally:
             self._finish()
 
@@ -63,9 +70,13 @@ class Session:
 
     def _run_piece(self, piece: Piece) -> Iterator[Result]:
         if asked := _HELP.match(mask(piece.span.text[:100])):
-            yield _help(piece.span.part(asked.end(), len(piece.span.text)))
+            words = piece.span.part(asked.end(), len(piece.span.text))
+            yield replace(_help(words), statement=piece.span)
             return
         error = self._engine.syntax_error(piece.span.text)
+        if error and (displayed := self._run_displayed(piece)):
+            yield displayed
+            return
         if error or self._is_also_dmql(piece.span.text):
             yield from self._run_dmql(piece, error)
             return
@@ -76,7 +87,30 @@ class Session:
                 if not (_MISSING.search(missing.message) and self._finds_warehouses()):
                     raise
                 result = self._run_sql(piece)
-        yield result
+        yield replace(result, statement=piece.span, as_mined=self._as_stored)
+
+    def _as_stored(self, result: Result) -> Result:
+        assert result.statement
+        text = result.statement.text
+        if found := _WHOLE_TABLE.fullmatch(mask(text)):
+            return self._dispatcher.as_stored(unquote(text[slice(*found.span(1))]), result)
+        return result
+
+    def _run_displayed(self, piece: Piece) -> Result | None:
+        """SQL can end in DISPLAY AS too."""
+        from dmql.language import parser, tree
+
+        span = piece.span
+        if parser.starts_dmql(span.text) or not (clause := _DISPLAY.search(mask(span.text))):
+            return None
+        from dmql.statements.mining import display_kind, picture_named
+
+        places = (word.span() for word in _WORD.finditer(clause.string, *clause.span(1)))
+        words = [span.part(*place) for place in places]
+        clauses = tree.Clauses(display=tuple(tree.Name(word.text, word) for word in words))
+        kind, picture = display_kind(clauses), picture_named(clauses)
+        [result] = self._run_piece(replace(piece, span=span.part(0, clause.start())))
+        return replace(result, statement=span, display=kind, picture=picture)
 
     def _run_sql(self, piece: Piece) -> Result:
         explain = self._engine.federation and _EXPLAIN.match(piece.span.text)
@@ -114,10 +148,11 @@ class Session:
             message = f"A DMQL statement can be at most {MOST_DMQL_CHARACTERS:,} characters long."
             raise Error(message, text, "Put long lists of values in a table.")
         if is_dmql:
-            yield from map(self._dispatcher.run, parser.parse(text))
+            for statement in parser.parse(text):
+                yield replace(self._dispatcher.run(statement), statement=statement.span)
         else:
             syntax_errors.check_brackets(text, mask(text.text))
-            yield self._dispatcher.run_sql(text)
+            yield replace(self._dispatcher.run_sql(text), statement=text)
 
 
 def _help(words: Span) -> Result:

@@ -46,7 +46,9 @@ class Frames:
             if self._registered.pop(key, None):
                 self._connection.execute(f"DROP VIEW IF EXISTS temp.main.{quote_name(name)}")
             if key in taken:  # As in DuckDB. Or a DELETE could miss its table.
-                notices += [f"{name} means the database's table, and not the frame."] * (key in named)
+                notices += [f"{name} means the database's table, and not the frame."] * (
+                    key in named
+                )
             elif name in frames:
                 try:
                     self._connection.register(name, frames[name])

@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.catalog.definitions import Definitions, Hierarchy
+from dmql.catalog.models import Models
+from dmql.catalog.store import Entry
 from dmql.engines.duckdb_engine import Engine
 from dmql.engines.sql_errors import pointing_at
 from dmql.errors import Error, InterruptError, Span
@@ -25,7 +27,7 @@ from dmql.result import Result
 from dmql.statements import backdrops, cubes, hierarchies, listings, stored
 from dmql.statements.databases import use_database
 from dmql.statements.drill_through import drill_through
-from dmql.statements.mining import Mined, display_kind, mine, parse_mine, picture_named
+from dmql.statements.mining import Mined, described, display_kind, mine, parse_mine, picture_named
 from dmql.statements.navigation import navigate
 from dmql.statements.warehouses import declare_warehouses, define_warehouse
 
@@ -106,7 +108,21 @@ class Dispatcher:
             table = table.rename_columns(
                 [n.replace(text, sql.script[start:end]) for n in table.column_names]
             )
-        return Result(table, context.notices, has_rows)
+        result, mined = Result(table, context.notices, has_rows), self._subquery
+        if mined and mined.table.column_names == table.column_names:
+            return replace(result, as_mined=partial(self._as_mined, mined.entry, self._place))
+        return result
+
+    def as_stored(self, name: str, result: Result) -> Result:
+        """Rows that SQL read from a table, which may be a stored result."""
+        with self._running(Span.of(name)):
+            entry = Models(self._engine).find(name)
+        return self._as_mined(entry, self._place, result) if entry else result
+
+    def _as_mined(self, entry: Entry, place: str, result: Result) -> Result:
+        fetch = backdrops.of_mined(entry)
+        backdrop = fetch and partial(self._backdrop, fetch, Span.of(entry.statement), place)
+        return replace(result, table=described(result.table, entry), backdrop=backdrop)
 
     def _table_of(self, statement: tree.Statement, context: Context) -> pa.Table | None:
         if isinstance(statement, tree.Query | tree.Explain):

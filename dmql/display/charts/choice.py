@@ -35,6 +35,7 @@ def all_pictures() -> list[Picture]:
 
 def chart_of(result: Result, name: str | None = None, least: Fit = Fit.POSSIBLE) -> Chart:
     """The picture of that name, or else the one that DISPLAY AS names, or else the best."""
+    result = result.as_mined(result) if result.as_mined else result
     name, whole = name or result.picture, Subject.of(result.table, result.backdrop)
     if not len(whole):
         raise NoPictureError("The result has no rows to draw.")

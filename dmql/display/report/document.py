@@ -36,7 +36,9 @@ class Report:
                 "" if last else page.head(title_in(lines) or "dmql report"),
                 prose(lines),
                 f'<section>\n<pre class="statement">{text}</pre>\n',
-                _figure(result) + rows_of(result, _MOST_ROWS, is_sortable=True) if result.has_rows else "",
+                _figure(result) + rows_of(result, _MOST_ROWS, is_sortable=True)
+                if result.has_rows
+                else "",
                 *(note(f"Note: {notice}") for notice in result.notices),
                 "</section>\n",
             ]

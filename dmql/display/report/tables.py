@@ -8,6 +8,7 @@ from dmql.display.aligned import PLAN_SCHEMAS, shown_columns, text_table
 from dmql.display.cells import cells_of
 from dmql.display.escape import one_line, printable
 from dmql.display.summaries import as_rules, crosstab
+from dmql.passwords import publishable
 from dmql.result import Result
 
 _MOST_CELLS, _LONGEST_CELL, _LONG_CELL = 30_000, 10_000, 70
@@ -15,7 +16,7 @@ _RESHAPED = {"crosstab": crosstab, "rules": as_rules}
 
 
 def note(text: str) -> str:
-    return f'<p class="note">{escape(printable(text))}</p>\n'
+    return f'<p class="note">{escape(printable(publishable(text)))}</p>\n'
 
 
 def rows_of(result: Result, most: int, *, is_sortable: bool) -> str:
@@ -29,7 +30,9 @@ def rows_of(result: Result, most: int, *, is_sortable: bool) -> str:
     shown = table.slice(0, min(most, max(_MOST_CELLS // table.num_columns, 5)))
     count = f"{len(table):,} row{'' if len(table) == 1 else 's'}"
     if len(shown) < len(table):
-        count = f"The first {len(shown):,} of {count}" + ". Sorting orders only these." * is_sortable
+        count = (
+            f"The first {len(shown):,} of {count}" + ". Sorting orders only these." * is_sortable
+        )
     return _table(shown, is_sortable and len(shown) > 1) + note(count)
 
 

@@ -1,7 +1,5 @@
 """Rules of any kind: as bars when they are few, and else as a scatter plot or a network."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from dmql.display.charts import style
@@ -16,13 +14,12 @@ from dmql.display.charts.words import first_of, shortened
 
 _NAMED, _ALWAYS_DRAWN, _LONGEST = 8, 500, 72
 _NETWORK_RULES, _NETWORK_EDGES = 30, 80
+_MEASURES = ("lift", "confidence", "support")
 _WHEN = ("calendar", "cycle", "start")
 
 
 def _are_rules(subject: Subject) -> bool:
-    return subject.has_lists("antecedent", "consequent") and subject.has_numbers(
-        "support", "confidence", "lift"
-    )
+    return subject.has_lists("antecedent", "consequent") and subject.has_numbers(*_MEASURES)
 
 
 def _spelled(subject: Subject, longest: int = 300) -> Variable:
@@ -47,15 +44,18 @@ def _shaded(lift: Variable) -> Variable:
 
 
 def _bars(subject: Subject) -> Figure:
+    """Of whichever measures SQL has left."""
     shown = subject.head(MOST_BARS)
-    rules, (support, confidence, lift) = _spelled(shown), _measures(shown)
-    pairs = zip(lift.spelled().values, confidence.spelled().values, strict=True)
-    captions = texts("", (f"{own}  ({share})" for own, share in pairs))
-    plot = bars(
-        _spelled(shown, _LONGEST), lift, captions=captions, tips=[rules, support, confidence, lift]
-    )
-    notes = ["Confidence is in brackets.", *first_of(len(shown), len(subject), "rules")]
-    return Figure(plot, "Rules by lift", notes)
+    names = [name for name in _MEASURES if shown.has_numbers(name)] or shown.columns_of("number")
+    measures = [shown[name].as_share() if name in _MEASURES[1:] else shown[name] for name in names]
+    captions, notes = measures[0].spelled(), first_of(len(shown), len(subject), "rules")
+    if measures[1:]:
+        pairs = zip(captions.values, measures[1].spelled().values, strict=True)
+        captions = texts("", (f"{first} ({second})" for first, second in pairs))
+        notes.insert(0, f"In brackets is the {measures[1].name}.")
+    rules = _spelled(shown, _LONGEST)
+    plot = bars(rules, measures[0], captions=captions, tips=[_spelled(shown), *measures[:3]])
+    return Figure(plot, f"Rules by {names[0]}", notes)
 
 
 def _scatter(subject: Subject) -> Figure:
@@ -125,16 +125,17 @@ def _network(subject: Subject) -> Figure:
     return Figure(plot, "Rules between items", [how, *first_of(count, len(subject), "rules")])
 
 
-def _fit_of(*, suits_few: bool) -> Callable[[Subject], Fit]:
-    def fits(subject: Subject) -> Fit:
-        is_best = (len(subject) <= MOST_BARS) == suits_few
-        return (Fit.BEST if is_best else Fit.ALSO).when(_are_rules(subject))
+def _scatter_fits(subject: Subject) -> Fit:
+    return (Fit.BEST if len(subject) > MOST_BARS else Fit.ALSO).when(_are_rules(subject))
 
-    return fits
+
+def _bars_fit(subject: Subject) -> Fit:
+    is_measured = subject.has_lists("antecedent", "consequent") and subject.columns_of("number")
+    return (Fit.ALSO if _scatter_fits(subject) == Fit.BEST else Fit.BEST).when(is_measured)
 
 
 PICTURE = (
-    Picture(("scatter",), _fit_of(suits_few=False), _scatter),
+    Picture(("scatter",), _scatter_fits, _scatter),
     Picture(("network", "graph"), lambda subject: Fit.ALSO.when(_are_rules(subject)), _network),
-    Picture(("bar",), _fit_of(suits_few=True), _bars),
+    Picture(("bar",), _bars_fit, _bars),
 )

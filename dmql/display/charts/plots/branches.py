@@ -40,7 +40,7 @@ class Branch:
 
     @property
     def length(self) -> float:
-        return _BEND + text_width(shortened(self.label, _LONGEST_LABEL)) + 10
+        return _BEND + text_width(shortened(self.label, _LONGEST_LABEL)) + 14
 
 
 def branches(root: Branch, *, are_leaves_level: bool) -> tuple[Spec, Array]:
@@ -71,7 +71,7 @@ def branches(root: Branch, *, are_leaves_level: bool) -> tuple[Spec, Array]:
     xs = np.column_stack([bends(left, np.minimum(left + _BEND, right)), right])
     heights = np.column_stack([bends(above, y, is_eased=True), y])
     curves = marks(
-        {"type": "line", "color": "#c3d2e6", "strokeJoin": "round"},
+        {"type": "line", "color": "#c3d2e6", "strokeJoin": "round", "strokeCap": "round"},
         (),
         x=pixels(xs.ravel()),
         y=pixels(heights.ravel()),
@@ -79,7 +79,15 @@ def branches(root: Branch, *, are_leaves_level: bool) -> tuple[Spec, Array]:
         size=pixels(thickness.repeat(xs.shape[1])),
     )
     labels = written(left + _BEND, y - thickness / 2 - 8, _short(drawn))
-    plot = layers(curves, labels, width=float(rights[-1]), height=_ROW * len(leaves))
+    is_joint = [b is not root and bool(b.children or not are_leaves_level) for b in drawn]
+    joints = marks(
+        {"type": "circle", "opacity": 1, "color": "#7fa0cc"},
+        (),
+        x=pixels(right[is_joint]),
+        y=pixels(y[is_joint]),
+        size=pixels((thickness[is_joint] + 4) ** 2),
+    )
+    plot = layers(curves, joints, labels, width=float(rights[-1]), height=_ROW * len(leaves))
     return plot, np.array([ys[leaf] for leaf in leaves])
 
 
