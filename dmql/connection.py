@@ -4,8 +4,10 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from types import TracebackType
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -19,6 +21,10 @@ from dmql.session import Session
 from dmql.sql import literal, quote_name
 from dmql.statement_thread import StatementThread
 
+if TYPE_CHECKING:
+    from dmql.display.charts.chart import Chart
+
+Given = TypeVar("Given")
 Returned = TypeVar("Returned")
 
 WAREHOUSE = "warehouse"
@@ -36,6 +42,7 @@ class Connection:
         """What the last call left out, chose or assumed."""
         self._engine = Engine(database, is_borrowed=is_borrowed, is_read_only=is_read_only)
         self._session = Session(self._engine)
+        self._last: Result | None = None
         self._worker = StatementThread()
         self._keeps_thread = False
 
@@ -60,7 +67,34 @@ class Connection:
         statements = self._session.run(text, params)
         while result := self._interruptibly(lambda: next(statements, None)):
             self.notices += result.notices
-            yield result
+            self._last = result if result.has_rows else self._last
+            yield self._drawable(result)
+
+    def chart(self, name: str | None = None) -> "Chart":
+        """The last result as the picture that suits it, or as the one named, such as `network`."""
+        from dmql.display.charts.choice import chart_of
+
+        if not isinstance(name, str | None):
+            raise Error(f"A chart's name is text, not {type(name).__name__}.")
+        if self._last is None:
+            raise Error(
+                "There is no result to draw.", hint="Run a statement that gives rows first."
+            )
+        return chart_of(self._drawable(self._last), name)
+
+    def _drawable(self, result: Result) -> Result:
+        """What it has left for a chart to ask for must run as a statement does."""
+        backdrop, as_mined = result.backdrop, result.as_mined
+        return replace(
+            result,
+            backdrop=backdrop and partial(self._aside, backdrop),
+            as_mined=as_mined and (lambda own: self._drawable(self._aside(as_mined, own))),
+        )
+
+    def _aside(self, work: Callable[[Given], Returned], given: Given) -> Returned:
+        if self._engine.stop.is_set():
+            self._engine.stop.clear()
+        return self._interruptibly(lambda: self._session.aside(partial(work, given)))
 
     def register(self, name: str, data: object) -> None:
         """Names an Arrow, pandas or Polars frame, the data file at a path, or a warehouse."""

@@ -16,8 +16,8 @@ _FRAME_TYPES = {
     ("pyarrow", "Dataset"),
 }
 _TABLES = """SELECT lower(table_name), table_catalog = 'temp' AND table_type = 'VIEW'
-FROM information_schema.tables
-WHERE table_catalog = 'temp' OR table_catalog = current_database() AND table_schema = current_schema()"""
+FROM information_schema.tables WHERE table_catalog = 'temp'
+OR table_catalog = current_database() AND table_schema = current_schema()"""
 
 
 class Frames:

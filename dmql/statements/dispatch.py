@@ -122,7 +122,9 @@ class Dispatcher:
     def _as_mined(self, entry: Entry, place: str, result: Result) -> Result:
         fetch = backdrops.of_mined(entry)
         backdrop = fetch and partial(self._backdrop, fetch, Span.of(entry.statement), place)
-        return replace(result, table=described(result.table, entry), backdrop=backdrop)
+        return replace(
+            result, table=described(result.table, entry), backdrop=backdrop, as_mined=None
+        )
 
     def _table_of(self, statement: tree.Statement, context: Context) -> pa.Table | None:
         if isinstance(statement, tree.Query | tree.Explain):

@@ -5,12 +5,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from dmql.display.charts.marks import Spec
-from dmql.display.charts.subject import Subject
-from dmql.errors import Error
+from dmql.display.charts.subject import NoPictureError, Subject
 
-
-class NoPictureError(Error):
-    """A result has no such picture. If drawing raises it, the next best is tried."""
+__all__ = ["Figure", "Fit", "NoPictureError", "Picture"]
 
 
 class Fit(IntEnum):

@@ -79,13 +79,13 @@ class Shape:
         return bool(pa.types.is_integer(self.rows.table[name].type))
 
     def _is_key(self, name: str) -> bool:
-        """By its name, or because it numbers many things from 1 with no gap."""
+        """By its name, or because it numbers many things from 1 with few gaps."""
         if _KEY.search(name):
             return True
         if not self._is_whole(name) or _PERIOD.search(name) or name != self.rows.columns[0]:
             return False
         ends = pc.min_max(self.rows.table[name]).as_py()
-        return ends["min"] == 1 and _MANY_KEYS <= ends["max"] == self.members(name)
+        return ends["min"] == 1 and _MANY_KEYS <= ends["max"] <= 1.1 * self.members(name)
 
     def _tell_apart(self, *names: str) -> bool:
         trial = self.rows.head(_TRIAL_ROWS)

@@ -18,7 +18,13 @@ from dmql.result import Backdrop
 from dmql.sql import named_apart
 
 _PREFIX = b"dmql."
+_LARGEST = 1e150  # Squares must not overflow.
+_LAST_MOMENT = 8.64e15  # JavaScript has no later date.
 _BARE = re.compile(r"(?i)[-\d.]+|true|false|yes|no|.")
+
+
+class NoPictureError(Error):
+    """A result has no such picture. If drawing raises it, the next best is tried."""
 
 
 @dataclass(frozen=True)
@@ -122,9 +128,15 @@ class Subject:
         column = self.table[name]
         match self.kind(name):
             case "number":
-                return numbers(label(name), column.cast(pa.float64(), safe=False).to_numpy())
+                values = column.cast(pa.float64(), safe=False).to_numpy()
+                if (np.isfinite(values) & (np.abs(values) > _LARGEST)).any():
+                    raise NoPictureError(
+                        f"{name} has numbers beyond {_LARGEST:g}, too large to draw."
+                    )
+                return numbers(label(name), values)
             case "time":
-                moments = self._computed(name, "epoch(c0::TIMESTAMP) * 1000")
+                sql = "epoch(TRY_CAST(c0 AS TIMESTAMP)) * 1000"
+                moments = self._computed(name, f"if(abs({sql}) <= {_LAST_MOMENT}, {sql}, NULL)")
                 return Variable(label(name), "time", moments.to_numpy())
         return self.text(name)
 
@@ -149,7 +161,9 @@ class Subject:
 
     def _spelled(self, name: str) -> list[Any]:
         column = self.table[name]
-        if column.type not in (pa.string(), pa.list_(pa.string())):
+        if pa.types.is_integer(column.type) or column.type == pa.large_string():
+            column = column.cast(pa.string())
+        elif column.type not in (pa.string(), pa.list_(pa.string())):
             column = self._computed(name, "c0::VARCHAR" + "[]" * _depth(column.type))
         return column.to_pylist()
 

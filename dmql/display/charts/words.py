@@ -1,18 +1,25 @@
 """Numbers and names, as a chart writes them."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from dmql.display.escape import one_line
 
 _LONGEST = 300
+# Vega looks texts up in objects, and takes what every JavaScript object inherits for its own.
+_INHERITED = re.compile(
+    r"constructor|valueOf|to(Locale)?String|hasOwnProperty|isPrototypeOf|propertyIsEnumerable"
+    r"|__(proto|(define|lookup)[GS]etter)__"
+)
 _NOT_IN_XML = str.maketrans({"\ufffe": r"\ufffe", "\uffff": r"\uffff"})
 
 
 def label(text: str) -> str:
     """Users' text on one line, and no longer than a tooltip can show."""
-    return one_line(shortened(text, _LONGEST)).translate(_NOT_IN_XML)
+    text = one_line(shortened(text, _LONGEST)).translate(_NOT_IN_XML)
+    return f"{text} " if _INHERITED.fullmatch(text) else text
 
 
 def shortened(text: str, most: int) -> str:

@@ -1,4 +1,4 @@
-"""A script as one page. It is written as the script runs, so each chart sees the data of its time."""
+"""A script as one page, written as the script runs, so that each chart sees its own data."""
 
 import re
 from html import escape

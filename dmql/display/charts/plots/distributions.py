@@ -53,6 +53,7 @@ def binned(values: Variable) -> tuple[Variable, Variable, Variable]:
 
 
 def _round_step(least: float) -> float:
+    least = max(least, 1e-300)
     unit = 10.0 ** math.floor(math.log10(least))
     return next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= least * 0.8)
 
