@@ -120,7 +120,7 @@ def test_the_source_is_read_again_only_for_a_chart():
     source = "(SELECT x, x % 7 + nextval('reads') * 0 AS y FROM t)"
 
     def reads():
-        return database.sql("SELECT currval('reads')").fetchone()[0]
+        return database.sql("SELECT currval('reads')").fetchall()[0][0]
 
     con.execute(f"MINE CLUSTERS FROM {source} WITH k = 2")
     mining = reads()

@@ -19,6 +19,7 @@ from dmql.sql import named_apart
 
 _PREFIX = b"dmql."
 _LARGEST = 1e150  # Squares must not overflow.
+_SMALLEST = 1e-300  # Vega finds no ticks between numbers much smaller.
 _LAST_MOMENT = 8.64e15  # JavaScript has no later date.
 _BARE = re.compile(r"(?i)[-\d.]+|true|false|yes|no|.")
 
@@ -133,7 +134,7 @@ class Subject:
                     raise NoPictureError(
                         f"{name} has numbers beyond {_LARGEST:g}, too large to draw."
                     )
-                return numbers(label(name), values)
+                return numbers(label(name), np.where(np.abs(values) < _SMALLEST, 0, values))
             case "time":
                 sql = "epoch(TRY_CAST(c0 AS TIMESTAMP)) * 1000"
                 moments = self._computed(name, f"if(abs({sql}) <= {_LAST_MOMENT}, {sql}, NULL)")

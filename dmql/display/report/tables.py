@@ -4,15 +4,13 @@ from html import escape
 
 import pyarrow as pa
 
-from dmql.display.aligned import PLAN_SCHEMAS, shown_columns, text_table
+from dmql.display.aligned import is_plan, reshaped, row_count, shown_columns, text_table
 from dmql.display.cells import cells_of
 from dmql.display.escape import one_line, printable
-from dmql.display.summaries import as_rules, crosstab
 from dmql.passwords import publishable
 from dmql.result import Result
 
 _MOST_CELLS, _LONGEST_CELL, _LONG_CELL = 30_000, 10_000, 70
-_RESHAPED = {"crosstab": crosstab, "rules": as_rules}
 
 
 def note(text: str) -> str:
@@ -24,11 +22,11 @@ def rows_of(result: Result, most: int, *, is_sortable: bool) -> str:
     table = result.table
     if result.display == "text":
         return _preformatted("\n".join(table[0].to_pylist()))
-    if table.column_names in PLAN_SCHEMAS:
+    if is_plan(table):
         return _preformatted("".join(text_table(table, None)))
-    table = _RESHAPED[result.display](table) if result.display in _RESHAPED else table
+    table = reshaped(table, result.display)
     shown = table.slice(0, min(most, max(_MOST_CELLS // table.num_columns, 5)))
-    count = f"{len(table):,} row{'' if len(table) == 1 else 's'}"
+    count = row_count(table)
     if len(shown) < len(table):
         count = (
             f"The first {len(shown):,} of {count}" + ". Sorting orders only these." * is_sortable
