@@ -22,6 +22,7 @@ from dmql.sql import literal, quote_name
 from dmql.statement_thread import StatementThread
 
 if TYPE_CHECKING:
+    from dmql.catalog.names import Names
     from dmql.display.charts.chart import Chart
 
 Given = TypeVar("Given")
@@ -45,6 +46,7 @@ class Connection:
         self._last: Result | None = None
         self._worker = StatementThread()
         self._keeps_thread = False
+        self._names: tuple[int, Names] | None = None
 
     def execute(self, text: str, params: Parameters | None = None) -> pa.Table:
         """Runs any mix of DMQL and SQL, and returns the last result.
@@ -120,6 +122,23 @@ class Connection:
         with self._engine.scratch_space():
             rows = scan_sql(path, self._engine, self.notices)
             self._engine.write(f"CREATE OR REPLACE TEMP TABLE {quote_name(name)} AS {rows}")
+
+    def names(self) -> "Names":
+        """The tables, columns, models and definitions that there are, as the shell completes them.
+
+        They are read again only once this connection has changed something.
+        """
+        from dmql.catalog.names import read_names
+
+        if self._names is None or self._names[0] != self._engine.writes:
+            self._begin_call()
+            names = self._interruptibly(lambda: read_names(self._engine))
+            self._names = self._engine.writes, names
+        return self._names[1]
+
+    def progress(self) -> float | None:
+        """The share that is done of the running step, if that is known. Call it from any thread."""
+        return self._engine.progress()
 
     def interrupt(self) -> None:
         """Stops the running statement, which raises `InterruptError`. Call it from any thread."""

@@ -49,7 +49,7 @@ class ChartPrinter(Printer):
 
 
 def save_beside(result: Result) -> str:
-    """Saves a result's chart in a new file, here if this folder can be written to."""
+    """Saves a result's chart in a new file: in this folder, if that can be written to."""
     svg = chart_of(result).encoded("svg")
     try:
         return str(_new_file(Path(), svg))
