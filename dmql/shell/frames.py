@@ -7,7 +7,7 @@ from dmql import Connection, Error
 from dmql.language.quoting import NAME, mask, unquote
 from dmql.sql import quote_name
 
-_MENTION = re.compile(rf"(?i)(\bAS\s+)?({NAME})")
+_MENTION = re.compile(rf"(?i)'_*'?|\$\w+|(\bAS\s+)?({NAME})")
 _FRAME_TYPES = {
     ("pandas", "DataFrame"),
     ("polars", "DataFrame"),
@@ -60,7 +60,7 @@ class Frames:
 
 def _mentions(text: str) -> list[str]:
     """The names in a script, but for those that it gives with AS."""
-    found = (own for own in _MENTION.finditer(mask(text)) if not own[1])
+    found = (own for own in _MENTION.finditer(mask(text)) if own[2] and not own[1])
     return [unquote(text[slice(*own.span(2))]) for own in found]
 
 

@@ -12,13 +12,14 @@ from IPython.core.magic_arguments import argument, magic_arguments, parse_argstr
 from IPython.display import display
 
 from dmql import Connection, Error, Result, connect
-from dmql.display import render
 from dmql.display.escape import printable
 from dmql.display.report.tables import rows_of
+from dmql.display.terminal import Screen, screen_lines
 from dmql.language.quoting import mask
 from dmql.shell.frames import Frames
 
 _SHOWN_ROWS = 20
+_SCREEN = Screen(width=110, height=_SHOWN_ROWS + 7)
 _PARAMETER = re.compile(r"\$(?<![\w$]\$)([^\W\d]\w*)")
 # MathJax would read the text between two dollar signs as a formula.
 _TABLE = """<div class="dmql tex2jax_ignore mathjax_ignore"><style>
@@ -108,9 +109,14 @@ class DmqlMagics(Magics):
         if result.display == "chart" and len(result.table):
             display(self._connected().chart())
             return
-        text = "".join(render(result.table, "table", display=result.display, max_rows=_SHOWN_ROWS))
-        forms = {"text/plain": printable(text).rstrip("\n")}
-        if result.display not in ("tree", "rules"):  # Those are laid out as text.
+        is_text = result.display == "text"
+        lines = (
+            result.table[0].to_pylist()
+            if is_text
+            else screen_lines(result.table, result.display, _SCREEN)
+        )
+        forms = {"text/plain": printable("\n".join(lines))}
+        if result.display not in ("tree", "rules", "text"):  # Those are laid out as text.
             forms["text/html"] = _TABLE.format(rows_of(result, _SHOWN_ROWS, is_sortable=False))
         display(forms, raw=True)
 

@@ -130,4 +130,5 @@ def test_the_ipython_command_runs_a_cell(tmp_path):
     cell = "get_ipython().run_cell('%%dmql\\nSELECT 6 * 7 AS answer')"
     command = [sys.executable, "-m", "IPython", f"--ipython-dir={tmp_path}", "--ext=dmql"]
     done = subprocess.run([*command, "-c", cell], capture_output=True, encoding="utf-8", check=True)
-    assert "    42\n(1 row)" in done.stdout
+    assert "42" in done.stdout
+    assert "(1 row)" in done.stdout

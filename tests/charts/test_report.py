@@ -19,7 +19,8 @@ REPORT = f"""
 -- One paragraph,
 -- with `<code>` in it.
 CREATE TABLE baskets AS FROM (VALUES  -- a remark on the code
-  (1, $${SCRIPT}$$), (1, '{IMAGE}'), (2, $${SCRIPT}$$), (2, '{IMAGE}'), (3, 'tea')) t(basket, item); -- another
+  (1, $${SCRIPT}$$), (1, '{IMAGE}'), (2, $${SCRIPT}$$), (2, '{IMAGE}'), (3, 'tea'))
+  t(basket, item); -- another
 
 /* ## Rules */
 MINE RULES RELATED TO item FROM baskets GROUP BY basket WITH count = 2 DISPLAY AS network chart
@@ -130,7 +131,7 @@ def test_a_chart_shows_the_rows_of_its_time():
 def test_no_password_reaches_the_page():
     page = page_of("""
         -- Once at postgresql://ann:hunter1@db/shop
-        DEFINE WAREHOUSE wh AS 'sqlite:///:memory:?password=hunter2';
+        SET VARIABLE uri = 'mysql://ann:hunter2@db/shop';
         CREATE SECRET s (TYPE http, BEARER_TOKEN 'hunter3');
         SET VARIABLE link = 'host=db password=hunter4';
         SELECT 1""")

@@ -3,6 +3,7 @@
 from html import escape
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dmql.display.aligned import is_plan, reshaped, row_count, shown_columns, text_table
 from dmql.display.cells import cells_of
@@ -69,10 +70,11 @@ def _cell(text: str, is_number: bool, is_null: bool) -> str:
 
 def _ranks(table: pa.Table) -> list[str]:
     """For each column, its rows' places in SQL's order, with case ignored and NULL as 0."""
-    numbered = table.append_column("row", pa.array(range(len(table))))
-    with cells_of(numbered) as cells:
-        *columns, row = cells.columns
-        keys = (f"lower({c.sql})" if c.type.id == "varchar" else c.sql for c in columns)
-        ranks = [f"if({key} IS NULL, 0, dense_rank() OVER (ORDER BY {key}))" for key in keys]
-        ranked = pa.Table.from_batches(cells.batches([f"{row.sql} AS place", *ranks]))
-    return [" ".join(map(str, own.to_pylist())) for own in ranked.sort_by("place").columns[1:]]
+    with cells_of(table) as cells:
+        values = (f"lower({c.sql})" if c.type.id == "varchar" else c.sql for c in cells.columns)
+        sql = (
+            f"if({own} IS NULL, NULL, create_sort_key({own}, 'ASC NULLS LAST'))" for own in values
+        )
+        keys = pa.Table.from_batches(cells.batches(sql))
+    ranks = (pc.if_else(own.is_null(), 0, pc.rank(own, tiebreaker="dense")) for own in keys.columns)
+    return [" ".join(map(str, own.to_pylist())) for own in ranks]

@@ -18,11 +18,16 @@ _MEASURES = ("lift", "confidence", "support")
 _WHEN = ("calendar", "cycle", "start")
 
 
+def _has_sides(subject: Subject) -> bool:
+    """A negative rule, drawn like the others, would say the opposite of what it means."""
+    return subject.has_lists("antecedent", "consequent") and not subject.has("absent")
+
+
 def _are_rules(subject: Subject) -> bool:
-    return subject.has_lists("antecedent", "consequent") and subject.has_numbers(*_MEASURES)
+    return _has_sides(subject) and subject.has_numbers(*_MEASURES)
 
 
-def _spelled(subject: Subject, longest: int = 300) -> Variable:
+def spelled(subject: Subject, longest: int = 300) -> Variable:
     """A long rule keeps its consequent."""
     sides = [subject.text(name).values for name in ("antecedent", "consequent")]
     arrow = "=>" if any("→" in text for side in sides for text in side) else "→"
@@ -53,8 +58,8 @@ def _bars(subject: Subject) -> Figure:
         pairs = zip(captions.values, measures[1].spelled().values, strict=True)
         captions = texts("", (f"{first} ({second})" for first, second in pairs))
         notes.insert(0, f"In brackets is the {measures[1].name}.")
-    rules = _spelled(shown, _LONGEST)
-    plot = bars(rules, measures[0], captions=captions, tips=[_spelled(shown), *measures[:3]])
+    rules = spelled(shown, _LONGEST)
+    plot = bars(rules, measures[0], captions=captions, tips=[spelled(shown), *measures[:3]])
     return Figure(plot, f"Rules by {names[0]}", notes)
 
 
@@ -65,7 +70,7 @@ def _scatter(subject: Subject) -> Figure:
         drawn = np.random.default_rng(0).choice(len(subject) - _ALWAYS_DRAWN, others, replace=False)
         shown = subject.take(np.append(np.arange(_ALWAYS_DRAWN), _ALWAYS_DRAWN + np.sort(drawn)))
         notes = [f"Drawn are the first {_ALWAYS_DRAWN} and a random {others:,} of the rest."]
-    rules, (support, confidence, lift) = _spelled(shown), _measures(shown)
+    rules, (support, confidence, lift) = spelled(shown), _measures(shown)
     if support.values.min() > 0 and support.values.max() > 20 * support.values.min():
         ticks = [digit / 10**power for power in range(10) for digit in (1, 2, 5)]
         support = support.using(
@@ -87,7 +92,7 @@ def _scatter(subject: Subject) -> Figure:
             plot | {"width": 480},
             support[named],
             confidence[named],
-            _spelled(shown.take(named), _LONGEST),
+            spelled(shown.take(named), _LONGEST),
         )
     notes = [f"The first {len(named)} are named."] * (len(named) < len(subject)) + notes
     return Figure(plot, f"{len(subject):,} rule{'s' * (len(subject) > 1)}", notes)
@@ -119,7 +124,7 @@ def _network(subject: Subject) -> Figure:
         ends,
         sizes=support,
         colours=_shaded(lift).using(legend={"gradientLength": 110}),
-        tips=[padded(_spelled(shown)), support, confidence, lift],
+        tips=[padded(spelled(shown)), support, confidence, lift],
     )
     how = "Each dot is a rule. Arrows lead to it from its antecedent, and on to its consequent."
     return Figure(plot, "Rules between items", [how, *first_of(count, len(subject), "rules")])
@@ -130,7 +135,7 @@ def _scatter_fits(subject: Subject) -> Fit:
 
 
 def _bars_fit(subject: Subject) -> Fit:
-    is_measured = subject.has_lists("antecedent", "consequent") and subject.columns_of("number")
+    is_measured = _has_sides(subject) and subject.columns_of("number")
     return (Fit.ALSO if _scatter_fits(subject) == Fit.BEST else Fit.BEST).when(is_measured)
 
 
