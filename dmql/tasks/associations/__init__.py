@@ -1,7 +1,8 @@
 """MINE [NONREDUNDANT] ASSOCIATIONS, and the recommendations that stored rules give."""
 
 from dmql.planner.task import Task
-from dmql.tasks.associations.miner import OPTIONS, RuleMiner
+from dmql.tasks.associations.chance import AssociationMiner
+from dmql.tasks.associations.miner import OPTIONS
 from dmql.tasks.associations.recommend import APPLY, EVALUATE
 from dmql.tasks.associations.standards import COLUMNS
 from dmql.tasks.patterns.miner import baskets_behind
@@ -17,7 +18,7 @@ TASK = Task(
     main_threshold="support",
     clauses=frozenset({"analyze", "metapattern"}),
     table_function="mine_rules",
-    miner=RuleMiner,
+    miner=AssociationMiner,
     rows_behind=baskets_behind("antecedent", "consequent"),
     apply=APPLY,
     evaluate=EVALUATE,

@@ -35,6 +35,7 @@ class Standards:
         settings = request.settings
         thresholds = ("support", "count", "significance", *MEASURES)
         is_exploring = not any(name in settings for name in thresholds)
+        self.is_exploring = is_exploring
         self.is_nonredundant = "NONREDUNDANT" in request.modifiers or is_exploring
         self.bounds = {name: settings[name] for name in MEASURES if name in settings}
         """On the measures besides confidence."""

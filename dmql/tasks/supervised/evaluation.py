@@ -82,6 +82,9 @@ def _on_source(report: _Report, request: Request, entry: Entry) -> pa.Table:
     if unlabelled := int(np.isnan(actual).sum()):
         notices.append(f"Left out {counted(unlabelled, 'row')} with no {target.name}.")
     if new := labels[len(target.categories) :]:
+        if len(new) > 1 and not (actual < len(target.categories)).any():
+            message = f"{entry.name} predicts {some(target.categories)}, and these rows have"
+            raise Error(f"{message} only {some(new)}.", hint=f"Spell {target.name} alike in both.")
         notices.append(f"{entry.name} has never seen, so never predicts, the class {some(new)}.")
 
     rows, parts = application.parts(table)

@@ -1,0 +1,65 @@
+"""Keeps a statement with no thresholds from leading with coincidences.
+
+Among thousands of rare items, some meet three times by luck, and those rules have the highest lift.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from dmql.kernels.rules import ITEMSET
+from dmql.planner.arrays import Array
+from dmql.planner.context import counted
+from dmql.planner.task import Outcome
+from dmql.tasks.associations.measures import MEASURES, Counts
+from dmql.tasks.associations.miner import RuleMiner, Rules
+from dmql.tasks.patterns.search import Search
+from dmql.tasks.patterns.support import Support
+
+_FEWEST_BASKETS = 1_000
+"""With fewer, hardly any rule could be told from luck, and the user sees that for themselves."""
+
+
+class AssociationMiner(RuleMiner):
+    _lucky = 0
+
+    def mine(self, part: Any) -> Outcome:
+        self._lucky = 0
+        outcome = super().mine(part)
+        if self._lucky:
+            others = "Give a threshold to see them, or mine a coarser level."
+            outcome.notices.append(
+                f"Left out {counted(self._lucky, 'rule')} that chance explains. {others}"
+            )
+            outcome.why_empty = None
+        return outcome
+
+    def _find_rows(self, search: Search, support: Support) -> tuple[int, Rules]:
+        count, rows = super()._find_rows(search, support)
+        is_by_lift = self._standards.is_exploring and not self.request.clauses.order_by
+        if not (is_by_lift and len(rows.rules) and support.total >= _FEWEST_BASKETS):
+            return count, rows
+        counts = Counts.of(rows.rules, support.total)
+        lengths = np.diff(rows.found.patterns.offsets)[rows.rules[:, ITEMSET]]
+        is_lucky = _surprise(counts) < _log_candidates(len(rows.found.items), lengths)
+        lifts = MEASURES["lift"].values(counts)
+        if not is_lucky[lifts == lifts.max()].all():
+            return count, rows
+        self._lucky = int(is_lucky.sum())
+        return count, rows._replace(rules=rows.rules[~is_lucky])
+
+
+def _surprise(counts: Counts) -> Array:
+    """Unrelated sides are this far from independence with a chance of at most about e^-surprise."""
+    a, b, ab, n = counts
+    seen = np.array([ab, a - ab, b - ab, n - a - b + ab])
+    expected = np.array([a * b, a * (n - b), (n - a) * b, (n - a) * (n - b)]) / n
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(seen > 0, seen * np.log(seen / expected), 0).sum(axis=0)
+
+
+def _log_candidates(items: int, lengths: Array) -> Array:
+    """How many rules of each one's length there could be."""
+    by_length = [max(1, own * math.comb(items, own)) for own in range(lengths.max() + 1)]
+    return np.array(list(map(math.log, by_length)))[lengths]
