@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from dmql import Connection, Error
 from dmql.shell import progress
-from dmql.shell.destinations import FORMATS, destination, format_of
+from dmql.shell.destinations import DRAWN_FORMATS, FORMATS, destination, format_of
 from dmql.shell.output import Printer, report, tell
 from dmql.shell.targets import Script, Targets, opened, script_text, sort_targets
 
@@ -22,7 +22,8 @@ _BROKEN_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
 _EXAMPLES = """examples:
   dmql --demo
   dmql orders.csv -c "MINE ASSOCIATIONS RELATED TO item FROM orders GROUP BY basket"
-  dmql shop.duckdb rules.dmql -o rules.csv"""
+  dmql shop.duckdb rules.dmql -o rules.csv
+  dmql shop.duckdb review.dmql -o review.html"""
 
 
 class _NoteHandler(logging.Handler):
@@ -96,6 +97,9 @@ def _run(options: argparse.Namespace) -> None:
     scripts = _scripts(targets, options.commands)
     if options.output is not None:
         _check_output(options.output, options.targets, scripts)
+    if form in DRAWN_FORMATS and not scripts:
+        hint = "Add a script, -c or piped input."
+        raise Error(f"The format {form} has no statements to run.", hint=hint)
 
     with (
         destination(options.output, form, is_raw=options.raw) as printer,
@@ -109,6 +113,7 @@ def _run(options: argparse.Namespace) -> None:
                 _give_tour(con, demo.tour(), printer)
         for script in scripts:
             _run_script(con, script, printer)
+        printer.finish()
         if not scripts and sys.stdin and sys.stdin.isatty():
             from dmql.shell.interactive import interact
 
