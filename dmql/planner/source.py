@@ -23,6 +23,7 @@ from dmql.planner.hierarchies.naming import as_member, at_level, level_named, re
 from dmql.planner.references import with_columns
 from dmql.planner.spatial.phrases import spatial_edits
 from dmql.planner.star import Star, open_tables
+from dmql.planner.valid_time import period_edits
 from dmql.sql import ascending, quote_name
 
 _STAR = re.compile(
@@ -107,8 +108,12 @@ class Source:
     def translate(self, fragment: Span, *, in_aggregate: bool = False) -> str:
         """A fragment of a statement as DuckDB's SQL."""
         own = Fragment(fragment, self.context)
-        edits = chain(spatial_edits(own, self), concept_edits(own, self))
-        sql = own.sql(self._names, () if self.context.is_defining else edits)
+        edits = (
+            ()
+            if self.context.is_defining
+            else chain(spatial_edits(own, self), concept_edits(own, self))
+        )
+        sql = own.sql(self._names, chain(period_edits(own, self), edits))
         return self.tables.resolve(sql, fragment, in_aggregate=in_aggregate)
 
     def condition(self, fragment: Span) -> str:
