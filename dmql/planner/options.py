@@ -153,6 +153,16 @@ def choices(allowed: tuple[str, ...]) -> Callable[[str, tree.Values], tuple[str,
     return read
 
 
+def one_of(*words: str) -> Callable[[str, tree.Values], str]:
+    def read(name: str, value: tree.Values) -> str:
+        chosen = choices(words)(name, value)
+        if len(chosen) != 1:
+            raise Error(f"{name} is one of {', '.join(words)}.", value.span)
+        return chosen[0]
+
+    return read
+
+
 def boolean(name: str, value: tree.Values) -> bool:
     match value.elements:
         case [tree.Scalar(text=text)] if text.lower() in ("true", "false"):

@@ -1,7 +1,6 @@
 """IMPORT: makes a table of a file."""
 
 import codecs
-from collections.abc import Callable
 from dataclasses import fields
 
 from dmql.catalog.store import Store
@@ -10,7 +9,7 @@ from dmql.engines.files.names import FORMATS, table_name
 from dmql.errors import Error
 from dmql.language import tree
 from dmql.planner.context import Context
-from dmql.planner.options import Option, Settings, boolean, choices, number
+from dmql.planner.options import Option, Settings, boolean, number, one_of
 from dmql.sql import literal, quote_name
 
 _MOST_HEADER_ROWS = 10
@@ -29,14 +28,6 @@ def _text(name: str, value: tree.Values) -> str:
     if len(texts := _texts(name, value)) != 1:
         raise Error(f"{name} takes one value, not {value.span.text}.", value.span)
     return texts[0]
-
-
-def _one_of(*words: str) -> Callable[[str, tree.Values], str]:
-    def read(name: str, value: tree.Values) -> str:
-        _text(name, value)
-        return choices(words)(name, value)[0]
-
-    return read
 
 
 def _sign(name: str, value: tree.Values) -> str:
@@ -89,7 +80,7 @@ _OF_TEXT = (
     Option("replace", boolean, "whether a table of that name gives way", default=False),
     Option(
         "format",
-        _one_of(*FORMATS),
+        one_of(*FORMATS),
         "`csv` (any delimited text), `xlsx`, `parquet`, `json` or `arff`, whatever the extension",
     ),
     Option("encoding", _encoding, "the text's encoding, such as 'cp1250' or 'shift-jis'"),
@@ -111,17 +102,17 @@ OPTIONS = {
         Option("names", _texts, "names for the columns, in order"),
         Option("text", _texts, "the columns that stay text"),
         Option("decimal", _decimal, "the decimal mark, '.' or ','; the other groups thousands"),
-        Option("dates", _one_of("dmy", "mdy", "ymd"), "the order in dates: `dmy`, `mdy` or `ymd`"),
+        Option("dates", one_of("dmy", "mdy", "ymd"), "the order in dates: `dmy`, `mdy` or `ymd`"),
     ),
     "IMPORT BASKETS": (
         *_OF_TEXT,
         _KEY,
-        Option("layout", _one_of("lists", "onehot"), "`lists` of items, or `onehot` flags"),
+        Option("layout", one_of("lists", "onehot"), "`lists` of items, or `onehot` flags"),
     ),
     "IMPORT SEQUENCES": (
         *_OF_TEXT,
         _KEY,
-        Option("layout", _one_of("lists", "spmf", "spade"), "`lists` of items, `spmf` or `spade`"),
+        Option("layout", one_of("lists", "spmf", "spade"), "`lists` of items, `spmf` or `spade`"),
     ),
 }
 """By statement. Those without a default are found from the file."""

@@ -8,9 +8,8 @@ import numpy as np
 from dmql.errors import Error
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
-from dmql.planner.options import Option, Settings, boolean, positive_whole, share
+from dmql.planner.options import Option, Settings, boolean, one_of, positive_whole, share
 from dmql.planner.task import Request, Task
-from dmql.tasks.distances.options import one_of
 from dmql.tasks.models.options import at_most
 from dmql.tasks.series import haar
 from dmql.tasks.series.behind import rows_at_time

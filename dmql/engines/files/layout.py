@@ -110,9 +110,10 @@ def _names_numbers(top: Row, below: list[Row]) -> bool:
 
 def _titles(file: File, head: list[Row]) -> int:
     """How many rows stand above the table."""
-    widths = Counter(len(row.cells) for row in head)
+    rows = [row for row in head if not row.filled[0].startswith(COMMENT_SIGNS)] or head
+    widths = Counter(len(row.cells) for row in rows)
     width = max(widths, key=lambda own: (widths[own], own))
-    columns = len({index for row in head for index, cell in enumerate(row.cells) if cell})
+    columns = len({index for row in rows for index, cell in enumerate(row.cells) if cell})
     count = 0
     while count + 1 < len(head) and (more := _title_block(head[count:], width, columns)):
         count += more

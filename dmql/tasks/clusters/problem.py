@@ -14,9 +14,9 @@ from dmql.planner.arrays import Array
 from dmql.planner.context import counted
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
-from dmql.planner.options import Option, Settings, positive_whole
+from dmql.planner.options import Option, Settings, one_of, positive_whole
 from dmql.tasks.clusters.choice import chosen_k, distinct_rows_by
-from dmql.tasks.distances.options import EUCLIDEAN, GIVEN, GREAT_CIRCLE, one_of
+from dmql.tasks.distances.options import EUCLIDEAN, GIVEN, GREAT_CIRCLE
 from dmql.tasks.distances.pairs import Pairs
 from dmql.tasks.distances.space import Space
 

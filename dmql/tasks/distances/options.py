@@ -1,10 +1,7 @@
 """The options that say how distances are measured."""
 
-from collections.abc import Callable
-
-from dmql.errors import Error
 from dmql.language import tree
-from dmql.planner.options import Option, choices
+from dmql.planner.options import Option, one_of
 from dmql.planner.spatial.earth import Length, length_on_earth
 from dmql.tasks.models.options import not_negative
 
@@ -16,16 +13,6 @@ def length(name: str, value: tree.Values) -> Length:
         case [tree.Scalar(text=text)] if found := length_on_earth(text):
             return found
     return Length(not_negative(name, value))
-
-
-def one_of(*words: str) -> Callable[[str, tree.Values], str]:
-    def read(name: str, value: tree.Values) -> str:
-        chosen = choices(words)(name, value)
-        if len(chosen) != 1:
-            raise Error(f"{name} is one of {', '.join(words)}.", value.span)
-        return chosen[0]
-
-    return read
 
 
 DISTANCE = Option(

@@ -11,11 +11,10 @@ from dmql.kernels.workers import parallel_map
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.encoding import encode, sort_codes
-from dmql.planner.options import Option
+from dmql.planner.options import Option, one_of
 from dmql.planner.sparse import Sparse, of_lists, unit_rows
 from dmql.planner.terms import call_sql
 from dmql.tasks.associations.recommend import places_among
-from dmql.tasks.distances.options import one_of
 
 _IDFS = {"smooth": (1, 0), "plain": (0, 0), "plus_one": (0, 1)}
 """What each adds to the number of documents, and to the logarithm."""

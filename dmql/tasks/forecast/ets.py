@@ -6,8 +6,7 @@ from dmql.kernels.forecasting.fitting import Problems, fit
 from dmql.kernels.forecasting.smoothing import ALPHA, BETA, GAMMA, PHI, SLOPE
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
-from dmql.planner.options import Option, share
-from dmql.tasks.distances.options import one_of
+from dmql.planner.options import Option, one_of, share
 from dmql.tasks.forecast.model import Forecast, Problem, criterion, objects
 from dmql.tasks.series.filters import line_through, repeated, seasonal_indices
 

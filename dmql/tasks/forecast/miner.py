@@ -10,9 +10,8 @@ from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.context import counted
-from dmql.planner.options import Option, share
+from dmql.planner.options import Option, one_of, share
 from dmql.planner.task import Request
-from dmql.tasks.distances.options import one_of
 from dmql.tasks.forecast.forecaster import LONGEST_HISTORY, Forecaster
 from dmql.tasks.models.options import at_most
 from dmql.tasks.series.blocks import Columns, Computed

@@ -15,9 +15,9 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.encoding import encode
 from dmql.planner.features.matrix import Matrix
-from dmql.planner.options import Option
+from dmql.planner.options import Option, one_of
 from dmql.planner.spatial.earth import Length
-from dmql.tasks.distances.options import EUCLIDEAN, GREAT_CIRCLE, RADIUS, one_of
+from dmql.tasks.distances.options import EUCLIDEAN, GREAT_CIRCLE, RADIUS
 from dmql.tasks.distances.space import Space
 from dmql.tasks.models.options import SCALE, not_negative
 from dmql.tasks.nearest_rows.search import Search

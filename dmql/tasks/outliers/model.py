@@ -13,8 +13,8 @@ from dmql.planner.arrays import Array
 from dmql.planner.context import some
 from dmql.planner.features.matrix import Matrix, Term
 from dmql.planner.features.rows import Rows
-from dmql.planner.options import Option, Settings
-from dmql.tasks.distances.options import EUCLIDEAN, GREAT_CIRCLE, one_of
+from dmql.planner.options import Option, Settings, one_of
+from dmql.tasks.distances.options import EUCLIDEAN, GREAT_CIRCLE
 from dmql.tasks.distances.space import Space, with_position
 from dmql.tasks.models.data import Part
 from dmql.tasks.models.options import SCALE

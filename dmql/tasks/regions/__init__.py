@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from dmql.planner.options import Option
+from dmql.planner.options import Option, one_of
 from dmql.planner.task import Task
-from dmql.tasks.distances.options import RADIUS, one_of
+from dmql.tasks.distances.options import RADIUS
 from dmql.tasks.induction.climbing import ATTRIBUTE
 from dmql.tasks.models.options import at_most
 from dmql.tasks.regions.divisions import MOST_REGIONS, USUAL_REGIONS

@@ -17,11 +17,10 @@ from dmql.planner.elements import owners
 from dmql.planner.encoding import encode, encode_rows, sort_codes
 from dmql.planner.events import times_of
 from dmql.planner.expression import Expression
-from dmql.planner.options import Option
+from dmql.planner.options import Option, one_of
 from dmql.planner.source import Source
 from dmql.planner.task import Request, view_of
 from dmql.sql import named_apart
-from dmql.tasks.distances.options import one_of
 from dmql.tasks.series.points import Points, read_points
 from dmql.tasks.series.steps import Step, find_step, step_of_unit
 from dmql.tasks.series.times import Times

@@ -4,18 +4,11 @@ from dataclasses import replace
 
 from dmql.errors import Error
 from dmql.language import tree
-from dmql.planner.options import Option, choices, listed
+from dmql.planner.options import Option, choices, listed, one_of
 from dmql.planner.spatial.earth import Length
 from dmql.planner.spatial.predicates import PREDICATES
 from dmql.planner.spatial.ruler import MEASURES, MINIMUM
-from dmql.tasks.distances.options import (
-    EUCLIDEAN,
-    GREAT_CIRCLE,
-    MANHATTAN,
-    RADIUS,
-    length,
-    one_of,
-)
+from dmql.tasks.distances.options import EUCLIDEAN, GREAT_CIRCLE, MANHATTAN, RADIUS, length
 
 
 def _scalars(name: str, value: tree.Values) -> list[tree.Scalar]:

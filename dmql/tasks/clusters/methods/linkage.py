@@ -10,11 +10,11 @@ from dmql.errors import Error
 from dmql.kernels.neighbours import squared_radius
 from dmql.kernels.workers import abandonable
 from dmql.planner.arrays import Array
-from dmql.planner.options import Option, boolean
+from dmql.planner.options import Option, boolean, one_of
 from dmql.tasks.clusters.hierarchy import cut, merges_along
 from dmql.tasks.clusters.model import Fit, Prototypes
 from dmql.tasks.clusters.problem import ClusterMethod, K, Problem
-from dmql.tasks.distances.options import GIVEN, MANHATTAN, RADIUS, one_of
+from dmql.tasks.distances.options import GIVEN, MANHATTAN, RADIUS
 from dmql.tasks.distances.pairs import Pairs
 
 MOST_ROWS, MOST_SPANNED_ROWS = 20_000, 50_000

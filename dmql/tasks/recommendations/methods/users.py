@@ -9,9 +9,8 @@ from dmql.errors import Error
 from dmql.kernels.products import Averaging, Lists
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
-from dmql.planner.options import Option, positive_whole
+from dmql.planner.options import Option, one_of, positive_whole
 from dmql.planner.sparse import Sparse, row_numbers, unit_rows, with_values
-from dmql.tasks.distances.options import one_of
 from dmql.tasks.models.options import at_most
 from dmql.tasks.recommendations.model import Problem, Recommender, Search, lists_of, matrix_of
 from dmql.tasks.recommendations.ratings import Ratings
