@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from dmql.display.aligned import is_plan, reshaped, row_count, shown_columns, text_table
 from dmql.display.cells import cells_of
 from dmql.display.escape import one_line, printable
+from dmql.display.trees import conditions_of
 from dmql.passwords import publishable
 from dmql.result import Result
 
@@ -27,6 +28,9 @@ def rows_of(result: Result, most: int, *, is_sortable: bool) -> str:
         return _preformatted("".join(text_table(table, None)))
     table = reshaped(table, result.display)
     shown = table.slice(0, min(most, max(_MOST_CELLS // table.num_columns, 5)))
+    if paths := conditions_of(shown):  # In a list, their quotes would be doubled.
+        joined = pa.array([" AND ".join(map(str, path or ())) for path in paths])
+        shown = shown.set_column(shown.column_names.index("conditions"), "conditions", joined)
     count = row_count(table)
     if len(shown) < len(table):
         count = (

@@ -13,7 +13,7 @@ from dmql.display.charts.subject import Subject
 from dmql.display.charts.words import first_of, shortened
 
 _NAMED, _ALWAYS_DRAWN, _LONGEST = 8, 500, 72
-_NETWORK_RULES, _NETWORK_EDGES = 30, 80
+_NETWORK_RULES, _NETWORK_EDGES = 36, 90
 _MEASURES = ("lift", "confidence", "support")
 _WHEN = ("calendar", "cycle", "start")
 
