@@ -14,6 +14,7 @@ from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
 import dmql
+from dmql.display.charts.choice import chart_of
 from dmql.kernels import overlaps
 from dmql.tasks.profiling.columns import Columns
 
@@ -77,6 +78,48 @@ def test_a_histogram_agrees_with_numpy(frame):
     rows = rows_of("MINE HISTOGRAM FROM t WITH bins = 7 FOR x WITH bins = 5 FOR y", t=known)
     expected = np.histogram2d(known.x, known.y, [7, 5])[0]
     assert [row["count"] for row in rows] == expected.reshape(-1).tolist()
+
+
+def test_the_ranges_of_a_level_come_in_order(con, frame):
+    con.register("t", frame)
+    con.execute("MINE HISTOGRAM RELATED TO x FROM t")
+    starts = [float(own[1:].split(",")[0]) for own in con.execute("ROLL UP ON x")[0].to_pylist()]
+    assert len(starts) > 2
+    assert starts == sorted(starts)
+
+
+def test_a_cube_keeps_namesakes_apart(con):
+    cities = con.execute("""
+        CREATE TABLE shop AS
+        FROM (VALUES (1, 'Portland', 'ME'), (2, 'Portland', 'OR')) AS t(id, city, state);
+        CREATE TABLE sale AS SELECT unnest([1, 2, 2]) AS id;
+        DEFINE DIMENSION shop AS (id, city, state);
+        DEFINE HIERARCHY place ON shop AS [city, state];
+        DEFINE CUBE sale [shop]: n = count(*);
+        MINE HISTOGRAM RELATED TO city FROM sale
+    """)
+    assert cities["count"].to_pylist() == [2, 1]
+    assert con.execute("DRILL THROUGH ROW 2")["id"].to_pylist() == [1]
+
+
+@pytest.mark.parametrize(
+    ("statement", "name", "title"),
+    [
+        ("SUMMARY ANALYZE whiskers FROM t PARTITION BY kind", "box plot", "Quartiles"),
+        ("HISTOGRAM RELATED TO y FROM t", "histogram", "Count by y"),
+        ("HISTOGRAM RELATED TO kind FROM t", "bar", "Count by kind"),
+        ("CHI SQUARED RELATED TO kind, shade FROM t WITH cells = true", "heat map", "Residual by"),
+        ("CORRELATIONS FROM t", "heat map", "Correlations"),
+        ("CORRELATIONS ANALYZE x FROM t", "bar", "Correlations with x"),
+        ("CORRELATIONS FROM t", "scatter matrix", "The numbers of the first pairs"),
+        ("PCA FROM t", "heat map", "Loadings"),
+        ("PCA AS p FROM t; APPLY p TO t", "scatter", "The first two components"),
+    ],
+)
+def test_results_have_their_charts(con, frame, statement, name, title):
+    con.register("t", frame)
+    *_, result = con.results(f"MINE {statement}")
+    assert title in str(chart_of(result, name).spec)
 
 
 def test_chi_squared_agrees_with_scipy(frame):

@@ -55,7 +55,9 @@ MINE kind [AS name] [ANALYZE target] [FOR class WHERE ... VERSUS class WHERE ...
     ),
     Topic(
         ("DISPLAY AS", "charts"),
-        "Chooses how the result is shown, and never changes its rows.",
+        "Chooses how the result is shown, and never changes its rows. SQL can end in it too. "
+        "A chart is the picture that suits the result, or one that is named, such as `network`, "
+        "`bar`, `pie` or `heat map`.",
         "MINE CLASSIFICATION ANALYZE churned FROM customers DISPLAY AS tree;",
         form="DISPLAY AS table | rules | tree | crosstab | [picture] chart",
     ),
