@@ -98,3 +98,10 @@ def test_the_order_does_not_depend_on_that_of_the_rows(con, kind):
         con.execute(f"MINE {kind} FROM ({twins} ORDER BY hash(a, b, c, {n}))") for n in (1, 2)
     )
     assert first["node"] == second["node"]
+
+
+def test_a_chart_gets_the_links_between_the_rows_shown(con):
+    """c ranks first and a second. Their links to b are not among the rows."""
+    web = "(VALUES ('a', 'b'), ('a', 'c'), ('a', 'c'), ('b', 'c'), ('c', 'a'))"
+    [result] = con.results(f"MINE PAGERANK FROM {web} LIMIT 2")
+    assert result.backdrop(result.table).to_pydict() == {"source": [0, 1], "target": [1, 0]}

@@ -21,7 +21,9 @@ class PartedRows:
         self, source: Source, selected: list[str], details: dict[str, Any], unit: str = "rows"
     ) -> None:
         """`details` are what the result is saved with."""
-        table = Scan(source, selected, [], "plain", 1).read(may_stream=False)
+        table = Scan(source, selected, [], "plain", 1).read(
+            may_stream=False, coded="distinct values"
+        )
         assert isinstance(table, pa.Table)
         split = len(source.partitions)
         self.unit, self.size, self._source, self._details = unit, len(table), source, details

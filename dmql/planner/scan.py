@@ -97,12 +97,12 @@ class Scan:
     def timeless(self) -> int:
         return self._tally.timeless
 
-    def read(self, *, may_stream: bool) -> pa.Table | Chunks:
+    def read(self, *, may_stream: bool, coded: str = "baskets and items") -> pa.Table | Chunks:
         """The rows that have their keys and their time. A chunk holds whole baskets."""
         context = self.source.context
         remote = context.on_cluster(self._sql) if may_stream else None
         rows = self._spread(remote) if remote else self._read_here(may_stream=may_stream)
-        context.engine.note("Number the baskets and items.")
+        context.engine.note(f"Number the {coded}.")
         self.source.note_keyless(self._tally.keyless)
         return rows
 

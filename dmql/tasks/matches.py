@@ -38,6 +38,8 @@ class Matcher:
             hint = "Add WITH query = 'some words'."
             raise Error("There is no query to match.", request.statement.span, hint)
         self.data = CorpusData(request, [], shown_sql(request.source))
+        # A partition's column leads the result, so it need not stand among the others too.
+        self._leading = {p.name for p in request.source.partitions if not p.alias}
         self._texts = arrays.strings(self._settings["query"])
         self._words, self._terms = (
             split(self._texts, function, self._engine).to_pylist()
@@ -65,7 +67,8 @@ class Matcher:
             bag.terms.take(arrays.to_arrow(wanted[shared.indices])),
         )
         table = pa.Table.from_arrays([arrays.to_arrow(scores[order]), terms], list(_COLUMNS))
-        shown = corpus.beside.take(arrays.to_arrow(order))
+        own = [n for n, name in enumerate(corpus.beside.column_names) if name not in self._leading]
+        shown = corpus.beside.select(own).take(arrays.to_arrow(order))
         return Outcome(
             led_by(table, shown.column_names, shown.columns),
             {"score": float(self._settings["score"])},
@@ -109,7 +112,7 @@ def _drill(request: Request, _: Entry, row: pa.Table) -> pa.Table:
     """A group's rows. Any other document is its own row."""
     source, terms = request.source, grouping_of(request.source)
     if not source.keys:
-        return row.select(range(len(terms), row.num_columns - len(_COLUMNS)))
+        return row.select(range(row.num_columns - len(_COLUMNS)))
     return source.context.read(source.rows(is_among(source, terms, row.columns[: len(terms)])))
 
 
