@@ -61,6 +61,8 @@ def find_layout(file: File, grid: Grid) -> Layout:
 
 def _is_header(top: Row, below: list[Row]) -> bool:
     """It is, unless it has numbers and dates wherever the rows under it do."""
+    if not below:
+        return set(map(_shape, top.filled)) <= {"text", None}
     shapes = _shapes(below)
     if tops := {index: _shape(top.cell(index)) for index in shapes if _shape(top.cell(index))}:
         return any(tops[index] != shapes[index] for index in tops) or _are_years(top, below[0])
