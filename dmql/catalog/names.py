@@ -25,7 +25,8 @@ FROM duckdb_columns() AS columns
 LEFT JOIN (SELECT table_oid, estimated_size FROM duckdb_tables()) USING (table_oid)
 WHERE NOT internal AND schema_name <> '_dmql' AND NOT starts_with(table_name, '_dmql')
 GROUP BY table_name, database_name, schema_name
-ORDER BY database_name <> 'temp', lower(table_name), table_name, database_name, schema_name"""
+-- Data files are temporary tables, and come first, in the order in which they were named.
+ORDER BY min(table_oid) FILTER (database_name = 'temp') ASC NULLS LAST, lower(table_name) ASC"""
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ _MOST_LEAVES = 200
 _LINES_A_CELL = 4
 _WHOLE_CELL = 1_000
 _SHORTEST_BAR, _LONGEST_BAR = 6, 20
-_NAMED_COLUMNS = 4
+_LONGEST_LISTING = 50
 _GAP_ROW = "…"
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
@@ -201,8 +201,8 @@ def _drawn(sheet: _Sheet, screen: Screen, room: int) -> list[str]:
 
 def _footer(sheet: _Sheet, hidden: list[str], is_clipped: bool, screen: Screen) -> list[str]:
     parts = list(sheet.footer)
-    if len(hidden) > _NAMED_COLUMNS:
-        parts.append(f"no room for {len(hidden):,} columns")
+    if len(", ".join(hidden)) > _LONGEST_LISTING:
+        parts.append(f"no room for {len(hidden):,} column{'s' * (len(hidden) > 1)}")
     elif hidden:
         parts.append(f"no room for {', '.join(hidden)}")
     if screen.advice and (hidden or is_clipped or sheet.is_cut):

@@ -35,7 +35,11 @@ class Background:
         """Waits for the step that is under way. Two threads that import at once can clash."""
         self._is_paused.set()
         if self._thread:
-            self._thread.join()
+            try:
+                self._thread.join()
+            except KeyboardInterrupt:
+                self._con.interrupt()  # It may be waiting for a warehouse.
+                raise
             self._thread = None
 
     def _work(self) -> None:

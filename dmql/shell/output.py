@@ -36,8 +36,7 @@ class Printer:
         if result.has_rows:
             self._write(result)
         for notice in result.notices:
-            width = screen_of(sys.stderr).width if sys.stderr.isatty() else None
-            tell("\n".join(_note_lines(notice, width)) if width else f"Note: {notice}")
+            tell(f"Note: {notice}")
 
     def show_whole(self, result: Result) -> None:
         """Again, and not fitted to the screen."""
@@ -74,7 +73,7 @@ class Printer:
     def _terminal_lines(self, result: Result, rows: int | None = None) -> Iterable[str]:
         if self.form == "table" and result.display != "text":
             screen = screen_of(self.stream, "" if rows else self.advice)
-            notes = sum(len(_note_lines(own, screen.width)) for own in result.notices)
+            notes = sum(len(_wrapped(f"Note: {own}", screen.width)) for own in result.notices)
             screen = screen._replace(height=screen.height - notes)
             return screen_lines(result.table, result.display, screen, rows)
         pieces = map(printable, self._pieces(result))
@@ -83,17 +82,21 @@ class Printer:
         return (line for piece in pieces for line in piece.removesuffix("\n").split("\n"))
 
 
-def _note_lines(notice: str, width: int) -> list[str]:
-    text = f"Note: {notice}"
-    return wrap(text, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
-
-
 def tell(message: str, style: str | None = None) -> None:
-    """On a terminal, the first line gets the style."""
-    first, *rest = printable(message).split("\n", 1)
+    """On a terminal, the first line gets the style, and notes and hints break between words."""
+    lines = printable(message).split("\n")
+    if sys.stderr and sys.stderr.isatty():
+        screen = screen_of(sys.stderr)
+        lines = [own for line in lines for own in _wrapped(line, screen.width)]
+        lines[0] = screen.painted(lines[0], style) if style else lines[0]
     with progress.set_aside():
-        shown = screen_of(sys.stderr).painted(first, style) if style else first
-        print(shown, *rest, sep="\n", file=sys.stderr)
+        print(*lines, sep="\n", file=sys.stderr)
+
+
+def _wrapped(line: str, width: int) -> list[str]:
+    if not line.startswith(("Note: ", "Hint: ")):
+        return [line]
+    return wrap(line, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
 
 
 def report(failure: BaseException) -> int:

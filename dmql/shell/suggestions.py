@@ -21,8 +21,8 @@ _MOST_CLASSES = 10
 _WHOLE = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?")
 _FRACTIONAL = re.compile(r"DOUBLE|FLOAT|DECIMAL.*")
 _KEY = re.compile(r"(?i:(^|[_ ])(id|no|number|code|key|zip))$|[a-z](ID|Id|No)$")
-# What such columns tend to be called, the likeliest first.
-_BASKETS = ("basket", "order", "invoice", "transaction", "receipt", "cart", "session", "visit")
+# What such columns tend to be called.
+_BASKETS = ("basket", "order", "invoice", "transaction", "receipt", "cart", "session", "customer")
 _ITEMS = ("item", "product", "description", "article", "sku", "stock", "page")
 _CLASSES = ("class", "target", "label", "churn", "surviv", "outcome", "species", "fraud", "status")
 
@@ -45,11 +45,13 @@ class _Column(NamedTuple):
 def suggestions(con: Connection, names: Names) -> list[str]:
     """Only DuckDB's own tables are looked into: a view or a warehouse could take any time."""
     tables = [own for own in names.relations if own.is_bare and own.name.lower() not in names.tasks]
-    found: list[str] = []
+    by_kind: dict[str, str] = {}
     for table in islice((own for own in tables if own.rows), _TABLES_READ):
         with suppress(Error):
-            found += _mining(spelled(table.name), _profile(con, table))
-    if len(found) < _MOST and tables:
+            for statement in _mining(spelled(table.name), _profile(con, table)):
+                by_kind.setdefault(statement.split()[1], statement)
+    found = list(by_kind.values())
+    if tables:
         first = spelled(tables[0].name)
         found.append(f"MINE SUMMARY FROM {first};" if tables[0].rows else f"FROM {first} LIMIT 5;")
     return found[:_MOST]
@@ -60,9 +62,10 @@ def _profile(con: Connection, table: Relation) -> list[_Column]:
     columns = list(table.columns.items())
     columns[_COLUMNS_READ - 1 : -1] = []  # The last is often the class.
     names = [quote_name(name) for name, _ in columns]
-    counts = ", ".join(f"count(DISTINCT {name}), count({name})" for name in names)
+    # Each count(DISTINCT) takes milliseconds to set up, however few the rows.
+    counts = ", ".join(f"list_unique(list({name})), count({name})" for name in names)
     rows = f"SELECT {', '.join(names)} FROM {quote_name(table.name)} LIMIT {_ROWS_READ}"
-    found = [own[0].as_py() for own in con.execute(f"SELECT {counts} FROM ({rows})").columns]
+    found = [own[0].as_py() or 0 for own in con.execute(f"SELECT {counts} FROM ({rows})").columns]
     return [_Column(*own, *found[2 * place : 2 * place + 2]) for place, own in enumerate(columns)]
 
 
