@@ -37,6 +37,19 @@ class Printer:
             self._write(result)
         for notice in result.notices:
             tell(f"Note: {notice}")
+        if result.display == "chart" and self.form == "table" and len(result.table):
+            self._offer_chart(result)
+
+    def finish(self) -> None:
+        """After the last statement, while the database is still open."""
+
+    def _offer_chart(self, result: Result) -> None:
+        if not self.stream.isatty():
+            tell("Note: To draw the chart, add -o and a name that ends in .svg, .png or .html.")
+            return
+        from dmql.shell.pictures import save_beside
+
+        tell(f"Chart: {save_beside(result)}")
 
     def show_whole(self, result: Result) -> None:
         """Again, and not fitted to the screen."""
