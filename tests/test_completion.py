@@ -159,6 +159,13 @@ def test_any_text_and_cursor_is_answered(names):
             assert completion.text
 
 
+def test_reading_names_leaves_a_transaction_and_a_broken_view_alone(con):
+    con.execute("CREATE TABLE gone(a INT); CREATE VIEW broken AS FROM gone; DROP TABLE gone")
+    con.execute("BEGIN; CREATE TABLE kept AS SELECT 1 AS a; DEFINE DIMENSION kept AS (a)")
+    assert words("FROM ", con.names()) == ["broken", "kept"]
+    assert len(con.execute("COMMIT; FROM kept")) == 1
+
+
 def test_names_are_read_again_only_after_a_change(con):
     con.execute(SETUP)
     names = con.names()

@@ -49,6 +49,14 @@ def test_a_tree_is_drawn_and_a_list_of_rules_is_not(shown):
     assert shown(f"{TREE} USING rules")[-2].startswith("otherwise => ")
 
 
+def test_a_look_never_reorders_rows_or_loses_a_column(shown):
+    assert shown(f"{TREE} ORDER BY count")[0].startswith("rule")
+    turned = shown(f"SELECT prediction, conditions, count FROM ({TREE})")
+    assert turned[0].split() == ["prediction", "conditions", "count"]
+    unknown = "FROM (VALUES (['a'], 1), (NULL, 2), ([NULL], 3)) t(conditions, prediction)"
+    assert shown(unknown)[3].split() == ["NULL", "2"]
+
+
 def test_a_cuboid_is_a_crosstab_of_the_same_numbers(shown, demo):
     counts = """SELECT region, count(*) FILTER (plan = 'monthly'), count(*) FILTER (plan = 'yearly')
         FROM customers GROUP BY ALL ORDER BY ALL"""

@@ -5,16 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
-from dmql.catalog.definitions import KINDS, Cube, Definitions, Dimension, Hierarchy
-from dmql.catalog.models import KIND, Models
 from dmql.engines.duckdb_engine import Engine
 from dmql.errors import Error
-from dmql.language.quoting import path_of
 
 # A warehouse is asked once for each table's columns, and the prompt waits.
 _WAREHOUSE_SECONDS = 0.3
+_OWN = "_dmql"
 _LISTING = """
 SELECT table_name, database_name, schema_name,
        database_name = 'temp'
@@ -23,7 +20,7 @@ SELECT table_name, database_name, schema_name,
        list(column_name ORDER BY column_index), list(data_type ORDER BY column_index)
 FROM duckdb_columns() AS columns
 LEFT JOIN (SELECT table_oid, estimated_size FROM duckdb_tables()) USING (table_oid)
-WHERE NOT internal AND schema_name <> '_dmql' AND NOT starts_with(table_name, '_dmql')
+WHERE NOT internal
 GROUP BY table_name, database_name, schema_name
 -- Data files are temporary tables, and come first, in the order in which they were named.
 ORDER BY min(table_oid) FILTER (database_name = 'temp') ASC NULLS LAST, lower(table_name) ASC"""
@@ -72,7 +69,7 @@ class Names:
 
 
 def read_names(engine: Engine) -> Names:
-    tables = [
+    listed = [
         Relation(
             name,
             dict(zip(columns, types, strict=True)),
@@ -83,12 +80,17 @@ def read_names(engine: Engine) -> Names:
         )
         for name, database, schema, is_bare, rows, columns, types in engine.rows(_LISTING)
     ]
+    tables = [own for own in listed if not own.name.startswith(_OWN) and _OWN not in own.places]
+    has_catalog = len(tables) < len(listed)
     with suppress(Error):  # The warehouse may be out of reach.
         tables += _warehouse_tables(engine)
-    plain = Names(tuple(tables))
-    with suppress(Error), engine.transaction():  # The catalog may be that of a newer dmql.
-        return _with_catalog(plain, engine)
-    return plain
+    names = Names(tuple(tables))
+    if has_catalog:  # Otherwise the prompt need not wait for its modules.
+        from dmql.catalog.stored_names import with_stored_names
+
+        with suppress(Error), engine.transaction():  # It may be that of a newer dmql.
+            return with_stored_names(names, engine)
+    return names
 
 
 def _warehouse_tables(engine: Engine) -> Iterator[Relation]:
@@ -103,44 +105,3 @@ def _warehouse_tables(engine: Engine) -> Iterator[Relation]:
             yield Relation(table.name, columns, places=(warehouse.name, table.schema))
     finally:
         engine.federation.finish()
-
-
-def _with_catalog(tables: Names, engine: Engine) -> Names:
-    definitions = Definitions(engine)
-    models = Models(engine).all()
-    stored = {word: [own.name for own in definitions.all(kind)] for word, kind in KINDS.items()}
-    cubes = [_as_relation(cube, definitions, tables) for cube in definitions.all(Cube)]
-    return Names(
-        (*cubes, *tables.relations),
-        {KIND: [model.name for model in models], **stored},
-        {model.name.lower(): model.details["task"] for model in models},
-        {
-            level: hierarchy.name
-            for hierarchy in definitions.all(Hierarchy)
-            for level in (
-                *(own["name"] for own in hierarchy.levels),
-                *hierarchy.level_names.values(),
-            )
-        },
-    )
-
-
-def _as_relation(cube: Cube, definitions: Definitions, tables: Names) -> Relation:
-    columns = {}
-    for role in cube.roles:
-        columns[role["name"]] = "dimension"
-        dimension = definitions.find(Dimension, role["dimension"])
-        if dimension and dimension.same_as:
-            dimension = definitions.find(Dimension, dimension.same_as)
-        for attribute in _attributes(dimension.columns if dimension else []):
-            columns.setdefault(attribute, f"level of {role['name']}")
-    columns |= dict.fromkeys(cube.measures, "measure")
-    facts = tables.find(path_of(cube.tables or "") or [cube.name.lower()])
-    for name, sql_type in facts.columns.items() if facts else ():
-        columns.setdefault(name, sql_type)
-    return Relation(cube.name, columns, Cube.kind)
-
-
-def _attributes(columns: list[dict[str, Any]]) -> Iterator[str]:
-    for own in columns:
-        yield from _attributes(own["columns"]) if own["columns"] else [own["alias"] or own["name"]]

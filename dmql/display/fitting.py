@@ -28,6 +28,8 @@ def total_width(widths: Iterable[int]) -> int:
 def fit(columns: list[Shown], room: int, *, main: Container[int], from_right: bool) -> Fit:
     """The `main` columns go last and get more room. Others go from the middle, or the right."""
     natural = list(map(natural_width, columns))
+    if total_width(natural) <= room:
+        return Fit(dict(enumerate(natural)), room - total_width(natural))
     wide = [
         place
         for place, column in enumerate(columns)
@@ -50,6 +52,10 @@ def fit(columns: list[Shown], room: int, *, main: Container[int], from_right: bo
         widths[min(narrowed, key=widths.__getitem__)] += 1
         spare -= 1
     return Fit(widths, spare)
+
+
+def clipped(text: str, width: int) -> str:
+    return _folded(text, width, 1)[0]
 
 
 def folded(row: Iterable[tuple[str, int]], most_lines: int) -> list[tuple[str, ...]]:

@@ -38,12 +38,14 @@ def _said(table: pa.Table, key: str) -> str:
 
 
 def look_of(table: pa.Table) -> str:
-    if is_dendrogram(table):
+    if is_dendrogram(table) and statement_of(table):
         return "tree"
     if rule_sides(table):
         return "rules"
     if 0 < len(table) <= _MOST_LEAVES and (paths := conditions_of(table)):
         place = table.schema.get_field_index("conditions")
+        if table.schema.get_field_index("prediction") < place:
+            return "table"
         partitions = zip(*(own.to_pylist() for own in table.columns[:place]), strict=True)
         trees: dict[str, list[list[str]]] = {}
         for path in paths:

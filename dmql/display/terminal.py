@@ -11,7 +11,7 @@ from dmql.display import aligned, looks
 from dmql.display.aligned import GAP, Shown, shown_columns, width_of
 from dmql.display.dendrogram import dendrogram_lines, is_dendrogram
 from dmql.display.escape import one_line
-from dmql.display.fitting import fit, folded, natural_width, total_width
+from dmql.display.fitting import clipped, fit, folded, natural_width, total_width
 from dmql.display.summaries import crosstab, labels_of
 from dmql.display.trees import conditions_of
 
@@ -65,7 +65,8 @@ def screen_lines(
     """Given a number of `rows`, it shows that many at their full width, for a pager."""
     look = display or looks.look_of(table)
     if look == "tree" and is_dendrogram(table):
-        return [line.removesuffix("\n") for line in dendrogram_lines(table)]
+        lines = [line.removesuffix("\n") for line in dendrogram_lines(table)]
+        return lines if rows else [clipped(line, screen.width) for line in lines]
     # One value, such as a model's SQL, and DuckDB's drawing of a plan are of no use in pieces.
     is_whole = table.num_columns == 1 and len(table) == 1
     if aligned.is_plan(table):
@@ -156,7 +157,7 @@ def _row_sheet(table: pa.Table, look: str, most: int, *, shows_end: bool) -> _Sh
 
 def _drawn(sheet: _Sheet, screen: Screen, room: int) -> list[str]:
     headings = [column.cells[0] for column in sheet.columns]
-    measure = headings.index(sheet.measure) if sheet.measure in headings else None
+    measure = headings.index(sheet.measure) if sheet.measure in headings else -1
     widths, spare = fit(
         sheet.columns, room, main={*sheet.main, measure}, from_right=sheet.from_right
     )
@@ -172,7 +173,7 @@ def _drawn(sheet: _Sheet, screen: Screen, room: int) -> list[str]:
         rows = folding(1)
     has_bars = measure in widths and spare >= _SHORTEST_BAR + len(GAP) and len(body) > 1
     bars = [""] * len(body)
-    if has_bars and measure is not None:
+    if has_bars:
         bars = _bars(sheet.columns[measure].cells[1:], min(spare - len(GAP), _LONGEST_BAR))
     bar_width = max(map(len, bars), default=0)
 

@@ -1,6 +1,7 @@
 """Results that have `conditions` and a `prediction`, as a tree or as rules."""
 
 import re
+import sys
 from collections.abc import Iterator
 from typing import TypeAlias
 
@@ -18,7 +19,10 @@ def conditions_of(table: pa.Table) -> list[list[str]] | None:
     if -1 in map(table.schema.get_field_index, ("conditions", "prediction")):
         return None
     column = table["conditions"]
-    return column.to_pylist() if column.type == pa.list_(pa.string()) else None
+    if column.type != pa.list_(pa.string()) or column.null_count:
+        return None
+    paths = column.to_pylist()
+    return None if any(None in path for path in paths) else paths
 
 
 def rule_lines(rules: list[list[str]], heads: list[str], width: int) -> list[Line]:
@@ -36,14 +40,16 @@ def tree_lines(paths: list[list[str]], width: int) -> list[Line]:
 
 
 def is_tree(paths: list[list[str]]) -> bool:
-    """Whether they are the leaves of one, and no list of rules that are tried in order."""
+    """Whether they are all the leaves of one, in the order in which it would be drawn."""
 
     def splits(branches: _Branches) -> bool:
         if any(isinstance(label, int) for label in branches):
             return len(branches) == 1
         return len(branches) > 1 and all(map(splits, branches.values()))
 
-    return splits(_merged(paths))
+    root = _merged(paths)
+    numbers = [number for _, number in _drawn(root, None, sys.maxsize) if number is not None]
+    return splits(root) and numbers == sorted(numbers)
 
 
 def _merged(paths: list[list[str]]) -> _Branches:

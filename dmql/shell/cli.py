@@ -8,7 +8,9 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 from typing import NoReturn
 
 from dmql import Connection, Error
@@ -101,6 +103,12 @@ def _run(options: argparse.Namespace) -> None:
         hint = "Add a script, -c or piped input."
         raise Error(f"The format {form} has no statements to run.", hint=hint)
 
+    is_interactive = not scripts and sys.stdin is not None and sys.stdin.isatty()
+    # The editor loads while DuckDB opens the targets.
+    loading = Thread(target=import_module, args=["prompt_toolkit"])
+    if is_interactive:
+        loading.start()
+
     with (
         destination(options.output, form, is_raw=options.raw) as printer,
         opened(targets, read_only=options.read_only) as con,
@@ -114,7 +122,8 @@ def _run(options: argparse.Namespace) -> None:
         for script in scripts:
             _run_script(con, script, printer)
         printer.finish()
-        if not scripts and sys.stdin and sys.stdin.isatty():
+        if is_interactive:
+            loading.join()
             from dmql.shell.interactive import interact
 
             interact(con, printer)

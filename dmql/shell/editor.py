@@ -22,6 +22,7 @@ from prompt_toolkit.output import ColorDepth, create_output
 from prompt_toolkit.styles import Style
 
 from dmql.display.escape import one_line
+from dmql.display.fitting import clipped
 from dmql.shell.background import Background
 from dmql.shell.entries import CONTINUATION, PROMPT, is_ready, tidied
 from dmql.shell.highlighting import STYLES, styled
@@ -126,14 +127,13 @@ class _Completer(Completer):
             found = [*complete(document.text, cursor, self._background.names(), self.earlier)]
         return [
             Completion(
-                text, start - cursor, _cut(text, _LONGEST_SHOWN), _cut(about, _LONGEST_ABOUT)
+                text,
+                start - cursor,
+                clipped(one_line(text), _LONGEST_SHOWN),
+                clipped(one_line(about), _LONGEST_ABOUT),
             )
             for start, text, about in found
         ]
-
-
-def _cut(text: str, length: int) -> str:
-    return one_line(text if len(text) <= length else f"{text[: length - 1]}…")
 
 
 class _Lexer(Lexer):

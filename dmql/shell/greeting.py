@@ -3,7 +3,7 @@
 from dmql.catalog.names import Names, Relation
 from dmql.display.aligned import GAP, Shown
 from dmql.display.escape import one_line
-from dmql.display.fitting import folded
+from dmql.display.fitting import clipped
 from dmql.display.terminal import BOLD, CYAN, DIM, Screen
 from dmql.engines.keywords import spelled
 
@@ -27,12 +27,12 @@ def table_lines(names: Names, screen: Screen, most: int | None = None) -> list[s
     if not relations:
         return ["There are no tables yet. IMPORT 'file.csv' reads one, and dmql --demo has some."]
     listed = relations[:most]
-    titles = [folded([(one_line(spelled(own.name)), screen.width // 3)], 1)[0][0] for own in listed]
+    titles = [clipped(one_line(spelled(own.name)), screen.width // 3) for own in listed]
     columns = [Shown(titles), Shown(list(map(_size, listed)), right_aligned=True)]
     room = max(screen.width - sum(column.pad() + len(GAP) for column in columns), 1)
     lines = []
     for relation, title, size in zip(listed, *(own.cells for own in columns), strict=True):
-        [[contents]] = folded([(one_line(", ".join(relation.columns)), room)], 1)
+        contents = clipped(one_line(", ".join(relation.columns)), room)
         lines.append(GAP.join([screen.painted(title, BOLD), screen.painted(size, DIM), contents]))
     if len(relations) > len(listed):
         lines.append(f"and {len(relations) - len(listed):,} more, which .tables lists")

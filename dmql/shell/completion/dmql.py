@@ -95,7 +95,8 @@ class _Place:
 
     @cached_property
     def _method(self) -> "Method | None":
-        return self._task and declared.method_of(self._task, " ".join(self._after("USING")))
+        name = " ".join(self._after("USING"))
+        return declared.method_of(self._task, name) if self._task else None
 
     def _options(self) -> list["Option"]:
         if self._verb == "IMPORT":
