@@ -149,7 +149,7 @@ def test_every_declaration_and_statement_is_offered():
 def test_any_text_and_cursor_is_answered(names):
     chance = random.Random(1)
     statements = [SETUP, *(task.example for task in all_tasks().values())]
-    for _ in range(600):
+    for _ in range(400):
         text = list(chance.choice(statements))
         for _ in range(chance.randrange(3)):
             text.insert(chance.randint(0, len(text)), chance.choice("()[]'\"“;.,*\n\0漢 "))

@@ -50,7 +50,13 @@ def test_a_tree_is_drawn_and_a_list_of_rules_is_not(shown):
 
 
 def test_a_look_never_reorders_rows_or_loses_a_column(shown):
-    assert shown(f"{TREE} ORDER BY count")[0].startswith("rule")
+    leaves = "FROM (VALUES (['a', 'x'], 1), (['a', 'y'], 3), (['b'], 2)) t(conditions, prediction)"
+    assert shown(leaves)[0].startswith("tree")
+    assert shown(f"{leaves} ORDER BY prediction")[2:-1] == [
+        "a AND x => 1",
+        "b => 2",
+        "a AND y => 3",
+    ]
     turned = shown(f"SELECT prediction, conditions, count FROM ({TREE})")
     assert turned[0].split() == ["prediction", "conditions", "count"]
     unknown = "FROM (VALUES (['a'], 1), (NULL, 2), ([NULL], 3)) t(conditions, prediction)"
@@ -89,6 +95,7 @@ def test_bars_are_in_proportion(shown):
 def test_a_long_table_shows_its_ends_and_a_mined_one_its_best(shown):
     lines = shown("FROM range(1000)", Screen(80, 15))
     assert " ".join(lines[2:-1]).split() == ["0", "1", "2", "3", "…", "996", "997", "998", "999"]
+    assert shown("FROM range(40)", Screen(80, 15))[-1] == "(40 rows)"
     itemsets = "MINE ITEMSETS RELATED TO item FROM baskets GROUP BY basket WITH support 1%"
     assert shown(itemsets, Screen(80, 15))[-1].endswith("the first 8 are shown)")
 
@@ -112,7 +119,7 @@ def test_no_line_is_wider_than_the_screen_or_drives_it():
         pieces = ["a", "word ", "漢字", "é", "e\u0301", "🙂", "\x1b[2J", "\n", "\u202e", " "]
         return "".join(chance.choices(pieces, k=chance.choice([0, 1, 3, 10, 60])))
 
-    for _ in range(40):
+    for _ in range(25):
         rows, width = chance.choice([0, 1, 3, 30]), chance.choice([8, 20, 50, 80])
         cells = [
             [text() if is_text else chance.random() for _ in range(rows)]

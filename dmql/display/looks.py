@@ -88,7 +88,7 @@ def measure_of(table: pa.Table) -> str | None:
         return next(iter(numbers), None) if len(names) == len(labels) + 1 else None
     if "conditions" in names:
         return "count" if "count" in numbers else None
-    findings = findings_of(table) if len(table) >= _FEWEST_RANKED else set()
+    findings = findings_of(table) - {"p_value"} if len(table) >= _FEWEST_RANKED else set()
     falling = [
         name
         for name, values in numbers.items()

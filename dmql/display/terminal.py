@@ -74,7 +74,7 @@ def screen_lines(
         is_whole = len(sheet.columns) == 1
     elif look in ("tree", "rules") and (paths := conditions_of(table)):
         sheet = _path_sheet(table, paths, look, screen, rows or _MOST_LEAVES)
-    elif spread := (None if display else _crosstab_sheet(table, screen, rows or screen.rows)):
+    elif spread := (None if display else _crosstab_sheet(table, screen, rows or _MOST_ROWS)):
         sheet = spread
     elif rows or is_whole:
         sheet = _row_sheet(aligned.reshaped(table, look), look, rows or 1, shows_end=False)
@@ -85,7 +85,8 @@ def screen_lines(
 
 def _fitted_rows(table: pa.Table, look: str, screen: Screen) -> list[str]:
     """Mined rows come best first, so the first are shown. Of others, the last are too."""
-    most = screen.rows
+    is_short = len(table) <= _MOST_ROWS
+    most = _MOST_ROWS if is_short else screen.rows
     while True:
         sheet = _row_sheet(table, look, most, shows_end=not looks.statement_of(table))
         is_too_wide = total_width(map(natural_width, sheet.columns)) > screen.width
@@ -94,10 +95,9 @@ def _fitted_rows(table: pa.Table, look: str, screen: Screen) -> list[str]:
             columns = [Shown(["column", *names]), Shown(["value", *values])]
             return _drawn(_Sheet(columns, sheet.footer, main={1}), screen, screen.width)
         lines = _drawn(sheet, screen, screen.width)
-        shown = min(most, len(table))
-        if len(lines) <= screen.rows + _FRAME or shown <= _FEWEST_ROWS:
+        if is_short or len(lines) <= screen.rows + _FRAME or most <= _FEWEST_ROWS:
             return lines
-        most = max(shown * (screen.rows + _FRAME) // len(lines), _FEWEST_ROWS)
+        most = max(most * (screen.rows + _FRAME) // len(lines), _FEWEST_ROWS)
 
 
 def _path_sheet(
