@@ -153,7 +153,7 @@ def _with_clock(date: str, formats: list[str], order: str | None) -> Iterator[Sp
         "ymd": "dates are year first",
     }
     century = f"years of two digits run from {FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}"
-    remark = ", and ".join(filter(None, [order and words[order], is_short and century])) or None
+    remark = ", and ".join(filter(None, [order and words[order], century * is_short])) or None
     for kind, clock, endings in (("DATE", "", ("",)), ("TIMESTAMP", _CLOCK, _CLOCK_FORMATS)):
         timed = [start + end for start in formats for end in endings]
         pattern = f"({date})({clock})?" if clock else date
