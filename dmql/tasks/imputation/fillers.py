@@ -23,7 +23,7 @@ from dmql.tasks.models.options import at_most
 
 MOST_TERMS = 500
 
-_MOST_ROUNDS, _SETTLED = 200, 1e-5
+_MOST_ROUNDS, _SETTLED = 200, 1e-4
 _RIDGE = 1e-6
 """Keeps the covariances invertible. A category's indicators always follow from one another."""
 
