@@ -14,7 +14,6 @@ from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
 import dmql
-from dmql.display.charts.choice import chart_of
 from dmql.kernels import overlaps
 from dmql.tasks.profiling.columns import Columns
 
@@ -118,8 +117,8 @@ def test_a_cube_keeps_namesakes_apart(con):
 )
 def test_results_have_their_charts(con, frame, statement, name, title):
     con.register("t", frame)
-    *_, result = con.results(f"MINE {statement}")
-    assert title in str(chart_of(result, name).spec)
+    con.execute(f"MINE {statement}")
+    assert title in str(con.chart(name).spec)
 
 
 def test_chi_squared_agrees_with_scipy(frame):
