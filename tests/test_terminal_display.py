@@ -114,3 +114,16 @@ def test_no_line_is_wider_than_the_screen_or_drives_it():
         for line in screen_lines(table, None, Screen(width, 24)):
             assert 0 <= wcswidth(line) <= width, line
             assert not {"\x1b", "\n", "\u202e"} & set(line)
+
+
+def test_a_summary_too_wide_for_the_screen_becomes_two_tables(shown):
+    lines = shown("MINE SUMMARY FROM customers", Screen(80, 50))
+    assert max(map(wcswidth, lines)) <= 80
+    general, statistics = lines[: lines.index("")], lines[lines.index("") + 1 :]
+    assert general[0].split() == ["attribute", "type", "missing", "distinct", "description"]
+    assert statistics[0].split()[1:] == ["mean", "deviation", "min", "q1", "median", "q3", "max"]
+    assert statistics[3].split() == ["age", "47.87", "17.55", "18", "33", "48", "63", "77"]
+
+
+def test_a_histogram_has_bars(shown):
+    assert "█" in shown("MINE HISTOGRAM RELATED TO age FROM customers")[3]

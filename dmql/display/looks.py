@@ -22,9 +22,14 @@ def statement_of(table: pa.Table) -> str:
     return _said(table, "statement")
 
 
+def task_of(table: pa.Table) -> str:
+    """The kind of MINE that gave it, if any."""
+    return _said(table, "task")
+
+
 def findings_of(table: pa.Table) -> set[str]:
     """The columns that its task declares, as against those that come from the source."""
-    if not (name := _said(table, "task")):
+    if not (name := task_of(table)):
         return set()
     from dmql.tasks import task_named
 
@@ -84,7 +89,7 @@ def measure_of(table: pa.Table) -> str | None:
         return names[1] if is_summary else None
     if _is_cuboid(table):
         return next(iter(numbers), None) if len(names) == len(labels) + 1 else None
-    if "conditions" in names:
+    if "conditions" in names or task_of(table) == "HISTOGRAM":
         return "count" if "count" in numbers else None
     findings = findings_of(table) if len(table) >= _FEWEST_RANKED else set()
     falling = [

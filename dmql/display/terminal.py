@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from dmql.display import aligned, looks
+from dmql.display import aligned, looks, profiles
 from dmql.display.aligned import GAP, Shown, shown_columns, width_of
 from dmql.display.dendrogram import dendrogram_lines, is_dendrogram
 from dmql.display.escape import one_line
@@ -92,11 +92,24 @@ def _fitted_rows(table: pa.Table, look: str, screen: Screen) -> list[str]:
             names, values = zip(*(column.cells for column in sheet.columns), strict=True)
             columns = [Shown(["column", *names]), Shown(["value", *values])]
             return _drawn(_Sheet(columns, sheet.footer, main={1}), screen, screen.width)
+        if is_too_wide and looks.task_of(table) == "SUMMARY" and "mean" in table.column_names:
+            return _summary_lines(table, screen)
         lines = _drawn(sheet, screen, screen.width)
         shown = min(most, len(table))
         if len(lines) <= screen.rows + _FRAME or shown <= _FEWEST_ROWS:
             return lines
         most = max(shown * (screen.rows + _FRAME) // len(lines), _FEWEST_ROWS)
+
+
+def _summary_lines(table: pa.Table, screen: Screen) -> list[str]:
+    general, statistics = profiles.halves(table)
+    first = _row_sheet(general, "table", screen.rows, shows_end=False)
+    second = _row_sheet(statistics, "table", screen.rows, shows_end=False)
+    profiles.shorten(second.columns, statistics)
+    first.measure = second.measure = None
+    second.footer = second.footer * second.is_cut
+    lines = _drawn(first, screen, screen.width)
+    return [*lines, "", *_drawn(second, screen, screen.width)] if len(statistics) else lines
 
 
 def _path_sheet(
