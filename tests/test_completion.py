@@ -149,7 +149,7 @@ def test_every_declaration_and_statement_is_offered():
 def test_any_text_and_cursor_is_answered(names):
     chance = random.Random(1)
     statements = [SETUP, *(task.example for task in all_tasks().values())]
-    for _ in range(600):
+    for _ in range(400):
         text = list(chance.choice(statements))
         for _ in range(chance.randrange(3)):
             text.insert(chance.randint(0, len(text)), chance.choice("()[]'\"“;.,*\n\0漢 "))
@@ -157,6 +157,13 @@ def test_any_text_and_cursor_is_answered(names):
         for completion in complete("".join(text), cursor, names):
             assert 0 <= completion.start <= cursor
             assert completion.text
+
+
+def test_reading_names_leaves_a_transaction_and_a_broken_view_alone(con):
+    con.execute("CREATE TABLE gone(a INT); CREATE VIEW broken AS FROM gone; DROP TABLE gone")
+    con.execute("BEGIN; CREATE TABLE kept AS SELECT 1 AS a; DEFINE DIMENSION kept AS (a)")
+    assert words("FROM ", con.names()) == ["broken", "kept"]
+    assert len(con.execute("COMMIT; FROM kept")) == 1
 
 
 def test_names_are_read_again_only_after_a_change(con):

@@ -22,9 +22,14 @@ def statement_of(table: pa.Table) -> str:
     return _said(table, "statement")
 
 
+def task_of(table: pa.Table) -> str:
+    """The kind of MINE that gave it, if any."""
+    return _said(table, "task")
+
+
 def findings_of(table: pa.Table) -> set[str]:
     """The columns that its task declares, as against those that come from the source."""
-    if not (name := _said(table, "task")):
+    if not (name := task_of(table)):
         return set()
     from dmql.tasks import task_named
 
@@ -38,12 +43,14 @@ def _said(table: pa.Table, key: str) -> str:
 
 
 def look_of(table: pa.Table) -> str:
-    if is_dendrogram(table):
+    if is_dendrogram(table) and statement_of(table):
         return "tree"
     if rule_sides(table):
         return "rules"
     if 0 < len(table) <= _MOST_LEAVES and (paths := conditions_of(table)):
         place = table.schema.get_field_index("conditions")
+        if table.schema.get_field_index("prediction") < place:
+            return "table"
         partitions = zip(*(own.to_pylist() for own in table.columns[:place]), strict=True)
         trees: dict[str, list[list[str]]] = {}
         for path in paths:
@@ -84,9 +91,9 @@ def measure_of(table: pa.Table) -> str | None:
         return names[1] if is_summary else None
     if _is_cuboid(table):
         return next(iter(numbers), None) if len(names) == len(labels) + 1 else None
-    if "conditions" in names:
+    if "conditions" in names or task_of(table) == "HISTOGRAM":
         return "count" if "count" in numbers else None
-    findings = findings_of(table) if len(table) >= _FEWEST_RANKED else set()
+    findings = findings_of(table) - {"p_value"} if len(table) >= _FEWEST_RANKED else set()
     falling = [
         name
         for name, values in numbers.items()
