@@ -9,6 +9,7 @@ from dmql.errors import Error, Span
 _KIND = re.compile(r"^(?:(?P<kind>[\w ]{1,24}) Error: )+")
 _EXCERPT = re.compile(r"\n\nLINE \d+: (?P<line>.*)\n(?P<indent> *)(?P<carets>\^+)\s*\Z")
 _ADVICE = re.compile(r"\n\s*(?=Did you mean|Candidate (?:bindings|tables))")
+_TEXT_FUNCTION = re.compile(r"(?i)Scalar Function with name (terms|words) does not exist")
 _CULPRIT = re.compile(r'with name "?(.+?)"? does not exist|"([^"]+)"(?! does not have a column)')
 
 
@@ -19,6 +20,8 @@ class SqlError(Error):
         body = report[kind.end() if kind else 0 : excerpt.start() if excerpt else None].strip()
         message, *advice = _ADVICE.split(body, maxsplit=1)
         super().__init__(message[:1].upper() + message[1:], hint=advice[0] if advice else None)
+        if _TEXT_FUNCTION.match(self.message):
+            self.hint = "Only the clauses of a DMQL statement have it. MINE KEYWORDS lists terms."
         self.is_syntax = kind is not None and kind["kind"] == "Parser"
         named = _CULPRIT.search(message)
         self.culprit = named and (named[1] or named[2])

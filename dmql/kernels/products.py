@@ -75,7 +75,7 @@ def best_products(
     def search(rows: slice) -> tuple[Array, Array]:
         shape, ends = (rows.stop - rows.start, top), slice(rows.start, rows.stop + 1)
         found = np.empty(shape, np.int32), np.empty(shape)
-        sums = _Sums(*np.zeros((2, width)), *np.zeros((2, width + 1), np.int32))
+        sums = _Sums(*np.zeros((2, width)), *np.zeros((2, width + 1), np.uint32))
         _search(
             left._replace(starts=left.starts[ends]),
             right,
@@ -148,7 +148,7 @@ def _search(
         free = top if top < count else count
         size, asked, bar = free, best.asked[row], -np.inf
         for place in range(count):
-            column = np.uint32(sums.touched[place])
+            column = sums.touched[place]
             terms, value = sums.terms[column], sums.values[column]
             if averaging.most:
                 value /= sums.weights[column]

@@ -40,7 +40,7 @@ class _Data(FeatureData):
         super().__init__(
             replace(request, settings=Settings((), (), None)), features=labels + others
         )
-        shown = {own.expression.name: own.expression for own in others}.values()
+        shown = {own.expression.name: own.expression for own in others or labels}.values()
         measures = [selection.text for selection in request.clauses.analyze]
         self._view = view_of("RELATED TO", shown, measures, ["metric"])
 

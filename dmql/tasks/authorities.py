@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
+from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.ranking import best_first
@@ -22,6 +23,7 @@ _BASIS, _MOST_RESTARTS = 24, 1_000
 class HitsMiner:
     def __init__(self, request: Request) -> None:
         self._rounds = request.settings["iterations"]
+        assert isinstance(request.statement, tree.Mine)
         self._by_hub = request.statement.kind[-1].text.upper().startswith("HUB")
         self.data = GraphData(request)
         request.context.engine.note("Score hubs and authorities by each other until both settle.")

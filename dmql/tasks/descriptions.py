@@ -63,7 +63,7 @@ class Describer:
         if len(labels) > _MOST_CLASSES:
             message = f"There can be at most {_MOST_CLASSES:,} classes, not {len(labels):,}."
             hint = "MINE KEYWORDS takes any number of groups."
-            raise Error(message, sides.column and sides.column.span, hint)
+            raise Error(message, sides.column.span if sides.column else None, hint)
         return classes, sides.names(labels)
 
 

@@ -39,7 +39,7 @@ class Matcher:
             raise Error("There is no query to match.", request.statement.span, hint)
         self.data = CorpusData(request, [], shown_sql(request.source))
         # A partition's column leads the result, so it need not stand among the others too.
-        self._leading = {p.name for p in request.source.partitions if not p.alias}
+        self._leading = {p.name for p in request.source.partitions if not (p.alias or p.step)}
         self._texts = arrays.strings(self._settings["query"])
         self._words, self._terms = (
             split(self._texts, function, self._engine).to_pylist()

@@ -66,8 +66,8 @@ class RecommendationMiner:
         self, items: pa.ChunkedArray, texts: pa.ChunkedArray, lists: pa.ChunkedArray
     ) -> Catalogue:
         item, codes, rows = coded_items(self._item, items, is_listed=self._is_listed)
-        own = (column.take(arrays.to_arrow(rows)) for column in (texts, lists))
-        bag = Bag.of(*own, engine=self._request.context.engine)
+        texts, lists = (column.take(arrays.to_arrow(rows)) for column in (texts, lists))
+        bag = Bag.of(texts, lists, self._request.context.engine)
         return Catalogue(item, bag.grouped(codes, len(item.categories)))
 
     def problem_of(self, part: pa.Table, notices: list[str]) -> Problem:

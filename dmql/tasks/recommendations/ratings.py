@@ -32,6 +32,8 @@ class Ratings:
     matrix: Sparse
     """By user and item. A stored 0 is a rating. Where there are no ratings, all values are 1."""
     is_rated: bool
+    has_keys: bool
+    """Otherwise `users` are the numbers of rows."""
 
     def __len__(self) -> int:
         return int(self.matrix.shape[0])
@@ -100,7 +102,7 @@ class RatingData(PartedRows):
         counts = of_pairs(*cells, np.ones(len(rated)), shape)
         totals = of_pairs(*cells, values[rows[rated]], shape) if self._rating else counts
         matrix = with_values(counts, totals.data / counts.data)
-        return Ratings(keys, item, matrix, self._rating is not None)
+        return Ratings(keys, item, matrix, self._rating is not None, split > 0)
 
     def _values(self, part: pa.Table, notices: list[str]) -> Array:
         if self._rating is None:

@@ -104,7 +104,7 @@ def _start(weights: Sparse, reduced: Array, k: int, random: Generator) -> Array:
 
 
 def _settled(weights: Sparse, centres: Array) -> Array:
-    before = None
+    before = np.zeros(0, np.int64)
     for _ in range(_MOST_ROUNDS):
         labels = _nearest(weights, centres)[0]
         if np.array_equal(labels, before):

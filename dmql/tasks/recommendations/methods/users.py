@@ -51,8 +51,8 @@ class SimilarUsers(Recommender):
     def _themselves(self, ratings: Ratings) -> Lists:
         """As a neighbour, a known user would give away the ratings that EVALUATE has hidden."""
         numbers = np.array([self._numbers.get(name, -1) for name in _names(ratings)], np.int32)
-        known = numbers[numbers >= 0]
-        return Lists(np.append(0, np.cumsum(numbers >= 0)), known, np.zeros(len(known)))
+        is_known = (numbers >= 0) & ratings.has_keys
+        return Lists(np.append(0, np.cumsum(is_known)), numbers[is_known], np.zeros(is_known.sum()))
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
@@ -77,7 +77,7 @@ def _centred(matrix: Sparse) -> Sparse:
 
 def _names(ratings: Ratings) -> list[str]:
     keys = zip(*(key.to_pylist() for key in ratings.users), strict=True)
-    return ["\0".join(map(str, own)) for own in keys] or ["\0"] * len(ratings)
+    return ["\0".join(map(str, own)) for own in keys]
 
 
 def _fit(problem: Problem) -> SimilarUsers:
