@@ -7,10 +7,12 @@ from dmql.engines.files.grid import Row
 from dmql.engines.files.lists import KEY_NAME, Lists, note_lookalikes
 from dmql.engines.files.spellings import INTEGER
 from dmql.engines.files.survey import is_among
+from dmql.engines.files.tables import column_names
 from dmql.engines.files.typed import labels
 from dmql.errors import Error
 from dmql.sql import literal, quote_name
 
+_FEW_ROWS = 5
 _ZEROS = frozenset({"0", "0.0"})
 _PRESENT = frozenset({"1", "1.0", "true", "t", "yes", "y", "x"})
 _ABSENT = _ZEROS | {"false", "f", "no", "n", "?", ""}
@@ -74,15 +76,19 @@ def one_hot_baskets(file: File, table: str) -> str:
 
 
 def _has_key(file: File, table: str, first: str) -> bool:
-    """The first column holds keys if it is named so, or if it is not all flags and counts."""
+    """The first column holds keys if it has words, if it never repeats, or if it is named so."""
     if file.choices.key is not None:
         return file.choices.key
     cell = f"lower({quote_name(first)}::VARCHAR)"
-    [(has_words, never_repeats)] = file.engine.rows(
-        f"SELECT bool_or({_is_held(cell)} IS NULL), count(DISTINCT {cell}) = count(*) "
-        f"AND max(try_cast({cell} AS DOUBLE)) > 1 AND count(*) > 2 FROM ({table})"
+    [(has_words, are_flags, distinct, rows, has_zero)] = file.engine.rows(
+        f"SELECT bool_or({_is_held(cell)} IS NULL), bool_and({is_among(cell, _ABSENT | _PRESENT)}), "
+        f"count(DISTINCT {cell}), count(*), bool_or({is_among(cell, _ZEROS)}) FROM ({table})"
     )
-    return bool(has_words or never_repeats or KEY_NAME.fullmatch(first))
+    if has_words or (are_flags and distinct < rows):
+        return bool(has_words)
+    # A few counts may well differ, but then one of them is 0.
+    never_repeats = distinct == rows > (_FEW_ROWS if has_zero else 2)
+    return bool(never_repeats or first == column_names([""])[0] or KEY_NAME.fullmatch(first))
 
 
 def _is_held(cell: str) -> str:

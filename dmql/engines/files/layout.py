@@ -3,24 +3,24 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
 
 from dmql.engines.files.file import File, advice, excerpt
 from dmql.engines.files.grid import COMMENT_SIGNS, Body, Grid, Row
-from dmql.engines.files.spellings import MARKERS
+from dmql.engines.files.header import is_header, note_doubts
+from dmql.engines.files.shapes import column_shapes, names_numbers, shape
 
 TOTAL = re.compile(
     r"((grand |overall )?totals?|sum|totaal|totale|summe|gesamt(summe)?|итого|合[计計]|总计)\W*",
     re.IGNORECASE,
 )
-_SHAPES = re.compile(
-    r"(?P<time>\d{1,4}([-./])\d\d?\2\d{1,4}([ T].*)?|\d\d?:\d\d:\d\d)"
-    r"|(?P<number>(?!0\d)[-+−]?([\d.,'\s]*\d(e[-+]?\d+)?|inf|nan))|(?P<flag>true|false)",
+_PHRASE = re.compile(r"[\s:#`]")
+_REMARK = re.compile(
+    r"^[#`(*©]|:|^(sources?|notes?|generated|printed|exported|created|page|end of)\b"
+    r"|^\d+ (rows?|records?)\b",
     re.IGNORECASE,
 )
-_YEAR = re.compile(r"(19|20)\d\d")
-_PHRASE = re.compile(r"[\s:#`]")
-_ENOUGH_ROWS = 10
+_MOST_DETAILS = 10
+_WORDS_OF_A_NAME = 3
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def find_layout(file: File, grid: Grid) -> Layout:
     rows = grid.head[_titles(file, grid.head) if file.choices.skip is None else 0 :]
     header = file.choices.header
     if header is None:
-        header = int(_is_header(rows[0], rows[1:]))
+        header = int(is_header(rows[0], rows[1:]))
         if not header and not file.choices.names:
             remark = "it has no header, so its columns are column0, column1 and so on"
             file.note(remark, "names = (...) or header = true")
@@ -54,60 +54,9 @@ def find_layout(file: File, grid: Grid) -> Layout:
     if grid.tail[-1:] == grid.head[-1:]:
         sample = sample[: max(0, len(sample) - footer)]
     if file.choices.header is None and header:
-        _note_units(file, sample)
+        note_doubts(file, rows[0], sample)
     line = sample[0].line if sample else rows[-1].line + 1
     return Layout(headings, Body(line, footer, width, least_width), sample)
-
-
-def _is_header(top: Row, below: list[Row]) -> bool:
-    """It is, unless it has numbers and dates wherever the rows under it do."""
-    if not below:
-        return set(map(_shape, top.filled)) <= {"text", None}
-    shapes = _shapes(below)
-    if tops := {index: _shape(top.cell(index)) for index in shapes if _shape(top.cell(index))}:
-        return any(tops[index] != shapes[index] for index in tops) or _are_years(top, below[0])
-    # Among text alone, a value comes again in its column, and a name does not.
-    others = [row for row in below if row.cells != top.cells]
-    return len(others) < _ENOUGH_ROWS or not all(
-        any(row.cell(index) == cell for row in others)
-        for index, cell in enumerate(top.cells)
-        if cell
-    )
-
-
-def _shape(cell: str) -> str | None:
-    if not cell or cell in MARKERS:
-        return None
-    found = _SHAPES.fullmatch(cell)
-    return found.lastgroup if found else "text"
-
-
-def _shapes(rows: list[Row]) -> dict[int, str]:
-    """Of each column that holds only numbers, only times or only flags."""
-    table = [row for row in rows if len(row.filled) > 1] or rows
-    shapes = {}
-    for index in range(max((len(row.cells) for row in table), default=0)):
-        found = filter(None, (_shape(row.cell(index)) for row in table))
-        if (first := next(found, "text")) != "text" and all(other == first for other in found):
-            shapes[index] = first
-    return shapes
-
-
-def _are_years(top: Row, second: Row) -> bool:
-    """As in `country, 2023, 2024`."""
-    years = [cell for cell in top.cells if _shape(cell) == "number"]
-    return (
-        len(years) > 1
-        and all(map(_YEAR.fullmatch, years))
-        and all(earlier < later for earlier, later in pairwise(years))
-        and not all(map(_YEAR.fullmatch, second.cells[-len(years) :]))
-    )
-
-
-def _names_numbers(top: Row, below: list[Row]) -> bool:
-    """Whether the row has text above all the numbers and dates, as only a header has."""
-    shapes = {_shape(top.cell(index)) for index in _shapes(below) if index or top.cell(0)}
-    return shapes == {"text"}
 
 
 def _titles(file: File, head: list[Row]) -> int:
@@ -122,13 +71,14 @@ def _titles(file: File, head: list[Row]) -> int:
     if not count:
         return 0
     last, top = head[count - 1], head[count]
-    is_plain = top.follows_gap or (len(last.filled) == 1 and _PHRASE.search(last.text))
-    if not (
-        is_plain or last.text.startswith(COMMENT_SIGNS) or _names_numbers(top, head[count + 1 :])
-    ):
+    below = head[count + 1 :]
+    # A row as wide as the table may have lost all cells but one, unless a header follows it.
+    is_apart = len(last.cells) < len(top.cells) or (len(top.filled) > 2 and is_header(top, below))
+    is_plain = top.follows_gap or (len(last.filled) == 1 and _PHRASE.search(last.text) and is_apart)
+    if not (is_plain or last.text.startswith(COMMENT_SIGNS) or names_numbers(top, below)):
         raise file.error_at(
             last.line,
-            f"may be a title or the names of the columns: {excerpt(last.text)}",
+            f"may be a title or part of the table: {excerpt(last.text)}",
             f"If it is a title, {advice(f'skip = {top.line - 1}')} If not, write skip = 0. "
             "For a list of items on each line, use IMPORT BASKETS.",
         )
@@ -141,12 +91,15 @@ def _title_block(rows: list[Row], width: int, columns: int) -> int:
     first = rows[0]
     if first.filled[0].startswith(COMMENT_SIGNS) and len(first.cells) != width:
         return 1
-    if columns == 1 or _shape(first.filled[0]) != "text":
+    if columns == 1:
         return 0
+    if shape(first.filled[0]) != "text":  # Such as the day of the report.
+        is_alone = len(first.filled) == 1 and rows[1].follows_gap
+        return int(is_alone and _is_full_header(rows[1], rows[2:]))
     if len(first.filled) == 1 and (first.cells[0] or columns > 2):
         return 1
     # Details such as `Exported, 2024-05-01`, or the names of groups of columns.
-    for index, top in enumerate(rows[1:_ENOUGH_ROWS], 1):
+    for index, top in enumerate(rows[1:_MOST_DETAILS], 1):
         widest = max(len(row.filled) for row in rows[:index])
         if top.follows_gap and len(top.filled) > widest:
             is_apart = len(top.cells) == width and all(len(r.cells) < width for r in rows[:index])
@@ -158,37 +111,41 @@ def _title_block(rows: list[Row], width: int, columns: int) -> int:
 
 
 def _is_full_header(top: Row, below: list[Row]) -> bool:
-    return set(map(_shape, top.filled)) == {"text"} and _names_numbers(top, below)
+    return set(map(shape, top.filled)) == {"text"} and names_numbers(top, below)
 
 
 def _footer(file: File, tail: list[Row], sample: list[Row], least_width: int) -> int:
     """How many rows stand below the table."""
     if least_width == 1 or file.choices.ragged:
         return 0
-    starts_with_numbers = 0 in _shapes(sample + tail)
+    starts_with_numbers = 0 in column_shapes(sample + tail)
     most = min(len(tail), len(sample)) - 1
+    firsts = [row.cells[0] for row in sample if len(row.cells) >= least_width and row.filled[1:]]
     count = 0
     for place, row in enumerate(reversed(tail[-most:] if most > 0 else []), 1):
         is_short, is_lone = len(row.cells) < least_width, len(row.filled) == 1
-        if _shape(row.filled[0]) != "text" or not (is_short or (is_lone and row.cells[0])):
+        if shape(row.filled[0]) != "text" or not (is_short or (is_lone and row.cells[0])):
             break
         is_phrase = bool(_PHRASE.search(row.text) or TOTAL.fullmatch(row.text))
         # Any one of these can be true of a row of data.
         signs = is_short + (is_lone and is_phrase) + starts_with_numbers + row.follows_gap
-        if signs >= 2 and (is_short or is_phrase) and (row.follows_gap or place == count + 1):
+        is_foreign = starts_with_numbers or _is_remark(row.filled[0], firsts)
+        is_footer = is_foreign and signs >= 2 and (is_short or is_phrase)
+        if is_footer and (row.follows_gap or place == count + 1):
             count = place
     if count:
         _note_left_out(file, tail[-count:], "below the table", "footer = 0")
+    elif most > 0 and tail[-1].follows_gap and len(tail[-1].filled) == 1:
+        file.note(f"the last row was read as data: {excerpt(tail[-1].text)}", "footer = 1")
     return count
 
 
-def _note_units(file: File, sample: list[Row]) -> None:
-    """A row of units cannot be told from a row of data that has words for its numbers."""
-    if len(sample) < 3 or set(map(_shape, sample[0].cells)) - {None, "text"}:
-        return
-    if any(_shape(sample[0].cell(index)) for index in _shapes(sample[1:])):
-        remark = f"line {sample[0].line} may be part of the header, but was read as data"
-        file.note(remark, "header = 2")
+def _is_remark(text: str, values: list[str]) -> bool:
+    """Whether its wording or its length sets the text apart from a column's values."""
+    if TOTAL.fullmatch(text) or (_REMARK.search(text) and not any(map(_REMARK.search, values))):
+        return True
+    longest = max((len(value.split()) for value in values), default=0)
+    return len(text.split()) > max(2 * longest, _WORDS_OF_A_NAME)
 
 
 def _note_left_out(file: File, rows: list[Row], where: str, setting: str) -> None:

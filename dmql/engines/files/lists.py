@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from dmql.engines.files.file import File, excerpt
+from dmql.engines.files.file import File, advice, excerpt
 from dmql.engines.files.grid import HEAD_ROWS, Grid, Row
+from dmql.engines.files.shapes import column_shapes, shape
+from dmql.errors import Error
 
 KEY_NAME = re.compile(
     r"|(.*[\W_])?(id|tid|sid|no|nr|number|key)|(?-i:.*[a-z]I[Dd])"
@@ -36,6 +38,12 @@ class Lists:
 
     def keyed(self) -> Iterator[tuple[str | int, list[str]]]:
         """Each row's key, or else its number, and its items."""
+        if self._file.choices.layout is None and _is_table(self.head[0], self.head[1:]):
+            raise Error(
+                f"{self._file.name} is a table, not lists of items: {excerpt(self.head[0].text)}.",
+                hint="Use a plain IMPORT, then MINE ... RELATED TO its column of items GROUP BY its "
+                f"key. If every cell is an item, {advice('layout = lists')}",
+            )
         header = self._header_rows()
         names = self.head[0].cells if header else []
         below = self.head[header:]
@@ -44,12 +52,24 @@ class Lists:
         has_size = bool(names and _LIST_NAME.fullmatch(names[0])) and all(
             row.cells[0] == str(len(row.filled) - 1) for row in below
         )
-        is_packed = 0 < len(names) <= 2 and _LIST_NAME.fullmatch(names[-1])
+        mark = self._packing_mark(names, below)
         for number, row in enumerate(islice(self.rows(), header, None), 1):
             items = row.cells[has_key or has_size :]
-            if is_packed:
-                items = [item for cell in items for item in _unpacked(cell)]
+            if mark:
+                items = [item for cell in items for item in _unpacked(cell, mark)]
             yield row.cells[0] if has_key else number, self._named(items)
+
+    def _packing_mark(self, names: list[str], rows: list[Row]) -> str | None:
+        """What divides the items, where one cell holds a whole list."""
+        lasts = [row.filled[-1] for row in rows]
+        reach = {mark: sum(mark in cell for cell in lasts) for mark in ",;|"}
+        mark = max(reach, key=reach.__getitem__)
+        if 0 < len(names) <= 2 and _LIST_NAME.fullmatch(names[-1]):
+            return mark
+        if self._file.choices.separator or not reach[mark] or any(row.filled[1:] for row in rows):
+            return None
+        self._file.note(f"each row is one cell, which was divided at {mark!r}", "separator = tab")
+        return mark
 
     def _header_rows(self) -> int:
         top, *below = self.head
@@ -66,7 +86,7 @@ class Lists:
     def _has_key(self, names: list[str], rows: list[Row]) -> bool:
         if self._file.choices.key is not None:
             return self._file.choices.key
-        if len(names) > 1 and KEY_NAME.fullmatch(names[0]):
+        if len(names) > 1 and _names_keys(names[0], rows):
             return True
         if _looks_keyed(rows):
             self._file.note("the first cells never repeat, but were read as items", "key = true")
@@ -101,17 +121,40 @@ def note_lookalikes(file: File, rows: str, item: str) -> None:
         file.note(f"items such as {excerpt(one)} and {excerpt(other)} look alike, but stay apart")
 
 
+def _is_table(top: Row, below: list[Row]) -> bool:
+    """Whether, besides a key and an item, a column of dates or quantities stands under a name."""
+    width = len(top.cells)
+    if width < 3 or len(below) < 2 or any(len(row.cells) != width for row in below):
+        return False
+    if any(shape(name) != "text" or _NUMBERED.fullmatch(name) for name in top.cells[1:]):
+        return False
+    full = [index for index in range(width) if all(row.cells[index] for row in below)]
+    shapes = column_shapes(below)
+    return len(full) > 2 and any(shapes.get(n) == "time" or (n and n in shapes) for n in full)
+
+
+def _names_keys(name: str, rows: list[Row]) -> bool:
+    """It does if it says so, or if numbers stand under it and the items are words."""
+    are_numbers = bool(rows) and all(row.cells[0].isdecimal() for row in rows)
+    has_words = any(shape(cell) == "text" for row in rows for cell in row.cells[1:])
+    return bool(KEY_NAME.fullmatch(name)) or (shape(name) == "text" and are_numbers and has_words)
+
+
 def _is_header(top: Row, below: list[Row]) -> bool:
     """Its cells are named for keys and items or are numbered, and none of them is an item."""
     first, *others = top.cells
-    start = int(any(others) and bool(KEY_NAME.fullmatch(first) or _LIST_NAME.fullmatch(first)))
+    start = int(any(others) and (_names_keys(first, below) or bool(_LIST_NAME.fullmatch(first))))
     names = [cell for cell in top.cells[start:] if cell]
     items = {cell for row in below for cell in row.cells[start:]}
     if not below or items.intersection(names):
         return False
-    if len(names) == 1:
-        return bool(_LIST_NAME.fullmatch(names[0]) or _ITEM_NAME.fullmatch(names[0]))
+    if len(names) == 1 and (_LIST_NAME.fullmatch(names[0]) or _ITEM_NAME.fullmatch(names[0])):
+        return True
     if len(top.cells) < max(len(row.cells) for row in below):
+        return False
+    if start and first and all(_NUMBERED.fullmatch(row.cells[0]) for row in below):
+        return True
+    if len(names) == 1:
         return False
     stem = names[0][:-1]
     countings = ([f"{stem}{n + base}" for n in range(len(names))] for base in (0, 1))
@@ -133,9 +176,9 @@ def _looks_keyed(rows: list[Row]) -> bool:
     return len(firsts) == len(rows) >= _ENOUGH_ROWS and bool(items) and not firsts & items
 
 
-def _unpacked(cell: str) -> list[str]:
+def _unpacked(cell: str, mark: str) -> list[str]:
     """The items of a cell such as `milk, tea`, `{milk,tea}` or `['milk', 'tea']`."""
     if cell[:1] + cell[-1:] not in ("[]", "{}"):
-        return [item.strip() for item in cell.split(",")]
+        return [item.strip() for item in cell.split(mark)]
     found = re.findall(r"""\s*(?:'([^']*)'|"([^"]*)"|([^,]+))""", cell[1:-1])
     return ["".join(forms).strip() for forms in found]

@@ -4,17 +4,19 @@ from collections.abc import Iterator
 from zipfile import BadZipFile
 
 import fastexcel
+import numpy as np
 import pyarrow as pa
 
-from dmql.engines.files.extent import check_extent
 from dmql.engines.files.file import File, advice
 from dmql.engines.files.grid import HEAD_ROWS, TAIL_ROWS, Body, Row
+from dmql.engines.files.sheet_xml import Merge, check_extent, merged_down
 from dmql.errors import Error, unknown
 
 # A time of day is stored as a time on this day, and a longer duration on the days after it.
 _DAY_ZERO = "1899-12-31"
 _AFTER_DURATIONS = "1901"
 _MOST_ROWS = 2**31
+_ROWS_OF_A_COVER = 20
 
 
 class Sheet:
@@ -77,11 +79,23 @@ def _load(file: File) -> tuple[pa.Table, pa.Table]:
     if faults and faults.errors:
         file.note(f"cells with an error such as #DIV/0! are NULL ({len(faults.errors):,} in all)")
     numbers = book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="float").to_arrow()
-    return pa.Table.from_batches([texts]), pa.Table.from_batches([numbers])
+    merges = merged_down(file, sheet.name)
+    return _repeated(texts, merges), _repeated(numbers, merges)
+
+
+def _repeated(cells: pa.RecordBatch, merges: list[Merge]) -> pa.Table:
+    """A merged cell is stored in its first row, and shown in all of them."""
+    columns = cells.columns
+    origins = {merge.column: np.arange(len(cells)) for merge in merges}
+    for column, first, last in merges:
+        origins[column][first : last + 1] = first
+    for column in origins.keys() & range(len(columns)):
+        columns[column] = columns[column].take(origins[column])
+    return pa.Table.from_arrays(columns, cells.schema.names)
 
 
 def _chosen(file: File, book: fastexcel.ExcelReader) -> fastexcel.ExcelSheet:
-    """The one that is asked for, or else the first that is shown and is more than a note."""
+    """The one that is asked for, or else the first that is shown and is more than a cover."""
     names, wanted = book.sheet_names, file.choices.sheet
     if isinstance(wanted, int) and str(wanted) not in names:
         if wanted > len(names):
@@ -97,16 +111,23 @@ def _chosen(file: File, book: fastexcel.ExcelReader) -> fastexcel.ExcelSheet:
     chosen = None
     for sheet in loaded:
         if sheet.width and (wanted is not None or sheet.visible == "visible"):
-            if sheet.width > 1 and sheet.height > 1:
+            if chosen is None or _outweighs(sheet, chosen):
                 chosen = sheet
+            if chosen.height > _ROWS_OF_A_COVER:
                 break
-            chosen = chosen or sheet
     if chosen is None:
         raise Error(f"{file.name} has nothing in {', '.join(names)}.")
     if others := [name for name in names if name != chosen.name]:
         remark = f"the sheet {chosen.name} was read, and not {', '.join(others)}"
         file.note(remark, "sheet = a name or a number")
     return chosen
+
+
+def _outweighs(later: fastexcel.ExcelSheet, first: fastexcel.ExcelSheet) -> bool:
+    """Whether the first is only a note or a cover for the later one."""
+    is_note = min(first.width, first.height) == 1
+    is_table = min(later.width, later.height) > 1
+    return is_table and (is_note or later.width * later.height > 10 * first.width * first.height)
 
 
 def _is_time(place: int) -> str:

@@ -24,7 +24,10 @@ _DIGITS = r"0|[1-9]\d{0,14}"  # A double holds any whole number this long.
 _EXPONENT = r"[eE][-+]?\d+"
 _SPACES = "\u00a0\u202f\u2009"
 _ISO_DATE = r"\d{4}-\d\d-\d\d"
-_ISO_TIME = r"[ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
+_ISO_TIME = r"[ T]\d\d:\d\d(:\d\d(\.\d{1,6}0{0,3})?)?"
+_OFFSET = r"Z| UTC| ?[-+]\d\d(:?\d\d)?"
+_YEAR = r"(1[6-9]\d\d|2[01]\d\d|[29]999)"  # Systems write 9999 for no end. 5040-1-13 is a code.
+_UNITS = ("", "$", "€", "£", "¥", "₹", "%")
 _DAY, _MONTH = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])"
 _MONTH_NAME = r"(?i:(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
 _CLOCK = r",? \d\d?:\d\d(:\d\d(\.\d{1,6})?)?( [AaPp][Mm])?"
@@ -41,6 +44,8 @@ class Spelling:
     """The decimal mark or the order of dates, where another spelling could read the text too."""
     remark: str | None = None
     """What a notice says of a column that is read so."""
+    unit: str = ""
+    """The currency or percent sign that every value has."""
 
     def value(self, cell: str) -> str:
         return f"try_cast({self.convert(cell)} AS {self.type})"
@@ -72,7 +77,7 @@ QUANTITY = Spelling(
     "VARCHAR",
     r"[-+]?[$€£¥] ?-?[\d.,]+|-?[\d.,]*\d( ?[%$€£]| [A-Za-z]{1,3})",
 )
-"""A number with its unit. It stays text, and is known only so that a notice can say so."""
+"""A number with any unit. It stays text, and is known only so that a notice can say so."""
 ADDRESS = Spelling("VARCHAR", r"(1?\d?\d|2[0-5]\d)(\.(1?\d?\d|2[0-5]\d)){3}")
 """192.168.100.200 stays text, although its points could group thousands."""
 COMMON_NUMBERS = {"1": r"-?[1-9]\d{0,14}|0", "1.5": rf"-?({_DIGITS})\.(\d\d?|\d{{4,}})"}
@@ -89,39 +94,81 @@ def spellings(decimal: str | None, dates: str | None) -> tuple[Spelling, ...]:
         Spelling("BOOLEAN", "true|false|True|False|TRUE|FALSE"),
         Spelling("DATE", _ISO_DATE),
         Spelling("TIMESTAMP", f"{_ISO_DATE}({_ISO_TIME})?"),
-        Spelling("TIMESTAMPTZ", rf"{_ISO_DATE}{_ISO_TIME}(Z|[-+]\d\d(:?\d\d)?)"),
+        Spelling("TIMESTAMPTZ", f"{_ISO_DATE}{_ISO_TIME}({_OFFSET})", _with_offset_joined),
         Spelling("TIME", r"([01]?\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?"),
         ADDRESS,
         *(spelling for own in numbers for spelling in own),
+        *(_amount(mark, unit) for unit in _UNITS for mark in decimal or ".,"),
         *_dates(dates),
         DOTTED_TIME,
         QUANTITY,
     )
 
 
-def written_number(decimal: str) -> Spelling:
-    """The widest spelling of numbers with this decimal mark."""
-    return [*_numbers(decimal, is_given=True)][-1]
+def number_in(cell: str, decimal: str) -> str:
+    """SQL for the number in a cell that has this decimal mark, however else it is written."""
+    _, plain = _numbers(decimal, is_given=True)
+    return f"coalesce({plain.value(cell)}, {_amount(decimal, '').value(cell)})"
+
+
+def _with_offset_joined(cell: str) -> str:
+    return f"replace(replace({cell}, ' +', '+'), ' -', '-')"
 
 
 def _numbers(decimal: str, *, is_given: bool) -> Iterator[Spelling]:
     """123 456 789 may be a list or a phone number, so a plain space groups digits only if asked."""
-    marks = (",'’" if decimal == "." else ".") + _SPACES + " " * is_given
+    marks = _grouping_marks(decimal) + " " * is_given
     whole = rf"[-−]?({_DIGITS}|[1-9]\d{{0,2}}([{marks}]\d{{3}}){{1,4}})"
     fraction = rf"[{decimal}]\d+({_EXPONENT})?"
 
     def convert(cell: str) -> str:
         return f"translate({cell}, {literal(f'−{decimal}{marks}')}, '-.')"
 
-    grouping, point = ("commas", "points") if decimal == "." else ("points", "commas")
-    remark = f"{point} are decimal marks, and any {grouping} group thousands"
+    remark = _marks_explained(decimal)
     yield Spelling("BIGINT", whole, convert, decimal, remark)
     pattern = rf"{whole}({fraction})?|\+({_DIGITS}){fraction}|-?\d[eE][-+]\d+|-?inf|nan|NaN"
     yield Spelling("DOUBLE", pattern, convert, decimal, remark)
 
 
+def _amount(decimal: str, unit: str) -> Spelling:
+    """A number as accounts show it: $1,200.50, (7.50), 1 200,50- or 12%. Their $ - is zero."""
+    marks, fraction = _grouping_marks(decimal), rf"[{decimal}]\d+"
+    grouped = rf"[1-9]\d{{0,2}}([{marks}]\d{{3}}){{1,4}}"
+    size = rf"(({_DIGITS}|[1-9]\d{{0,2}}([{marks} ]\d{{3}}){{1,4}})({fraction})?)"
+    sign, gap = f"[{unit}]", f"[ {_SPACES}]*"
+    if unit == "%":
+        pattern = _signed(size + gap + sign)
+    elif unit:
+        bare = f"({_signed(size)}|-)"
+        either = f"({sign}{gap}{size}|{size}{gap}{sign})"
+        pattern = f"{_signed(either)}|{sign}{gap}{bare}|{bare}{gap}{sign}"
+    else:  # +49, (030) and 123 456 are parts of phone numbers.
+        certain = rf"({grouped}|({_DIGITS}|{grouped}|[1-9]\d{{0,2}}( \d{{3}}){{1,4}}){fraction})"
+        pattern = f"{_signed(certain)}|[-−]?({_DIGITS})|({_DIGITS})-"
+
+    def convert(cell: str) -> str:
+        digits = f"replace(regexp_replace({cell}, '[^0-9{decimal}]', '', 'g'), ',', '.')"
+        minus = rf"if(regexp_matches({cell}, '[-−(].*\d|\d.*-'), '-0', '0')"
+        return f"{minus} || {digits}" + " || 'e-2'" * (unit == "%")
+
+    return Spelling("DOUBLE", pattern, convert, decimal, _marks_explained(decimal), unit)
+
+
+def _signed(size: str) -> str:
+    return rf"[-+−]?{size}|{size}-|\({size}\)"
+
+
+def _grouping_marks(decimal: str) -> str:
+    return (",'’" if decimal == "." else ".") + _SPACES
+
+
+def _marks_explained(decimal: str) -> str:
+    grouping, point = ("commas", "points") if decimal == "." else ("points", "commas")
+    return f"{point} are decimal marks, and any {grouping} group thousands"
+
+
 def _dates(order: str | None) -> Iterator[Spelling]:
-    for year, code in ((r"\d{4}", "%Y"), (r"\d\d", "%y")):
+    for year, code in ((_YEAR, "%Y"), (r"\d\d", "%y")):
         is_short = code == "%y"
         signs = dict.fromkeys(DATE_ORDERS, "-./")
         if is_short and not order:  # Nobody writes 24/04/25 year first, or 04.25.24 month first.

@@ -2,22 +2,20 @@
 
 from collections.abc import Sequence
 
-from dmql.engines.files.file import File, excerpt
-from dmql.engines.files.grid import Grid, Row
-from dmql.engines.files.layout import TOTAL, Layout, find_layout
-from dmql.engines.files.spellings import FRACTION, Spelling, spellings, written_number
+from dmql.engines.files.file import File
+from dmql.engines.files.grid import Grid
+from dmql.engines.files.layout import find_layout
+from dmql.engines.files.spellings import FRACTION, Spelling, spellings
 from dmql.engines.files.survey import Column
+from dmql.engines.files.totals import without_totals
 from dmql.engines.files.typed import Typing, trimmed
 from dmql.errors import Error, unknown
-from dmql.sql import literal, named_apart, quote_name
-
-_TOTAL_TOLERANCE = 0.001
-"""A total is often added up before its terms are rounded."""
+from dmql.sql import named_apart, quote_name
 
 
 def table_sql(file: File, grid: Grid) -> str:
     layout = find_layout(file, grid)
-    rows, sample = _without_totals(file, grid, layout)
+    rows, sample = without_totals(file, grid, layout)
     headings = _headings(file, layout.headings)
     names = column_names(headings)
     candidates: Sequence[Spelling] = spellings(file.choices.decimal, file.choices.dates)
@@ -63,33 +61,3 @@ def _verbatim(file: File, names: list[str]) -> set[str]:
         if name.lower() not in known:
             raise unknown(f"column of {file.name}", name, names, None)
     return {known[name.lower()] for name in file.choices.text}
-
-
-def _without_totals(file: File, grid: Grid, layout: Layout) -> tuple[str, list[Row]]:
-    """SQL for the body's cells, and its first rows. A firm can be named Total, so sums decide."""
-    body, sample = layout.body, layout.sample
-    rows = grid.cells(body)
-    if file.choices.footer is not None or len(grid.tail) <= body.footer or len(sample) < 2:
-        return rows, sample
-    last = grid.tail[-1 - body.footer]
-    if not TOTAL.fullmatch(last.filled[0]):
-        return rows, sample
-    if not _adds_up(file, rows, last.cells[: body.width]):
-        file.note(
-            f"the last row was read as data: {excerpt(last.text)}", f"footer = {body.footer + 1}"
-        )
-        return rows, sample
-    file.note(f"the row of totals was left out: {excerpt(last.text)}", f"footer = {body.footer}")
-    rows = grid.cells(body._replace(footer=body.footer + 1))
-    return rows, [row for row in sample if row.cells != last.cells]
-
-
-def _adds_up(file: File, rows: str, cells: list[str]) -> bool:
-    """Whether one of the cells is the sum of the others in its column."""
-    checks = []
-    for spelling in map(written_number, ".,"):
-        for index, cell in enumerate(cells):
-            if spelling.matcher()(cell):
-                total, term = spelling.value(literal(cell)), spelling.value(f"trim(c{index})")
-                checks.append(f"abs(sum({term}) - 2 * {total}) < {_TOTAL_TOLERANCE} * abs({total})")
-    return bool(checks) and any(file.engine.rows(f"SELECT {', '.join(checks)} FROM ({rows})")[0])

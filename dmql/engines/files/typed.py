@@ -1,9 +1,11 @@
 """Gives each column of text its type, and says what that took."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 
 from dmql.engines.files.file import File, columns_named, excerpt
+from dmql.engines.files.headings import names_codes, names_times
 from dmql.engines.files.spellings import (
     ADDRESS,
     DATE_ORDERS,
@@ -17,6 +19,8 @@ from dmql.sql import literal
 
 _NUMBERS = ("BIGINT", "DOUBLE")
 _DAYS = ("DATE", "TIMESTAMP")
+_THREE_PAIRS = re.compile(r"\d\d?[-.]\d\d?[-.]\d\d")
+"""Sort codes and the numbers of sections are written so, as well as dates and times."""
 
 
 class Typing:
@@ -27,8 +31,9 @@ class Typing:
         survey(file.engine, rows, list(columns.values()), file.choices.missing)
         self._file, self._rows, self._separator = file, rows, separator
         self._remarks: dict[tuple[str, str | None], list[str]] = {}
-        fitting = [column.fitting for column in columns.values() if column.fitting]
-        self._has_dates = any(own[0].type in _DAYS for own in fitting)
+        self._codes = {name for name, column in columns.items() if self._has_codes(name, column)}
+        typed = (column for name, column in columns.items() if name not in self._codes)
+        fitting = [column.fitting for column in typed if column.fitting]
         # A column that can be read in only one way shows how the file writes the others.
         self._shown = {own[0].custom for own in fitting if len(_rivals(own)) == 1}
         self.values = {name: self._value(name, column) for name, column in columns.items()}
@@ -40,6 +45,24 @@ class Typing:
 
     def _remark(self, name: str, remark: str, setting: str | None = None) -> None:
         self._remarks.setdefault((remark, setting), []).append(name)
+
+    def _has_codes(self, name: str, column: Column) -> bool:
+        """Whether the values only look like numbers or times, to judge by the column's name."""
+        if not column.fitting or self._is_chosen(spelling := column.fitting[0]):
+            return False
+        if _THREE_PAIRS.fullmatch(column.example):
+            return not names_times(name)
+        if not names_codes(name) or spelling.unit:
+            return False
+        if spelling is FRACTION:  # pandas writes the id 17 as 17.0, but version 1.10 is not 1.1.
+            cell = trimmed(column)
+            return self._merges(spelling.value(cell), f"if({spelling.fits(cell)}, {cell}, NULL)")
+        return spelling.custom is not None and spelling.type in _NUMBERS
+
+    def _merges(self, changed: str, cell: str) -> bool:
+        """Whether the change would make one value of two."""
+        merged = f"count(DISTINCT {changed}) < count(DISTINCT {cell})"
+        return bool(self._file.engine.rows(f"SELECT {merged} FROM ({self._rows})")[0][0])
 
     def _value(self, name: str, column: Column) -> str:
         spelling = self._spelling(name, column)
@@ -55,6 +78,11 @@ class Typing:
             is_guess = len(_rivals(column.fitting)) > 1
             option = "decimal = the mark" if spelling.type in _NUMBERS else "dates = the order"
             self._remark(name, spelling.remark, option if is_guess else "text = (the columns)")
+        if spelling.unit:
+            remark = (
+                "12% stands for 0.12" if spelling.unit == "%" else f"amounts are in {spelling.unit}"
+            )
+            self._remark(name, remark, "text = (the columns)")
         value = f"({spelling.convert(cell)})::{spelling.type}"
         if spelling.type in _NUMBERS:  # -200 also stands for -200.0.
             for marker in filter(FRACTION.matcher(), self._file.choices.missing or ()):
@@ -72,19 +100,20 @@ class Typing:
         return set() if is_punctuation else column.markers.keys() & {TEXT_MARKER}
 
     def _spelling(self, name: str, column: Column) -> Spelling | None:
-        fitting = [own for own in column.fitting if own is not DOTTED_TIME or self._has_dates]
+        fitting = column.fitting
         if not fitting or fitting[0].type == "VARCHAR":
             self._explain_text(name, column)
             return None
         rivals = _rivals(fitting)
         example = column.example
-        if rivals.keys() == {","} and self._may_be_lists(example):
-            doubt = f"{example} may be a list, since other numbers have decimal points"
-            self._file.note(f"column {name} is read as text, because {doubt}")
+        is_number = fitting[0].type in _NUMBERS
+        if name in self._codes or (rivals.keys() == {","} and self._may_be_codes(example)):
+            setting = f"decimal = '{fitting[0].custom}'" if is_number else "dates = the order"
+            remark = f"column {name} is read as text, because {example} may be a code or a list"
+            self._file.note(remark, setting if fitting[0].custom else None)
             return None
         if len(rivals) == 1:
             return fitting[0]
-        is_number = fitting[0].type in _NUMBERS
         if is_number and not {".", ","} & set(example):
             return replace(fitting[0], remark=None)
         usual = self._usual_mark(example) if is_number else self._usual_order(example)
@@ -100,8 +129,9 @@ class Typing:
         self._file.note(f"column {name} is read as text, because {doubt}", " or ".join(settings))
         return None
 
-    def _may_be_lists(self, example: str) -> bool:
-        return self._separator == "," and "," in example and "." in self._shown
+    def _may_be_codes(self, example: str) -> bool:
+        """Of 1,2 or 1.200.300, which are numbers only where commas are decimal marks."""
+        return self._separator == "," and ("." in self._shown or "," not in example)
 
     def _usual_mark(self, example: str) -> set[str]:
         if self._separator is None and "," not in example:
@@ -136,11 +166,9 @@ class Typing:
             )
 
     def _with_one_accent(self, name: str, column: Column, cell: str) -> str:
-        if column.is_decomposed:
-            merged = f"count(DISTINCT nfc_normalize({cell})) < count(DISTINCT {cell})"
-            if self._file.engine.rows(f"SELECT {merged} FROM ({self._rows})")[0][0]:
-                self._remark(name, "accents are spelled in two ways, now made one")
-                return f"nfc_normalize({cell})"
+        if column.is_decomposed and self._merges(f"nfc_normalize({cell})", cell):
+            self._remark(name, "accents are spelled in two ways, now made one")
+            return f"nfc_normalize({cell})"
         return cell
 
 
