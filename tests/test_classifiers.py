@@ -102,9 +102,17 @@ def test_cpar(con, seed):
 @pytest.mark.parametrize("k", [1, 3, 100])
 def test_pcl(con, k):
     rows, labels, cases = noisy_table(con, k, 30)
-    mine(con, f"pcl WITH k = {k}")
+    mine(con, f"pcl WITH k = {k}, growth = 1000")
     register(con, "cases", cases := cases[::6])
     assert_shares(con, [[oracle.pcl_score(c, rows, labels, n, k) for n in range(3)] for c in cases])
+
+
+def test_pcl_lowers_the_growth_where_no_pattern_jumps(con):
+    con.execute("""
+        CREATE TABLE t AS SELECT range % 2 = 0 AS x, x <> (range % 100 < 4) AS y FROM range(1000)
+    """)
+    assert mine(con, "pcl")["growth"].to_pylist() == pytest.approx([24, 24])
+    assert con.notices == ["Too few rows hold a jumping pattern, so growth = 10."]
 
 
 @pytest.mark.parametrize("width", [5, 33, 70])
@@ -131,8 +139,9 @@ def test_deeps(con, width):
 def test_deeps_refuses_to_take_many_minutes(con, monkeypatch):
     noisy_table(con, 0)
     mine(con, "deeps")
-    monkeypatch.setattr(deeps, "MOST_COMPARISONS", 90 * 4 * 80)
-    assert len(predictions(con, "(FROM cases LIMIT 80)")) == 80
+    # A case takes 90 * 4 comparisons of values, and a few thousand of masks.
+    monkeypatch.setattr(deeps, "MOST_EFFORT", 60_000)
+    assert len(predictions(con, "(FROM cases LIMIT 9)")) == 9
     with pytest.raises(dmql.Error, match="many minutes"):
         predictions(con)
 

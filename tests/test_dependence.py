@@ -39,6 +39,22 @@ def test_correlated_itemsets(con, seed):
     assert (np.diff(result["p_value"].to_numpy().astype(np.float32)) >= 0).all()
 
 
+def test_pairs_in_sparse_baskets_with_repeats(con):
+    flags = np.random.default_rng(0).random((3_000, 400)) < 0.5 / np.arange(1, 401)
+    baskets, items = np.tile(np.nonzero(flags), 2)
+    con.register("t", pa.table({"basket": baskets, "item": items}))
+    flags = flags[flags.any(axis=1)].astype(float)
+    both, shares = flags.T @ flags, flags.mean(axis=0)
+    rarer = np.minimum(shares, 1 - shares)
+    tested = np.argwhere(np.triu(np.outer(rarer, rarer) * len(flags) >= 2, 1)).tolist()
+    result = con.execute("""
+        MINE CORRELATED ITEMSETS RELATED TO item FROM t GROUP BY basket
+        WITH p_value = 1, expected = 2
+    """)
+    found = sorted((*row["items"], row["count"]) for row in result.to_pylist())
+    assert found == [(a, b, both[a, b]) for a, b in tested]
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_negative_rules(con, seed):
     expected = oracle.negative_rules(tangled(con, seed), 20, 0.6, 0.05)

@@ -8,8 +8,8 @@ from dmql.kernels.jit import Array, inner, kernel, signed
 from dmql.kernels.machine import count_bits
 from dmql.kernels.workers import parallel_map, slices
 
-_BITS = 32
-_CELLS_A_CALL = 1 << 26
+_BITS, _BLOCK = 32, 32
+_CELLS_A_CALL = 1 << 24
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -24,32 +24,46 @@ class _Scratch(NamedTuple):
     slots: Array  # Places among the kinds, by hash. Those of earlier classes count as free.
     kinds: Array  # [kind, word]: each class's distinct masks.
     weights: Array  # By kind, its rows.
+    sizes: Array  # By kind, its bits.
     kind_starts: Array
-    tops: Array  # From the start of each class's kinds: those that lie within no other.
-    top_ends: Array
+    places: Array  # By size, for sorting.
+    order: Array  # Each class's kinds, the largest first.
+    gaps: Array  # [word, top]: the complements of the kinds within no other of their class.
+    top_starts: Array
 
 
-def votes(examples: Examples, cases: Array) -> tuple[Array, Array]:
-    """By case and class: the rows whose mask lies within that of no other class's row, and the
-    rows that share as many values as any does. `cases` is by case and then feature."""
+class Votes(NamedTuple):
+    alone: Array
+    """By case and class, the rows whose mask lies within that of no other class's row."""
+    nearest: Array
+    """By case and class, the rows that share as many values as any does."""
+    effort: int
+    """The comparisons made, of values and of masks."""
+
+
+def votes(examples: Examples, cases: Array) -> Votes:
+    """`cases` is by case and then feature."""
     width, size = examples.values.shape
     class_count, words = len(examples.starts) - 1, -(-width // _BITS)
     alone, nearest = np.zeros((2, len(cases), class_count), np.int64)
 
-    def work(piece: slice) -> None:
+    def work(piece: slice) -> int:
         scratch = _Scratch(
-            np.empty((words, size), np.uint32),
-            np.empty(1 << (2 * size).bit_length(), np.int32),
-            np.empty((size, words), np.uint32),
-            np.empty(size, np.int64),
-            np.zeros(class_count + 1, np.int64),
-            np.empty(size, np.int64),
-            np.empty(class_count, np.int64),
+            masks=np.empty((words, size), np.uint32),
+            slots=np.empty(1 << (2 * size).bit_length(), np.int32),
+            kinds=np.empty((size, words), np.uint32),
+            weights=np.empty(size, np.int64),
+            sizes=np.empty(size, np.int64),
+            kind_starts=np.zeros(class_count + 1, np.int64),
+            places=np.empty(width + 1, np.int64),
+            order=np.empty(size, np.int64),
+            gaps=np.empty((words, size + _BLOCK), np.uint32),
+            top_starts=np.zeros(class_count + 1, np.int64),
         )
-        _vote(examples, cases[piece], scratch, alone[piece], nearest[piece])
+        return _vote(examples, cases[piece], scratch, alone[piece], nearest[piece])
 
-    parallel_map(work, slices(len(cases), max(_CELLS_A_CALL // examples.values.size, 1)))
-    return alone, nearest
+    efforts = parallel_map(work, slices(len(cases), max(_CELLS_A_CALL // examples.values.size, 1)))
+    return Votes(alone, nearest, sum(efforts) + len(cases) * examples.values.size)
 
 
 @inner
@@ -59,7 +73,11 @@ def _mark(examples: Examples, case: Array, masks: Array) -> None:
             masks[word, row] = 0
     for feature in range(len(case)):
         line, values = masks[feature // _BITS], examples.values[feature]
-        value, reach, flag = case[feature], examples.reaches[feature], np.uint32(1 << feature % 32)
+        value, reach, flag = (
+            case[feature],
+            examples.reaches[feature],
+            np.uint32(1 << feature % _BITS),
+        )
         for row in range(len(values)):
             line[row] |= flag if abs(values[row] - value) <= reach else np.uint32(0)
 
@@ -94,60 +112,78 @@ def _gather_kinds(starts: Array, scratch: _Scratch) -> None:
 
 
 @inner
-def _is_within(kinds: Array, kind: int, other: int) -> bool:
-    word = 0
-    while word < kinds.shape[1] and not kinds[kind, word] & ~kinds[other, word]:
-        word += 1
-    return word == kinds.shape[1]
+def _sort_kinds(scratch: _Scratch, first: int, end: int) -> None:
+    sizes, places = scratch.sizes, scratch.places
+    for size in range(len(places)):
+        places[size] = 0
+    for kind in range(first, end):
+        sizes[kind] = 0
+        for word in range(scratch.kinds.shape[1]):
+            sizes[kind] += count_bits(np.uint64(scratch.kinds[kind, word]))
+        places[sizes[kind]] += 1
+    place = end
+    for size in range(len(places)):
+        place -= places[size]
+        places[size] = place
+    for kind in range(first, end):
+        scratch.order[places[sizes[kind]]] = kind
+        places[sizes[kind]] += 1
 
 
 @inner
-def _is_under_top(scratch: _Scratch, kind: int, label: int) -> bool:
-    """A top that takes a kind in moves forward, since it is likely to take in more."""
-    tops, first = scratch.tops, scratch.kind_starts[label]
-    for at in range(first, scratch.top_ends[label]):
-        if _is_within(scratch.kinds, kind, tops[at]):
-            earlier = (first + at) // 2
-            tops[at], tops[earlier] = tops[earlier], tops[at]
-            return True
-    return False
+def _first_above(scratch: _Scratch, kind: int, start: int, stop: int) -> int:
+    """The first of some tops that a kind lies within, or `stop`. One vector tests a block."""
+    kinds, gaps = scratch.kinds, scratch.gaps
+    mask, line = kinds[kind, 0], gaps[0]
+    for block in range(start, stop, _BLOCK):
+        is_possible = False
+        for at in range(_BLOCK):
+            is_possible |= not mask & line[np.uint64(block + at)]
+        for top in range(block, min(block + _BLOCK, stop) if is_possible else block):
+            word = 0
+            while word < len(gaps) and not kinds[kind, word] & gaps[word, top]:
+                word += 1
+            if word == len(gaps):
+                return top
+    return stop
 
 
 @inner
-def _find_tops(scratch: _Scratch, label: int) -> None:
-    tops, first = scratch.tops, scratch.kind_starts[label]
-    scratch.top_ends[label] = first
-    for kind in range(first, scratch.kind_starts[label + 1]):
-        if not _is_under_top(scratch, kind, label):
-            end = first
-            for at in range(first, scratch.top_ends[label]):
-                tops[end] = tops[at]
-                end += not _is_within(scratch.kinds, tops[at], kind)
-            tops[end], scratch.top_ends[label] = kind, end + 1
+def _find_tops(scratch: _Scratch, label: int) -> int:
+    """Returns the effort."""
+    first, end = scratch.kind_starts[label], scratch.kind_starts[label + 1]
+    _sort_kinds(scratch, first, end)
+    start = stop = scratch.top_starts[label]
+    effort = 0
+    for kind in scratch.order[first:end]:
+        top = _first_above(scratch, kind, start, stop)
+        effort += top - start + _BLOCK
+        if top == stop:
+            for word in range(len(scratch.gaps)):
+                scratch.gaps[word, stop] = ~scratch.kinds[kind, word]
+            stop += 1
+    scratch.top_starts[label + 1] = stop
+    return effort
 
 
 @kernel
-def _vote(
-    examples: Examples, cases: Array, scratch: _Scratch, alone: Array, nearest: Array
-) -> None:
-    class_count = len(scratch.top_ends)
+def _vote(examples: Examples, cases: Array, scratch: _Scratch, alone: Array, nearest: Array) -> int:
+    starts, tops = scratch.kind_starts, scratch.top_starts
+    class_count, effort = len(starts) - 1, 0
     for case in range(len(cases)):
         _mark(examples, cases[case], scratch.masks)
         _gather_kinds(examples.starts, scratch)
-        for label in range(class_count):
-            _find_tops(scratch, label)
         most = 0
         for label in range(class_count):
-            for kind in range(scratch.kind_starts[label], scratch.kind_starts[label + 1]):
-                is_alone, shared = True, 0
-                for other in range(class_count):
-                    if is_alone and other != label:
-                        is_alone = not _is_under_top(scratch, kind, other)
-                alone[case, label] += scratch.weights[kind] * is_alone
-                for word in range(scratch.kinds.shape[1]):
-                    shared += count_bits(np.uint64(scratch.kinds[kind, word]))
-                if shared > most:
-                    most = shared
-                    for other in range(class_count):
-                        nearest[case, other] = 0
-                nearest[case, label] += scratch.weights[kind] * (shared == most)
+            effort += _find_tops(scratch, label)
+            most = max(most, scratch.sizes[scratch.order[starts[label]]])
+        for label in range(class_count):
+            for kind in range(starts[label], starts[label + 1]):
+                top = _first_above(scratch, kind, 0, tops[label])
+                if top == tops[label]:
+                    top = _first_above(scratch, kind, tops[label + 1], tops[-1])
+                    effort -= tops[label + 1] - tops[label]
+                    alone[case, label] += scratch.weights[kind] * (top == tops[-1])
+                effort += top + _BLOCK
+                nearest[case, label] += scratch.weights[kind] * (scratch.sizes[kind] == most)
+    return effort

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.errors import Error
+from dmql.kernels.incidence import Lists, is_sparse
+from dmql.kernels.pair_counts import count_pairs
 from dmql.kernels.workers import parallel_map, slices
 from dmql.planner.arrays import Array
 from dmql.tasks.dependence.counting import Counter
@@ -52,7 +54,8 @@ def freedom(length: int) -> int:
 class Search:
     def __init__(self, counter: Counter, least_count: int, least_expected: float) -> None:
         self._counter, self._size = counter, counter.pairs.basket_count
-        counts = counter.count(np.arange(len(counter.codes))[:, None])
+        self._contents = Lists.of(*counter.pairs)
+        counts = np.bincount(self._contents.members, minlength=len(counter.codes) + 1)[:-1]
         rarer = np.minimum(counts, self._size - counts)
         order = np.argsort(-rarer, kind="stable")
         self._items = order[((counts >= least_count) & (rarer > 0))[order]]
@@ -76,7 +79,7 @@ class Search:
                 message = f"There are sets of over {LONGEST} items to test."
                 raise Error(message, hint="Set max_length, or raise expected.")
             sets = np.sort(self._items[level.ranks], axis=1)
-            level = level._replace(counts=self._counter.count(sets))
+            level = level._replace(counts=self._count(level.ranks, sets))
             statistics, ratios = self._statistics(level)
             self.tested += len(sets)
             least = bar(length, len(sets), freedom(length))
@@ -85,6 +88,16 @@ class Search:
             found = (sets, level.counts, expected, statistics)
             yield Tested(*(own[is_correlated] for own in found))
             self._levels.append(level.where(~is_correlated))
+
+    def _count(self, ranks: Array, sets: Array) -> Array:
+        """Nearly all the sets that sparse baskets have to test are pairs."""
+        if sets.shape[1] > 2 or not is_sparse(
+            len(self._items), len(self._contents.members), self._size
+        ):
+            return self._counter.count(sets)
+        by_item = np.full(len(self._counter.codes) + 1, -1)
+        by_item[self._items] = np.arange(len(self._items))
+        return count_pairs(self._contents, by_item, ranks)
 
     def _candidates(self, level: Level) -> Level:
         """Joins the sets that differ in their last item, if no subset was found correlated."""

@@ -9,7 +9,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.method import Method
 from dmql.planner.options import Option, number, share
 from dmql.tasks.supervised.model import Training
-from dmql.tasks.supervised.rules.emerging import SUPPORT, TOP, emerging_patterns
+from dmql.tasks.supervised.rules.emerging import SUPPORT, TOP, class_patterns, emerging_patterns
 from dmql.tasks.supervised.rules.pattern_set import SummedPatterns
 from dmql.tasks.supervised.rules.patterns import MAX_LENGTH
 from dmql.tasks.supervised.rules.rule_list import COLUMNS
@@ -37,8 +37,9 @@ def _strengths(own: Array, other: Array) -> Array:
 
 def _fit(training: Training) -> EmergingPatterns:
     percentile, sizes = training.settings["percentile"], np.bincount(training.target)
-    conditions, found = emerging_patterns(training, _strengths)
-    model = EmergingPatterns(conditions, *found[:3], sizes, np.ones(len(sizes)))
+    miner = class_patterns(training)
+    found = emerging_patterns(miner, training.settings["growth"], _strengths, training)
+    model = EmergingPatterns(miner.conditions, *found[:3], sizes, np.ones(len(sizes)))
     usual = np.ones(len(sizes))
     for own in range(len(sizes)):
         members = np.flatnonzero(training.target == own)

@@ -19,9 +19,10 @@ from dmql.tasks.supervised.model import Training, Variables
 from dmql.tasks.supervised.scores import Scorer
 
 MOST_ROWS = 100_000
-MOST_COMPARISONS = 10**11
-"""Of one value with another, for a batch of cases."""
+MOST_EFFORT = 3 * 10**11
+"""Comparisons, for a batch of cases. So many take a few minutes."""
 
+_TRIAL_CASES = 8
 _COLUMNS = ("class", "count")
 _CELLS_A_BATCH = 1 << 25
 _NULL, _FARTHEST = -1e6, 1e3
@@ -61,16 +62,23 @@ class Cases(Scorer):
 
     def scores(self, rows: Rows) -> Array:
         """Where no row votes, or the votes tie, the rows that share the most values decide."""
-        if len(rows) * self.values.size > MOST_COMPARISONS:
-            message = "With so many rows and columns, deeps would take many minutes."
-            raise Error(message, hint="USING cpar scales to this many. Or mine a sample.")
         cases = self._scaled(rows.values)
         for line, feature in zip(cases, rows.features, strict=True):
             if isinstance(feature.element, str):  # That two lists lack an element is no pattern.
                 line[line != [*feature.categories, "true"].index("true")] = np.nan
-        alone, nearest = votes(self._examples, np.ascontiguousarray(cases.T))
+        self._check_cost(cases)
+        alone, nearest, _ = votes(self._examples, np.ascontiguousarray(cases.T))
         ties = (nearest + self.sizes / self.sizes.sum()) / (nearest.sum(axis=1, keepdims=True) + 1)
         return np.log(alone / self.sizes + _TIE_BREAK * ties).T
+
+    def _check_cost(self, cases: Array) -> None:
+        """The more ways in which rows match a case, the longer it takes, so a few are tried."""
+        size = cases.shape[1]
+        if size > _TRIAL_CASES:
+            tried = np.ascontiguousarray(cases[:, :: size // _TRIAL_CASES].T)
+            if votes(self._examples, tried).effort * size > MOST_EFFORT * len(tried):
+                message = "With so many rows and columns, deeps would take many minutes."
+                raise Error(message, hint="USING cpar scales to this many. Or mine a sample.")
 
     def table(self, variables: Variables) -> pa.Table:
         return arrays.table_of({"class": variables.classes, "count": to_arrow(self.sizes)})

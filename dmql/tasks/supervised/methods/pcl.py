@@ -1,6 +1,8 @@
 """Prediction by collective likelihoods of emerging patterns (Li and Wong, 2002)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from operator import itemgetter
 
 import numpy as np
 
@@ -9,10 +11,14 @@ from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
 from dmql.planner.options import Option, number, positive_whole
 from dmql.tasks.supervised.model import Training
-from dmql.tasks.supervised.rules.emerging import SUPPORT, TOP, emerging_patterns
+from dmql.tasks.supervised.rules.emerging import SUPPORT, TOP, class_patterns, emerging_patterns
 from dmql.tasks.supervised.rules.pattern_set import PatternSet
 from dmql.tasks.supervised.rules.patterns import MAX_LENGTH
 from dmql.tasks.supervised.rules.rule_list import COLUMNS
+from dmql.tasks.supervised.scores import calibration_rows
+
+_GROWTHS = (None, Fraction(10), Fraction(3))
+_ENOUGH_COVERED = 0.9
 
 
 @dataclass(frozen=True)
@@ -34,8 +40,22 @@ class Likelihoods(PatternSet):
 
 
 def _fit(training: Training) -> Likelihoods:
-    conditions, found = emerging_patterns(training, lambda own, _: own)
-    return Likelihoods(conditions, *found[:3], np.bincount(training.target), training.settings["k"])
+    """Noisy classes have few jumping patterns, and a row with none could only be guessed."""
+    settings, miner = training.settings, class_patterns(training)
+    judged, tried = calibration_rows(len(training.rows), training.class_count), []
+    rows, target = training.rows.take(judged), training.target[judged]
+    for growth in [settings["growth"]] if "growth" in settings else _GROWTHS:
+        attempt = replace(training, notices=[])
+        if growth != settings["growth"]:
+            attempt.notices.append(f"Too few rows hold a jumping pattern, so growth = {growth}.")
+        found = emerging_patterns(miner, growth, lambda own, _: own, attempt)
+        model = Likelihoods(miner.conditions, *found[:3], np.array(miner.sizes), settings["k"])
+        tried.append((np.mean(model.classify(rows)[0] == target), model, attempt.notices))
+        if model.totals(rows).any(axis=0).mean() >= _ENOUGH_COVERED:
+            break
+    _, model, notices = max(tried, key=itemgetter(0))
+    training.notices.extend(notices)
+    return model
 
 
 CLASSIFIER = Method(
@@ -46,7 +66,11 @@ CLASSIFIER = Method(
     options=(
         Option("k", positive_whole, "How many patterns of each class count.", 20),
         SUPPORT,
-        Option("growth", number, "Its support in the class over that in the rest. Else infinite."),
+        Option(
+            "growth",
+            number,
+            "Its support in the class over that in the rest. Else infinite, or if noisy 10 or 3.",
+        ),
         TOP,
         MAX_LENGTH,
     ),

@@ -11,7 +11,6 @@ from dmql.planner.options import Option, positive_whole, share
 from dmql.tasks.contrasts.found import Contrasts
 from dmql.tasks.supervised.model import Training
 from dmql.tasks.supervised.rules.patterns import ClassPatterns
-from dmql.tasks.supervised.trees.conditions import Condition
 
 SUPPORT = Option(
     "support", share, "The share of its class that must hold a pattern.", Fraction(1, 100)
@@ -19,17 +18,21 @@ SUPPORT = Option(
 TOP = Option("top", positive_whole, "The most patterns to keep for a class.", 1000)
 
 
+def class_patterns(training: Training) -> ClassPatterns:
+    sizes, support = np.bincount(training.target).tolist(), training.settings["support"]
+    return ClassPatterns(training, [math.ceil(support * size) for size in sizes])
+
+
 def emerging_patterns(
-    training: Training, merit: Callable[[Array, Array], Array]
-) -> tuple[list[Condition], Contrasts]:
-    """`merit` is of the supports in the class and in the rest. With no `growth`, they jump."""
-    settings, sizes = training.settings, np.bincount(training.target)
-    miner = ClassPatterns(
-        training, [math.ceil(settings["support"] * size) for size in sizes.tolist()]
-    )
+    miner: ClassPatterns,
+    growth: Fraction | None,
+    merit: Callable[[Array, Array], Array],
+    training: Training,
+) -> Contrasts:
+    """With no `growth`, they jump. `merit` is of the supports in the class and in the rest."""
+    settings, sizes = training.settings, np.array(miner.sizes)
 
     def odds(own: int, other: int) -> Fraction | None:
-        growth = settings["growth"]
         return None if growth is None else Fraction(max(growth, 0)) * own / other
 
     found = miner.find(odds, is_minimal=True)
@@ -45,4 +48,4 @@ def emerging_patterns(
     kept = np.sort(np.concatenate(list(by_class))).astype(np.uint32)
     if len(kept) < found.patterns.size:
         training.notices.append(f"Kept each class's {settings['top']:,} strongest patterns (top).")
-    return miner.conditions, found.take(kept)
+    return found.take(kept)
