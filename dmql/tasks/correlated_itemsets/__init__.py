@@ -13,12 +13,13 @@ from dmql.planner.context import counted
 from dmql.planner.options import Option, positive_whole, share
 from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.correlated_itemsets.search import Search, Tested, freedom
-from dmql.tasks.dependence.counting import Counter, as_patterns, most_holders, read_baskets
+from dmql.tasks.dependence.counting import Counter, as_patterns, read_baskets
 from dmql.tasks.dependence.tests import SIGNIFICANCE, Test
 from dmql.tasks.models.options import positive
 from dmql.tasks.patterns.limits import constraints_of
 from dmql.tasks.patterns.miner import baskets_behind
 from dmql.tasks.patterns.options import SHAPE_OPTIONS
+from dmql.tasks.patterns.stores import HeldStore
 
 _COLUMNS = ("items", "length", "count", "support", "expected", "lift", "chi_squared", "p_value")
 
@@ -34,7 +35,9 @@ class _Miner:
     def mine(self, part: Baskets) -> Outcome:
         settings, vocabulary = self._settings, self.data.vocabulary
         least = max(settings["count"] or 1, math.ceil((settings["support"] or 0) * len(part)))
-        is_common = most_holders(part.pairs, vocabulary) >= max(least, settings["expected"])
+        is_common = HeldStore(part.pairs).item_counts(len(vocabulary)) >= max(
+            least, settings["expected"]
+        )
         wanted = is_common & self._constraints.allowed
         counter = Counter.of(part.pairs, vocabulary, wanted, self._request.source)
         search = Search(counter, least, settings["expected"])

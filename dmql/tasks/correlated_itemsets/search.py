@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.errors import Error
+from dmql.kernels.codes import histogram
 from dmql.kernels.incidence import Lists, is_sparse
 from dmql.kernels.pair_counts import count_pairs
 from dmql.kernels.workers import parallel_map, slices
@@ -55,7 +56,7 @@ class Search:
     def __init__(self, counter: Counter, least_count: int, least_expected: float) -> None:
         self._counter, self._size = counter, counter.pairs.basket_count
         self._contents = Lists.of(*counter.pairs)
-        counts = np.bincount(self._contents.members, minlength=len(counter.codes) + 1)[:-1]
+        counts = histogram(self._contents.members, len(counter.codes) + 1)[:-1].astype(np.int64)
         rarer = np.minimum(counts, self._size - counts)
         order = np.argsort(-rarer, kind="stable")
         self._items = order[((counts >= least_count) & (rarer > 0))[order]]
@@ -95,7 +96,7 @@ class Search:
             len(self._items), len(self._contents.members), self._size
         ):
             return self._counter.count(sets)
-        by_item = np.full(len(self._counter.codes) + 1, -1)
+        by_item = np.full(len(self._counter.codes) + 1, len(self._items))
         by_item[self._items] = np.arange(len(self._items))
         return count_pairs(self._contents, by_item, ranks)
 

@@ -18,7 +18,6 @@ from dmql.planner.measures import is_count
 from dmql.planner.source import Source
 from dmql.planner.task import Request
 from dmql.planner.vocabulary import Speller, Vocabulary
-from dmql.tasks.patterns.stores import HeldStore
 
 
 def read_baskets(request: Request, labels: list[str]) -> BasketData:
@@ -97,8 +96,3 @@ def _are_single(pairs: Pairs, owners: Array, vocabulary: Vocabulary, source: Sou
             last[pairs.baskets[is_own]] = pairs.items[is_own]
             flags[number] = (last[pairs.baskets[is_own]] == pairs.items[is_own]).all()
     return flags
-
-
-def most_holders(pairs: Pairs, vocabulary: Vocabulary) -> Array:
-    """By code, no fewer than the baskets that hold it, since repeats count."""
-    return HeldStore(pairs).item_counts(len(vocabulary))
