@@ -8,12 +8,14 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 from typing import NoReturn
 
 from dmql import Connection, Error
 from dmql.shell import progress
-from dmql.shell.destinations import FORMATS, destination, format_of
+from dmql.shell.destinations import DRAWN_FORMATS, FORMATS, destination, format_of
 from dmql.shell.output import Printer, report, tell
 from dmql.shell.targets import Script, Targets, opened, script_text, sort_targets
 
@@ -22,7 +24,8 @@ _BROKEN_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
 _EXAMPLES = """examples:
   dmql --demo
   dmql orders.csv -c "MINE ASSOCIATIONS RELATED TO item FROM orders GROUP BY basket"
-  dmql shop.duckdb rules.dmql -o rules.csv"""
+  dmql shop.duckdb rules.dmql -o rules.csv
+  dmql shop.duckdb review.dmql -o review.html"""
 
 
 class _NoteHandler(logging.Handler):
@@ -96,6 +99,15 @@ def _run(options: argparse.Namespace) -> None:
     scripts = _scripts(targets, options.commands)
     if options.output is not None:
         _check_output(options.output, options.targets, scripts)
+    if form in DRAWN_FORMATS and not scripts:
+        hint = "Add a script, -c or piped input."
+        raise Error(f"The format {form} has no statements to run.", hint=hint)
+
+    is_interactive = not scripts and sys.stdin is not None and sys.stdin.isatty()
+    # The editor loads while DuckDB opens the targets.
+    loading = Thread(target=import_module, args=["prompt_toolkit"])
+    if is_interactive:
+        loading.start()
 
     with (
         destination(options.output, form, is_raw=options.raw) as printer,
@@ -109,7 +121,9 @@ def _run(options: argparse.Namespace) -> None:
                 _give_tour(con, demo.tour(), printer)
         for script in scripts:
             _run_script(con, script, printer)
-        if not scripts and sys.stdin and sys.stdin.isatty():
+        printer.finish()
+        if is_interactive:
+            loading.join()
             from dmql.shell.interactive import interact
 
             interact(con, printer)

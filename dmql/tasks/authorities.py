@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
+from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.ranking import best_first
 from dmql.planner.task import Outcome, Request, Task
-from dmql.tasks.links.graph import CLAUSES, OPTIONS, Graph, GraphData, links_behind
+from dmql.tasks.links.graph import CLAUSES, OPTIONS, Graph, GraphData, links_behind, links_between
 from dmql.tasks.models.blas import one_blas_thread
 
 _COLUMNS = ("node", "authority", "hub", "in_links", "out_links")
@@ -22,6 +23,7 @@ _BASIS, _MOST_RESTARTS = 24, 1_000
 class HitsMiner:
     def __init__(self, request: Request) -> None:
         self._rounds = request.settings["iterations"]
+        assert isinstance(request.statement, tree.Mine)
         self._by_hub = request.statement.kind[-1].text.upper().startswith("HUB")
         self.data = GraphData(request)
         request.context.engine.note("Score hubs and authorities by each other until both settle.")
@@ -103,4 +105,5 @@ TASK = Task(
     miner=HitsMiner,
     example="MINE AUTHORITIES RELATED TO source, target FROM links",
     rows_behind=links_behind,
+    backdrop=links_between,
 )

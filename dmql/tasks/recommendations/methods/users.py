@@ -9,9 +9,8 @@ from dmql.errors import Error
 from dmql.kernels.products import Averaging, Lists
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
-from dmql.planner.options import Option, positive_whole
+from dmql.planner.options import Option, one_of, positive_whole
 from dmql.planner.sparse import Sparse, row_numbers, unit_rows, with_values
-from dmql.tasks.distances.options import one_of
 from dmql.tasks.models.options import at_most
 from dmql.tasks.recommendations.model import Problem, Recommender, Search, lists_of, matrix_of
 from dmql.tasks.recommendations.ratings import Ratings
@@ -52,8 +51,8 @@ class SimilarUsers(Recommender):
     def _themselves(self, ratings: Ratings) -> Lists:
         """As a neighbour, a known user would give away the ratings that EVALUATE has hidden."""
         numbers = np.array([self._numbers.get(name, -1) for name in _names(ratings)], np.int32)
-        known = numbers[numbers >= 0]
-        return Lists(np.append(0, np.cumsum(numbers >= 0)), known, np.zeros(len(known)))
+        is_known = (numbers >= 0) & ratings.has_keys
+        return Lists(np.append(0, np.cumsum(is_known)), numbers[is_known], np.zeros(is_known.sum()))
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
@@ -78,7 +77,7 @@ def _centred(matrix: Sparse) -> Sparse:
 
 def _names(ratings: Ratings) -> list[str]:
     keys = zip(*(key.to_pylist() for key in ratings.users), strict=True)
-    return ["\0".join(map(str, own)) for own in keys] or ["\0"] * len(ratings)
+    return ["\0".join(map(str, own)) for own in keys]
 
 
 def _fit(problem: Problem) -> SimilarUsers:
