@@ -116,6 +116,19 @@ def test_given_rates_follow_the_recursion_of_holt_and_winters(con):
     assert mine(con, "FORECAST", f"USING ets WITH {rates}")["forecast"] == pytest.approx(expected)
 
 
+def test_mixed_models_are_not_left_on_a_lesser_peak(con):
+    """The fitted model must explain a series at least as well as the one that made it."""
+    random = np.random.default_rng(10)
+    models = random.uniform(-0.95, 0.95, (60, 2))
+    series = [lfilter([1, ma], [1, -ar], random.normal(size=400))[200:] for ar, ma in models]
+    load(con, *series)
+    rest = "PARTITION BY id USING arima WITH order = (1, 0, 1), constant = false, show = parameters"
+    found = mine(con, "FORECAST", rest)["value"].reshape(60, -1)[:, 2:4]
+    for values, ours, truth in zip(series, found, models, strict=True):
+        model = ARIMA(values, order=(1, 0, 1), trend="n", concentrate_scale=True)
+        assert model.loglike(ours) > model.loglike(truth) - 0.1
+
+
 def test_the_order_of_an_autoregression_is_found(con):
     load(con, lfilter([1], [1, -0.5, 0.6], np.random.default_rng(4).normal(size=2000)))
     found = parameters(con, "USING ar")

@@ -12,6 +12,8 @@ _ROUNDS = 60
 _NUDGE = 1e-7
 _TOLERANCE = 2e-3
 """The gain in twice the log-likelihood at which the search ends."""
+_LONGEST_STEP = 0.3
+"""For a bounded parameter. A leap into a corner, where terms cancel, seldom finds its way back."""
 _WORK_PER_CALL = 200_000
 
 
@@ -84,7 +86,7 @@ def _fit_rows(
                 free += 1
         # The model is run in one place, since each such place is compiled anew. `probed` counts
         # the slopes that have been measured at the best point, and is -1 for a trial step.
-        cost, damping, probed, rounds = np.inf, 1e-3, -1, 0
+        cost, hoped, damping, probed, rounds = np.inf, 0.0, 1e-3, -1, 0
         is_over = free == 0
         while True:
             squares = _run(problems, shape, fits, scratch, row, is_over)
@@ -99,8 +101,11 @@ def _fit_rows(
                     break
                 rounds += 1
                 if reached < cost:
-                    is_over = (cost - reached) * length < _TOLERANCE * reached and damping < 1
-                    cost, damping, probed = reached, damping / 5, 0
+                    gain = cost - reached
+                    is_over = max(gain, hoped) * length < _TOLERANCE * reached and damping < 3
+                    # A step that gains far less than was hoped has crossed the valley.
+                    damping = damping / 5 if gain > hoped / 3 else max(damping * 3, 0.1)
+                    cost, probed = reached, 0
                     for index in range(len(best)):
                         best[index] = trial[index]
                     for time in range(length):
@@ -118,7 +123,7 @@ def _fit_rows(
             else:
                 if probed == free:
                     _set_equations(scratch, free, lower, upper)
-                _step(scratch, free, damping, lower, upper)
+                hoped = _step(scratch, free, damping, lower, upper)
                 probed = -1
 
 
@@ -160,8 +165,8 @@ def _set_equations(scratch: _Scratch, free: int, lower: Array, upper: Array) -> 
 
 
 @inner
-def _step(scratch: _Scratch, free: int, damping: float, lower: Array, upper: Array) -> None:
-    """Moves the trial by the damped equations' solution. They are positive definite."""
+def _step(scratch: _Scratch, free: int, damping: float, lower: Array, upper: Array) -> float:
+    """Moves the trial by the damped equations' solution, and gives the gain that they foresee."""
     solved = scratch.solved
     for one in range(free):
         for other in range(free + 1):
@@ -173,7 +178,15 @@ def _step(scratch: _Scratch, free: int, damping: float, lower: Array, upper: Arr
                 factor = solved[one, pivot] / solved[pivot, pivot]
                 for other in range(pivot, free + 1):
                     solved[one, other] -= factor * solved[pivot, other]
+    longest = _LONGEST_STEP
     for one in range(free):
-        index = scratch.free[one]
-        moved = scratch.trial[index] + solved[one, free] / solved[one, one]
+        solved[one, free] /= solved[one, one]
+        if upper[scratch.free[one]] < np.inf:
+            longest = max(longest, abs(solved[one, free]))
+    hoped = 0.0
+    for one in range(free):
+        index, before = scratch.free[one], scratch.trial[scratch.free[one]]
+        moved = before + solved[one, free] * _LONGEST_STEP / longest
         scratch.trial[index] = min(max(moved, lower[index]), upper[index])
+        hoped += (scratch.trial[index] - before) * scratch.normal[one, free]
+    return hoped

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels.forecasting.fitting import Problems, fit
+from dmql.kernels.forecasting.fitting import Fits, Problems, fit
 from dmql.language import tree
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
@@ -117,7 +117,6 @@ class _Search:
         self.lags = np.concatenate([np.arange(width) for width in widths])
         self.orders = np.zeros((rows, 5), np.int64)
         self.parameters = np.zeros((rows, 1 + sum(widths)))
-        self.parameters[:, 0] = changes.mean(axis=1)
         self._scores = np.full(rows, np.nan)
 
     def problems(self, rows: Array, lower: Array, upper: Array) -> Problems:
@@ -128,13 +127,25 @@ class _Search:
         orders = self.orders.copy()
         orders[:, columns] = values
         rows = np.flatnonzero((orders != self.orders).any(axis=1) | np.isnan(self._scores))
-        orders, start = orders[rows], self.parameters[rows]
+        self._consider(rows, orders[rows], self.parameters[rows])
+
+    def start_again(self) -> None:
+        """The likelihood can have several peaks, so it is climbed from the best AR and MA too."""
+        rows = np.arange(len(self.orders))
+        for others in (slice(0, 4, 2), slice(1, 4, 2)):
+            orders = self.orders.copy()
+            orders[:, others] = 0
+            start = self._fit(rows, orders, np.zeros(self.parameters.shape)).parameters
+            self._consider(rows, self.orders.copy(), start)
+
+    def _fit(self, rows: Array, orders: Array, start: Array) -> Fits:
         start[:, 0] = self._changes[rows].mean(axis=1)
         is_free = self.lags < orders[:, self.terms]
-        # From zero, an AR term and an MA term would cancel, and never part.
-        start[:, 1:] += np.where(start[:, 1:] == 0, np.where(self.terms % 2, 0.2, 0.05), 0)
         upper = np.column_stack([np.where(orders[:, 4], np.inf, 0), is_free * self._bound])
-        fits = fit(self.problems(rows, -upper, upper), start, self.shape)
+        return fit(self.problems(rows, -upper, upper), start, self.shape)
+
+    def _consider(self, rows: Array, orders: Array, start: Array) -> None:
+        fits = self._fit(rows, orders, start)
         scores = criterion(fits.cost, self._changes.shape[1], orders.sum(axis=1))
         is_better = (scores < self._scores[rows]) | np.isnan(self._scores[rows])
         rows = rows[is_better]
@@ -157,6 +168,8 @@ def _fitted(problem: Problem, choices: Choices) -> Forecast:
         found.attempt(slice(2, 4), orders)
     if len(lags) == 1 and choices.constant is None:
         found.attempt(slice(4, 5), (0,))
+    if len(choices.plain) == 1:  # A search has come by many ways already.
+        found.start_again()
 
     best = found.parameters
     final = fit(found.problems(np.arange(rows), best, best), best, found.shape, horizon)
