@@ -13,7 +13,7 @@ from dmql.planner.options import Option
 from dmql.planner.task import Request, Task
 from dmql.tasks.models.options import not_negative
 from dmql.tasks.series.behind import history, rows_at_time
-from dmql.tasks.series.blocks import Columns, Computed, by_block, largest_first
+from dmql.tasks.series.blocks import Columns, Computed, by_block
 from dmql.tasks.series.examples import POWER
 from dmql.tasks.series.filters import (
     filled,
@@ -110,7 +110,7 @@ def _mine(request: Request) -> Computed:
         data.say(f"Left out {short:,} series with under {_FEWEST_VALUES} values.")
     kept = np.flatnonzero(found["score"] >= least)
     owners = series.owners[kept]
-    kept = kept[largest_first(found["score"][kept], owners)]
+    kept = kept[np.lexsort((-found["score"][kept].round(9), owners))]
     columns = {"value": series.values, "expected": found["expected"], "score": found["score"]}
     table = data.table(series.times[kept], {name: own[kept] for name, own in columns.items()})
     return Computed(data, table, owners, {"score": least}, f"No value reaches score = {least:g}.")

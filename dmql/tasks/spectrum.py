@@ -20,17 +20,19 @@ def _waves(detrend: bool, values: Array) -> Columns:
     length, values = values.shape[1], filled(values)
     waves = np.fft.rfft(values - line_through(values) if detrend else values) / length
     waves[np.abs(waves) < 1e-14 * np.abs(values).max(axis=1, keepdims=True)] = 0  # Rounding.
-    cycles = np.broadcast_to(np.arange(waves.shape[1]), waves.shape)
+    waves, cycles = waves[:, int(detrend) :], np.arange(int(detrend), waves.shape[1])
     sides = np.where((cycles == 0) | (2 * cycles == length), 1, 2)
-    variance = np.where(cycles, sides * np.abs(waves) ** 2, np.nan)
-    columns = {
+    order = largest_first(sides * np.abs(waves))
+    waves, cycles, sides = np.take_along_axis(waves, order, axis=1), cycles[order], sides[order]
+    amplitudes = sides * np.abs(waves)
+    variance = np.where(cycles, amplitudes**2 / sides, np.nan)
+    return {
         "frequency": cycles / length,
         "period": np.where(cycles, length / cycles, np.nan),
-        "amplitude": sides * np.abs(waves),
+        "amplitude": amplitudes,
         "phase": np.angle(waves),
         "share": variance / np.nansum(variance, axis=1, keepdims=True),
     }
-    return {name: own[:, int(detrend) :] for name, own in columns.items()}
 
 
 def _mine(request: Request) -> Computed:
@@ -40,8 +42,8 @@ def _mine(request: Request) -> Computed:
     if data.size:
         data.say(f"Periods are in steps of {data.step.name}.")
     owners = np.repeat(np.arange(data.size), data.series.lengths // 2 + 1 - detrend)
-    order, data.labels = largest_first(found["amplitude"], owners), ["frequency", "period"]
-    table = table_from({name: found[name][order] for name in _COLUMNS})
+    data.labels = ["frequency", "period"]
+    table = table_from({name: found[name] for name in _COLUMNS})
     return Computed(data, table, owners, why_empty="No series has two values.")
 
 

@@ -22,10 +22,12 @@ def _coefficients(values: Array) -> Columns:
     positions, steps = np.maximum(np.arange(size) - (1 << depths), 0), size >> depths
     levels = np.append(0, size.bit_length() - 1 - depths[1:])
     is_real = positions * steps < values.shape[1]
-    places = zip(_PLACES, (levels, positions + 1, steps), strict=True)
+    order = np.flatnonzero(is_real)[largest_first(np.abs(coefficients[:, is_real]))]
     return {
-        **{name: np.tile(own[is_real], (len(values), 1)) for name, own in places},
-        "coefficient": coefficients[:, is_real],
+        "level": levels[order],
+        "position": (positions + 1)[order],
+        "steps": steps[order],
+        "coefficient": np.take_along_axis(coefficients, order, axis=1),
         "count": np.full(len(values), is_real.sum()),
     }
 
@@ -35,10 +37,9 @@ def _mine(request: Request) -> Computed:
     request.context.engine.note("Take each series' Haar transform.")
     found, series = by_block(data.series, _coefficients), data.series
     owners = np.repeat(np.arange(data.size), found["count"].astype(np.int64))
-    order = largest_first(np.abs(found["coefficient"]), owners)
-    columns = {name: found[name][order].astype(np.int64) for name in _PLACES}
+    columns = {name: found[name].astype(np.int64, copy=False) for name in _PLACES}
     times = series.times[series.starts[owners] + (columns["position"] - 1) * columns["steps"]]
-    table = data.table(times, columns | {"coefficient": found["coefficient"][order]})
+    table = data.table(times, columns | {"coefficient": found["coefficient"]})
     data.labels = [*data.labels, *_PLACES]
     return Computed(data, table, owners)
 

@@ -133,7 +133,7 @@ def other_jobs(con, count):
         return frame.with_columns(smoothed=window.over("id"))
 
     def correlograms():
-        found = (acf(own, nlags=24, qstat=True)[0] for own in matrix())
+        found = (acf(own, nlags=24) for own in matrix())
         return [levinson_durbin(own, 24, isacov=True) for own in found]
 
     def strongest(coefficients):

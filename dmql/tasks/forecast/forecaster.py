@@ -92,6 +92,8 @@ class Forecaster:
         known = (~np.isnan(values)).mean(axis=1)
         values = filled(values, season)
         centre = np.median(values, axis=1, keepdims=True)
+        if "constant" in self._settings and not self._settings["constant"]:
+            centre[:] = 0  # The model's mean is to be zero itself.
         size = np.abs(values - centre).mean(axis=1, keepdims=True)
         standard = (values - centre) / np.where(size, size, 1)
         wave = np.zeros((rows, length + self.horizon))

@@ -94,7 +94,11 @@ class Computed:
         return Outcome(self.table.slice(start, stop - start), self.thresholds, why_empty=why_empty)
 
 
-def largest_first(sizes: Array, owners: Array) -> Array:
-    """The order of rows within each series. Sizes that differ only by rounding keep their order."""
-    digits, exponents = np.frexp(sizes)
-    return np.lexsort((-np.ldexp(digits.round(10), exponents), owners))
+def largest_first(sizes: Array) -> Array:
+    """The order within each row. Sizes that differ only by rounding keep their order.
+
+    Sizes are not negative, so their bits sort as they do. The last bits give way to the place.
+    """
+    bits = max(sizes.shape[1].bit_length(), 16)
+    keys = (sizes.view(np.int64) + (1 << bits - 1)) >> bits
+    return np.sort((-keys << bits) + np.arange(sizes.shape[1])) & (1 << bits) - 1

@@ -21,17 +21,19 @@ def line_through(values: Array, times: Array | None = None) -> Array:
 def window_sums(values: Array, before: int, after: int) -> Array:
     """Of each value and so many around it, as far as there are any.
 
-    Running totals start again with every window's length, so that a huge value spoils no sum
-    of which it is not a part.
+    Sums of 1, 2, 4, ... values make up the window. Unlike differences of a running total, they
+    are not spoilt by a huge value elsewhere.
     """
-    rows, length = values.shape
+    length = values.shape[1]
     before, after = min(before, length - 1), min(after, length - 1)
-    width = before + after + 1
-    padded = np.zeros((rows, length // width + 2, width))
-    padded.reshape(rows, -1)[:, before : before + length] = values
-    onwards = np.cumsum(padded[:, :, ::-1], axis=2)[:, :, ::-1]
-    onwards[:, :-1, 1:] += np.cumsum(padded[:, 1:, :-1], axis=2)
-    return onwards.reshape(rows, -1)[:, :length]
+    runs, sums = np.zeros((len(values), before + length + after)), np.zeros(values.shape)
+    runs[:, before : before + length] = values
+    width, size = before + after + 1, 1
+    while size <= width:
+        if width & size:
+            sums += runs[:, width % size : width % size + length]
+        runs, size = runs[:, :-size] + runs[:, size:], 2 * size
+    return sums
 
 
 def running_median(values: Array, before: int, after: int) -> Array:

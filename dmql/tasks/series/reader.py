@@ -73,7 +73,7 @@ class _Rows(NamedTuple):
 
     @property
     def opens(self) -> Array:
-        return np.diff(self.codes.astype(np.int64), prepend=-1) != 0
+        return np.append(True, self.codes[1:] != self.codes[:-1])[: len(self.codes)]
 
 
 class SeriesData:
@@ -152,7 +152,7 @@ class SeriesData:
         earlier, later = rows.ranks[:-1][follows], rows.ranks[1:][follows]
         # Most neighbours in a series are neighbours among all times, and need listing only once.
         is_next = later - earlier == 1
-        nexts = np.flatnonzero(np.bincount(earlier[is_next]))
+        nexts = np.flatnonzero(np.bincount(earlier, is_next))
         earlier, later = np.append(nexts, earlier[~is_next]), np.append(nexts + 1, later[~is_next])
         if not len(later):
             earlier, later = np.arange(len(times) - 1), np.arange(1, len(times))

@@ -81,6 +81,9 @@ class Seasons:
 
     def choose(self, values: Array) -> tuple[Array, Array]:
         """Each row's season, and whether to take its logarithm."""
+        if self.given and self.transform:
+            season = self.given if 2 * self.given <= values.shape[1] else 1
+            return np.full(len(values), season), np.full(len(values), self.transform == "log")
         known, values = ~np.isnan(values), filled(values)
         is_positive = values.min(axis=1) > 0
         logs = np.log(np.where(is_positive[:, None], values, 1))

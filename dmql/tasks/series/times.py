@@ -28,6 +28,7 @@ class Times:
             message = f"A series runs along dates, times or numbers, and {time.name} is none."
             raise Error(message, time.span, f"Its type is {time.type}. Convert it in SEQUENCE BY.")
         self.time, self._source = time, source
+        self._is_integer = time.is_numeric and "INT" in time.type
         self._code = self._code_of_dates()
         moment = f"strptime(({time.sql})::VARCHAR, '{self._code}')"
         read = replace(time, sql=moment, type="TIMESTAMP", step=None) if self._code else time
@@ -38,7 +39,7 @@ class Times:
         )
         """The unit after AT."""
         self._is_local = time.type == _ZONED and not self.level and self._is_daily()
-        self._is_whole = self.is_time or "INT" in time.type
+        self._is_whole = self.is_time or self._is_integer
         self.sql = self._numbers()
         """Microseconds since 1970, or else the number. NULL where it is missing or infinite."""
         self.type = "BIGINT" if self._is_whole else "DOUBLE"
@@ -50,7 +51,7 @@ class Times:
     def _code_of_dates(self) -> str | None:
         """The format of whole numbers such as 202401 and 20240131, if all are such."""
         sql = self.time.sql
-        if "INT" not in self.time.type or self.time.level:
+        if not self._is_integer or self.time.level:
             return None
         source = self._source
         some = source.context.read(source.select([sql], f"{sql} NOTNULL") + "\nLIMIT 1")

@@ -77,7 +77,8 @@ def _correlation(group: Group) -> Measure:
     units = _standard(values[varies]) / np.sqrt(values.shape[1])
 
     def scores(rows: Array, _: Array) -> Array:
-        return (units[rows] @ units.T).round(12).clip(-1, 1)  # Rounded, so that ties are ties.
+        products = units[rows] @ units.T
+        return np.round(products, 12, out=products)  # So that ties are ties, and none is over 1.
 
     return Measure(members[varies], scores, values.shape[1] + 50, notices=notices)
 

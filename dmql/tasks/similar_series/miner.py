@@ -125,12 +125,12 @@ class SimilarityMiner:
         def batch(piece: slice) -> _Pairs:
             own, others = rows[piece], np.arange(size)
             wanted = others > own[:, None] if is_one_way else others != own[:, None]
-            scores = np.where(wanted, measure.scores(own, wanted), -np.inf)
-            wanted &= scores >= least
+            scores, floor = measure.scores(own, wanted), np.array(least)
+            scores[~wanted] = -np.inf
             if (most := min(top or size, size if limit is None else max(limit, 1))) < size:
-                wanted &= scores >= np.partition(scores, -most, axis=1)[:, -most, None]
-            places, seconds = np.nonzero(wanted)
-            pairs = _Pairs(own[places], seconds, scores[wanted])
+                floor = np.partition(scores, -most, axis=1)[:, -most, None].clip(least)
+            places, seconds = np.divmod(np.flatnonzero(wanted & (scores >= floor)), size)
+            pairs = _Pairs(own[places], seconds, scores[places, seconds])
             if most < size:
                 pairs = pairs.take(np.lexsort((-pairs.scores, places)))
                 pairs = pairs.take(np.arange(len(places)) - np.searchsorted(places, places) < most)

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from dmql.errors import Error
 from dmql.kernels.subseries import Matching, common_lengths
-from dmql.kernels.workers import parallel_map, slices
+from dmql.kernels.workers import abandonable, parallel_map, slices
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
@@ -56,9 +56,8 @@ class _Search:
             table = np.empty((self._longest + 1, self._longest + 2), np.int16)
             common = np.empty(self._longest * len(spans[piece]) * traces)
             lines = self._lines_for(firsts[piece], seconds[piece])
-            common_lengths(
-                self._series.values, spans[piece], lines, self._rule, table, lengths[piece], common
-            )
+            arguments = (spans[piece], lines, self._rule, table, lengths[piece], common)
+            abandonable(lambda: common_lengths(self._series.values, *arguments))
             return common[: lengths[piece].sum()].copy()
 
         pieces = slices(len(spans), max(_CELLS_PER_CALL // (self.cells + 100 * self._lines), 1))

@@ -9,7 +9,7 @@ from dmql.display.charts.marks import Spec, Variable, layers, marks
 from dmql.display.charts.picture import Figure, Fit, Picture
 from dmql.display.charts.plots.lines import MOST_POINTS, band, lines, thinned
 from dmql.display.charts.subject import Subject
-from dmql.display.charts.words import first_of
+from dmql.display.charts.words import first_of, label
 
 _HORIZONS_OF_HISTORY = 12
 _LEAST_HISTORY = 120
@@ -66,7 +66,7 @@ def _forecast(subject: Subject) -> Figure:
     elif subject.has_backdrop:
         past = subject.backdrop
     shown = subject.take(thinned(subject["forecast"].values))
-    times, title = _times(shown), "value"
+    times, title = _times(shown), label(subject.metadata.get("analyzed", "value"))
     notes = ["The band is where a value is expected to fall."]
     most = max(_HORIZONS_OF_HISTORY * len(subject), _LEAST_HISTORY)
     if past and len(past) > most:
@@ -80,7 +80,9 @@ def _forecast(subject: Subject) -> Figure:
         )
     history = _line(past, "value", title, style.BLUE) if past else None
     return Figure(
-        layers(bounds, history, _line(shown, "forecast", title, style.ORANGE)), "Forecast", notes
+        layers(bounds, history, _line(shown, "forecast", title, style.ORANGE)),
+        subject.titled("Forecast", "of"),
+        notes,
     )
 
 
@@ -111,7 +113,11 @@ def _anomalies(subject: Subject) -> Figure:
         ),
     )
     notes = _notes(past, "A red line leads from each to what was expected.")
-    return Figure(plot, "Anomalies", notes + first_of(len(shown), len(subject), "anomalies"))
+    return Figure(
+        plot,
+        subject.titled("Anomalies", "in"),
+        notes + first_of(len(shown), len(subject), "anomalies"),
+    )
 
 
 def _spikes(subject: Subject, along: Variable, column: str) -> Spec:
@@ -124,7 +130,9 @@ def _spikes(subject: Subject, along: Variable, column: str) -> Spec:
 
 def _correlogram(subject: Subject) -> Figure:
     return Figure(
-        _spikes(subject, subject["lag"], "autocorrelation"), "Autocorrelation", _notes(subject)
+        _spikes(subject, subject["lag"], "autocorrelation"),
+        subject.titled("Autocorrelation", "of"),
+        _notes(subject),
     )
 
 
