@@ -183,6 +183,16 @@ def test_daily_values_follow_the_year_as_well_as_the_week(con):
     assert np.abs(found["forecast"].to_numpy() - truth[1100:]).max() < 4
 
 
+def test_a_long_season_is_averaged_and_not_repeated_with_its_noise(con):
+    random = np.random.default_rng(11)
+    cycle = 3 * random.normal(size=300)
+    load(con, np.tile(cycle, 8) + random.normal(size=2400))
+    found = mine(con, "FORECAST", "USING arima WITH season = 300, horizon = 300")
+    assert np.std(found["forecast"] - cycle) < 0.5
+    later = cycle + random.normal(size=300)
+    assert 0.91 < np.mean((found["lower"] <= later) & (later <= found["upper"])) < 0.99
+
+
 def test_a_gap_is_bridged_in_the_shape_of_the_season(con):
     values = np.tile([1.0, 9, 4, 2], 10)
     values[[33, 37, 38]] = np.nan

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import pywt
 from statsmodels.tsa.seasonal import seasonal_decompose
-from statsmodels.tsa.stattools import acf, pacf
+from statsmodels.tsa.stattools import acf, pacf, q_stat
 
 from tests.series import load, mine
 
@@ -19,7 +19,7 @@ def random():
 
 
 @pytest.mark.parametrize("method", ["mean", "median"])
-@pytest.mark.parametrize(("window", "trailing"), product([1, 4, 7, 100], [False, True]))
+@pytest.mark.parametrize(("window", "trailing"), list(product([1, 4, 7, 100], [False, True])))
 def test_windows_agree_with_pandas(con, random, method, window, trailing):
     series = [random.integers(9, size=length).astype(float) for length in (40, 1, 5, 40)]
     series[0][[3, 4, 5, 6, 7, 20]] = np.nan
@@ -51,7 +51,7 @@ def test_exponential_means_and_curves(con, random):
         assert mine(con, "SMOOTHING", f"USING {rest}")["smoothed"] == pytest.approx(list(expected))
 
 
-@pytest.mark.parametrize(("season", "transform"), product([7, 12], ["none", "log"]))
+@pytest.mark.parametrize(("season", "transform"), list(product([7, 12], ["none", "log"])))
 def test_decomposition_agrees_with_statsmodels(con, random, season, transform):
     values = (
         50
@@ -78,7 +78,8 @@ def test_autocorrelation_agrees_with_statsmodels(con, random):
     values = 1e6 + np.cumsum(random.normal(size=80)) / 4 + random.normal(size=80)
     load(con, values)
     found = mine(con, "AUTOCORRELATION", "WITH max_lag = 30")
-    usual, _, chances = acf(values, nlags=30, qstat=True)
+    usual = acf(values, nlags=30)
+    chances = q_stat(usual[1:], len(values))[1]
     assert found["autocorrelation"] == pytest.approx(usual[1:])
     assert found["p_value"] == pytest.approx(chances, rel=1e-6, abs=0)
     assert found["partial"] == pytest.approx(pacf(values, 30, method="ywm")[1:])

@@ -44,7 +44,9 @@ class Choices:
 
 def search(problem: Problem, choices: Choices) -> Forecast:
     values, season = problem.values, problem.season
-    if season == 1 or (season > _LONGEST_SEARCHED_SEASON and choices.seasonal is _SEASONAL):
+    if season > _LONGEST_SEARCHED_SEASON and choices.seasonal is _SEASONAL:
+        return _adjusted(problem, choices)
+    if season == 1:
         choices = replace(choices, seasonal=((0, 0),))
     seasonal = _seasonal_differences(values, season, choices.seasonal_differences)
 
@@ -65,10 +67,24 @@ def search(problem: Problem, choices: Choices) -> Forecast:
     return Forecast(**by_key(seasonal, with_seasonal))
 
 
+def _adjusted(problem: Problem, choices: Choices) -> Forecast:
+    """Seasonal terms would be slow for so long a season, so its mean shape is taken out instead."""
+    values, season = problem.values, problem.season
+    length = values.shape[1]
+    shape = repeated(seasonal_indices(values, season), length + problem.horizon)
+    made = search(replace(problem, values=values - shape[:, :length], season=1), choices)
+    # The shape has absorbed some of the past's noise, and carries it into the future.
+    return made._replace(
+        means=made.means + shape,
+        variances=made.variances * (length + season) / (length - season),
+        names=made.names + " about a fixed season",
+    )
+
+
 def _seasonal_differences(values: Array, season: int, given: int | None) -> Array:
     """One where the season is most of what the trend leaves (Wang, Smith and Hyndman, 2006)."""
-    if season == 1 or given is not None or season > _LONGEST_SEARCHED_SEASON:
-        return np.full(len(values), (season > 1) * (1 if given is None else given))
+    if season == 1 or given is not None:
+        return np.full(len(values), given if given and season > 1 else 0)
     excess = values - centred_average(values, season)
     left = excess - repeated(seasonal_indices(values, season), values.shape[1])
     strength = 1 - np.nanvar(left, axis=1) / np.nanvar(excess, axis=1)
