@@ -29,6 +29,7 @@ from dmql.tasks import find_task, task_named
 DISPLAYS = ("table", "rules", "tree", "crosstab", "chart")
 _CHART_WORDS = ("chart", "plot", "diagram", "histogram", "dendrogram", "map", "matrix")
 _NAMED_PARTITIONS = 3
+_ALGORITHMS = re.compile(r"apriori|fp.?growth|eclat|gsp|spade|prefix.?span|buc", re.IGNORECASE)
 
 
 class Mined(NamedTuple):
@@ -95,7 +96,8 @@ def _source(statement: tree.Mine, task: Task, context: Context) -> Source:
 def check_clauses(clauses: tree.Clauses, allowed: Container[str], statement: str) -> None:
     for field, head in clauses.heads.items():
         if field == "method" and field not in allowed:
-            hint = "Apriori, FP-growth and Eclat all give this same answer. Remove the clause."
+            is_algorithm = clauses.method and _ALGORITHMS.match(clauses.method.text)
+            hint = "That algorithm gives this same answer. " * bool(is_algorithm) + "Remove USING."
             raise Error(f"{statement} has no methods to choose from.", head, hint)
         if field not in allowed and field not in COMMON_CLAUSES:
             before = re.search(r"\w+\s+\w+\s+\Z", head.script[max(0, head.start - 60) : head.start])

@@ -19,7 +19,7 @@ from dmql.planner.options import Settings
 from dmql.planner.spatial import earth
 from dmql.planner.spatial.earth import EARTH_RADIUS, LATITUDE, LONGITUDE, RADIANS, Length
 from dmql.sql import literal
-from dmql.tasks.distances.options import EUCLIDEAN, GIVEN, GREAT_CIRCLE
+from dmql.tasks.distances.options import EUCLIDEAN, GIVEN, GREAT_CIRCLE, MANHATTAN
 from dmql.tasks.models.data import Part
 
 _CELLS_A_PIECE, _MOST_CELLS = 1 << 22, 1 << 28
@@ -66,6 +66,7 @@ class Space:
         matrix = Matrix.for_distances(rows, notices, scale=scale, compress=compress, totals=totals)
         if not scale:
             matrix = Matrix([_near_zero(term, rows) for term in matrix.terms])
+        matrix = for_manhattan(matrix) if distance == MANHATTAN else matrix
         return Space(matrix, distance or EUCLIDEAN, scale)
 
     @property
@@ -140,6 +141,11 @@ class Space:
         if self.is_on_earth:
             return f"{name} = '{np.format_float_positional(distance, trim='-')} km'"
         return f"{name} = {distance:g}" + ", scale = true" * self.is_scaled
+
+
+def for_manhattan(matrix: Matrix) -> Matrix:
+    """Unequal categories differ in two indicators, and must be 1 apart."""
+    return Matrix([term if term.is_number else term._replace(spread=2) for term in matrix.terms])
 
 
 def _near_zero(term: Term, rows: Rows) -> Term:

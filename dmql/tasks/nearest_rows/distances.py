@@ -18,7 +18,7 @@ from dmql.planner.features.matrix import Matrix
 from dmql.planner.options import Option, one_of
 from dmql.planner.spatial.earth import Length
 from dmql.tasks.distances.options import EUCLIDEAN, GREAT_CIRCLE, RADIUS
-from dmql.tasks.distances.space import Space
+from dmql.tasks.distances.space import Space, for_manhattan
 from dmql.tasks.models.options import SCALE, not_negative
 from dmql.tasks.nearest_rows.search import Search
 from dmql.tasks.profiling.measures import measure
@@ -55,9 +55,7 @@ def _manhattan(search: Search) -> Neighbours:
     rows, settings = search.rows, search.settings
     scale = settings["scale"] and ("radius" not in settings or "scale" in settings)
     matrix = Matrix.for_distances(rows.between(slice(search.size)), search.notices, scale=scale)
-    # Unequal categories differ in two indicators.
-    matrix = Matrix([t if t.is_number else t._replace(spread=2) for t in matrix.terms])
-    points = np.ascontiguousarray(Space(matrix).points(rows).T)
+    points = np.ascontiguousarray(Space(for_manhattan(matrix)).points(rows).T)
     known = points[search.candidates]
     if len(matrix.terms) > _MOST_DIMENSIONS_OF_A_TREE:
         return search.every_pair(lambda q: cdist(points[q], known, "cityblock"), len(matrix.terms))
