@@ -56,10 +56,25 @@ def test_a_long_line_keeps_its_spikes(con):
 def test_many_bars_keep_the_largest(con):
     chart = drawn(con, "SELECT 'n' || range AS name, range * 37 % 101 AS size FROM range(101)")
     assert marks_of(chart, "bar")["x"] == list(range(100, 75, -1))
-    assert notes_of(chart) == "The 25 of 101 by name with the most size."
+    assert notes_of(chart) == "Of 101 values of name, the 25 with the most size."
     slices = marks_of(con.chart("pie"), "arc")
     assert slices["color"][-1] == "93 others"
     assert slices["theta2"][-1] - slices["theta"][-1] == pytest.approx(2 * np.pi * 4278 / 5050)
+
+
+@pytest.mark.parametrize(
+    ("names", "tail", "expected"),
+    [
+        (["a", "b", "c"], "", "cba"),
+        (["b", "c", "a"], "ORDER BY name", "abc"),
+        (["May", "April", "June"], "", ["April", "May", "June"]),
+        (["[9, 10)", "[10, 20)", "[-5, 9)"], "", ["[-5, 9)", "[9, 10)", "[10, 20)"]),
+        ([20, 3, 100], "", ["3", "20", "100"]),
+    ],
+)
+def test_bars_come_in_the_order_that_a_reader_expects(con, names, tail, expected):
+    con.register("t", pa.table({"name": names, "size": [1.0, 2.0, 3.0]}))
+    assert marks_of(drawn(con, f"FROM t {tail}"), "bar")["y"] == list(expected)
 
 
 def test_members_that_read_alike_get_a_bar_each(con):

@@ -16,6 +16,7 @@ from dmql.display.charts.picture import Figure, Fit, NoPictureError, Picture
 from dmql.display.charts.subject import Subject
 from dmql.display.charts.words import first_of, label
 from dmql.errors import Error, InterruptError, nearest
+from dmql.language.quoting import outline
 from dmql.result import Backdrop, Result
 
 _MOST_PANELS = 6
@@ -36,7 +37,7 @@ def all_pictures() -> list[Picture]:
 def chart_of(result: Result, name: str | None = None, least: Fit = Fit.POSSIBLE) -> Chart:
     """The picture of that name, or else the one that DISPLAY AS names, or else the best."""
     result = result.as_mined(result) if result.as_mined else result
-    name, whole = name or result.picture, Subject.of(result.table, result.backdrop)
+    name, whole = name or result.picture, _subject_of(result)
     if not len(whole):
         raise NoPictureError("The result has no rows to draw.")
     panels, total = _panels(whole, result.backdrop)
@@ -57,6 +58,15 @@ def chart_of(result: Result, name: str | None = None, least: Fit = Fit.POSSIBLE)
         title = _title(figure.title, [*figure.notes, *excuses])
         spec = {"$schema": _SCHEMA, **figure.spec, "title": title, "config": style.CONFIG}
         return Chart(spec, picture.name, _names(fitting))
+
+
+def _subject_of(result: Result) -> Subject:
+    """With what the text of a SQL statement tells."""
+    subject = Subject.of(result.table, result.backdrop)
+    outer = outline(result.statement.text) if result.statement else ""
+    pivot = {"pivot": ""} if re.match(r"(?i)PIVOT\b", outer) else {}
+    is_ordered = bool(re.search(r"(?i)\bORDER\s+BY\b", outer))
+    return replace(subject, metadata={**pivot, **subject.metadata}, is_ordered=is_ordered)
 
 
 def _fitting(whole: Subject, panel: Subject, least: Fit) -> list[Picture]:

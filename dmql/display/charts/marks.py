@@ -65,6 +65,11 @@ class Variable:
         """The distinct values, in the order in which they first occur."""
         return list(dict.fromkeys(self.values.tolist()))
 
+    @property
+    def domain(self) -> list[Any]:
+        """The members, as its axis or legend lists them."""
+        return (self.settings.get("scale") or {}).get("domain") or self.members
+
     def spelled(self) -> "Variable":
         """As text, for labels."""
         values = self.values.tolist()
@@ -151,19 +156,21 @@ def _channel(key: str, variable: Variable) -> Spec:
             channel["scale"]["range"] = style.palette(len(variable.members))
     elif variable.kind == "time":
         channel["scale"] = {"type": "utc"}  # Or the reader's time zone would shift it.
+        channel[guide] = {"format": style.TIMES}
     elif key in _SCALED or key == "size":
-        channel[guide] = _number_guide(variable)
+        channel[guide] = _number_guide(variable, guide)
     if key in ("x", "y") and variable.kind == "number":
         channel["stack"] = None
     return merged(channel, variable.settings)
 
 
-def _number_guide(variable: Variable) -> Spec:
+def _number_guide(variable: Variable, guide: str) -> Spec:
     known = variable.values[variable.is_known]
     if variable.is_share:
         return {"format": ".4~%"}
     if np.abs(known).max(initial=0) >= 1e5:
-        return {"labelExpr": style.SHORT_NUMBER}
+        # A legend may label its ends, which are not round.
+        return {"labelExpr": style.short_number(12 if guide == "axis" else 3)}
     is_whole = bool(np.all(known == known.round()))
     is_year = is_whole and len(known) > 0 and known.min() >= 1800 and known.max() <= 2200
     return {"tickMinStep": 1, "format": "d" if is_year else ",~f"} if is_whole else {}

@@ -15,7 +15,7 @@ from dmql.display.charts.words import label
 
 MOST_SERIES = 8
 _TRIAL_ROWS, _FEWEST_RECORDS, _MOST_GROUPS, _FEWEST_TIMES = 20_000, 20, 12, 4
-_MANY_KEYS = 200
+_MANY_KEYS, _WIDEST_SUMMARY = 200, 5
 _KEY = re.compile(r"(?i:(^|[\W_])(id|key|no|code|zip|cluster|session|row)$)|[a-z]I[dD]$")
 _PERIOD = re.compile(
     r"(?i)(^|the_|\b)(year|quarter|month|week|day|hour|step|position)(_of_\w+|\(.*)?$"
@@ -112,8 +112,15 @@ class Shape:
             implying = (self.members(name, other) == self.members(other) for other in others)
             if others and (any(implying) or self.members(name) == 1):
                 kept = others
-        is_of_records = any(self.members(n) == len(self.rows) and self._is_key(n) for n in kept)
-        return [] if is_of_records and len(self.rows) > _FEWEST_RECORDS * 2 else kept
+        return [] if self._lists_things(kept) else kept
+
+    def _lists_things(self, labels: list[str]) -> bool:
+        """Many rows, each with an id, or with a name and much else, are no summary."""
+        if len(self.rows) <= 2 * _FEWEST_RECORDS:
+            return False
+        is_wide = len(self.rows.columns) > _WIDEST_SUMMARY and not self.rows.labels
+        unique = (name for name in labels if self.members(name) == len(self.rows))
+        return any(self._is_key(name) or (is_wide and not self.is_time(name)) for name in unique)
 
     def is_time(self, name: str) -> bool:
         kind, first = self.rows.kind(name), self.rows.head(50)
@@ -162,7 +169,7 @@ class Shape:
                 return None
             one = "box plot" if self.groups else "histogram"
             return {1: one, 2: "scatter"}.get(len(self.measures), "scatter matrix")
-        if self.rows.metadata.get("pivot") and len(self.measures) > 1:
+        if "pivot" in self.rows.metadata and len(self.measures) > 1:
             return "heat map"
         if self.axis and self.members(self.axis) >= (
             _FEWEST_TIMES if self.is_time(self.axis) else 15

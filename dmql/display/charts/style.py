@@ -20,10 +20,12 @@ HEAT = ["#f3cd7a", ORANGE, "#b3263c", "#4a1140"]
 """For dots, which a pale shade would hide."""
 DIVERGING = ["#b2402a", "#f0a987", "#f7f7f7", "#9dbbe6", "#24508f"]
 
-SHORT_NUMBER = (
-    "abs(datum.value) >= 1e15 ? format(datum.value, '~g') : abs(datum.value) < 1000 ? "
-    "format(datum.value, '~r') : replace(format(datum.value, '.12~s'), 'G', 'B')"
-)
+TIMES = {
+    **dict.fromkeys(("quarter", "month"), "%b %Y"),
+    **dict.fromkeys(("week", "date"), "%b %-d"),
+    **dict.fromkeys(("hours", "minutes"), "%H:%M"),
+    "seconds": "%H:%M:%S",
+}
 
 CONFIG: dict[str, Any] = {
     # The renderer measures text in Liberation Sans, whose widths are those of Arial.
@@ -83,3 +85,10 @@ CONFIG: dict[str, Any] = {
 
 def palette(count: int) -> list[str]:
     return list(_PALETTE[: max(count, 1)])
+
+
+def short_number(digits: int) -> str:
+    """A Vega expression that writes 1.5M, and B for the G of physics."""
+    plain, short = (f"format(datum.value, '.{digits}~{kind}')" for kind in "gs")
+    size = "abs(datum.value)"
+    return f"{size} < 1000 || {size} >= 1e15 ? {plain} : replace({short}, 'G', 'B')"

@@ -34,6 +34,8 @@ class Subject:
     metadata: Mapping[str, str] = field(default_factory=dict)
     """What the schema says of a mined result, without the prefix: `task`, `method`, `baskets`."""
     fetch: Callable[[], pa.Table] | None = None
+    is_ordered: bool = False
+    """Whether the statement asked for this order of rows."""
     derived: dict[type, Any] = field(default_factory=dict, init=False)
     """What several pictures work out from it, by its type."""
 

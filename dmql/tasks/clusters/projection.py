@@ -58,6 +58,6 @@ def _components(space: Space, rows: Rows) -> list[tuple[str, Array]]:
         names = ", ".join(rows.features[place].name for place in heavy)
         share = sizes[number] ** 2 / (sizes @ sizes or 1)
         sign = np.sign(direction[np.abs(direction).argmax()])
-        name = f"component {number + 1} ({share:.0%} of the variance): {names}"
+        name = f"component {number + 1} ({share:.0%}): {names}"
         axes.append((name, sign * direction @ points))
     return axes

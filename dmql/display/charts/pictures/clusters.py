@@ -31,8 +31,15 @@ def _scatter(subject: Subject) -> Figure:
     axes = [points[name] for name in points.columns[1:]]
     if not axes or not np.logical_and.reduce([axis.is_known for axis in axes]).any():
         raise NoPictureError("These clusters have no positions to draw.")
-    sizes = zip(_described(shown).values, shown["count"].spelled().values, strict=True)
-    names = [f"{shortened(text, 80)} ({size})" for text, size in sizes]
+    columns = (
+        shown.text("cluster").values,
+        shown["count"].values,
+        shown.text("description").values,
+    )
+    names = [
+        f"{number} ({counted(int(size), 'row')}): {shortened(text, 80)}"
+        for number, size, text in zip(*columns, strict=True)
+    ]
     by_number = dict(zip(shown["cluster"].values, names, strict=True))
     owners = points["cluster"].values
     members = texts("", (by_number.get(n, "noise" if n != n else "others") for n in owners))
@@ -47,8 +54,10 @@ def _scatter(subject: Subject) -> Figure:
         )
         boxes = [box_of(name, values) for name, values in own if len(values)]
         return Figure(box_plot(boxes, axes[0].name), title, notes)
+    if not subject.has(points.columns[1]):
+        notes.insert(0, "The axes are principal components, with their shares of the variance.")
     scale = {"domain": [*names, *greys], "range": [*style.palette(len(names)), *greys.values()]}
-    legend = {"title": "cluster (rows)", "labelLimit": 560, "orient": "bottom", "columns": 1}
+    legend = {"title": None, "labelLimit": 600, "orient": "bottom", "columns": 1}
     colours = members.using(scale=scale, legend=legend)
     plot = scatter(axes[0], axes[1], colours, tips=[members, *axes])
     plot = over(plot, *_numbered(shown, axes, owners))

@@ -37,9 +37,8 @@ def _roc(subject: Subject) -> Figure:
     line = marks("line", (), x=x, y=y, color=classes.using(legend=legend), order=order)
     plot = layers(_diagonal(x, y, 0, 1), line, width=_SIDE, height=_SIDE)
     notes = ["The dashed line is guessing."]
-    notes += [f"Each of the {len(classes.members)} largest classes is set against the rest."] * (
-        len(classes.members) > 1
-    )
+    if (count := len(classes.members)) > 1:
+        notes.append(f"Each of {count} classes, the largest first, is set against the rest.")
     return Figure(plot, "ROC curve", notes)
 
 

@@ -45,6 +45,8 @@ def _draw(subject: Subject) -> Figure:
             if steps and support is not None:
                 share = number_text(support, is_share=True)
                 branch.label = f"{shortened(path[steps - 1], 30)} ({share})"
+    for branch in root.walk():
+        branch.children = dict(sorted(branch.children.items(), key=lambda own: -own[1].weight))
     noun = "paths" if subject.task == "PATHS" else "sequences"
     how = "Each figure is the support of the steps up to there."
     notes = [how, *first_of(len(paths), len(subject), noun)]

@@ -8,7 +8,13 @@ from dmql.display.charts import style
 from dmql.display.charts.marks import Variable, numbers
 from dmql.display.charts.picture import Figure, Fit, NoPictureError, Picture
 from dmql.display.charts.plots.bars import MOST_BARS, bars
-from dmql.display.charts.plots.distributions import binned, box_of, box_plot, histogram
+from dmql.display.charts.plots.distributions import (
+    MOST_OUTLIERS,
+    binned,
+    box_of,
+    box_plot,
+    histogram,
+)
 from dmql.display.charts.plots.pies import pie
 from dmql.display.charts.plots.points import (
     MOST_MATRIX_COLUMNS,
@@ -51,8 +57,10 @@ def _box_plot(subject: Subject) -> Figure:
         own = np.flatnonzero(codes == code)
         name = shape.rows.take(own[:1]).text(by[0]).values[0] if by else values.name
         boxes.append(box_of(name, values.values[own]))
+    is_thinned = any(len(box.outliers) == MOST_OUTLIERS for box in boxes)
     notes = [
         "A box holds the middle half, and whiskers reach up to 1.5 times its width.",
+        *[f"At most {MOST_OUTLIERS} of the values beyond are drawn for each box."] * is_thinned,
         *first_of(len(boxes), len(present), "groups"),
         *left_out(int((codes < 0).sum())),
     ]

@@ -18,13 +18,8 @@ _MEASURES = ("lift", "confidence", "support")
 _WHEN = ("calendar", "cycle", "start")
 
 
-def _has_sides(subject: Subject) -> bool:
-    """A negative rule, drawn like the others, would say the opposite of what it means."""
-    return subject.has_lists("antecedent", "consequent") and not subject.has("absent")
-
-
 def _are_rules(subject: Subject) -> bool:
-    return _has_sides(subject) and subject.has_numbers(*_MEASURES)
+    return subject.has_lists("antecedent", "consequent") and subject.has_numbers(*_MEASURES)
 
 
 def spelled(subject: Subject, longest: int = 300) -> Variable:
@@ -135,7 +130,7 @@ def _scatter_fits(subject: Subject) -> Fit:
 
 
 def _bars_fit(subject: Subject) -> Fit:
-    is_measured = _has_sides(subject) and subject.columns_of("number")
+    is_measured = subject.has_lists("antecedent", "consequent") and subject.columns_of("number")
     return (Fit.ALSO if _scatter_fits(subject) == Fit.BEST else Fit.BEST).when(is_measured)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from dmql.display.charts import style
 from dmql.display.charts.marks import Spec, Variable, numbers, texts
+from dmql.display.charts.ordering import in_order, ranks
 from dmql.display.charts.picture import Figure, Fit, Picture
 from dmql.display.charts.plots.bars import MOST_BARS, bars
 from dmql.display.charts.plots.grids import MOST_MEMBERS, heat_map
@@ -24,9 +25,8 @@ def _title(measures: list[str], labels: list[str]) -> str:
 
 def _largest(shape: Shape, names: list[str], most: int) -> list[str]:
     total, measure = shape.members(*names), shape.measures[0]
-    return [f"The {most} of {total:,} by {', '.join(names)} with the most {measure}."] * (
-        total > most
-    )
+    note = f"Of {total:,} values of {listed(names)}, the {most} with the most {measure}."
+    return [note] * (total > most)
 
 
 def _panels(shape: Shape, plots: list[Spec], direction: str) -> tuple[Spec, list[str]]:
@@ -42,10 +42,10 @@ def _bars(subject: Subject) -> Figure:
         names = [name for name in names if name != across]
     most = _MOST_GROUPED // shape.members(across) if across else MOST_BARS
     shown, measures = shape.rows.take(shape.largest(names, most)), shape.measures[:_MOST_PANELS]
-    is_unordered = not (across or shape.axis or _is_sorted(shown, shape.measures))
-    if is_unordered and (len(shown) < len(shape.rows) or not _is_sorted(shown, names[:1])):
-        shown = shown.take(np.argsort(-shown[measures[0]].values, kind="stable"))
-    labels, series = shape.joined(shown, names), shown.text(across) if across else None
+    shown = shown.take(np.argsort(ranks(shown, names, measures[0]), kind="stable"))
+    labels, series = shape.joined(shown, names), None
+    if across:
+        series = in_order(shown.text(across), ranks(shown, [across], measures[0]))
     plots = [
         bars(
             labels.using(axis=None) if place else labels,
@@ -58,16 +58,6 @@ def _bars(subject: Subject) -> Figure:
     spec, notes = _panels(shape, plots, "hconcat")
     notes = [*_largest(shape, names, most), *notes, *shape.notes]
     return Figure(spec, _title(measures, shape.labels), notes)
-
-
-def _is_sorted(rows: Subject, names: list[str]) -> bool:
-    """Whether any of these columns, if it holds numbers or ranges, is in an order to keep."""
-    for values in (rows[name].values for name in names):
-        if values.dtype == object:
-            return all(text[:1] in "[(<>0123456789" or text == "NULL" for text in values)
-        if (np.diff(values) >= 0).all() or (np.diff(values) <= 0).all():
-            return True
-    return False
 
 
 def _lines(subject: Subject) -> Figure:
@@ -85,6 +75,7 @@ def _lines(subject: Subject) -> Figure:
             [run[thinned(y.values[run], MOST_POINTS // len(runs))] for run in runs]
         )
         series = shape.joined(rows.take(kept), others) if others else None
+        series = series and in_order(series, ranks(rows.take(kept), others, measures[0]))
         along = x[kept]
         if x.kind == "text":
             along = along.using(scale={"domain": sorted(along.members)})
@@ -111,17 +102,18 @@ def _moments(rows: Subject, name: str) -> Variable:
 
 def _heat_map(subject: Subject) -> Figure:
     shape = shape_of(subject)
-    if len(shape.labels) == 1 or shape.rows.metadata.get("pivot"):
+    if len(shape.labels) == 1 or "pivot" in shape.rows.metadata:
         return _wide_heat_map(shape)
     across = shape.axis or min(shape.labels[::-1], key=shape.members)
     down = [name for name in shape.labels if name != across]
     is_kept = shape.largest(down, MOST_MEMBERS) & shape.largest([across], MOST_MEMBERS)
     shown = shape.rows.take(is_kept if is_kept.any() else shape.largest(shape.labels, 1))
-    columns = shown.text(across)
-    if shape.axis:
-        order = np.argsort(shown[across].values, kind="stable")
-        columns = columns.using(scale={"domain": columns[order].members})
-    plot = heat_map(shape.joined(shown, down), columns, shape.measure(shown, shape.measures[0]))
+    measure = shape.measures[0]
+    rows, columns = (
+        in_order(shape.joined(shown, names), ranks(shown, names, measure))
+        for names in (down, [across])
+    )
+    plot = heat_map(rows, columns, shape.measure(shown, measure))
     notes = [*_largest(shape, down, MOST_MEMBERS), *_largest(shape, [across], MOST_MEMBERS)]
     return Figure(plot, _title(shape.measures[:1], shape.labels), notes + shape.notes)
 

@@ -14,7 +14,7 @@ from dmql.display.charts.plots.canvas import pixels, text_width, written
 from dmql.display.charts.subject import Subject
 from dmql.display.charts.words import first_of, number_text, shortened
 
-_MOST_LEAVES, _WIDEST = 20, 800
+_MOST_LEAVES, _WIDEST = 20, 900
 _MOST_READ = 100_000
 _TREE_METHODS = ("tree", "c4.5", "cart", "id3", "1r")
 
@@ -33,7 +33,7 @@ def _is_tree(subject: Subject) -> bool:
         return False
     if method := subject.metadata.get("method"):
         return method in _TREE_METHODS
-    walked = [branch for branch, _ in _grown(subject).walk()]
+    walked = list(_grown(subject).walk())
     return sum(not own.children for own in walked) == len(subject) and all(
         len(own.children) != 1 for own in walked
     )
@@ -49,28 +49,20 @@ def _grown(subject: Subject) -> Branch:
     return root
 
 
-def _folded(root: Branch) -> dict[Branch, int]:
-    """Opens the largest forks that have room. Gives the rest, and their leaves' counts."""
-    folded, lengths, leaves, order = {}, [0.0], 1, count()
-    waiting = [(-root.weight, next(order), root, 0)]
+def _folded(root: Branch) -> dict[Branch, list[Branch]]:
+    """Opens the largest forks that have room. Gives the others, each with the leaves it hides."""
+    folded, leaves, order = {}, 1, count()
+    if len(root.children) > _MOST_LEAVES:
+        _merge_smallest(root)
+    waiting = [(-root.weight, next(order), root, 0.0)]
     while waiting:
-        _, _, fork, depth = heapq.heappop(waiting)
-        if not fork.children:
-            continue
-        if fork is root and len(root.children) > _MOST_LEAVES:
-            _merge_smallest(root)
-        longer = [*lengths, *[0.0] * (depth + 1 - len(lengths))]
-        longer[depth] = max(longer[depth], *(child.length for child in fork.children.values()))
-        if (
-            leaves + len(fork.children) - 1 > _MOST_LEAVES
-            or sum(longer) > _WIDEST
-            or (not fork.label and depth)
-        ):
-            folded[fork], fork.children = len(fork.leaves), {}
-            continue
-        lengths, leaves = longer, leaves + len(fork.children) - 1
+        _, _, fork, left = heapq.heappop(waiting)
+        more, right = len(fork.children) - 1, left + fork.reach
+        if fork.children and (leaves + more > _MOST_LEAVES or right > _WIDEST):
+            folded[fork], fork.children = fork.leaves, {}
+        leaves += more if fork.children else 0
         for child in fork.children.values():
-            heapq.heappush(waiting, (-child.weight, next(order), child, depth + 1))
+            heapq.heappush(waiting, (-child.weight, next(order), child, right))
     return folded
 
 
@@ -96,21 +88,23 @@ def _tree(subject: Subject) -> Figure:
     shown = subject.take(
         np.array([leaf.row for leaf in root.leaves if leaf not in folded], np.int64)
     )
-    is_class = not subject.has("deviation")
+    is_class = not subject.has_numbers("deviation", "prediction")
     predictions = _classes(shown) if is_class else shown["prediction"]
     names = [shortened(text, 24) for text in predictions.spelled().values]
-    more = [f"{folded[leaf]:,} leaves" for leaf in root.leaves if leaf in folded]
+    more = [f"{len(folded[leaf]):,} leaves" for leaf in root.leaves if leaf in folded]
     left, y = plot["width"], heights[is_open]
     right = left + max(text_width(text) * 1.08 for text in (*names, *more)) + 20
     sizes = [f"{leaf.weight:,.0f} row{'s' * (leaf.weight != 1)}" for leaf in root.leaves]
     for place, remark in zip(np.flatnonzero(is_open), _remarks(shown), strict=True):
         sizes[place] += remark
+    for place in np.flatnonzero(~is_open):
+        sizes[place] += _gist(subject, folded[root.leaves[place]], is_class)
     tips = [shown.text("conditions"), predictions, shown["count"]]
     shades = {} if is_class else {"scale": {"range": ["#7fa6d9", "#16305a"]}}
     tile = {"type": "rect", "cornerRadius": 5, "x": left, "x2": right}
     middle = np.full(len(heights), (left + right) / 2)
     plot = over(
-        plot | {"width": right + 170},
+        plot | {"width": right + 120},
         marks(tile | {"color": style.LIGHT}, (), y=pixels(heights - 11), y2=pixels(heights + 11)),
         marks(
             tile,
@@ -127,15 +121,31 @@ def _tree(subject: Subject) -> Figure:
     )
     notes = ["A branch is as thick as its share of the rows."]
     if folded:
-        hidden = sum(folded.values())
+        hidden = sum(map(len, folded.values()))
         notes.append(f"{hidden:,} of the {len(subject):,} leaves are folded into the grey boxes.")
     return Figure(plot, subject.titled("Decision tree" if is_class else "Regression tree"), notes)
+
+
+def _gist(subject: Subject, leaves: list[Branch], is_class: bool) -> str:
+    """What some leaves predict for their rows, taken together."""
+    rows = subject.take(np.array([leaf.row for leaf in leaves], np.int64))
+    weights = np.array([leaf.weight for leaf in leaves]) / (sum(own.weight for own in leaves) or 1)
+    if not is_class:
+        return f", {number_text(rows['prediction'].values @ weights)} on average"
+    shares = np.bincount(rows.codes("prediction"), weights)
+    name = shortened(rows.text("prediction").members[shares.argmax()], 24)
+    return f", {_percent(shares.max())} get {name}"
+
+
+def _percent(share: float) -> str:
+    """100% only for all."""
+    return f"{min(share, 0.99) if share < 1 - 1e-9 else 1:.0%}"
 
 
 def _remarks(shown: Subject) -> list[str]:
     if shown.has_numbers("confidence"):
         shares = shown["confidence"].values
-        return [f", {share:.0%} right" if share == share else "" for share in shares]
+        return [f", {_percent(share)} right" if share == share else "" for share in shares]
     if shown.has_numbers("deviation"):
         return [f", ± {number_text(own)}" for own in shown["deviation"].values]
     return [""] * len(shown)

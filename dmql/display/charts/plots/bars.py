@@ -31,7 +31,9 @@ def bars(
     colours = colours or series
     if tips is None:
         tips = [labels, *([colours] if colours and colours.name else []), values]
-    offset = series and texts("", series.values).using(scale={"paddingInner": 0.1})
+    offset = series and texts("", series.values).using(
+        scale={"paddingInner": 0.1, "domain": series.domain}
+    )
     known = values.values[values.is_known]
     low, high = known.min(initial=0), known.max(initial=0)
     captions = captions or values.spelled()
@@ -51,7 +53,7 @@ def bars(
             (),
             y=rows[side].using(scale={"domain": rows.members}),
             x=ends[side].using(axis=bar["encoding"]["x"].get("axis")),
-            yOffset=offset and offset[side].using(scale={"domain": offset.members}),
+            yOffset=offset and offset[side].using(scale={"domain": offset.domain}),
             text=captions[side],
         )
         for side, align, shift in ((~is_left, "left", 4), (is_left, "right", -4))
@@ -66,10 +68,10 @@ def paired_bars(labels: Variable, first: Variable, second: Variable, name: str) 
     """Two bars for each label, of which the second is grey, to judge the first by."""
     twice = np.arange(len(labels)).repeat(2)
     names = told_apart([first.name, second.name])
-    series = texts("", names * len(labels)).using(legend={"orient": "top"})
+    series = texts("", names * len(labels))
     values = first.like(np.column_stack([first.values, second.values]).ravel()).named(name)
     rows = labels.like(told_apart(labels.values))[twice]
-    colours = series.using(scale={"range": [style.BLUE, style.GREY]})
+    colours = series.using(scale={"range": [style.BLUE, style.GREY]}, legend={"orient": "top"})
     tips = [rows, first[twice], second[twice]]
     return bars(rows, values, series=series, colours=colours, tips=tips)
 

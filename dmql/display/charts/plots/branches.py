@@ -1,6 +1,6 @@
 """A tree that grows from left to right, with branches as thick as what flows along them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -28,41 +28,38 @@ class Branch:
             along.append(along[-1].children.setdefault(label, Branch(label)))
         return along
 
-    def walk(self, depth: int = 0) -> Iterator[tuple["Branch", int]]:
-        """Each branch after those that grow from it, with its depth."""
+    def walk(self) -> Iterator["Branch"]:
+        """Each branch after those that grow from it."""
         for child in self.children.values():
-            yield from child.walk(depth + 1)
-        yield self, depth
+            yield from child.walk()
+        yield self
 
     @property
     def leaves(self) -> list["Branch"]:
-        return [branch for branch, _ in self.walk() if not branch.children]
+        return [branch for branch in self.walk() if not branch.children]
 
     @property
-    def length(self) -> float:
-        return _BEND + text_width(shortened(self.label, _LONGEST_LABEL)) + 14
+    def reach(self) -> float:
+        """The length of the branches that grow from it."""
+        return _BEND + max(map(text_width, _short(self.children.values()).values), default=0) + 14
 
 
 def branches(root: Branch, *, are_leaves_level: bool) -> tuple[Spec, Array]:
     """The plot, and the height of each leaf. Level leaves all end at the plot's right edge."""
-    walked, ys = list(root.walk()), {}
-    lengths = np.zeros(max(depth for _, depth in walked) + 1)
-    for branch, depth in walked[:-1]:
-        lengths[depth] = max(lengths[depth], branch.length)
-    lengths[0] = 14 if len(root.children) > 1 else 0
-    rights, leaves = lengths.cumsum(), root.leaves
+    drawn, leaves = list(root.walk()), root.leaves
+    spans = {root: (0.0, 14.0 * (len(root.children) > 1))}
+    for branch in reversed(drawn):
+        start = spans[branch][1]
+        spans |= dict.fromkeys(branch.children.values(), (start, start + branch.reach))
     ys = {leaf: _ROW * (place + 0.6) for place, leaf in enumerate(leaves)}
-    parents = {child: branch for branch, _ in walked for child in branch.children.values()}
-    for branch, _ in walked:
+    parents = {child: branch for branch in drawn for child in branch.children.values()}
+    for branch in drawn:
         if below := [ys[child] for child in branch.children.values()]:
             ys[branch] = (below[0] + below[-1]) / 2
 
-    drawn = [branch for branch, _ in walked]
-    left, right = np.array(
-        [(rights[depth] - lengths[depth], rights[depth]) for _, depth in walked]
-    ).T
+    left, right = np.array([spans[branch] for branch in drawn]).T
     if are_leaves_level:
-        right[[not branch.children for branch in drawn]] = rights[-1]
+        right[[not branch.children for branch in drawn]] = right.max()
     y, above = (
         np.array([ys[b] for b in own]) for own in (drawn, [parents.get(b, b) for b in drawn])
     )
@@ -78,7 +75,8 @@ def branches(root: Branch, *, are_leaves_level: bool) -> tuple[Spec, Array]:
         detail=numbers("", np.arange(len(drawn)).repeat(xs.shape[1])).using(type="nominal"),
         size=pixels(thickness.repeat(xs.shape[1])),
     )
-    labels = written(left + _BEND, y - thickness / 2 - 8, _short(drawn))
+    whole = texts("", (branch.label for branch in drawn))
+    labels = written(left + _BEND, y - thickness / 2 - 8, _short(drawn), [whole])
     is_joint = [b is not root and bool(b.children or not are_leaves_level) for b in drawn]
     joints = marks(
         {"type": "circle", "opacity": 1, "color": "#7fa0cc"},
@@ -87,9 +85,9 @@ def branches(root: Branch, *, are_leaves_level: bool) -> tuple[Spec, Array]:
         y=pixels(y[is_joint]),
         size=pixels((thickness[is_joint] + 4) ** 2),
     )
-    plot = layers(curves, joints, labels, width=float(rights[-1]), height=_ROW * len(leaves))
+    plot = layers(curves, joints, labels, width=float(right.max()), height=_ROW * len(leaves))
     return plot, np.array([ys[leaf] for leaf in leaves])
 
 
-def _short(drawn: list[Branch]) -> Variable:
+def _short(drawn: Iterable[Branch]) -> Variable:
     return texts("", (shortened(branch.label, _LONGEST_LABEL) for branch in drawn))

@@ -1,5 +1,6 @@
 """For diagrams that are laid out here, in pixels from the top left, and not by axes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,9 +29,11 @@ def text_width(text: str, size: float = 12) -> float:
     )  # fmt: skip
 
 
-def written(x: ArrayLike, y: ArrayLike, text: Variable, **look: Any) -> Spec | None:
+def written(
+    x: ArrayLike, y: ArrayLike, text: Variable, tips: Sequence[Variable] = (), **look: Any
+) -> Spec | None:
     mark = {"type": "text", "align": "left", "fontSize": 12, **look}
-    return marks(mark, (), x=pixels(x), y=pixels(y), text=text) if len(text) else None
+    return marks(mark, tips, x=pixels(x), y=pixels(y), text=text) if len(text) else None
 
 
 def bends(starts: ArrayLike, ends: ArrayLike, *, is_eased: bool = False) -> Array:

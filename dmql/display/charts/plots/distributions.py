@@ -11,7 +11,7 @@ from dmql.display.charts.marks import Array, Spec, Variable, layers, marks, numb
 from dmql.display.charts.plots.bars import row_axis
 
 _FEWEST_BINS, _MOST_BINS = 8, 40
-_MOST_OUTLIERS = 60
+MOST_OUTLIERS = 60
 _BOX_ROW = 34
 
 
@@ -75,8 +75,8 @@ def box_of(label: str, values: Array) -> Box:
     reach = 1.5 * (third - first)
     is_inside = (values >= first - reach) & (values <= third + reach)
     inside, beyond = values[is_inside], np.unique(values[~is_inside])
-    if len(beyond) > _MOST_OUTLIERS:
-        beyond = beyond[np.linspace(0, len(beyond) - 1, _MOST_OUTLIERS).round().astype(np.int64)]
+    if len(beyond) > MOST_OUTLIERS:
+        beyond = beyond[np.linspace(0, len(beyond) - 1, MOST_OUTLIERS).round().astype(np.int64)]
     low, high = inside.min(initial=first), inside.max(initial=third)
     return Box(label, low, first, median, third, high, beyond.tolist())
 

@@ -31,7 +31,7 @@ def heat_map(
     low, high = domain or ((known.min(), known.max()) if len(known) else (0, 1))
     if is_diverging := low < 0 < high:
         low, high = min(low, -high), max(high, -low)
-    across, down = _members(columns), _members(rows)
+    across, down = columns.domain, rows.domain
     needed = max(text_width(text, 11) for text in captions.members) + 12
     is_written = needed * len(across) <= _WIDEST
     width = (
@@ -65,7 +65,3 @@ def heat_map(
         width=width * len(across),
         height=height * len(down),
     ) | {"view": {"fill": "#f8f9fa"}}
-
-
-def _members(axis: Variable) -> list[str]:
-    return axis.settings.get("scale", {}).get("domain") or axis.members
