@@ -61,6 +61,12 @@ class Variable:
         return np.ones(len(self), np.bool_) if self.kind == "text" else np.isfinite(self.values)
 
     @property
+    def known(self) -> "Variable":
+        """Without what is missing or infinite."""
+        is_known = self.is_known
+        return self if is_known.all() else self[is_known]
+
+    @property
     def members(self) -> list[Any]:
         """The distinct values, in the order in which they first occur."""
         return list(dict.fromkeys(self.values.tolist()))

@@ -88,39 +88,60 @@ class Shape:
         return ends["min"] == 1 and _MANY_KEYS <= ends["max"] <= 1.1 * self.members(name)
 
     def _tell_apart(self, *names: str) -> bool:
-        trial = self.rows.head(_TRIAL_ROWS)
-        return trial.codes(*names).max() + 1 == len(trial) and self.members(*names) == len(
-            self.rows
-        )
+        are_first_apart = self._first_members(*names) == len(self._first)
+        return are_first_apart and self.members(*names) == len(self.rows)
+
+    @property
+    def _first(self) -> Subject:
+        """Enough rows to settle most questions quickly."""
+        return self.rows.head(_TRIAL_ROWS)
+
+    def _first_members(self, *names: str) -> int:
+        return int(self._first.codes(*names).max()) + 1
 
     @cached_property
     def measures(self) -> list[str]:
         """Those with a finite value. A generalized relation's count gives way to its weight."""
         rows = self.rows
         numeric = (name for name in rows.columns_of("number") if name not in self._named)
-        known = [name for name in numeric if rows.head(_TRIAL_ROWS)[name].is_known.any()]
+        known = [name for name in numeric if self._has_values(name)]
         return ["t_weight"] if "t_weight" in known and known[0] == "count" else known
+
+    def _has_values(self, name: str) -> bool:
+        return any(rows[name].is_known.any() for rows in (self._first, self.rows))
 
     @cached_property
     def labels(self) -> list[str]:
         """A summary's, without those that others imply, as a month does its year. Else none."""
-        if not self._named or not self._tell_apart(*self._named):
+        if (
+            not (self._named and self.measures)
+            or self._lists_things()
+            or not self._tell_apart(*self._named)
+        ):
             return []
         kept = self._named[: MOST_SERIES * 2]
+        if len(kept) == 1:
+            return kept
         for name in sorted(kept, key=lambda name: (not self._is_key(name), self.members(name))):
             others = [other for other in kept if other != name]
-            implying = (self.members(name, other) == self.members(other) for other in others)
+            implying = (self._implies(other, name) for other in others)
             if others and (any(implying) or self.members(name) == 1):
                 kept = others
-        return [] if self._lists_things(kept) else kept
+        return kept
 
-    def _lists_things(self, labels: list[str]) -> bool:
+    def _implies(self, finer: str, coarser: str) -> bool:
+        coarse, by_finer = self.codes(coarser), np.empty(self.members(finer), np.int64)
+        by_finer[self.codes(finer)] = coarse
+        return bool((by_finer[self.codes(finer)] == coarse).all())
+
+    def _lists_things(self) -> bool:
         """Many rows, each with an id, or with a name and much else, are no summary."""
-        if len(self.rows) <= 2 * _FEWEST_RECORDS:
+        if len(self.rows) <= 2 * _FEWEST_RECORDS or self.rows.labels:
             return False
-        is_wide = len(self.rows.columns) > _WIDEST_SUMMARY and not self.rows.labels
-        unique = (name for name in labels if self.members(name) == len(self.rows))
-        return any(self._is_key(name) or (is_wide and not self.is_time(name)) for name in unique)
+        unique = [name for name in self._named if self._first_members(name) == len(self._first)]
+        is_wide = len(self.rows.columns) > _WIDEST_SUMMARY
+        is_series = any(map(self.is_time, unique))
+        return any(map(self._is_key, unique)) or (is_wide and bool(unique) and not is_series)
 
     def is_time(self, name: str) -> bool:
         kind, first = self.rows.kind(name), self.rows.head(50)
@@ -139,17 +160,19 @@ class Shape:
     @cached_property
     def groups(self) -> list[str]:
         """The columns that divide the rows into a few groups, a model's outcome first."""
-        trial = self.rows.head(_TRIAL_ROWS)
-        named = [*filter(self.rows.has, _OUTCOMES), *self._named]
-        flat = (n for n in dict.fromkeys(named) if not pa.types.is_nested(trial.table[n].type))
-        most = min(_MOST_GROUPS, len(trial) // 2)
-        return [n for n in flat if n not in self.measures and 1 < trial.codes(n).max() + 1 <= most]
+        named = dict.fromkeys([*filter(self.rows.has, _OUTCOMES), *self._named])
+        flat = (name for name in named if not pa.types.is_nested(self.rows.table[name].type))
+        most = min(_MOST_GROUPS, len(self.rows) // 2)
+        few = (
+            name for name in flat if name not in self.measures and self._first_members(name) <= most
+        )
+        return [name for name in few if 1 < self.members(name) <= most]
 
     @cached_property
     def repeating(self) -> str | None:
         """A column whose members' rows are worth counting."""
-        named = (n for n in self._named if 1 < self.members(n) < len(self.rows))
-        return self.groups[0] if self.groups else min(named, key=self.members, default=None)
+        named = (name for name in self._named if 1 < self._first_members(name) < len(self._first))
+        return self.groups[0] if self.groups else min(named, key=self._first_members, default=None)
 
     def joined(self, rows: Subject, names: list[str]) -> Variable:
         """Several labels as one."""
@@ -188,9 +211,11 @@ class Shape:
 
     def largest(self, names: list[str], most: int) -> Array:
         """Flags the rows of the members with the most of the first measure."""
+        if self.members(*names) <= most:
+            return np.ones(len(self.rows), np.bool_)
         codes, values = self.codes(*names), self.rows[self.measures[0]]
         sizes = np.bincount(codes, np.where(values.is_known, np.abs(values.values), 0))
-        return np.isin(codes, np.argsort(-sizes, kind="stable")[:most])
+        return np.isin(codes, np.argsort(-sizes, kind="stable")[:most], kind="table")
 
 
 def shape_of(subject: Subject) -> Shape:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dmql.display.cells import cells_of
 from dmql.display.charts.marks import Array, Kind, Variable, numbers, texts
@@ -117,6 +118,8 @@ class Subject:
 
     def take(self, rows: Array) -> "Subject":
         """By their numbers, or by a flag for each."""
+        if rows.dtype == np.bool_ and rows.all():
+            return replace(self)
         places = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
         return replace(self, table=self.table.take(pa.array(places, pa.int64())))
 
@@ -128,19 +131,11 @@ class Subject:
 
     def __getitem__(self, name: str) -> Variable:
         """A column as numbers, times or text, whichever it holds."""
-        column = self.table[name]
         match self.kind(name):
             case "number":
-                values = column.cast(pa.float64(), safe=False).to_numpy()
-                if (np.isfinite(values) & (np.abs(values) > _LARGEST)).any():
-                    raise NoPictureError(
-                        f"{name} has numbers beyond {_LARGEST:g}, too large to draw."
-                    )
-                return numbers(label(name), np.where(np.abs(values) < _SMALLEST, 0, values))
+                return numbers(label(name), self._numbers(name))
             case "time":
-                sql = "epoch(TRY_CAST(c0 AS TIMESTAMP)) * 1000"
-                moments = self._computed(name, f"if(abs({sql}) <= {_LAST_MOMENT}, {sql}, NULL)")
-                return Variable(label(name), "time", moments.to_numpy())
+                return Variable(label(name), "time", self._milliseconds(name))
         return self.text(name)
 
     def text(self, name: str) -> Variable:
@@ -162,6 +157,22 @@ class Subject:
             codes = _numbered(pa.chunked_array([codes * len(self) + own])) if codes.any() else own
         return codes
 
+    def _numbers(self, name: str) -> Array:
+        values = self.table[name].cast(pa.float64(), safe=False).to_numpy()
+        if np.isfinite(values[(values > _LARGEST) | (values < -_LARGEST)]).any():
+            raise NoPictureError(f"{name} has numbers beyond {_LARGEST:g}, too large to draw.")
+        is_tiny = (values < _SMALLEST) & (values > -_SMALLEST)
+        return np.where(is_tiny, 0, values) if values[is_tiny].any() else values
+
+    def _milliseconds(self, name: str) -> Array:
+        """On the clock of the column's own time zone."""
+        column = self.table[name]
+        if column.type == pa.timestamp("us"):
+            moments = column.cast(pa.int64()).to_numpy() / 1000
+        else:
+            moments = self._computed(name, "epoch(TRY_CAST(c0 AS TIMESTAMP)) * 1000").to_numpy()
+        return np.where(np.abs(moments) <= _LAST_MOMENT, moments, np.nan)
+
     def _spelled(self, name: str) -> list[Any]:
         column = self.table[name]
         if pa.types.is_integer(column.type) or column.type == pa.large_string():
@@ -181,6 +192,9 @@ def _is_hashable(arrow_type: pa.DataType) -> bool:
 
 
 def _numbered(column: pa.ChunkedArray) -> Array:
+    can_rise = pa.types.is_integer(column.type) or pa.types.is_timestamp(column.type)
+    if can_rise and not column.null_count and pc.all(pc.less(column[:-1], column[1:])).as_py():
+        return np.arange(len(column))  # A long series is spared its hashing.
     encoded = column.dictionary_encode("encode")
     chunks = (chunk.indices.to_numpy() for chunk in encoded.chunks)
     return np.concatenate([np.zeros(0, np.int64), *chunks])

@@ -28,20 +28,24 @@ from dmql.display.charts.subject import Subject
 from dmql.display.charts.words import first_of, left_out, sample_of
 
 _MOST_BOXES, _MOST_SLICES = 20, 10_000
+_JUDGED = 100_000
 _FAR = 10  # Interquartile ranges.
 
 
 def _histogram(subject: Subject) -> Figure:
     shape = shape_of(subject)
     values = shape.rows[shape.measures[0]]
-    known = values[values.is_known]
+    known = values.known
     notes = left_out(len(values) - len(known))
     # A few wild values would squeeze all the others into one bin.
-    least, first, third, most = np.quantile(known.values, [0.01, 0.25, 0.75, 0.99])
+    some = known.values
+    some = some if len(some) <= _JUDGED else np.random.default_rng(0).choice(some, _JUDGED)
+    least, first, third, most = np.quantile(some, [0.01, 0.25, 0.75, 0.99])
     reach = _FAR * (third - first) or np.inf
     low, high = min(least, first - reach), max(most, third + reach)
-    if len(far := known.values[(known.values < low) | (known.values > high)]):
-        known = known[(known.values >= low) & (known.values <= high)]
+    is_far = (known.values < low) | (known.values > high)
+    if len(far := known.values[is_far]):
+        known = known[~is_far]
         ends = " to ".join(dict.fromkeys(known.like([far.min(), far.max()]).spelled().values))
         notes.append(f"Left out {len(far):,} of the values, which lie far off ({ends}).")
     return Figure(histogram(*binned(known)), f"The distribution of {values.name}", notes)
@@ -128,7 +132,7 @@ def _pie(subject: Subject) -> Figure:
 def _fits(name: str, measures: int, subject: Subject) -> Fit:
     shape = shape_of(subject)
     if not measures:
-        return Fit.POSSIBLE.when(not (shape.labels and shape.measures) and shape.repeating)
+        return Fit.POSSIBLE.when(not shape.labels and shape.repeating)
     return shape.fit(name, len(shape.measures) >= measures and len(shape.rows) > 1)
 
 

@@ -66,7 +66,8 @@ def _lines(subject: Subject) -> Figure:
     others = [name for name in shape.labels if name != shape.axis]
     rows = shape.rows.take(shape.largest(others, MOST_SERIES))
     x, codes, plots, notes = _moments(rows, shape.axis), rows.codes(*others), [], []
-    order = np.lexsort((x.values, codes))
+    order = np.argsort(x.values, kind="stable")
+    order = order[np.argsort(codes[order].astype(np.uint8), kind="stable")]
     runs = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
     measures = shape.measures[:_MOST_PANELS]
     for name in measures:

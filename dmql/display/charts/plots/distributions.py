@@ -13,6 +13,7 @@ from dmql.display.charts.plots.bars import row_axis
 _FEWEST_BINS, _MOST_BINS = 8, 40
 MOST_OUTLIERS = 60
 _BOX_ROW = 34
+_PIECE = 32_768
 
 
 def histogram(
@@ -38,17 +39,24 @@ def histogram(
 
 def binned(values: Variable) -> tuple[Variable, Variable, Variable]:
     """Equal bins with round edges, as `histogram` takes them. Some values must be finite."""
-    known = values.values[values.is_known]
+    known = values.known.values
     low, high = float(known.min()), float(known.max())
     wanted = min(max(round(2 * len(known) ** (1 / 3)), _FEWEST_BINS), _MOST_BINS)
     step = _round_step(high / wanted - low / wanted or abs(low) / 10 or 1)
     step = max(step, 4 * math.ulp(max(abs(low), abs(high))))
-    if np.all(known == known.round()):
+    pieces = np.array_split(known, len(known) // _PIECE + 1)  # Each fits the processor's cache.
+    if all(np.all(piece == piece.round()) for piece in pieces):
         step = max(step, 1)
-    # The nudge keeps 0.3 / 0.1 from falling just short of its bin.
-    places = np.floor(known / step + 1e-9)
-    counts = np.bincount((places - places.min()).astype(np.int64))
-    edges = (places.min() + np.arange(len(counts) + 1)) * step
+
+    def places(some: Array) -> Array:
+        return np.floor(some / step + 1e-9)  # The nudge keeps 0.3 / 0.1 from falling short.
+
+    first, last = places(np.array([low, high]))
+    size = int(last - first) + 1
+    counts = sum(
+        np.bincount((places(own) - first).astype(np.int64), minlength=size) for own in pieces
+    )
+    edges = (first + np.arange(size + 1)) * step
     return values.like(edges[:-1]), values.like(edges[1:]), numbers("rows", counts)
 
 
