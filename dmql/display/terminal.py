@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from dmql.display import aligned, looks
+from dmql.display import aligned, looks, profiles
 from dmql.display.aligned import GAP, Shown, shown_columns, width_of
 from dmql.display.dendrogram import dendrogram_lines, is_dendrogram
 from dmql.display.escape import one_line
-from dmql.display.fitting import fit, folded, natural_width, total_width
+from dmql.display.fitting import clipped, fit, folded, natural_width, total_width
 from dmql.display.summaries import crosstab, labels_of
 from dmql.display.trees import conditions_of
 
@@ -26,7 +26,7 @@ _MOST_LEAVES = 200
 _LINES_A_CELL = 4
 _WHOLE_CELL = 1_000
 _SHORTEST_BAR, _LONGEST_BAR = 6, 20
-_NAMED_COLUMNS = 4
+_LONGEST_LISTING = 50
 _GAP_ROW = "…"
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
@@ -65,7 +65,8 @@ def screen_lines(
     """Given a number of `rows`, it shows that many at their full width, for a pager."""
     look = display or looks.look_of(table)
     if look == "tree" and is_dendrogram(table):
-        return [line.removesuffix("\n") for line in dendrogram_lines(table)]
+        lines = [line.removesuffix("\n") for line in dendrogram_lines(table)]
+        return lines if rows else [clipped(line, screen.width) for line in lines]
     # One value, such as a model's SQL, and DuckDB's drawing of a plan are of no use in pieces.
     is_whole = table.num_columns == 1 and len(table) == 1
     if aligned.is_plan(table):
@@ -73,7 +74,7 @@ def screen_lines(
         is_whole = len(sheet.columns) == 1
     elif look in ("tree", "rules") and (paths := conditions_of(table)):
         sheet = _path_sheet(table, paths, look, screen, rows or _MOST_LEAVES)
-    elif spread := (None if display else _crosstab_sheet(table, screen, rows or screen.rows)):
+    elif spread := (None if display else _crosstab_sheet(table, screen, rows or _MOST_ROWS)):
         sheet = spread
     elif rows or is_whole:
         sheet = _row_sheet(aligned.reshaped(table, look), look, rows or 1, shows_end=False)
@@ -84,7 +85,8 @@ def screen_lines(
 
 def _fitted_rows(table: pa.Table, look: str, screen: Screen) -> list[str]:
     """Mined rows come best first, so the first are shown. Of others, the last are too."""
-    most = screen.rows
+    is_short = len(table) <= _MOST_ROWS
+    most = _MOST_ROWS if is_short else screen.rows
     while True:
         sheet = _row_sheet(table, look, most, shows_end=not looks.statement_of(table))
         is_too_wide = total_width(map(natural_width, sheet.columns)) > screen.width
@@ -92,11 +94,23 @@ def _fitted_rows(table: pa.Table, look: str, screen: Screen) -> list[str]:
             names, values = zip(*(column.cells for column in sheet.columns), strict=True)
             columns = [Shown(["column", *names]), Shown(["value", *values])]
             return _drawn(_Sheet(columns, sheet.footer, main={1}), screen, screen.width)
+        if is_too_wide and looks.task_of(table) == "SUMMARY" and "mean" in table.column_names:
+            return _summary_lines(table, screen)
         lines = _drawn(sheet, screen, screen.width)
-        shown = min(most, len(table))
-        if len(lines) <= screen.rows + _FRAME or shown <= _FEWEST_ROWS:
+        if is_short or len(lines) <= screen.rows + _FRAME or most <= _FEWEST_ROWS:
             return lines
-        most = max(shown * (screen.rows + _FRAME) // len(lines), _FEWEST_ROWS)
+        most = max(most * (screen.rows + _FRAME) // len(lines), _FEWEST_ROWS)
+
+
+def _summary_lines(table: pa.Table, screen: Screen) -> list[str]:
+    general, statistics = profiles.halves(table)
+    first = _row_sheet(general, "table", screen.rows, shows_end=False)
+    second = _row_sheet(statistics, "table", screen.rows, shows_end=False)
+    profiles.shorten(second.columns, statistics)
+    first.measure = second.measure = None
+    second.footer = second.footer * second.is_cut
+    lines = _drawn(first, screen, screen.width)
+    return [*lines, "", *_drawn(second, screen, screen.width)] if len(statistics) else lines
 
 
 def _path_sheet(
@@ -156,7 +170,7 @@ def _row_sheet(table: pa.Table, look: str, most: int, *, shows_end: bool) -> _Sh
 
 def _drawn(sheet: _Sheet, screen: Screen, room: int) -> list[str]:
     headings = [column.cells[0] for column in sheet.columns]
-    measure = headings.index(sheet.measure) if sheet.measure in headings else None
+    measure = headings.index(sheet.measure) if sheet.measure in headings else -1
     widths, spare = fit(
         sheet.columns, room, main={*sheet.main, measure}, from_right=sheet.from_right
     )
@@ -172,7 +186,7 @@ def _drawn(sheet: _Sheet, screen: Screen, room: int) -> list[str]:
         rows = folding(1)
     has_bars = measure in widths and spare >= _SHORTEST_BAR + len(GAP) and len(body) > 1
     bars = [""] * len(body)
-    if has_bars and measure is not None:
+    if has_bars:
         bars = _bars(sheet.columns[measure].cells[1:], min(spare - len(GAP), _LONGEST_BAR))
     bar_width = max(map(len, bars), default=0)
 
@@ -201,8 +215,8 @@ def _drawn(sheet: _Sheet, screen: Screen, room: int) -> list[str]:
 
 def _footer(sheet: _Sheet, hidden: list[str], is_clipped: bool, screen: Screen) -> list[str]:
     parts = list(sheet.footer)
-    if len(hidden) > _NAMED_COLUMNS:
-        parts.append(f"no room for {len(hidden):,} columns")
+    if len(", ".join(hidden)) > _LONGEST_LISTING:
+        parts.append(f"no room for {len(hidden):,} column{'s' * (len(hidden) > 1)}")
     elif hidden:
         parts.append(f"no room for {', '.join(hidden)}")
     if screen.advice and (hidden or is_clipped or sheet.is_cut):
