@@ -27,7 +27,10 @@ from dmql.planner.task import COMMON_CLAUSES, Outcome, Request, Task
 from dmql.tasks import find_task, task_named
 
 DISPLAYS = ("table", "rules", "tree", "crosstab", "chart")
-_CHART_WORDS = ("chart", "plot", "diagram", "histogram", "dendrogram", "map", "matrix")
+_CHART_WORDS = (
+    "chart", "plot", "diagram", "graph", "map", "matrix", "curve", "histogram", "dendrogram",
+    "bar", "pie", "line", "scatter", "network", "waterfall", "funnel", "flow", "roc",
+)  # fmt: skip
 _NAMED_PARTITIONS = 3
 
 

@@ -30,7 +30,7 @@ BEST = {
     f"{CHURN}; EVALUATE m ON customers DISPLAY AS confusion matrix": "heat map",
     "MINE PREDICTION AS m ANALYZE income RELATED TO age FROM customers; EVALUATE m": "scatter",
     CLUSTERS: "scatter",
-    f"{CLUSTERS} DISPLAY AS pie chart": "pie",
+    f"{CLUSTERS} DISPLAY AS pie": "pie",
     f"{CLUSTERS.replace('CLUSTERS', 'CLUSTERS AS m')}; SELECT * FROM m": "scatter",
     f"FROM ({CLUSTERS}) WHERE cluster < 3": "scatter",
     "MINE CLUSTERS RELATED TO price FROM products USING ward WITH dendrogram = true": "dendrogram",

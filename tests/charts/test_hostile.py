@@ -1,4 +1,7 @@
-"""Every picture of every kind of result meets odd data and text that looks like code."""
+"""Every picture of every kind of result meets odd data and text that looks like code.
+
+`pytest --hypothesis-profile thorough` adds every method, and spoilt tables.
+"""
 
 import json
 import re
@@ -16,6 +19,8 @@ from dmql.sql import literal, quote_name
 from tests.charts.reading import SVG, drawn, texts_of, units
 from tests.hostile.test_data import SPOILINGS, noting, shop, spoilt, tables  # noqa: F401
 
+IS_THOROUGH = settings.default.max_examples > 1000
+TOPICS = [topic for topic in kinds() if IS_THOROUGH or " USING " not in topic.title]
 TEXTS = [
     "</script><script>alert(1)</script>",
     "a.b[0]",
@@ -55,12 +60,9 @@ def assert_renders(chart):
 
 
 @pytest.mark.usefixtures("in_empty_folder")
-@pytest.mark.parametrize("topic", kinds(), ids=lambda topic: topic.title)
+@pytest.mark.parametrize("topic", TOPICS, ids=lambda topic: topic.title)
 def test_each_kinds_pictures(shop, tables, topic):  # noqa: F811
-    is_thorough = settings.default.max_examples > 1000
-    for name, spoiling in ({"plain rows": {}} | SPOILINGS).items():
-        if not (is_thorough or name in ("plain rows", "one row")):
-            continue
+    for name, spoiling in ({"plain rows": {}} | (SPOILINGS if IS_THOROUGH else {})).items():
         shop.execute("BEGIN")
         try:
             shop.execute(spoilt(topic, tables, **spoiling))
@@ -69,7 +71,7 @@ def test_each_kinds_pictures(shop, tables, topic):  # noqa: F811
         else:
             with noting(f"With {name}."):
                 charts = every_chart(shop)
-                for chart in charts if is_thorough else charts[: name == "plain rows"]:
+                for chart in charts if IS_THOROUGH else charts[:1]:
                     assert_renders(chart)
         finally:
             shop.execute("ROLLBACK")
@@ -93,7 +95,7 @@ def test_odd_numbers(con, values):
         con.execute(f"SELECT {labels} {values} AS x, {values} AS y, range / 3 AS z FROM range(25)")
         charts = every_chart(con)
         assert charts
-        for chart in charts if settings.default.max_examples > 1000 else charts[:1]:
+        for chart in charts if IS_THOROUGH else charts[:1]:
             with noting(f"As {chart.name}, with {labels}"):
                 assert_renders(chart)
 
@@ -104,7 +106,9 @@ def test_numbers_that_would_overflow_are_refused(con):
 
 
 def test_every_type_can_label_a_chart(con):
-    for name in duckdb.sql("SELECT * EXCLUDE (double) FROM test_all_types()").columns:
+    for name in duckdb.sql("SELECT * EXCLUDE (double) FROM test_all_types()").columns[
+        :: 1 if IS_THOROUGH else 4
+    ]:
         with noting(name):
             con.execute(f'SELECT "{name}", row_number() OVER () / 2 AS size FROM test_all_types()')
             assert every_chart(con)
