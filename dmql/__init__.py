@@ -12,6 +12,6 @@ __all__ = ["Connection", "Error", "InterruptError", "Result", "connect", "instal
 
 def load_ipython_extension(ipython: Any) -> None:
     """What `%load_ext dmql` calls."""
-    from dmql.shell.notebook import DmqlMagics
+    from dmql.shell.notebook import register
 
-    ipython.register_magics(DmqlMagics)
+    register(ipython)

@@ -1,14 +1,14 @@
 """`%%dmql` and `%dmql`, for IPython and Jupyter."""
 
+import argparse
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 import pyarrow as pa
 from IPython.core.error import UsageError
-from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, no_var_expand
-from IPython.core.magic_arguments import argument, magic_arguments, parse_argstring
+from IPython.core.magic import no_var_expand
 from IPython.display import display
 
 from dmql import Connection, Error, Result, connect
@@ -30,22 +30,41 @@ _TABLE = """<div class="dmql tex2jax_ignore mathjax_ignore"><style>
 </style>{}</div>"""
 
 
-@magics_class
-class DmqlMagics(Magics):
-    _connection: Connection | None = None
-    _target: object = None
-    """What `--on` last named."""
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}\n{self.format_usage().strip()}")
+
+
+_PARSER = _Parser(prog="%%dmql", add_help=False)
+_PARSER.add_argument("name", nargs="?")
+_PARSER.add_argument("--pandas", action="store_true")
+_PARSER.add_argument("--polars", action="store_true")
+_PARSER.add_argument("--on", metavar="variable")
+_display: Callable[..., object] = display
+
+
+def register(shell: Any) -> None:
+    magics = _Magics(shell)
+    shell.register_magic_function(magics.run_cell, "cell", "dmql")
+    shell.register_magic_function(magics.run_line, "line", "dmql")
+
+
+class _Magics:
+    def __init__(self, shell: Any) -> None:
+        self._shell = shell
+        self._connection: Connection | None = None
+        self._target: object = None
+        """What `--on` last named."""
 
     @no_var_expand
-    @magic_arguments(name="%dmql")
-    @argument("name", nargs="?", help="a variable to hold the last result, as an Arrow table")
-    @argument("--pandas", action="store_true", help="hold it as a pandas frame")
-    @argument("--polars", action="store_true", help="hold it as a Polars frame")
-    @argument("--on", metavar="VARIABLE", help="a connection, path or URI to use from now on")
-    @cell_magic("dmql")
     def run_cell(self, line: str, cell: str) -> None:
-        """Runs DMQL and SQL, which can read the notebook's frames by name, and `$variables`."""
-        options = parse_argstring(self.run_cell, line)
+        """%%dmql [name] [--pandas | --polars] [--on variable]
+
+        Runs DMQL and SQL, which can read the notebook's frames by name, and `$variables`.
+        `name` gets the last result, as an Arrow table or a frame. `--on` names a connection,
+        path or URI to use from now on.
+        """
+        options = _PARSER.parse_args(line.split())
         if options.name is not None and not options.name.isidentifier():
             raise UsageError(f"{options.name} is no name for a variable.")
         if (options.pandas or options.polars) and not options.name:
@@ -64,7 +83,6 @@ class DmqlMagics(Magics):
             self._variables[options.name] = _converted(last.table, options.pandas, options.polars)
 
     @no_var_expand
-    @line_magic("dmql")
     def run_line(self, line: str) -> pa.Table | Connection | None:
         """Gives a statement's result as an Arrow table. Alone, it gives the connection."""
         if not line.strip():
@@ -75,8 +93,7 @@ class DmqlMagics(Magics):
 
     @property
     def _variables(self) -> dict[str, Any]:
-        assert self.shell
-        return self.shell.user_ns
+        return self._shell.user_ns
 
     def _connected(self) -> Connection:
         if self._connection is None:
@@ -107,7 +124,7 @@ class DmqlMagics(Magics):
 
     def _show(self, result: Result) -> None:
         if result.display == "chart" and len(result.table):
-            display(self._connected().chart())
+            _display(self._connected().chart())
             return
         is_text = result.display == "text"
         lines = (
@@ -118,7 +135,7 @@ class DmqlMagics(Magics):
         forms = {"text/plain": printable("\n".join(lines))}
         if result.display not in ("tree", "rules", "text"):  # Those are laid out as text.
             forms["text/html"] = _TABLE.format(rows_of(result, _SHOWN_ROWS, is_sortable=False))
-        display(forms, raw=True)
+        _display(forms, raw=True)
 
 
 def _converted(table: pa.Table, to_pandas: bool, to_polars: bool) -> object:

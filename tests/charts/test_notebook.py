@@ -115,6 +115,7 @@ def test_on_chooses_the_database_for_later_cells_too(notebook):
         ("%%dmql\nSELECT $absent", "There is no variable named absent, for $absent."),
         ("%%dmql --on absent\nSELECT 1", "There is no variable named absent."),
         ("%%dmql 1x\nSELECT 1", "1x is no name for a variable."),
+        ("%%dmql --panda s t\nSELECT 1", "unrecognized arguments: t"),
         ("%%dmql --pandas\nSELECT 1", "Name a variable for the frame"),
         ("%%dmql x\nSET threads = 1", "No statement gave a result to put in x."),
     ],
