@@ -1,8 +1,10 @@
 """Which picture a result gets, and what users can do with it."""
 
 import json
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import duckdb
@@ -170,3 +172,12 @@ print([name for name in sys.modules if re.search("charts|vl_convert|IPython", na
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert done.stdout.splitlines()[-1] == "[]"
+
+
+def test_a_chart_reads_a_warehouse_again(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as database, database:
+        database.execute("CREATE TABLE t (x REAL, y REAL)")
+        database.executemany("INSERT INTO t VALUES (?, ?)", [(n, n % 7) for n in range(50)])
+    with dmql.connect(f"sqlite:///{tmp_path / 'shop.db'}") as con:
+        chart = drawn(con, "MINE CLUSTERS FROM t WITH k = 2", "scatter")
+    assert sorted(marks_of(chart, "circle")["x"]) == list(range(50))

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ class Subject:
             if key.startswith(_PREFIX)
         }
         distinct = table.rename_columns(named_apart(table.column_names, ()))
-        return Subject(distinct, metadata, backdrop and (lambda: backdrop(table)))
+        return Subject(distinct, metadata, partial(backdrop, table) if backdrop else None)
 
     def __len__(self) -> int:
         return len(self.table)

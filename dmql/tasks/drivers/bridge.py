@@ -36,7 +36,7 @@ def bridge(request: Request, entry: Entry, drivers: pa.Table) -> pa.Table:
     _, _, changes, _, _, *mix_and_rate = describe(totals, whole)
     with np.errstate(divide="ignore", invalid="ignore"):
         now, before = whole[:, 0] / (whole[:, DIVISOR] if is_ratio(whole) else 1)
-    amounts = [before, *(sum(mix_and_rate) if mix_and_rate else changes), now]
+    amounts = [before, *(np.add(*mix_and_rate) if mix_and_rate else changes), now]
     first, *others = (own.name for own in sides.classes)
     names = {"dmql.first": first, "dmql.second": ", ".join(others), "dmql.measure": measure.text}
     return pa.table({"amount": floats(np.array(amounts))}, metadata=names)

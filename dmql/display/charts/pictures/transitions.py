@@ -87,12 +87,12 @@ def _flow(subject: Subject) -> Figure:
                 limit=240,
             ),
         ]
-    x = bends(np.zeros(len(shown)), np.full(len(shown), _WIDTH))
-    y, owners = bends(*tops, is_eased=True), np.arange(len(shown)).repeat(x.shape[1])
+    across = bends(np.zeros(len(shown)), np.full(len(shown), _WIDTH))
+    y, owners = bends(*tops, is_eased=True), np.arange(len(shown)).repeat(across.shape[1])
     ribbons = marks(
         {"type": "area", "opacity": 0.35, "interpolate": "monotone"},
         [own[owners] for own in (*sides, counts, shown["probability"].as_share())],
-        x=pixels(x.ravel()),
+        x=pixels(across.ravel()),
         y=pixels(y.ravel()),
         y2=pixels((y + thickness[:, None]).ravel()),
         detail=numbers("", owners).using(type="nominal"),

@@ -11,7 +11,7 @@ from dmql.display.charts.plots.layout import laid_out
 from dmql.display.charts.words import shortened
 
 MOST_NODES, MOST_EDGES = 80, 400
-_WIDTH, _EDGE = 680, 62
+_WIDTH, _EDGE, _FEW_NODES = 680, 62, 15
 _LONGEST_LABEL = 28
 _LARGEST_DOT, _SMALLEST_DOT = 520, 25
 _HEAD = 5
@@ -43,7 +43,8 @@ def network(
     bodies = np.where(is_dot[:, None], radii[:, None], frames)
     under = np.column_stack([lengths / 2, radii + 13]) * (is_dot & (lengths > 0))[:, None]
     halves = np.maximum(bodies, under)
-    places = laid_out(starts, ends, halves, _EDGE, _WIDTH)
+    edge = _EDGE * (1.8 if len(labels) <= _FEW_NODES else 1)
+    places = laid_out(starts, ends, halves, edge, _WIDTH)
     (x, y), (width, height) = places.T, (places + halves).max(axis=0).round().tolist()
 
     scale = {"domain": [0, float(largest)], "range": [0, _LARGEST_DOT]}
