@@ -1,4 +1,4 @@
-"""Finds the passwords in URIs, wherever those stand in a text."""
+"""Finds the passwords in a text: those in URIs exactly, and other secrets by their wording."""
 
 import re
 from urllib.parse import quote, unquote_to_bytes
@@ -13,10 +13,27 @@ _PASSWORD = re.compile(
     rf"|(?P<key>(?<=[?&;' ])\w*{_SECRET}=)(?P<named>[^&;]*[&;]?)",
     re.IGNORECASE,
 )
-_SETS_SECRETS = re.compile(r"(?i)\b(?:ATTACH|SECRET|SET|PRAGMA)\b|_(?:scan|attach)\s*\(")
-_SETTING = re.compile(
-    rf"(?i)(?P<name>\b\w*(?:{_SECRET}\w*|_key|connection_string)\s*(?:=|TO)?\s*)'(?:[^']|'')*'"
-    rf"|(?P<key>\b\w*{_SECRET}=)[^\s;']+"
+_SETS_SECRETS = re.compile(
+    r"(?i)\b(?:ATTACH|SECRET|SET|PRAGMA|WAREHOUSE)\b|_(?:scan|attach)\s*\(|--|/\*"
+)
+_STRING = r"E?'(?:[^']|'')*'|\$(?P<tag>\w*)\$.*?\$(?P=tag)\$"
+_SETTING_NAME = rf"\b\w*(?:{_SECRET}\w*|_key|connection_string)\"?"
+# What a secret holds has any name and any quoting, so only its type is shown.
+_SECRET_BODY = re.compile(
+    r"(?P<name>\bCREATE\s+(?:OR\s+REPLACE\s+)?(?:PERSISTENT\s+|TEMP\w*\s+)?SECRET\b[^(;]{0,200}"
+    r"\((?:\s*TYPE\s+'?\w+'?\s*, ?)?|\badd_parquet_key\s*\()(?:'[^']*'|.)*?(?=\)\s*(?:;|\Z)|\Z)",
+    re.IGNORECASE | re.DOTALL,
+)
+_SIGNED_URL = re.compile(r"(?i)(?P<name>[?&][\w-]*(?:key|sig|signature|token)=)[^&'\s]+")
+_IN_CONNECTION_STRING = re.compile(
+    rf"(?i)(?P<name>\b\w*{_SECRET}\s*=\s*)(?:''(?:[^'\\]|\\'*)+''|(?!E'|\$\w*\$)[^\s;']+)"
+)
+_SETTING = re.compile(rf"(?is)(?P<name>{_SETTING_NAME}\s*(?:=|TO)?\s*)(?:{_STRING})")
+_MAY_HOLD_SECRET = re.compile(
+    r"\bIDENTIFIED\s+BY\b"
+    rf"|(?:{_SECRET}|(?:encryption|access|account|api)_?key|connection_string)"
+    r"\"?\s*(?:[=:'‘“]|\$\w*\$|E'|TO\s*')",
+    re.IGNORECASE,
 )
 
 
@@ -57,11 +74,15 @@ def without_passwords(text: str) -> str:
     return text
 
 
+def may_hold_secret(text: str) -> bool:
+    """Errs on the side of saying so."""
+    return any(own.search(text) for own in (_MAY_HOLD_SECRET, _SECRET_BODY, _SIGNED_URL))
+
+
 def publishable(text: str) -> str:
-    """For a page that others read: nor do the settings of DuckDB's own statements show any."""
-    text = without_passwords(text)
-    return _SETTING.sub(_hidden, text) if _SETS_SECRETS.search(text) else text
-
-
-def _hidden(setting: re.Match[str]) -> str:
-    return f"{setting['name']}'***'" if setting["name"] else f"{setting['key']}***"
+    """For a page that others read: nor do DuckDB's own statements, or comments, show any."""
+    text = _SIGNED_URL.sub(r"\g<name>***", without_passwords(text))
+    text = _SECRET_BODY.sub(r"\g<name>***", text)
+    if not _SETS_SECRETS.search(text):
+        return text
+    return _SETTING.sub(r"\g<name>'***'", _IN_CONNECTION_STRING.sub(r"\g<name>***", text))

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,20 +11,13 @@ from prompt_toolkit.history import History
 
 from dmql.atomic import replacing
 from dmql.errors import Error
-from dmql.passwords import without_passwords
+from dmql.passwords import may_hold_secret, without_passwords
 from dmql.shell.output import tell
 
 MOST_ENTRIES = 2_000
 LONGEST_ENTRY = 20_000
 
 _PRIVATE = 0o600
-# DuckDB's secrets and settings, and connection strings that are no URIs.
-_MAY_HOLD_SECRET = re.compile(
-    r"\bCREATE\b[\w\s]{0,40}\bSECRET\b|\bIDENTIFIED\s+BY\b|\badd_parquet_key\b"
-    r"|(?:password|passwd|pwd|secret|token|(?:encryption|access|account|api)_?key|"
-    r"connection_string)\"?\s*(?:[=:'‘“]|\$\w*\$|E'|TO\s*')",
-    re.IGNORECASE,
-)
 
 
 def history_path() -> Path | None:
@@ -61,7 +53,7 @@ class PrivateHistory(History):
         super().append_string(without_passwords(string.strip()))
 
     def store_string(self, string: str) -> None:
-        is_fit = len(string) <= LONGEST_ENTRY and not _MAY_HOLD_SECRET.search(string)
+        is_fit = len(string) <= LONGEST_ENTRY and not may_hold_secret(string)
         if self._path is None or not is_fit or string in ("", self._last):
             return
         self._last = string

@@ -15,9 +15,9 @@ _CODE = re.compile(r"`([^`]+)`")
 def lines_between(gap: str) -> list[str]:
     """The comments' lines in the text between two statements. An empty one ends a paragraph."""
     lines = []
-    for found in _COMMENT.finditer(gap):
+    for found in _COMMENT.finditer(publishable(gap)):
         text = f"\n{textwrap.dedent(found['block'])}\n" if found["block"] else found["line"] or ""
-        lines += [printable(publishable(line.strip())) for line in text.split("\n")]
+        lines += [printable(line.strip()) for line in text.split("\n")]
     return lines
 
 
