@@ -121,6 +121,9 @@ def test_ways_to_save_one_table_that_get_a_notice(read, content, notice):
         f"Report,,,\nExported,2024-06-01,,\nBy,Ann,,\n{SALES}",
         f"Exported,2024-06-01\nRows,2\n\n{SALES}\nPage,1\n",
         f"What,,How much,\n{SALES}",
+        'day,item,qty,price\n2024-04-25,tea,1200, $1.50 \n2024-05-01,jam,3,"$1,234.25"\n',
+        "day;item;qty;price\n25.04.24;tea;1200;1,50\u00a0€\n01.05.24;jam;3;1 234,25 €\n",
+        f"2024-06-01,,,\n\n{SALES}",
         f"{SALES}Total,,1203,1235.75\n",
         f"{SALES}Total,,1203,\n,,,\nPrices in euros,,,\n",
     ],
@@ -141,7 +144,13 @@ def test_a_footer_is_found_below_many_rows(read):
     ("text", "last"),
     [
         ("firm,sales\nShell,5\nEni,4\nTotal,7\n", "Total"),
+        ("firm,visits,sales\nShell,1,5\nEni,1,4\nTotal,2,7\n", "Total"),
+        ("firm,land,sales\nShell,UK,5\nEni,IT,4\nTotal,FR,9\n", "Total"),
+        ("firm,year\nShell,2024\nEni,\nTotal,2024\n", "Total"),
+        ("firm,sales\nShell,5\nEni,4\n,9\n", None),
         ("name,age\nAnn,5\nEve,4\nBob Lee,\n", "Bob Lee"),
+        ("name,age\nAnn,5\nEve,4\n,\nBob Lee,\n", "Bob Lee"),
+        ("film,age\nAlien: Covenant,5\nUp,4\n\nTron: Legacy,\n", "Tron: Legacy"),
         ("name,age\nAnn,5\nEve,4\n,\nBob,\n", "Bob"),
         ("code,note\n1,x\n2,y\nA3,\n", "A3"),
         ("tag,n\nx,1\n#1,2\n# two,3\n", "# two"),
@@ -149,8 +158,14 @@ def test_a_footer_is_found_below_many_rows(read):
     ids=short,
 )
 def test_rows_that_only_look_like_footers_are_kept(read, text, last):
-    first, _ = read(text).values()
+    first, *_ = read(text).values()
     assert (len(first), first[-1]) == (3, last)
+
+
+@pytest.mark.parametrize("last", ["Total,EUR,$15.00,3", ",,$15.00,", "Sum,-,$15.00,n/a"])
+def test_a_sum_of_many_rows_is_a_total_whatever_stands_beside_it(read, last):
+    rows = "".join(f"shop {n},EUR,${n}.00,{n}\n" for n in range(1, 6))
+    assert read(f"shop,unit,sales,staff\n{rows}{last}\n")["sales"] == [1, 2, 3, 4, 5]
 
 
 @pytest.mark.parametrize(
@@ -161,6 +176,16 @@ def test_rows_that_only_look_like_footers_are_kept(read, text, last):
         ("1,,\n2,3,4\n", ["column0", "column1", "column2"], 2),
         ("A1,5\n007,6\n", ["column0", "column1"], 2),
         ("a,x\nb,y\n" * 6 + "a,y\nb,x\n" * 3, ["column0", "column1"], 18),
+        ("Ann,01067\nBob,50667\n", ["column0", "column1"], 2),
+        ("tea,$1.50\njam,$2.00\n", ["column0", "column1"], 2),
+        ("Ann,1950,2000\nBob,800,900\n", ["column0", "column1", "column2"], 2),
+        ("1,2,3\n4,5,7\n", ["column0", "column1", "column2"], 2),
+        ("Ann,a,x\n" + "Bob,b,x\nCy,a,y\n" * 5, ["column0", "column1", "column2"], 11),
+        ("name,boss\n" + "Bob,boss\nCy,staff\n" * 5, ["name", "boss"], 10),
+        ("zip5\n01067\n", ["zip5"], 1),
+        ("land,2024,2023,2020\nFR,1,2,3\n", ["land", "2024", "2023", "2020"], 1),
+        (",0,1\n0,7,8\n1,9,9\n", ["column0", "0", "1"], 2),
+        ("shop,1,2,3\na,1.5,2.5,0.5\n", ["shop", "1", "2", "3"], 1),
         ("country,2023,2024\nFR,1,2\nDE,3,4\n", ["country", "2023", "2024"], 2),
         (",x,y\na,none,none\nb,1,2\n", ["column0", "x", "y"], 2),
         ("a,A,a\n1,2,3\n", ["a", "A_1", "a_2"], 1),
@@ -231,6 +256,12 @@ def test_an_accent_can_come_late(read):
         ["31/04/2024", "13/04/2024"],
         ["1.2.10", "2.3.11"],
         ["10.45.30", "10.46.00"],
+        ["01.01.01", "01.02.01"],
+        ["20-11-12", "40-02-03"],
+        ["1001-2-3", "5040-1-13"],
+        ["$5", "£6"],
+        ["5%", "6"],
+        ["(030)", "(7)"],
         ["3:15", "4:05"],
         ["100 200", "300 400"],
         ["1,2,3", "1,2"],
@@ -259,6 +290,13 @@ def test_values_that_a_type_would_change_stay_text(read, values):
         (["2", "1e-05"], [2, 0.00001]),
         (["+1.5", "-2"], [1.5, -2]),
         (["1,50", "2"], [1.5, 2]),
+        (["$1,200.50", "-$5", "$(7.50)", "($2)", "$-3", "$ -"], [1200.5, -5, -7.5, -2, -3, 0]),
+        (["12%", "7.1 %", "-0.5%", "NA"], [0.12, 0.071, -0.005, None]),
+        (["1.200,50-", "+1.000,25", "3-", "4"], [-1200.5, 1000.25, -3, 4]),
+        (["(7.50)", "3"], [-7.5, 3]),
+        (["2024-01-02 10:30:00 +0200"], [datetime(2024, 1, 2, 8, 30, tzinfo=UTC)]),
+        (["2024-01-02 10:30:00 UTC"], [datetime(2024, 1, 2, 10, 30, tzinfo=UTC)]),
+        (["2024-01-02 10:30:00.5000000"], [datetime(2024, 1, 2, 10, 30, 0, 500_000)]),
         (["TRUE", "false"], [True, False]),
         (["1", "NA", "n/a", "?", "#DIV/0!"], [1, None, None, None, None]),
         (["a", "?"], ["a", None]),
@@ -315,6 +353,25 @@ def test_a_doubt_leaves_text_and_names_the_option(read, value, doubt, option, ex
     assert read(f"x;y\n{value};a\n", option)["x"] == [expected]
 
 
+@pytest.mark.parametrize(
+    ("name", "values", "expected"),
+    [
+        ("version", ["1.1", "1.10"], None),
+        ("item_ids", ["101,205", "101,307,411"], None),
+        ("Tags", ["1,2", "3,10"], None),
+        ("x", ["555.123.456", "555.123.457"], None),
+        ("CustomerID", ["17850.0", "NA", "13047.0"], [17850, None, 13047]),
+        ("no of orders", ["1,200", "3"], [1200, 3]),
+        ("Buchungstag", ["01.02.24"], [date(2024, 2, 1)]),
+        ("start time", ["18.00.00"], [time(18)]),
+    ],
+    ids=short,
+)
+def test_the_name_tells_codes_from_numbers_and_times(read, name, values, expected):
+    table = read(f"{name},y\n" + "".join(f'"{value}",a\n' for value in values))
+    assert table[name] == (expected or values)
+
+
 def test_one_column_settles_the_doubt_in_another(read):
     assert read("a;b\n1,50;1.234\n") == {"a": [1.5], "b": [1234]}
     assert read("a;b\n1.50;1.234\n") == {"a": [1.5], "b": [1.234]}
@@ -330,7 +387,9 @@ def test_one_column_settles_the_doubt_in_another(read):
     ("text", "notice"),
     [
         ("x\n7\n8\nnone\n", "x is read as text, because 'none' is not a plain number"),
-        ("x\n$7\n$8\n", "because '$7' is not a plain number"),
+        ("x\n$7\n£8\n", "because '$7' is not a plain number"),
+        ("x\n$7\n$8\n", "in column x, amounts are in $"),
+        ("Ann,Rome\nBob,Oslo\nCy,Rome\n", "a header, although 'Rome' recurs"),
         ("x\n7\nn/a\n", "in column x, 'n/a' stands for NULL"),
         ("x\n13/01/2024\n", "in column x, dates are day first"),
         ("x,y\nkg,m\n1,2\n3,4\n", "line 2 may be part of the header"),
@@ -394,6 +453,9 @@ def test_json_dates_are_not_guessed(read):
         ("a,b\n1,2\n3,4\n5\n", "", "Line 4 of .* first row: 1, not 2"),
         ("a,b\nx,2\ny,4\nz\n", "", "Line 4 of .* first row: 1, not 2"),
         ("a,b\n" + "1,2\n" * 9000 + "1,2,3\n1,2\n", "", "Line 9002 of"),
+        ("name,age\nAnn,2\nEve,4\nBob Lee\n", "", "Line 4 of .* first row: 1, not 2"),
+        ("name,age,town\nAnn,2,x\nEve,4,y\n\nBob,5\n", "", "Line 5 of .* first row: 2, not 3"),
+        ("Ann Lee,,\nBob,4,Oslo\nCy,5,Rome\n", "", "may be a title or part of the table"),
         ("name\nLee, Ann\nRay, Bob\n", "", "may be a title(?s:.*)skip = 1"),
         ('a,b\n1,"open\n2,x\n', "", "Line 2 of .* quote that does not pair up"),
         ("a,b\n" + "1,x\n" * 9000 + '1,"open\n2,x\n', "", "Line 9002 of .* quote"),
@@ -515,6 +577,30 @@ def test_sheets(read):
     for option, message in [("Dta", "Did you mean Data"), (5, "no sheet 5"), (1, "nothing in")]:
         with pytest.raises(Error, match=message):
             read(book, f"sheet = {option}", "a.xlsx")
+
+
+def test_a_cover_sheet_gives_way_to_the_data(read):
+    cover, data = [["Author", "Ann"], ["Year", 2024]], [["a", "b"], *[[1, 2]] * 30]
+    assert list(read(workbook(Cover=cover, Data=data), name="a.xlsx")) == ["a", "b"]
+    longer = [["c", "d"], *[[1, 2]] * 999]
+    assert list(read(workbook(Data=data, More=longer), name="a.xlsx")) == ["a", "b"]
+
+
+def test_a_merged_cell_holds_its_value_in_each_of_its_rows(read):
+    stream = io.BytesIO()
+    with xlsxwriter.Workbook(stream, {"in_memory": True}) as book:
+        book.add_worksheet("Empty")
+        sheet = book.add_worksheet("R&D")
+        sheet.merge_range("B1:D2", "Sales report")
+        sheet.write_row("B4", ["region", "shop", "rate"])
+        sheet.write_column("C5", ["a", "b", "c"])
+        sheet.merge_range("B5:B6", "North")
+        sheet.merge_range("D6:D7", 0.5)
+    assert read(stream.getvalue(), name="a.xlsx") == {
+        "region": ["North", "North", None],
+        "shop": ["a", "b", "c"],
+        "rate": [None, 0.5, 0.5],
+    }
 
 
 ARFF = """% a comment

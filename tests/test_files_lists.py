@@ -36,6 +36,8 @@ def sequences(con):
         'Item(s),Item 1,Item 2\n2,"a,b",green tea\n1,green tea,\n2,"a,b",jam\n',
         'order_id,item\n1,"a,b"\n1,green tea\n2,green tea\n3,"a,b"\n3,jam\n',
         """TID;items\n1;['a,b', 'green tea']\n2;['green tea']\n3;["a,b", "jam"]\n""",
+        'Visit,Article\n1,"a,b"\n1,green tea\n2,green tea\n3,"a,b"\n3,jam\n',
+        'order,first,second\n1,"a,b",green tea\n2,green tea\n3,"a,b",jam\n',
         FLAGS.format(0, 1),
         FLAGS.format(0.0, 1.0),
         FLAGS.format(0, 3),
@@ -79,6 +81,12 @@ def test_baskets_in_other_formats(baskets):
             ["green tea", "jam"],
         ),
         ('tid,items\nT1,"a, b"\nT2,\n', "", ["T1", "T1", "T2"], ["a", "b", None]),
+        ("tid,items\n1,a|b\n2,c\n", "", [1, 1, 2], ["a", "b", "c"]),
+        ('"a,b"\n"c"\n', "", [1, 1, 2], ["a", "b", "c"]),
+        ('"a,b"\n"c"\n', "separator = tab", [1, 2], ["a,b", "c"]),
+        (",a,b\n0,True,False\n1,False,True\n", "", [0, 1], ["a", "b"]),
+        ("key,b,c\n1,0,0\n0,1,0\n1,0,0\n", "", [1, 2, 3], ["key", "b", "key"]),
+        ("a,b,c\n2,0,0\n0,1,0\n1,0,0\n", "", [1, 2, 3], ["a", "b", "a"]),
         ("T1,a,b\nT2,a\n", "key = true", ["T1", "T1", "T2"], ["a", "b", "a"]),
         ("what\na b\n", "header = true, separator = space", [1, 1], ["a", "b"]),
         ("a,b\n1,0\n0,0\n", "", [1, 2], ["a", None]),
@@ -104,6 +112,18 @@ def test_keys_and_items(baskets, text, options, keys, items):
 def test_doubts_about_baskets_are_reported(baskets, text, notice):
     baskets(text)
     assert notice in baskets.said
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["order,product,qty\n1,tea,2\n1,jam,1\n", "day,who,what\n2024-01-02,a,b\n2024-01-03,c,b\n"],
+    ids=short,
+)
+def test_a_table_is_not_taken_for_lists(baskets, sequences, text):
+    for read in (baskets, sequences):
+        with pytest.raises(Error, match=r"is a table, not lists(?s:.*)GROUP BY"):
+            read(text)
+    assert len(baskets(text, "layout = lists, header = true, key = false")["item"]) == 6
 
 
 def test_a_late_cell_that_is_no_flag_is_an_error(baskets):

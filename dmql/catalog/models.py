@@ -89,4 +89,4 @@ class Models:
 
     def _comments(self, name: str) -> set[str | None]:
         """The comment on each table and view that the bare name could mean."""
-        return {comment for _, comment in self._engine.tables_named(name)}
+        return {own.comment for own in self._engine.tables_named(name)}

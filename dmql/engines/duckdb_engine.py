@@ -41,6 +41,13 @@ class Column(NamedTuple):
     type: str
 
 
+class Namesake(NamedTuple):
+    kind: str
+    """`table` or `view`."""
+    is_temporary: bool
+    comment: str | None
+
+
 class Settings(NamedTuple):
     threads: int
     memory: float
@@ -291,17 +298,18 @@ class Engine:
             self._tables |= {(table,) for _, table, is_bare in listed if is_bare}
         return tuple(path_of(name) or ()) in self._tables and not self.is_remote(f"FROM {name}")
 
-    def tables_named(self, name: str) -> list[tuple[bool, str | None]]:
-        """Of each local table and view that a bare name could mean: if temporary; its comment."""
+    def tables_named(self, name: str) -> list[Namesake]:
+        """Each local table and view that a bare name could mean."""
         listings = (
-            f"SELECT temporary, comment FROM duckdb_{kind}s() "
+            f"SELECT '{kind}', temporary, comment FROM duckdb_{kind}s() "
             f"WHERE lower({kind}_name) = lower({literal(name)}) "
             "AND (temporary AND NOT internal "
             "OR database_name = current_database() AND schema_name = current_schema())"
             for kind in ("table", "view")
         )
         with self._running():
-            return self.database.sql(" UNION ALL ".join(listings)).fetchall()
+            found = self.database.sql(" UNION ALL ".join(listings)).fetchall()
+        return [Namesake(*row) for row in found]
 
     def key_columns(self) -> set[tuple[str, str]]:
         """Each table and column, in lower case, that a constraint declares to be a key."""

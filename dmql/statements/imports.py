@@ -10,7 +10,7 @@ from dmql.errors import Error
 from dmql.language import tree
 from dmql.planner.context import Context
 from dmql.planner.options import Option, Settings, boolean, number, one_of
-from dmql.sql import literal, quote_name
+from dmql.sql import quote_name
 
 _MOST_HEADER_ROWS = 10
 _TEMPORARY = ("temp", "main")
@@ -129,7 +129,7 @@ def import_file(statement: tree.Import, context: Context) -> None:
     if engine.is_remote(f"FROM {quote_name(name.text)}"):
         message = f"{name.text} is a table of the warehouse, which IMPORT never replaces."
         raise Error(message, name.span, "Choose another name.")
-    holders = _holders(name.text, context)
+    holders = engine.tables_named(name.text)
     if holders and not settings["replace"]:
         hint = "Choose another name, or add WITH replace = true."
         raise Error(f"There is already a table or view named {name.text}.", name.span, hint)
@@ -141,24 +141,12 @@ def import_file(statement: tree.Import, context: Context) -> None:
     store = Store(engine)
     place = _TEMPORARY if store.is_read_only else (store.database, store.schema)
     table, temporary = _qualified(place, name.text), "TEMP " * store.is_read_only
-    if ("view", place) in holders:
+    if any(own.kind == "view" and own.is_temporary == store.is_read_only for own in holders):
         engine.write(f"DROP VIEW {table}")
     engine.write(f"CREATE OR REPLACE {temporary}TABLE {table} AS {rows}")
-    for holder, other in holders:
-        if other == _TEMPORARY != place:  # It would hide the new table.
-            engine.write(f"DROP {holder} {_qualified(other, name.text)}")
-
-
-def _holders(name: str, context: Context) -> list[tuple[str, tuple[str, str]]]:
-    """Each table and view that the bare name could mean, with its database and schema."""
-    listings = (
-        f"SELECT '{kind}', database_name, schema_name FROM duckdb_{kind}s() "
-        f"WHERE lower({kind}_name) = lower({literal(name)}) AND NOT internal "
-        "AND (temporary OR database_name = current_database() AND schema_name = current_schema())"
-        for kind in ("table", "view")
-    )
-    found = context.engine.rows(" UNION ALL ".join(listings))
-    return [(kind, (database, schema)) for kind, database, schema in found]
+    for holder in holders:
+        if holder.is_temporary and not store.is_read_only:  # It would hide the new table.
+            engine.write(f"DROP {holder.kind} {_qualified(_TEMPORARY, name.text)}")
 
 
 def _qualified(place: tuple[str, str], name: str) -> str:

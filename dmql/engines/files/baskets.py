@@ -80,8 +80,9 @@ def _has_key(file: File, table: str, first: str) -> bool:
     if file.choices.key is not None:
         return file.choices.key
     cell = f"lower({quote_name(first)}::VARCHAR)"
+    is_flag = is_among(cell, _ABSENT | _PRESENT)
     [(has_words, are_flags, distinct, rows, has_zero)] = file.engine.rows(
-        f"SELECT bool_or({_is_held(cell)} IS NULL), bool_and({is_among(cell, _ABSENT | _PRESENT)}), "
+        f"SELECT bool_or({_is_held(cell)} IS NULL), bool_and({is_flag}), "
         f"count(DISTINCT {cell}), count(*), bool_or({is_among(cell, _ZEROS)}) FROM ({table})"
     )
     if has_words or (are_flags and distinct < rows):

@@ -8,6 +8,7 @@ from dmql.engines.files.grid import Row
 from dmql.engines.files.shapes import column_shapes, shape
 
 _YEAR = re.compile(r"(19|20)\d\d")
+_PADDED = re.compile(r"0\d+")
 _ENOUGH_ROWS = 10
 
 
@@ -17,11 +18,18 @@ def is_header(top: Row, below: list[Row]) -> bool:
         return set(map(shape, top.filled)) <= {"text", None}
     shapes = column_shapes(below)
     if tops := {index: shape(top.cell(index)) for index in shapes if shape(top.cell(index))}:
-        is_unlike = any(tops[index] != shapes[index] for index in tops)
+        unlike = [index for index in tops if tops[index] != shapes[index]]
+        is_unlike = unlike == [*tops] or not all(_is_code(top, below, n) for n in unlike)
         return is_unlike or _are_years(top, below) or _are_positions(top, below)
     # Among text alone, a value comes again in its column, and a name does not.
     repeats = _repeats(top, below)
     return len(below) < _ENOUGH_ROWS or 2 * sum(repeats.values()) <= len(repeats)
+
+
+def _is_code(top: Row, below: list[Row], index: int) -> bool:
+    """As A1 is, above 007."""
+    has_digit = any(map(str.isdigit, top.cell(index)))
+    return has_digit and any(_PADDED.fullmatch(row.cell(index)) for row in below)
 
 
 def _repeats(top: Row, below: list[Row]) -> dict[int, bool]:

@@ -4,7 +4,7 @@ import re
 
 _CODES = re.compile(
     r"(id|code|sku|tag|item|product|ref|icd)s?|list|no|nr|number|key|zip|postcode|phone|tel|fax"
-    r"|acct|account|version|release|section|chapter|wbs|[a-z]*(nummer|konto)"
+    r"|acct|account|ver|version|release|section|chapter|wbs|[a-z]*(nummer|konto)"
 )
 _TIMES = re.compile(
     r"dat[aeou]|day|time|zeit|tag|fecha|hora|jour|heure|valuta|wertstellung|birth|born|due|start"

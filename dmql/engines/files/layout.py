@@ -118,7 +118,9 @@ def _footer(file: File, tail: list[Row], sample: list[Row], least_width: int) ->
     """How many rows stand below the table."""
     if least_width == 1 or file.choices.ragged:
         return 0
-    starts_with_numbers = 0 in column_shapes(sample + tail)
+    body = sample + tail[::-1][: len(sample)]  # In a short file, the tail has the header too.
+    data = [row for row in body if not TOTAL.fullmatch(row.filled[0])]
+    starts_with_numbers = 0 in column_shapes(data)
     most = min(len(tail), len(sample)) - 1
     firsts = [row.cells[0] for row in sample if len(row.cells) >= least_width and row.filled[1:]]
     count = 0
@@ -135,7 +137,7 @@ def _footer(file: File, tail: list[Row], sample: list[Row], least_width: int) ->
             count = place
     if count:
         _note_left_out(file, tail[-count:], "below the table", "footer = 0")
-    elif most > 0 and tail[-1].follows_gap and len(tail[-1].filled) == 1:
+    elif most > 0 and tail[-1].follows_gap and tail[-1].filled == tail[-1].cells[:1]:
         file.note(f"the last row was read as data: {excerpt(tail[-1].text)}", "footer = 1")
     return count
 

@@ -41,8 +41,8 @@ class Lists:
         if self._file.choices.layout is None and _is_table(self.head[0], self.head[1:]):
             raise Error(
                 f"{self._file.name} is a table, not lists of items: {excerpt(self.head[0].text)}.",
-                hint="Use a plain IMPORT, then MINE ... RELATED TO its column of items GROUP BY its "
-                f"key. If every cell is an item, {advice('layout = lists')}",
+                hint="Use a plain IMPORT, then MINE ... RELATED TO its column of items GROUP BY "
+                f"its key. If every cell is an item, {advice('layout = lists')}",
             )
         header = self._header_rows()
         names = self.head[0].cells if header else []
@@ -135,9 +135,12 @@ def _is_table(top: Row, below: list[Row]) -> bool:
 
 def _names_keys(name: str, rows: list[Row]) -> bool:
     """It does if it says so, or if numbers stand under it and the items are words."""
-    are_numbers = bool(rows) and all(row.cells[0].isdecimal() for row in rows)
+    if KEY_NAME.fullmatch(name):
+        return True
+    if shape(name) != "text" or _NUMBERED.fullmatch(name) or _LIST_NAME.fullmatch(name):
+        return False
     has_words = any(shape(cell) == "text" for row in rows for cell in row.cells[1:])
-    return bool(KEY_NAME.fullmatch(name)) or (shape(name) == "text" and are_numbers and has_words)
+    return has_words and all(row.cells[0].isdecimal() for row in rows)
 
 
 def _is_header(top: Row, below: list[Row]) -> bool:

@@ -79,7 +79,8 @@ def _load(file: File) -> tuple[pa.Table, pa.Table]:
     if faults and faults.errors:
         file.note(f"cells with an error such as #DIV/0! are NULL ({len(faults.errors):,} in all)")
     numbers = book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="float").to_arrow()
-    merges = merged_down(file, sheet.name)
+    margin = sheet.selected_columns[0].absolute_index
+    merges = [own._replace(column=own.column - margin) for own in merged_down(file, sheet.name)]
     return _repeated(texts, merges), _repeated(numbers, merges)
 
 

@@ -107,10 +107,8 @@ class Typing:
         rivals = _rivals(fitting)
         example = column.example
         is_number = fitting[0].type in _NUMBERS
-        if name in self._codes or (rivals.keys() == {","} and self._may_be_codes(example)):
-            setting = f"decimal = '{fitting[0].custom}'" if is_number else "dates = the order"
-            remark = f"column {name} is read as text, because {example} may be a code or a list"
-            self._file.note(remark, setting if fitting[0].custom else None)
+        if name in self._codes or self._may_be_lists(fitting, example):
+            self._leave_text(name, f"{example} may be a code or a list", fitting)
             return None
         if len(rivals) == 1:
             return fitting[0]
@@ -120,18 +118,26 @@ class Typing:
         if len(chosen := usual & rivals.keys()) == 1:
             return rivals[chosen.pop()]
         if is_number:
-            doubt = f"the {'comma' if ',' in example else 'point'} in {example} may mark "
-            doubt, settings = doubt + "decimals or thousands", ["decimal = '.'", "','"]
+            mark = "comma" if "," in example else "point"
+            doubt = f"the {mark} in {example} may mark decimals or thousands"
         else:
             doubt = f"the order of day and month in {example} is not certain"
-            first, *others = map(str, rivals)
-            settings = [f"dates = {first}", *others]
-        self._file.note(f"column {name} is read as text, because {doubt}", " or ".join(settings))
+        self._leave_text(name, doubt, fitting)
         return None
 
-    def _may_be_codes(self, example: str) -> bool:
+    def _leave_text(self, name: str, doubt: str, fitting: list[Spelling]) -> None:
+        customs = [own for own in _rivals(fitting) if own]
+        setting = f"dates = {' or '.join(customs)}"
+        if fitting[0].type in _NUMBERS:
+            setting = f"decimal = {' or '.join(map(literal, customs))}"
+        remark = f"column {name} is read as text, because {doubt}"
+        self._file.note(remark, setting if customs else None)
+
+    def _may_be_lists(self, fitting: list[Spelling], example: str) -> bool:
         """Of 1,2 or 1.200.300, which are numbers only where commas are decimal marks."""
-        return self._separator == "," and ("." in self._shown or "," not in example)
+        if _rivals(fitting).keys() != {","} or fitting[0].unit or self._separator != ",":
+            return False
+        return "." in self._shown or "," not in example
 
     def _usual_mark(self, example: str) -> set[str]:
         if self._separator is None and "," not in example:

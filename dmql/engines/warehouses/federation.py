@@ -147,7 +147,7 @@ class Federation:
 
     def _is_hidden(self, name: str) -> bool:
         namesakes = self.engine.tables_named(name)
-        return any(is_temporary or comment == STORED_MARK for is_temporary, comment in namesakes)
+        return any(own.is_temporary or own.comment == STORED_MARK for own in namesakes)
 
     # SQL
 
