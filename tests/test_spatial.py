@@ -220,6 +220,26 @@ def test_rules_are_those_of_baskets_made_by_brute_force(con, points, count):
         assert len(con.execute(f"DRILL THROUGH ROW {row + 1}")) == result["count"][row].as_py()
 
 
+@pytest.mark.parametrize(("kinds", "radius"), [(5, 0.02), (70, 0.1), (300, 0.1), (40, 2)])
+def test_rows_are_close_to_the_kinds_of_other_rows(con, kinds, radius):
+    random = np.random.default_rng(kinds)
+    (x, y), kind = random.random((2, 900)).round(2), random.integers(kinds, size=900)
+    kind[0] = kinds  # It has no other of its own kind.
+    con.register("t", pa.table({"x": x, "y": y, "kind": kind}))
+    result = con.execute(f"""
+        MINE SPATIAL RULES FROM t WITH radius = {radius}, count = 1, confidence = 0, bins = none,
+        max_length = 2, antecedent = kind""")
+    is_near = (np.hypot(x - x[:, None], y - y[:, None]) <= radius + 1e-9) & ~np.eye(900, dtype=bool)
+    expected = Counter(
+        (f"kind={own}", f"close_to={other}")
+        for own, near in zip(kind, is_near, strict=True)
+        for other in set(kind[near])
+    )
+    assert {
+        (*r["antecedent"], *r["consequent"]): r["count"] for r in result.to_pylist()
+    } == expected
+
+
 def test_a_rare_kind_gets_no_exact_test(con, monkeypatch):
     from dmql.planner.spatial.search import Search
 

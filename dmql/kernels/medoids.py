@@ -31,15 +31,23 @@ def pam(distances: Array, k: int, start: list[int] | None = None) -> list[int]:
 
 
 def _changes(distances: Array, medoids: list[int]) -> Array:
-    """By candidate: the cost of then dropping each medoid, and last the gain from adding it."""
-    size = len(distances)
-    near = np.vstack([distances[medoids], np.full(size, np.inf)])
+    return exchange_costs(distances, nearest_two(distances[medoids]), len(medoids))
+
+
+def nearest_two(from_medoids: Array) -> Nearest:
+    """For each row, from each medoid's distances to all."""
+    near = np.vstack([from_medoids, np.full(from_medoids.shape[1], np.inf)])
     best, second = np.partition(near, 1, axis=0)[:2]
-    found = Nearest(near.argmin(axis=0).astype(np.int32), best.copy(), second.copy())
-    changes = np.zeros((size, len(medoids) + 1))
+    return Nearest(near.argmin(axis=0).astype(np.int32), best.copy(), second.copy())
+
+
+def exchange_costs(from_candidates: Array, found: Nearest, k: int) -> Array:
+    """By candidate: the cost of then dropping each medoid, and last the gain from adding it."""
+    count, size = from_candidates.shape
+    changes = np.zeros((count, k + 1))
     parallel_map(
-        lambda piece: _price(distances[piece], found, changes[piece]),
-        slices(size, 1 + _DISTANCES_PER_CALL // size),
+        lambda piece: _price(from_candidates[piece], found, changes[piece]),
+        slices(count, 1 + _DISTANCES_PER_CALL // size),
     )
     return changes.T
 

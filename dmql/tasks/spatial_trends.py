@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from dmql.catalog.store import Entry
 from dmql.errors import Error
-from dmql.planner.arrays import Array, floats, strings, to_arrow, to_numpy
+from dmql.planner.arrays import Array, floats, strings, table_of, to_arrow, to_numpy
 from dmql.planner.attributes import without_keys
 from dmql.planner.expression import Expression
 from dmql.planner.options import Option, share
@@ -22,7 +23,7 @@ from dmql.tasks.spatial.scene import Scene
 MOST_KINDS = 1_000
 
 _COLUMNS = ("attribute", "feature", "count", "slope", "intercept", "correlation", "r2")
-_FEWEST_ROWS = 3
+_FEWEST_ROWS, _DRAWN_ROWS = 3, 2_000
 
 
 class _Line(NamedTuple):
@@ -109,6 +110,13 @@ class _Trends:
         return self.scene.condition(self.points(row)[0], self._terms, self._table.columns)
 
 
+def _backdrop(request: Request, _: Entry, result: pa.Table) -> pa.Table:
+    """Some of the points of the first trend."""
+    objects, distances, values = _Trends(request).points(result)
+    drawn = np.random.default_rng(0).permutation(len(objects))[:_DRAWN_ROWS]
+    return table_of({"distance": to_arrow(distances[drawn]), "value": to_arrow(values[drawn])})
+
+
 def _fitted(distances: Array, values: Array) -> tuple[float, float, float] | None:
     """The slope, the intercept and the correlation."""
     if (
@@ -140,6 +148,7 @@ TASK = Task(
     main_threshold="correlation",
     clauses=frozenset({"analyze"}),
     miner=lambda request: _Trends(request).found(),
+    backdrop=_backdrop,
     example="MINE SPATIAL TRENDS ANALYZE price FROM homes WITH features = places",
     rows_behind=lambda source, details, row: _Trends(again(TASK, source, details)).condition(row),
 )

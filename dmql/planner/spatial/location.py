@@ -110,7 +110,7 @@ class Location:
         except Error as error:
             error.span = error.span or self.columns[0].span
             raise
-        if np.abs(places.boxes).max(initial=0) > _LARGEST:
+        if np.abs(places.anchors if places.are_points else places.boxes).max(initial=0) > _LARGEST:
             raise Error(f"{self.name} has a coordinate beyond {_LARGEST:g}.")
         if missing := len(columns[0]) - len(rows):
             notices.append(f"Left out {counted(missing, 'row')} with no position in {self.name}.")
@@ -121,7 +121,11 @@ class Location:
         rows = np.flatnonzero(np.isfinite(lines).all(axis=0))
         x, y = (column.name for column in self.columns)
         is_on_earth = bool(LONGITUDE.search(x) and LATITUDE.search(y))
-        return Places(lines.take(rows, axis=1)), rows, is_on_earth
+        return (
+            Places(lines if len(rows) == lines.shape[1] else lines.take(rows, axis=1)),
+            rows,
+            is_on_earth,
+        )
 
     def _shapes(
         self, column: pa.ChunkedArray, notices: list[str]

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from dmql.kernels.nearby_kinds import nearby_kinds
 from dmql.kernels.neighbours import squared_radius
 from dmql.kernels.sorting import order_by
 from dmql.planner.arrays import Array
@@ -69,6 +70,11 @@ class Search:
             found = count_points(self.ruler.one, self.ruler.other, radius, most)
             return found - (self.selves >= 0)
         return np.bincount(self.related(predicates, radius)[0], minlength=len(self.objects))
+
+    def nearby_kinds(self, kinds: Array, radius: float) -> Array:
+        """For each object, a bit for each kind of feature within the radius, where it can count."""
+        one, other = self.ruler.one, self.ruler.other
+        return nearby_kinds(other.tree, kinds, one.tree, self.selves, one.straight(radius))
 
     def least_distances(self) -> Array:
         """From each object to its nearest feature, or NaN."""

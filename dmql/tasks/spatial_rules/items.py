@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 import pyarrow as pa
 
+from dmql.kernels.nearby_kinds import MOST_KINDS
 from dmql.planner.arrays import Array
 from dmql.planner.levelled import Section
 from dmql.planner.spatial.predicates import (
@@ -20,7 +21,7 @@ from dmql.planner.spatial.predicates import (
 from dmql.planner.spatial.search import Search
 from dmql.tasks.spatial.scene import Scene
 
-_MOST_SEARCHED_SORTS = 32
+_JUDGED_SORTS, _MOST_SEARCHES = 32, 4
 _NEAR_SHARE = 0.1
 
 
@@ -47,13 +48,16 @@ class ItemReader:
             self.radius = radius.value if radius else self._chosen_radius()
         least, kinds = self._least_count(len(columns[0])), scene.kinds
         for predicate in self.predicates:
-            found = [np.zeros((2, 0), np.int64)]
+            rows, codes = [np.zeros(0, np.uint32)], [np.zeros(0, np.uint32)]
             for objects, features, search in scene.parts if self._is_telling(predicate) else ():
+                own_rows = scene.rows[objects].astype(np.uint32)
                 for ones, sorts in self._related(search, kinds.sorts[features], predicate, least):
-                    found += [np.array([objects[ones], level[sorts]]) for level in kinds.members]
-            ones, codes = np.hstack(found)
-            rows = scene.rows[ones[codes >= 0]]
-            yield Section(kinds.spelled(), codes[codes >= 0].astype(np.uint32), rows)
+                    for level in kinds.members[:, sorts]:
+                        own = np.broadcast_to(level.astype(np.uint32), ones.shape)
+                        named = slice(None) if (level >= 0).all() else own < len(kinds.names)
+                        rows.append(own_rows[ones[named]])
+                        codes.append(own[named])
+            yield Section(kinds.spelled(), np.concatenate(codes), np.concatenate(rows))
 
     def _is_telling(self, predicate: str) -> bool:
         """Unasked, a predicate is left out where it could only repeat another."""
@@ -70,7 +74,7 @@ class ItemReader:
             return 0.0
         search, features = scene.sample()
         sorts = scene.kinds.sorts[features]
-        commonest = np.argsort(-np.bincount(sorts), kind="stable")[:_MOST_SEARCHED_SORTS]
+        commonest = np.argsort(-np.bincount(sorts), kind="stable")[:_JUDGED_SORTS]
         nearest = [
             search.among(np.flatnonzero(sorts == own)).least_distances() for own in commonest
         ]
@@ -82,25 +86,21 @@ class ItemReader:
     def _related(
         self, search: Search, sorts: Array, predicate: str, least: int
     ) -> Iterator[tuple[Array, Array]]:
-        """Objects, each with a sort of feature that it is so related to."""
+        """Objects, and the sort of feature that each, or all, are so related to."""
         radius = math.inf if self.radius is None else self.radius
-        shaped = np.unique(sorts[search.features.sizes > 1])
-        of_points = np.setdiff1d(sorts, shaped)
-        if (
-            predicate == CLOSE_TO
-            and search.objects.are_points
-            and len(of_points) <= _MOST_SEARCHED_SORTS
-        ):
-            # One find of a sort is enough, so the time does not grow with the radius.
-            for sort in of_points:
-                own = search.among(np.flatnonzero(sorts == sort))
-                ones = np.flatnonzero(own.counts([predicate], radius, enough=1))
-                yield ones, np.full(len(ones), sort)
-            rest = np.flatnonzero(np.isin(sorts, shaped))
-            search, sorts = search.among(rest), sorts[rest]
+        is_point = search.features.sizes == 1
+        if predicate == CLOSE_TO and search.objects.are_points:
+            dots = np.flatnonzero(is_point)
+            present, places = np.unique(sorts[dots], return_inverse=True)
+            if 0 < len(present) <= _MOST_SEARCHES * MOST_KINDS and search.among(dots).can_count(()):
+                for first in range(0, len(present), MOST_KINDS):
+                    own = np.flatnonzero(places // MOST_KINDS == first // MOST_KINDS)
+                    masks = search.among(dots[own]).nearby_kinds(places[own] - first, radius)
+                    for place, sort in enumerate(present[first : first + MOST_KINDS]):
+                        yield np.flatnonzero(masks & np.uint64(1 << place) != 0), sort
+                search, sorts = search.among(np.flatnonzero(~is_point)), sorts[~is_point]
         elif predicate == INSIDE and not self._given:
-            wide = np.flatnonzero(search.features.sizes > 1)
-            search, sorts = search.among(wide), sorts[wide]
+            search, sorts = search.among(np.flatnonzero(~is_point)), sorts[~is_point]
         yield from self._refined(search, sorts, predicate, radius, least)
 
     def _refined(
