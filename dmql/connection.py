@@ -4,8 +4,10 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from types import TracebackType
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -19,6 +21,11 @@ from dmql.session import Session
 from dmql.sql import literal, quote_name
 from dmql.statement_thread import StatementThread
 
+if TYPE_CHECKING:
+    from dmql.catalog.names import Names
+    from dmql.display.charts.chart import Chart
+
+Given = TypeVar("Given")
 Returned = TypeVar("Returned")
 
 WAREHOUSE = "warehouse"
@@ -36,8 +43,10 @@ class Connection:
         """What the last call left out, chose or assumed."""
         self._engine = Engine(database, is_borrowed=is_borrowed, is_read_only=is_read_only)
         self._session = Session(self._engine)
+        self._last: Result | None = None
         self._worker = StatementThread()
         self._keeps_thread = False
+        self._names: tuple[int, Names] | None = None
 
     def execute(self, text: str, params: Parameters | None = None) -> pa.Table:
         """Runs any mix of DMQL and SQL, and returns the last result.
@@ -60,7 +69,34 @@ class Connection:
         statements = self._session.run(text, params)
         while result := self._interruptibly(lambda: next(statements, None)):
             self.notices += result.notices
-            yield result
+            self._last = result if result.has_rows else self._last
+            yield self._drawable(result)
+
+    def chart(self, name: str | None = None) -> "Chart":
+        """The last result as the picture that suits it, or as the one named, such as `network`."""
+        from dmql.display.charts.choice import chart_of
+
+        if not isinstance(name, str | None):
+            raise Error(f"A chart's name is text, not {type(name).__name__}.")
+        if self._last is None:
+            raise Error(
+                "There is no result to draw.", hint="Run a statement that gives rows first."
+            )
+        return chart_of(self._drawable(self._last), name)
+
+    def _drawable(self, result: Result) -> Result:
+        """What it has left for a chart to ask for must run as a statement does."""
+        backdrop, as_mined = result.backdrop, result.as_mined
+        return replace(
+            result,
+            backdrop=backdrop and partial(self._aside, backdrop),
+            as_mined=as_mined and (lambda own: self._drawable(self._aside(as_mined, own))),
+        )
+
+    def _aside(self, work: Callable[[Given], Returned], given: Given) -> Returned:
+        if self._engine.stop.is_set():
+            self._engine.stop.clear()
+        return self._interruptibly(lambda: self._session.aside(partial(work, given)))
 
     def register(self, name: str, data: object) -> None:
         """Names an Arrow, pandas or Polars frame, the data file at a path, or a warehouse."""
@@ -86,6 +122,23 @@ class Connection:
         with self._engine.scratch_space():
             rows = scan_sql(path, self._engine, self.notices)
             self._engine.write(f"CREATE OR REPLACE TEMP TABLE {quote_name(name)} AS {rows}")
+
+    def names(self) -> "Names":
+        """The tables, columns, models and definitions that there are, as the shell completes them.
+
+        They are read again only once this connection has changed something.
+        """
+        from dmql.catalog.names import read_names
+
+        if self._names is None or self._names[0] != self._engine.writes:
+            self._begin_call()
+            names = self._interruptibly(lambda: read_names(self._engine))
+            self._names = self._engine.writes, names
+        return self._names[1]
+
+    def progress(self) -> float | None:
+        """The share that is done of the running step, if that is known. Call it from any thread."""
+        return self._engine.progress()
 
     def interrupt(self) -> None:
         """Stops the running statement, which raises `InterruptError`. Call it from any thread."""

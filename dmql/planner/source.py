@@ -23,6 +23,7 @@ from dmql.planner.hierarchies.naming import as_member, at_level, level_named, re
 from dmql.planner.references import with_columns
 from dmql.planner.spatial.phrases import spatial_edits
 from dmql.planner.star import Star, open_tables
+from dmql.planner.valid_time import period_edits
 from dmql.sql import ascending, quote_name
 
 _STAR = re.compile(
@@ -65,8 +66,7 @@ class Source:
         if self.star:
             self.partitions = [as_member(partition, self) for partition in self.partitions]
         if model:
-            self.partitions = list(map(self.require, model["partitions"]))
-            self.keys = self.keys or self._keys_like(model["keys"])
+            self.follow(model)
         if clauses.having:
             self.conditions.append(self.group_condition(clauses.having, or_keyless=True))
 
@@ -76,6 +76,11 @@ class Source:
         place = Span.of(tables) if isinstance(tables, str) else tables
         test = Span.of(where) if isinstance(where, str) else where
         return Source(place, tree.Clauses(source=place, where=test), context)
+
+    def follow(self, model: dict[str, Any]) -> None:
+        """Groups and partitions the rows as a stored result's own were."""
+        self.partitions = list(map(self.require, model["partitions"]))
+        self.keys = self.keys or self._keys_like(model["keys"])
 
     def _keys_like(self, saved: list[dict[str, Any]]) -> list[Expression]:
         keys = list(filter(None, map(self.restore, saved)))
@@ -103,8 +108,12 @@ class Source:
     def translate(self, fragment: Span, *, in_aggregate: bool = False) -> str:
         """A fragment of a statement as DuckDB's SQL."""
         own = Fragment(fragment, self.context)
-        edits = chain(spatial_edits(own, self), concept_edits(own, self))
-        sql = own.sql(self._names, () if self.context.is_defining else edits)
+        edits = (
+            ()
+            if self.context.is_defining
+            else chain(spatial_edits(own, self), concept_edits(own, self))
+        )
+        sql = own.sql(self._names, chain(period_edits(own, self), edits))
         return self.tables.resolve(sql, fragment, in_aggregate=in_aggregate)
 
     def condition(self, fragment: Span) -> str:

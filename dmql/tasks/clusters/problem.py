@@ -14,9 +14,9 @@ from dmql.planner.arrays import Array
 from dmql.planner.context import counted
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
-from dmql.planner.options import Option, Settings, positive_whole
+from dmql.planner.options import Option, Settings, one_of, positive_whole
 from dmql.tasks.clusters.choice import chosen_k, distinct_rows_by
-from dmql.tasks.distances.options import EUCLIDEAN, GIVEN, GREAT_CIRCLE, one_of
+from dmql.tasks.distances.options import EUCLIDEAN, GIVEN, GREAT_CIRCLE
 from dmql.tasks.distances.pairs import Pairs
 from dmql.tasks.distances.space import Space
 
@@ -46,6 +46,8 @@ class ClusterMethod(Method):
     """If it can learn from a sample, the most rows that it is handed."""
     measures: bool = True
     """Whether it goes by the space's distances."""
+    avoids_known: bool = False
+    """Whether it takes a clustering to differ from, after ANALYZE."""
 
     def check_distance(self, settings: Settings) -> None:
         given = settings.given("distance")
@@ -85,6 +87,8 @@ class Problem:
     notices: list[str]
     radius: float | None = None
     is_partition: bool = False
+    known: Array | None = None
+    """Each row's cluster in the column after ANALYZE."""
 
     def __len__(self) -> int:
         return len(self.pairs)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from dmql.errors import Error
 from dmql.kernels.matrix import MISSING
@@ -12,12 +13,12 @@ from dmql.planner.arrays import Array
 from dmql.planner.context import some
 from dmql.planner.features.matrix import Matrix, Term
 from dmql.planner.features.rows import Rows
-from dmql.planner.options import Option, Settings
-from dmql.tasks.distances.options import EUCLIDEAN, GREAT_CIRCLE, one_of
+from dmql.planner.options import Option, Settings, one_of
+from dmql.tasks.distances.options import EUCLIDEAN, GREAT_CIRCLE
 from dmql.tasks.distances.space import Space, with_position
 from dmql.tasks.models.data import Part
 from dmql.tasks.models.options import SCALE
-from dmql.tasks.outliers.reasons import Causes
+from dmql.tasks.outliers.reasons import Causes, reasons
 
 MEASURING = (
     SCALE,
@@ -57,6 +58,10 @@ class Detector(ABC):
     def judge(self, rows: Rows, *, explains: bool) -> Verdict:
         """Gives causes only if it explains."""
 
+    def reasons(self, rows: Rows, causes: Causes, order: Array) -> pa.Array:
+        """Those of some rows, in that order."""
+        return reasons(rows, causes, order)
+
 
 @dataclass(frozen=True)
 class Remoteness(Detector):
@@ -92,6 +97,11 @@ def _blame_on_earth(space: Space, rows: Rows, expected: Array) -> Array:
     gaps = (rows.values - expected + 180) % 360 - 180
     gaps[longitude] *= np.cos(np.radians(rows.values[latitude]))
     return np.nan_to_num(gaps**2)
+
+
+def dealt(size: int, count: int, random: "np.random.Generator") -> Array:
+    """Dealing from shuffled decks gives the rows of a small table equal shares."""
+    return np.concatenate([random.permutation(size) for _ in range(-(-count // size))])[:count]
 
 
 def check_numbers(training: Training) -> None:
