@@ -16,6 +16,8 @@ from dmql.tasks import all_tasks
 
 CLUSTERING = [method.name for method in all_tasks()["CLUSTERS"].methods]
 SCORING = [method.name for method in all_tasks()["OUTLIERS"].methods]
+BY_AREA = ("sting", "wavecluster", "bang", "dbclasd")
+"""They take few dimensions, and leave noise out."""
 
 MIXED = """
     CREATE TABLE t AS
@@ -48,6 +50,8 @@ AWKWARD = {
 def using(method, k=None):
     if method == "nearest_neighbour":
         return f"USING {method} WITH radius = 1.5, scale = true"
+    if method in BY_AREA:
+        return f"USING {method}" + " RELATED TO size, day" * bool(k)
     return f"USING {method}" + (f" WITH k = {k}" if k and method != "dbscan" else "")
 
 
@@ -68,7 +72,7 @@ def test_clusters_are_kept_and_applied(tmp_path, method):
         assert_apply_agrees(con, result)
         assert len(con.execute("DRILL THROUGH m ROW 1")) == result["count"][0].as_py()
         assert con.execute("FROM (EVALUATE m)").equals(con.execute("FROM (EVALUATE m ON t)"))
-        if method not in ("pam", "clara"):
+        if method not in ("pam", "clara", "clarans"):
             means = "SELECT avg(size) FROM (APPLY m TO t) WHERE cluster > 0 GROUP BY cluster"
             expected = con.execute(f"{means} ORDER BY cluster")[0].to_pylist()
             assert result["size"].to_pylist() == pytest.approx(expected)
@@ -91,9 +95,11 @@ def test_awkward_tables(con, table):
     size = len(con.execute(f"CREATE TABLE t AS {AWKWARD[table]}; FROM t"))
     # The other links run the same code as average_link and mst.
     for method in (name for name in CLUSTERING if name == "average_link" or "_link" not in name):
+        if method in BY_AREA and table in ("clashing names", "odd types"):
+            continue
         result = con.execute(f"MINE CLUSTERS AS m FROM t {using(method)}")
         assert_apply_agrees(con, result)
-        assert method in ("dbscan", "rock") or sum(result["count"].to_pylist()) == size
+        assert method in ("dbscan", "rock", *BY_AREA) or sum(result["count"].to_pylist()) == size
         assert not any("nan" in text for text in result["description"].to_pylist())
         assert con.execute("FROM (EVALUATE m) WHERE metric = 'rows'")["value"][0].as_py() == size
     for method in SCORING:

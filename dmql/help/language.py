@@ -29,6 +29,15 @@ MINE kind [AS name] [ANALYZE target] [FOR class WHERE ... VERSUS class WHERE ...
         form="RELATED TO column, expression AS name, x AT level, * EXCLUDE (...)",
     ),
     Topic(
+        ("INSIDE", "WITHIN", "INTERSECTS", "spatial conditions"),
+        "Tests a row's point or shape against a shape in quotes, a table, a query or a column.",
+        "MINE CHARACTERISTICS RELATED TO style FROM homes\n"
+        "WHERE (longitude, latitude) WITHIN '500 m' OF (FROM places WHERE kind = 'station');",
+        form="""\
+{shape | (x, y)} [NOT] {INSIDE | CONTAINS | INTERSECTS | EQUALS | TOUCHES | DISJOINT} shapes
+{shape | (x, y)} [NOT] {WITHIN length | NORTH | SOUTH | EAST | WEST} OF shapes""",
+    ),
+    Topic(
         ("GROUP BY", "HAVING", "baskets"),
         "Gathers the rows of one basket, one sequence or one row for a model. `HAVING` keeps or "
         "drops whole groups.",

@@ -85,6 +85,11 @@ def _mine(request: Request) -> Found:
         raise Error("Proximity is to the rows of another table.", request.statement.span, hint)
     scene = Scene(request, has_kinds=False, has_groups=True)
     layer, radius = scene.only_layer(), settings["radius"]
+    # Navigation writes the keys or the location there.
+    for own in (own.expression for own in request.clauses.attributes):
+        if own.text not in (known.text for known in (*source.keys, *scene.location.columns)):
+            hint = "Name the groups after GROUP BY, and choose columns with a SELECT around this."
+            raise Error("Proximity goes by the location alone.", own, hint)
     shown = layer.attributes() or list(layer.location.columns)
     scene.feature_terms = [as_shown(own).sql for own in shown]
     for key in source.keys:

@@ -150,9 +150,8 @@ def relations(con, sizes, repeat, most_peer_rows):
     for name, own in paces.items() if sizes[1:] else ():
         growth = own[-1] / own[-2]
         missed |= growth > MOST_GROWTH
-        print(
-            f"- {name}: {growth:.2f}x the time an object at the last step, {verdict(growth <= MOST_GROWTH)}."
-        )
+        judged = verdict(growth <= MOST_GROWTH)
+        print(f"- {name}: {growth:.2f}x the time an object at the last step, {judged}.")
     return missed
 
 

@@ -59,9 +59,13 @@ def condition(phrase: Phrase, source: Source) -> str:
 
 
 def _has_any(objects: Places, features: Places, predicate: str, radius: float) -> Array:
-    if predicate in DIRECTIONS and len(features) and not objects.is_on_earth:
-        axis, sign = DIRECTIONS[predicate]  # Only the farthest that way matters.
-        features = features.take((features.centres.anchors[axis] * sign).argmax(keepdims=True))
+    if predicate in DIRECTIONS and len(features):
+        axis, sign = DIRECTIONS[predicate]
+        if objects.is_on_earth and not axis:
+            found = Search(objects, features).pairs([predicate], radius, 1)
+            return np.isin(np.arange(len(objects)), found.objects)
+        farthest = (features.centres.anchors[axis] * sign).argmax(keepdims=True)
+        features = features.take(farthest)
     return Search(objects, features).counts([predicate], radius, enough=1) > 0
 
 

@@ -23,7 +23,10 @@ from dmql.sql import quote_name
 if TYPE_CHECKING:
     from dmql.planner.source import Source
 
-SHAPE_TEXT = re.compile(r"(?is)\s*(SRID=\d+;\s*)?[a-z ]+\(.*\)\s*")
+SHAPE_TEXT = re.compile(
+    r"(?is)\s*(SRID=\d+;\s*)?((MULTI)?(POINT|LINESTRING|POLYGON)|GEOMETRYCOLLECTION|\{)"
+    r"\s*(Z?M?\s*(\(|EMPTY)|\"type\")(?!.*\.[a-z]\w*\Z).*"
+)
 """What tells a shape that is written out from the name of a table or a file."""
 
 _SHAPE_NAME = re.compile(r"(?i)(^|_)(shape|geom|geometry|geog|geography|wkt|wkb|geojson|location)$")
@@ -74,6 +77,7 @@ class Location:
             [[n for n in numbers if own.search(n)] for own in (LONGITUDE, LATITUDE)],
             [[n for n in numbers if n.lower() == axis] for axis in "xy"],
             [[n for n in names if _SHAPE_NAME.search(n) and n not in numbers]],
+            [[n for n in names if own.search(n)] for own in (LONGITUDE, LATITUDE)],
         ):
             if all(parts) and any(own[1:] for own in parts):
                 listed = some([name for own in parts for name in own])

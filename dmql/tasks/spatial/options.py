@@ -7,7 +7,7 @@ from dmql.language import tree
 from dmql.planner.options import Option, choices, listed, one_of
 from dmql.planner.spatial.earth import Length
 from dmql.planner.spatial.predicates import PREDICATES
-from dmql.planner.spatial.ruler import MEASURES, MINIMUM
+from dmql.planner.spatial.ruler import CENTRE, MEASURES, MINIMUM
 from dmql.tasks.distances.options import EUCLIDEAN, GREAT_CIRCLE, MANHATTAN, RADIUS, length
 
 
@@ -16,6 +16,11 @@ def _scalars(name: str, value: tree.Values) -> list[tree.Scalar]:
     if not scalars or len(scalars) < len(value.elements):
         raise Error(f"{name} takes one or more names, not {value.span.text}.", value.span)
     return list({own.span.text: own for own in scalars}.values())
+
+
+def _measure(name: str, value: tree.Values) -> str:
+    chosen = one_of(*MEASURES, "center")(name, value)
+    return CENTRE if chosen == "center" else chosen
 
 
 def _lengths(name: str, value: tree.Values) -> dict[str, Length]:
@@ -52,7 +57,7 @@ DISTANCE = Option(
 )
 MEASURE = Option(
     "measure",
-    one_of(*MEASURES),
+    _measure,
     "The distance between shapes: the `minimum`, `average` or `maximum` over their points, "
     "or that from `centre` to centre.",
     MINIMUM,

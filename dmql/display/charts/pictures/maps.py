@@ -26,8 +26,8 @@ _KEY = re.compile(r"(?i)(^|_)(id|region)$")
 def _shape_column(subject: Subject) -> str | None:
     for name, column in zip(subject.columns, subject.table.columns, strict=True):
         first = column.drop_null()[:1].to_pylist() if column.type == pa.string() else []
-        if first and re.match(r"(?i)(SRID=\d+;)?(POINT|LINES|POLYG|MULTI|GEOM)", first[0]):
-            return name if SHAPE_TEXT.fullmatch(first[0]) else None
+        if first and SHAPE_TEXT.fullmatch(first[0]):
+            return name
     return None
 
 

@@ -1,6 +1,7 @@
 """DBCLASD (Xu, Ester, Kriegel and Sander 1998)."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -26,8 +27,8 @@ _REACH, _BORDER = 1.05, 4
 """In widest gaps that chance leaves in a cluster: how far it grows, and how wide its border is."""
 _ONE_HOST = 0.85
 """The share of a fringe's contacts that its host has."""
-_FRINGE = 0.25
-"""The share of a cluster's members that may have a denser one's among their neighbours."""
+_LONG_BORDER, _FRINGE = 0.06, 0.25
+"""Shares of a cluster's members that have another's among their neighbours."""
 
 
 class _Growth:
@@ -51,7 +52,27 @@ class _Growth:
         for seed in np.argsort(self._volumes[:, -1], kind="stable").tolist():
             if self.labels[seed] == NOISE and (self.labels[self._near[seed]] == NOISE).all():
                 self._grow(self._near[seed], seed)
+        self._rejoin()
         self._settle_fringes()
+
+    def _rejoin(self) -> None:
+        """Growth can stall at a chance gap, which leaves two parts with a long common border."""
+        for label in np.unique(self.labels[self.labels != NOISE]).tolist():
+            members = np.flatnonzero(self.labels == label)
+            around = self.labels[self._near[members]]
+            others = [
+                other
+                for other in np.setdiff1d(around, [NOISE, label])
+                if (around == other).any(axis=1).mean() > _LONG_BORDER
+            ]
+            self.labels[self._whole_that_fits(members, others)] = label
+
+    def _whole_that_fits(self, members: Array, others: Iterable[int]) -> Array:
+        """The members of another cluster, if with these they are still uniform."""
+        for other in others:
+            if self._is_uniform(np.append(members, whole := np.flatnonzero(self.labels == other))):
+                return whole
+        return members[:0]
 
     def _rooms(self) -> tuple[Array, Array]:
         """By label, the members and their mean volume. NOISE has the last place."""
@@ -109,11 +130,9 @@ class _Growth:
 
     def _accepted(self, members: Array, candidates: Array, gaps: Array) -> Array:
         """As many as pass, the nearest first. The rest are tried again after it has grown."""
-        owners = self.labels[candidates]
-        for other in np.unique(owners[owners != NOISE]):
-            if self._is_uniform(np.append(members, whole := np.flatnonzero(self.labels == other))):
-                return whole
-        free = candidates[owners == NOISE]
+        if len(whole := self._whole_that_fits(members, np.setdiff1d(self.labels[candidates], NOISE))):
+            return whole
+        free = candidates[self.labels[candidates] == NOISE]
         free = free[np.argsort(gaps[free], kind="stable")]
         while len(free) and not self._is_uniform(np.append(members, free)):
             free = free[: len(free) // 2]
