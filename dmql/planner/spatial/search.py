@@ -44,7 +44,9 @@ class Search:
         return Ruler.of(self.objects, self.features, self._measure, is_manhattan=self._is_manhattan)
 
     def among(self, rows: Array) -> "Search":
-        """With only these features."""
+        """With only these features, in ascending order."""
+        if len(rows) == len(self.features):
+            return self
         places = np.full(len(self.features) + 1, -1)
         places[rows] = np.arange(len(rows))
         return self._like(self.objects, self.features.take(rows), places[self.selves])

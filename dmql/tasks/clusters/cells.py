@@ -51,7 +51,7 @@ class Grid:
 
 def packed(places: Array) -> Array:
     """From places by axis, which may be negative."""
-    return sum(line + _MIDDLE << _BITS * axis for axis, line in enumerate(places))
+    return (places + _MIDDLE << _BITS * np.arange(len(places))[:, None]).sum(axis=0)
 
 
 class Signal(NamedTuple):

@@ -30,9 +30,9 @@ class Description:
         measured = [s for s in related if is_aggregate(s.expression, source, columns_first=True)]
         related = [own for own in related if own not in measured]
         measured += [own for own in clauses.analyze if not is_count(own, source)]
-        for own in (s.expression for s in measured if not is_aggregate(s.expression, source)):
-            hint = f"Write an aggregate such as sum({own.text}), or move it to RELATED TO."
-            raise Error(f"{own.text} is not a measure.", own, hint)
+        for span in (s.expression for s in measured if not is_aggregate(s.expression, source)):
+            hint = f"Write an aggregate such as sum({span.text}), or move it to RELATED TO."
+            raise Error(f"{span.text} is not a measure.", span, hint)
         self._aggregates = detach([bind_aggregate(own, source) for own in measured])
         self.measured = [own.text for own in measured]
         self.measure_names = [own.name for own in self._aggregates.measures]
@@ -41,7 +41,9 @@ class Description:
         numbers = [] if is_alike else without_keys(list(filter(_is_quantity, listed)), source)
         climb = self._climbed([own for own in listed if own not in numbers])
         climbers = {climber.expression: climber for climber in climb.climbers}
-        self.shown, self.names, self.terms = [], [], []
+        self.shown: list[Expression] = []
+        self.names: list[str] = []
+        self.terms: list[str] = []
         self._means: list[Level | None] = []
         for own in listed:
             if own in numbers:

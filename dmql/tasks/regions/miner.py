@@ -100,7 +100,7 @@ class Regions:
             partitions.append(np.full(len(used), number))
             names += [] if own.names is None else [own.names.take(to_arrow(used))]
             shapes += [] if own.shapes is None else [own.shapes[used]]
-        if outside := np.count_nonzero(self._codes == NOWHERE):
+        if outside := int((self._codes == NOWHERE).sum()):
             self._request.context.notices.append(
                 f"Left out {counted(outside, 'row')} in no region."
             )

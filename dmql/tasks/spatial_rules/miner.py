@@ -74,7 +74,7 @@ class SpatialRuleMiner(RuleMiner):
         settings = self.settings
         if settings.targeted("support") or settings.targeted("count"):
             return 1
-        support = 0 if self.request.source.partitions else settings["support"] or 0
+        support = Fraction(0 if self.request.source.partitions else settings["support"] or 0)
         return max(as_count(support, rows), settings["count"] or 1)
 
     def _with_levels_spelled_out(self, scene: Scene) -> Settings:

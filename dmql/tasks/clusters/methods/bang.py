@@ -76,8 +76,9 @@ def _divided(points: Array, capacity: int) -> tuple[Directory, Array, Array, Arr
     places, blocks = directory.places(points), np.zeros(points.shape[1], np.int64)
     # Halving finer than the points lie would only part stacks of equal ones.
     turns = min(max(math.log2(side) - math.log2(side_holding(points, 1)), 0), _BITS)
-    children, depths, rows, first = [], [], np.arange(len(blocks)), 0
-    size = 1
+    children: list[Array] = []
+    depths: list[Array] = []
+    rows, first, size = np.arange(len(blocks)), 0, 1
     while size:
         check_stop()
         depth = len(depths)

@@ -27,7 +27,7 @@ _REACH, _BORDER = 1.05, 4
 """In widest gaps that chance leaves in a cluster: how far it grows, and how wide its border is."""
 _ONE_HOST = 0.85
 """The share of a fringe's contacts that its host has."""
-_LONG_BORDER, _FRINGE = 0.06, 0.25
+_LONG_BORDER, _FRINGE = 0.08, 0.25
 """Shares of a cluster's members that have another's among their neighbours."""
 
 
@@ -130,7 +130,9 @@ class _Growth:
 
     def _accepted(self, members: Array, candidates: Array, gaps: Array) -> Array:
         """As many as pass, the nearest first. The rest are tried again after it has grown."""
-        if len(whole := self._whole_that_fits(members, np.setdiff1d(self.labels[candidates], NOISE))):
+        if len(
+            whole := self._whole_that_fits(members, np.setdiff1d(self.labels[candidates], NOISE))
+        ):
             return whole
         free = candidates[self.labels[candidates] == NOISE]
         free = free[np.argsort(gaps[free], kind="stable")]
