@@ -457,3 +457,16 @@ def test_a_long_search_can_be_interrupted(con):
     with pytest.raises(dmql.Error, match="interrupted"):
         con.execute("MINE NEIGHBOURS FROM t WITH radius = 9999, measure = average")
     stopper.join()
+
+
+def test_a_map_keeps_proportions_on_earth(con):
+    """At 60 degrees north, two degrees of longitude are as long as one of latitude."""
+    con.register("t", table_of([shapely.box(10, 59.5, 12, 60.5)], name=["'] + alert(1) + ['"]))
+    con.execute("FROM t")
+    chart = con.chart("map")
+    [layer] = chart.spec["layer"]
+    [drawn] = layer["data"]["values"]
+    west, south, east, north = shapely.geometry.shape(drawn["outline"]).bounds
+    assert east - west == pytest.approx(north - south)
+    assert "alert" in drawn["tip"]
+    assert "alert" not in str(layer["encoding"])

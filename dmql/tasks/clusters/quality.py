@@ -25,7 +25,8 @@ def silhouettes(distances: Array, own: Array, labels: Array) -> Array:
     outside = means.min(axis=1)
     larger = np.maximum(inside, outside)
     is_defined = (sizes[own] > 1) & (larger > 0) & (larger < np.inf)
-    return np.divide(outside - inside, larger, out=np.zeros(len(own)), where=is_defined)
+    gaps = np.subtract(outside, inside, out=np.zeros(len(own)), where=is_defined)
+    return np.divide(gaps, larger, out=gaps, where=is_defined)
 
 
 def squared_errors(lines: Iterable[Array], labels: Array, sizes: Array) -> Array:

@@ -17,6 +17,7 @@ from dmql.planner.spatial.places import Places
 from dmql.planner.spatial.predicates import INSIDE, INTERSECTS
 from dmql.planner.spatial.search import Search
 from dmql.planner.spatial.shapes import geos
+from dmql.tasks.clusters.peaks import connected
 from dmql.tasks.spatial.scene import Scene
 
 MOST_REGIONS, USUAL_REGIONS = 10_000, 16
@@ -128,9 +129,6 @@ def merged(shapes: Array, groups: list[Array]) -> Array:
 
 def by_adjacency(search: Search, labels: Array, radius: float) -> Division:
     """Regions of objects with equal labels, which steps of at most the radius connect."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     objects = search.objects
     if search.can_count(()):
         codes, total = np.empty(len(objects), np.int64), 0
@@ -142,9 +140,7 @@ def by_adjacency(search: Search, labels: Array, radius: float) -> Division:
     ones, others = search.candidates(predicates, radius)
     alike = np.flatnonzero((ones < others) & (labels[ones] == labels[others]))
     alike = alike[search.passing(predicates, radius, ones[alike], others[alike])]
-    links = (np.ones(len(alike), np.bool_), (ones[alike], others[alike]))
-    graph = coo_array(links, shape=(len(objects), len(objects)))
-    return Division(connected_components(graph, directed=False)[1].astype(np.int64))
+    return Division(connected(len(objects), np.array([ones[alike], others[alike]])))
 
 
 def covered(objects: Places, codes: Array, count: int) -> Array:
