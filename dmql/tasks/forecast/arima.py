@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels.forecasting.fitting import Problems, fit
+from dmql.kernels.forecasting.fitting import Fits, Problems, fit
 from dmql.language import tree
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
@@ -44,7 +44,9 @@ class Choices:
 
 def search(problem: Problem, choices: Choices) -> Forecast:
     values, season = problem.values, problem.season
-    if season == 1 or (season > _LONGEST_SEARCHED_SEASON and choices.seasonal is _SEASONAL):
+    if season > _LONGEST_SEARCHED_SEASON and choices.seasonal is _SEASONAL:
+        return _adjusted(problem, choices)
+    if season == 1:
         choices = replace(choices, seasonal=((0, 0),))
     seasonal = _seasonal_differences(values, season, choices.seasonal_differences)
 
@@ -65,10 +67,24 @@ def search(problem: Problem, choices: Choices) -> Forecast:
     return Forecast(**by_key(seasonal, with_seasonal))
 
 
+def _adjusted(problem: Problem, choices: Choices) -> Forecast:
+    """Seasonal terms would be slow for so long a season, so its mean shape is taken out instead."""
+    values, season = problem.values, problem.season
+    length = values.shape[1]
+    shape = repeated(seasonal_indices(values, season), length + problem.horizon)
+    made = search(replace(problem, values=values - shape[:, :length], season=1), choices)
+    # The shape has absorbed some of the past's noise, and carries it into the future.
+    return made._replace(
+        means=made.means + shape,
+        variances=made.variances * (length + season) / (length - season),
+        names=made.names + " about a fixed season",
+    )
+
+
 def _seasonal_differences(values: Array, season: int, given: int | None) -> Array:
     """One where the season is most of what the trend leaves (Wang, Smith and Hyndman, 2006)."""
-    if season == 1 or given is not None or season > _LONGEST_SEARCHED_SEASON:
-        return np.full(len(values), (season > 1) * (1 if given is None else given))
+    if season == 1 or given is not None:
+        return np.full(len(values), given if given and season > 1 else 0)
     excess = values - centred_average(values, season)
     left = excess - repeated(seasonal_indices(values, season), values.shape[1])
     strength = 1 - np.nanvar(left, axis=1) / np.nanvar(excess, axis=1)
@@ -117,7 +133,6 @@ class _Search:
         self.lags = np.concatenate([np.arange(width) for width in widths])
         self.orders = np.zeros((rows, 5), np.int64)
         self.parameters = np.zeros((rows, 1 + sum(widths)))
-        self.parameters[:, 0] = changes.mean(axis=1)
         self._scores = np.full(rows, np.nan)
 
     def problems(self, rows: Array, lower: Array, upper: Array) -> Problems:
@@ -128,13 +143,25 @@ class _Search:
         orders = self.orders.copy()
         orders[:, columns] = values
         rows = np.flatnonzero((orders != self.orders).any(axis=1) | np.isnan(self._scores))
-        orders, start = orders[rows], self.parameters[rows]
+        self._consider(rows, orders[rows], self.parameters[rows])
+
+    def start_again(self) -> None:
+        """The likelihood can have several peaks, so it is climbed from the best AR and MA too."""
+        rows = np.arange(len(self.orders))
+        for others in (slice(0, 4, 2), slice(1, 4, 2)):
+            orders = self.orders.copy()
+            orders[:, others] = 0
+            start = self._fit(rows, orders, np.zeros(self.parameters.shape)).parameters
+            self._consider(rows, self.orders.copy(), start)
+
+    def _fit(self, rows: Array, orders: Array, start: Array) -> Fits:
         start[:, 0] = self._changes[rows].mean(axis=1)
         is_free = self.lags < orders[:, self.terms]
-        # From zero, an AR term and an MA term would cancel, and never part.
-        start[:, 1:] += np.where(start[:, 1:] == 0, np.where(self.terms % 2, 0.2, 0.05), 0)
         upper = np.column_stack([np.where(orders[:, 4], np.inf, 0), is_free * self._bound])
-        fits = fit(self.problems(rows, -upper, upper), start, self.shape)
+        return fit(self.problems(rows, -upper, upper), start, self.shape)
+
+    def _consider(self, rows: Array, orders: Array, start: Array) -> None:
+        fits = self._fit(rows, orders, start)
         scores = criterion(fits.cost, self._changes.shape[1], orders.sum(axis=1))
         is_better = (scores < self._scores[rows]) | np.isnan(self._scores[rows])
         rows = rows[is_better]
@@ -157,6 +184,8 @@ def _fitted(problem: Problem, choices: Choices) -> Forecast:
         found.attempt(slice(2, 4), orders)
     if len(lags) == 1 and choices.constant is None:
         found.attempt(slice(4, 5), (0,))
+    if len(choices.plain) == 1:  # A search has come by many ways already.
+        found.start_again()
 
     best = found.parameters
     final = fit(found.problems(np.arange(rows), best, best), best, found.shape, horizon)
