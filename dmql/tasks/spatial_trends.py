@@ -134,7 +134,7 @@ def _fitted(distances: Array, values: Array) -> tuple[float, float, float] | Non
     return xy / xx * rise / run, float(y.mean() - xy / xx * x.mean()) * rise, correlation
 
 
-TASK = Task(
+TASK: Task = Task(
     names=("SPATIAL TRENDS",),
     summary="A line for each number against the distance to each kind of feature, strongest first.",
     columns=_COLUMNS,

@@ -50,7 +50,8 @@ def by_quadrants(objects: Places, most: int) -> Division:
         _rounded(points.min(axis=1), ROUND_FLOOR),
         _rounded(points.max(axis=1), ROUND_CEILING),
     )
-    waiting, done = [(-len(objects), "", np.arange(len(objects)), low, high)], []
+    waiting = [(-len(objects), "", np.arange(len(objects)), low, high)]
+    done: list[tuple[int, str, Array, Array, Array]] = []
     while waiting:
         check_stop()
         _, name, rows, low, high = cell = heapq.heappop(waiting)
