@@ -38,7 +38,7 @@ def _strengths(own: Array, other: Array) -> Array:
 def _fit(training: Training) -> EmergingPatterns:
     percentile, sizes = training.settings["percentile"], np.bincount(training.target)
     miner = class_patterns(training)
-    found = emerging_patterns(miner, training.settings["growth"], _strengths, training)
+    found = emerging_patterns(miner, Fraction(training.settings["growth"]), _strengths, training)
     model = EmergingPatterns(miner.conditions, *found[:3], sizes, np.ones(len(sizes)))
     usual = np.ones(len(sizes))
     for own in range(len(sizes)):

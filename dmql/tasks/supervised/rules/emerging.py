@@ -33,7 +33,7 @@ def emerging_patterns(
     settings, sizes = training.settings, np.array(miner.sizes)
 
     def odds(own: int, other: int) -> Fraction | None:
-        return None if growth is None else Fraction(max(growth, 0)) * own / other
+        return None if growth is None else max(growth, Fraction(0)) * own / other
 
     found = miner.find(odds, is_minimal=True)
     if found.patterns.size:
