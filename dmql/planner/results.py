@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dmql.engines.sql_errors import SqlError
 from dmql.errors import Span, unknown
@@ -24,18 +25,43 @@ def led_by(table: pa.Table, names: Iterable[str], columns: list[pa.Array]) -> pa
     return pa.Table.from_arrays([*columns, *table.columns], all_names)
 
 
-def join_partitions(tables: list[pa.Table], names: list[str], values: list[pa.Array]) -> pa.Table:
+def stacked(tables: list[pa.Table]) -> tuple[pa.Table, arrays.Array]:
+    """One after another, and how many rows each has."""
     table = pa.concat_tables(tables)
-    if not names:
-        return table
     if len(tables) > 64:  # Thousands of small chunks slow every reader down.
         table = table.combine_chunks()
-    numbers = arrays.to_arrow(_partition_numbers(tables))
-    return led_by(table, names, [column.take(numbers) for column in values])
+    return table, np.array([len(own) for own in tables])
 
 
-def _partition_numbers(tables: list[pa.Table]) -> arrays.Array:
-    return np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+def join_partitions(tables: list[pa.Table], names: list[str], values: list[pa.Array]) -> pa.Table:
+    return _labelled(*stacked(tables), names, values)
+
+
+def _labelled(
+    table: pa.Table, sizes: arrays.Array, names: list[str], values: list[pa.Array]
+) -> pa.Table:
+    return led_by(table, names, [_repeated(own, sizes) for own in values]) if names else table
+
+
+def _repeated(values: pa.Array, sizes: arrays.Array) -> pa.Array:
+    if not (pa.types.is_primitive(values.type) and sizes.any()):
+        return values.take(arrays.to_arrow(_partition_numbers(sizes)))
+    used = np.flatnonzero(sizes)
+    ends, values = arrays.to_arrow(np.cumsum(sizes[used])), values.take(arrays.to_arrow(used))
+    return pc.run_end_decode(pa.RunEndEncodedArray.from_arrays(ends, values))
+
+
+def _partition_numbers(sizes: arrays.Array) -> arrays.Array:
+    return np.repeat(np.arange(len(sizes)), sizes)
+
+
+def _heads(table: pa.Table, sizes: arrays.Array, limit: int) -> tuple[pa.Table, arrays.Array]:
+    """The first rows of each partition, and how many those are."""
+    kept = np.minimum(sizes, min(limit, len(table)))
+    if (kept[:-1] == sizes[:-1]).all():
+        return table.slice(0, kept.sum()), kept
+    skipped = np.cumsum(sizes - kept) - (sizes - kept)
+    return table.take(arrays.to_arrow(np.arange(kept.sum()) + np.repeat(skipped, kept))), kept
 
 
 def is_ordered_by(clauses: tree.Clauses, column: str) -> bool:
@@ -45,18 +71,21 @@ def is_ordered_by(clauses: tree.Clauses, column: str) -> bool:
 
 
 def arrange(
-    tables: list[pa.Table],
+    table: pa.Table,
+    sizes: arrays.Array,
     names: list[str],
     values: list[pa.Array],
     clauses: tree.Clauses,
     context: Context,
 ) -> pa.Table:
     """Ties under ORDER BY keep the task's own order, and each partition has its own LIMIT."""
+    if not clauses.order_by and clauses.limit is not None:
+        table, sizes = _heads(table, sizes, clauses.limit)
+    table = _labelled(table, sizes, names, values)
     if not clauses.order_by:
-        return join_partitions([table.slice(0, clauses.limit) for table in tables], names, values)
-    table = join_partitions(tables, names, values)
+        return table
     numbered = table.append_column("_dmql_row", arrays.to_arrow(np.arange(len(table))))
-    numbered = numbered.append_column("_dmql_part", arrays.to_arrow(_partition_numbers(tables)))
+    numbered = numbered.append_column("_dmql_part", arrays.to_arrow(_partition_numbers(sizes)))
     columns = ", ".join(map(quote_name, table.column_names))
     # A duration would come back as an interval, which Arrow cannot cast.
     is_taken = any(map(pa.types.is_duration, table.schema.types))

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from dmql.catalog.store import Entry
 from dmql.language import tree
+from dmql.planner.arrays import Array
 from dmql.planner.context import Context
 from dmql.planner.expression import Expression
 from dmql.planner.method import Method
@@ -92,6 +93,17 @@ class Miner(Protocol):
 
 
 @dataclass(frozen=True)
+class Finished:
+    """In place of a miner, from a task that has done all partitions at once."""
+
+    data: Data
+    outcome: Outcome
+    """The rows of one partition after another. The rest of it holds for each."""
+    sizes: Array
+    """How many rows each partition has."""
+
+
+@dataclass(frozen=True)
 class Use:
     """APPLY or EVALUATE, for a task's stored results."""
 
@@ -112,7 +124,7 @@ class Task:
     columns: tuple[str, ...]
     options: tuple[Option, ...]
     main_threshold: str | None
-    miner: Callable[[Request], Miner]
+    miner: Callable[[Request], Miner | Finished]
     example: str = ""
     """A statement that runs on the demo's tables, for HELP and the reference."""
     rows_behind: Callable[[Source, dict[str, Any], pa.Table], str] | None = None

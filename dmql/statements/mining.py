@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from dmql.catalog import models
@@ -17,13 +18,14 @@ from dmql.errors import Error, Span, unknown
 from dmql.language import tree
 from dmql.language.parser import parse
 from dmql.language.syntax_errors import misspelt_clause
+from dmql.planner.arrays import Array
 from dmql.planner.context import Context, counted
 from dmql.planner.cutoffs import cut_off, own_options
 from dmql.planner.method import Method, choose_method
-from dmql.planner.options import Settings
-from dmql.planner.results import arrange
+from dmql.planner.options import Option, Settings
+from dmql.planner.results import arrange, stacked
 from dmql.planner.source import Source
-from dmql.planner.task import COMMON_CLAUSES, Outcome, Request, Task
+from dmql.planner.task import COMMON_CLAUSES, Finished, Miner, Outcome, Request, Task
 from dmql.tasks import find_task, task_named
 
 DISPLAYS = ("table", "rules", "tree", "crosstab", "chart")
@@ -152,19 +154,19 @@ def mine(statement: tree.Mine, context: Context, earlier: Sequence[Any] = ()) ->
     source = _source(statement, task, context)
     # The miner must not stop at LIMIT rows when some of those may yet be cut off.
     asked = replace(statement, clauses=replace(clauses, limit=None)) if cutoffs else statement
-    miner = task.miner(Request(asked, source, settings, modifiers, method, list(earlier)))
+    request = Request(asked, source, settings, modifiers, method, list(earlier))
+    miner = task.miner(request)
 
-    outcomes = [miner.mine(part) for part in miner.data.parts()]
-    for outcome in outcomes:
-        cut_off(outcome, cutoffs, settings)
+    outcomes, table, sizes = _outcomes(miner, cutoffs, settings, request.kept_rows)
     names = [expression.name for expression in source.partitions]
-    table = arrange([o.table for o in outcomes], names, miner.data.partitions, clauses, context)
+    table = arrange(table, sizes, names, miner.data.partitions, clauses, context)
     context.notices.extend(_notices(outcomes, names, miner.data.partitions))
 
-    thresholds = [outcome.thresholds for outcome in outcomes]
+    shared = len(sizes) // len(outcomes)
+    thresholds = ", ".join([json.dumps(outcome.thresholds) for outcome in outcomes] * shared)
     metadata = {
         "statement": statement.span.text,
-        "thresholds": json.dumps(thresholds if names else thresholds[0]),
+        "thresholds": f"[{thresholds}]" if names else thresholds,
         miner.data.unit: str(miner.data.size),
         **({"method": method.name} if method else {}),
     }
@@ -184,8 +186,8 @@ def mine(statement: tree.Mine, context: Context, earlier: Sequence[Any] = ()) ->
     entry = Entry(models.KIND, name, statement.span.text, details)
     if method:
         details["method"] = method.name
-        learned = {"layout": details.pop("layout", None), "models": [o.model for o in outcomes]}
-        entry = replace(entry, parameters=to_plain(learned))
+        layout, learned = to_plain([details.pop("layout", None), [o.model for o in outcomes]])
+        entry = replace(entry, parameters={"layout": layout, "models": learned * shared})
     elif any(outcome.model for outcome in outcomes):
         details["has_base"] = True
         entry = replace(entry, parameters=to_plain([outcome.model for outcome in outcomes]))
@@ -195,6 +197,23 @@ def mine(statement: tree.Mine, context: Context, earlier: Sequence[Any] = ()) ->
             is_same = list(map(id, earlier)) == [id(outcome.model) for outcome in outcomes]
             models.Models(context.engine).save(entry, table, keeps_parameters=is_same)
     return Mined(described(table, entry), entry)
+
+
+def _outcomes(
+    miner: Miner | Finished, cutoffs: list[Option], settings: Settings, limit: int | None
+) -> tuple[list[Outcome], pa.Table, Array]:
+    """Each partition's, or one that holds for all; their rows; and how many each partition has."""
+    if not isinstance(miner, Finished):
+        outcomes = [miner.mine(part) for part in miner.data.parts()]
+    elif cutoffs:
+        whole, starts = miner.outcome, np.cumsum(miner.sizes) - miner.sizes
+        tables = map(whole.table.slice, starts.tolist(), miner.sizes.tolist())
+        outcomes = [replace(whole, table=table) for table in tables]
+    else:
+        return [miner.outcome], miner.outcome.table, miner.sizes
+    for outcome in outcomes:
+        cut_off(outcome, cutoffs, settings)
+    return outcomes, *stacked([outcome.table.slice(0, limit) for outcome in outcomes])
 
 
 def described(table: pa.Table, entry: Entry) -> pa.Table:

@@ -14,7 +14,7 @@ from dmql.language import tree
 from dmql.planner.arrays import strings, table_of
 from dmql.planner.context import Context
 from dmql.planner.options import Settings
-from dmql.planner.results import arrange, arranged_query
+from dmql.planner.results import arrange, arranged_query, stacked
 from dmql.planner.source import Source
 from dmql.planner.task import Request
 from dmql.statements.mining import (
@@ -65,7 +65,7 @@ def use_in_place(
         raise Error("EVALUATE needs rows to try the result on.", statement.span, hint)
     if isinstance(table, str):
         return arranged_query(table, clauses, context)
-    return arrange([table], [], [], clauses, context)
+    return arrange(*stacked([table]), [], [], clauses, context)
 
 
 def refresh(statement: tree.Refresh, context: Context) -> Mined:

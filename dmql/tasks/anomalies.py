@@ -10,10 +10,10 @@ import numpy as np
 
 from dmql.planner.arrays import Array
 from dmql.planner.options import Option
-from dmql.planner.task import Request, Task
+from dmql.planner.task import Finished, Request, Task
 from dmql.tasks.models.options import not_negative
 from dmql.tasks.series.behind import history, rows_at_time
-from dmql.tasks.series.blocks import Columns, Computed, by_block
+from dmql.tasks.series.blocks import Columns, by_block, finished
 from dmql.tasks.series.examples import POWER
 from dmql.tasks.series.filters import (
     filled,
@@ -98,7 +98,7 @@ def _tamed(values: Array) -> Array:
     return np.where(values > 0, values.clip(middle - most, middle + most), values)
 
 
-def _mine(request: Request) -> Computed:
+def _mine(request: Request) -> Finished:
     data, least = SeriesData(request), request.settings["score"]
     # Of two cycles that differ, neither is the odd one.
     seasons, series = replace(Seasons.of(data, request.settings), cycles=3), data.series
@@ -113,7 +113,8 @@ def _mine(request: Request) -> Computed:
     kept = kept[np.lexsort((-found["score"][kept].round(9), owners))]
     columns = {"value": series.values, "expected": found["expected"], "score": found["score"]}
     table = data.table(series.times[kept], {name: own[kept] for name, own in columns.items()})
-    return Computed(data, table, owners, {"score": least}, f"No value reaches score = {least:g}.")
+    sizes = np.bincount(owners, minlength=data.size)
+    return finished(data, table, sizes, {"score": least}, f"No value reaches score = {least:g}.")
 
 
 TASK = Task(

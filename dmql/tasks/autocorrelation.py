@@ -7,10 +7,10 @@ import numpy as np
 from dmql.kernels.workers import check_stop
 from dmql.planner.arrays import Array
 from dmql.planner.options import Option
-from dmql.planner.task import Request, Task
+from dmql.planner.task import Finished, Request, Task
 from dmql.tasks.models.options import at_most
 from dmql.tasks.series.behind import whole_series
-from dmql.tasks.series.blocks import Columns, Computed, by_block
+from dmql.tasks.series.blocks import Columns, by_block, finished
 from dmql.tasks.series.examples import POWER
 from dmql.tasks.series.filters import filled, lagged_products
 from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData, table_from
@@ -63,7 +63,7 @@ def _partials(correlations: Array) -> Array:
     return partials
 
 
-def _mine(request: Request) -> Computed:
+def _mine(request: Request) -> Finished:
     data = SeriesData(request)
     request.context.engine.note("Correlate each series with itself, by the Fourier transform.")
     season = next(iter(data.step.seasons or ()), 1)
@@ -71,9 +71,8 @@ def _mine(request: Request) -> Computed:
     if data.size:
         data.say(f"Lags are in steps of {data.step.name}.")
     data.labels, found["lag"] = ["lag"], found["lag"].astype(np.int64)
-    owners = np.repeat(np.arange(data.size), found["count"].astype(np.int64))
     table = table_from({name: found[name] for name in _COLUMNS})
-    return Computed(data, table, owners, why_empty="No series has two values.")
+    return finished(data, table, found["count"], why_empty="No series has two values.")
 
 
 TASK = Task(

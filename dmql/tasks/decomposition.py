@@ -8,10 +8,10 @@ import numpy as np
 
 from dmql.planner.arrays import Array
 from dmql.planner.options import Option
-from dmql.planner.task import Request, Task
+from dmql.planner.task import Finished, Request, Task
 from dmql.tasks.models.options import at_most
 from dmql.tasks.series.behind import rows_at_time
-from dmql.tasks.series.blocks import Columns, Computed, by_block
+from dmql.tasks.series.blocks import Columns, by_block, finished
 from dmql.tasks.series.examples import POWER
 from dmql.tasks.series.filters import (
     centred_average,
@@ -38,7 +38,7 @@ def _decomposed(window: int | None, values: Array, season: int, is_log: bool) ->
     return {name: np.exp(own) if is_log else own for name, own in parts}
 
 
-def _mine(request: Request) -> Computed:
+def _mine(request: Request) -> Finished:
     data, settings = SeriesData(request), request.settings
     seasons, series = Seasons.of(data, settings), data.series
     request.context.engine.note("Find each series' season, and take it and the trend out.")
@@ -50,7 +50,7 @@ def _mine(request: Request) -> Computed:
     if data.size == 1 and not seasons.transform and by_block(series, _log_test(seasons))["log"][0]:
         data.say("Its swings grow with its level. WITH transform = log gives parts that multiply.")
     columns = {"value": series.values} | {name: found[name] for name in _PARTS}
-    return Computed(data, data.table(series.times, columns), series.owners)
+    return finished(data, data.table(series.times, columns), series.lengths)
 
 
 def _log_test(seasons: Seasons) -> Callable[[Array], Columns]:

@@ -9,11 +9,11 @@ from dmql.errors import Error
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
 from dmql.planner.options import Option, Settings, boolean, one_of, positive_whole, share
-from dmql.planner.task import Request, Task
+from dmql.planner.task import Finished, Request, Task
 from dmql.tasks.models.options import at_most
 from dmql.tasks.series import haar
 from dmql.tasks.series.behind import rows_at_time
-from dmql.tasks.series.blocks import Computed, by_block
+from dmql.tasks.series.blocks import by_block, finished
 from dmql.tasks.series.examples import POWER
 from dmql.tasks.series.filters import filled, line_through, running_median, window_sums
 from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData
@@ -93,7 +93,7 @@ def _kept(sizes: Array, noise: Array, top: int | None) -> Array:
     return is_kept
 
 
-def _mine(request: Request) -> Computed:
+def _mine(request: Request) -> Finished:
     data, settings, method = SeriesData(request), request.settings, request.method
     assert method
     request.context.engine.note("Smooth each series.")
@@ -107,7 +107,7 @@ def _mine(request: Request) -> Computed:
     series = data.series
     found = by_block(series, lambda own: {"smoothed": method.fit(_Rough(own, settings, window))})
     table = data.table(series.times, {"value": series.values, "smoothed": found["smoothed"]})
-    return Computed(data, table, series.owners, thresholds)
+    return finished(data, table, series.lengths, thresholds)
 
 
 _WINDOW = Option("window", at_most(10_000), "How many values. By default a calendar's cycle, or 5.")

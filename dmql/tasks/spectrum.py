@@ -6,9 +6,9 @@ import numpy as np
 
 from dmql.planner.arrays import Array
 from dmql.planner.options import Option, boolean
-from dmql.planner.task import Request, Task
+from dmql.planner.task import Finished, Request, Task
 from dmql.tasks.series.behind import whole_series
-from dmql.tasks.series.blocks import Columns, Computed, by_block, largest_first
+from dmql.tasks.series.blocks import Columns, by_block, finished, largest_first
 from dmql.tasks.series.examples import POWER
 from dmql.tasks.series.filters import filled, line_through
 from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData, table_from
@@ -35,16 +35,16 @@ def _waves(detrend: bool, values: Array) -> Columns:
     }
 
 
-def _mine(request: Request) -> Computed:
+def _mine(request: Request) -> Finished:
     data, detrend = SeriesData(request), request.settings["detrend"]
     request.context.engine.note("Take each series' Fourier transform.")
     found = by_block(data.series, partial(_waves, detrend))
     if data.size:
         data.say(f"Periods are in steps of {data.step.name}.")
-    owners = np.repeat(np.arange(data.size), data.series.lengths // 2 + 1 - detrend)
+    sizes = data.series.lengths // 2 + 1 - detrend
     data.labels = ["frequency", "period"]
     table = table_from({name: found[name] for name in _COLUMNS})
-    return Computed(data, table, owners, why_empty="No series has two values.")
+    return finished(data, table, sizes, why_empty="No series has two values.")
 
 
 TASK = Task(

@@ -3,10 +3,10 @@
 import numpy as np
 
 from dmql.planner.arrays import Array
-from dmql.planner.task import Request, Task
+from dmql.planner.task import Finished, Request, Task
 from dmql.tasks.series import haar
 from dmql.tasks.series.behind import whole_series
-from dmql.tasks.series.blocks import Columns, Computed, by_block, largest_first
+from dmql.tasks.series.blocks import Columns, by_block, finished, largest_first
 from dmql.tasks.series.examples import POWER
 from dmql.tasks.series.filters import filled
 from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData
@@ -32,7 +32,7 @@ def _coefficients(values: Array) -> Columns:
     }
 
 
-def _mine(request: Request) -> Computed:
+def _mine(request: Request) -> Finished:
     data = SeriesData(request)
     request.context.engine.note("Take each series' Haar transform.")
     found, series = by_block(data.series, _coefficients), data.series
@@ -41,7 +41,7 @@ def _mine(request: Request) -> Computed:
     times = series.times[series.starts[owners] + (columns["position"] - 1) * columns["steps"]]
     table = data.table(times, columns | {"coefficient": found["coefficient"]})
     data.labels = [*data.labels, *_PLACES]
-    return Computed(data, table, owners)
+    return finished(data, table, found["count"])
 
 
 TASK = Task(

@@ -11,10 +11,10 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.context import counted
 from dmql.planner.options import Option, one_of, share
-from dmql.planner.task import Request
+from dmql.planner.task import Finished, Request
 from dmql.tasks.forecast.forecaster import LONGEST_HISTORY, Forecaster
 from dmql.tasks.models.options import at_most
-from dmql.tasks.series.blocks import Columns, Computed
+from dmql.tasks.series.blocks import Columns, finished
 from dmql.tasks.series.reader import GAPS, SeriesData
 from dmql.tasks.series.seasons import SEASON, TRANSFORM, described
 
@@ -44,7 +44,7 @@ OPTIONS = (
 )
 
 
-def mine_forecast(request: Request) -> Computed:
+def mine_forecast(request: Request) -> Finished:
     data, settings = SeriesData(request), request.settings
     forecaster = Forecaster(request, data)
     request.context.engine.note("Fit models to each series, and run them on into the future.")
@@ -73,7 +73,7 @@ def mine_forecast(request: Request) -> Computed:
             )
         table = data.table(times, columns)
     thresholds = {"horizon": horizon, "confidence": float(settings["confidence"])}
-    return Computed(data, table, owners, thresholds)
+    return finished(data, table, np.bincount(owners, minlength=data.size), thresholds)
 
 
 def _parameters(found: Columns) -> tuple[pa.Table, Array]:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import pyarrow as pa
 
 from dmql.kernels.workers import parallel_map, slices
 from dmql.planner.arrays import Array
-from dmql.planner.task import Outcome
+from dmql.planner.task import Finished, Outcome
 from dmql.tasks.series.reader import Series, SeriesData
 
 Columns = dict[str, Array]
@@ -73,25 +72,17 @@ def by_key(keys: Array, work: Callable[[int, Array], Columns]) -> Columns:
     return columns
 
 
-@dataclass
-class Computed:
-    """A miner whose work is done: each partition has only to take its rows."""
-
-    data: SeriesData
-    table: pa.Table
-    owners: Array
-    """Each row's partition, ascending."""
-    thresholds: dict[str, Any] = field(default_factory=dict)
-    why_empty: str | None = None
-
-    def __post_init__(self) -> None:
-        edges = np.arange(len(list(self.data.parts())) + 1)
-        self._starts = np.searchsorted(self.owners, edges).tolist()
-
-    def mine(self, part: int) -> Outcome:
-        start, stop = self._starts[part : part + 2]
-        why_empty = self.why_empty if self.data.size else "There are no values."
-        return Outcome(self.table.slice(start, stop - start), self.thresholds, why_empty=why_empty)
+def finished(
+    data: SeriesData,
+    table: pa.Table,
+    sizes: Array,
+    thresholds: dict[str, Any] | None = None,
+    why_empty: str | None = None,
+) -> Finished:
+    """From the rows of one series after another, and how many each has."""
+    why_empty = why_empty if data.size else "There are no values."
+    outcome = Outcome(table, thresholds or {}, why_empty=why_empty)
+    return Finished(data, outcome, sizes.astype(np.int64) if data.size else np.zeros(1, np.int64))
 
 
 def largest_first(sizes: Array) -> Array:
