@@ -77,3 +77,20 @@ def assert_shows(printed, promised):
     for line in promised.splitlines():
         if line.strip() not in ("", "..."):
             assert line.rstrip() in remaining, f"{line!r} is missing or misplaced in\n{printed}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"))
+    for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            slugs = [re.sub(r"[^\w -]", "", own.lower()).replace(" ", "-") for own in titles]
+            assert anchor in slugs, f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [own.name for own in ROOT.glob("docs/*.md") if f"(docs/{own.name})" not in readme] == []
