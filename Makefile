@@ -2,28 +2,37 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark benchmark-contrasts clean
+.PHONY: demo test test-systems lint benchmark benchmark-contrasts benchmark-series clean
 # Otherwise make would delete this stamp as an intermediate file.
 .PRECIOUS: .venv/installed-%
 
 demo: .venv/installed
 	$(BIN)/dmql --demo
 
+# The tests that start database servers and Spark take as long again, and run by themselves.
+SYSTEMS := tests/warehouses tests/test_spark.py
+
 test: .venv/installed-dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n auto --dist worksteal $(addprefix --ignore ,$(SYSTEMS)) $(ARGS)
+
+test-systems: .venv/installed-dev
+	$(BIN)/python -m pytest $(SYSTEMS) $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-benchmark: benchmark-patterns
+benchmark: benchmark-statements
 
 benchmark-%: .venv/installed-benchmark
 	$(BIN)/python -m tests.benchmarks.$* $(ARGS)
 
 benchmark-contrasts: .venv/installed .venv/pysubgroup
 	$(BIN)/python -m tests.benchmarks.contrasts --peer .venv/pysubgroup/bin/python $(ARGS)
+
+benchmark-series: .venv/installed-benchmark .venv/statsforecast
+	$(BIN)/python -m tests.benchmarks.series --python .venv/statsforecast/bin/python $(ARGS)
 
 clean:
 	rm -rf .venv
@@ -34,6 +43,10 @@ $(BIN)/pip:
 .venv/pysubgroup: | $(BIN)/pip
 	$(PYTHON) -m venv $@
 	$@/bin/pip install --quiet --disable-pip-version-check pysubgroup numba 'numpy<2'
+
+.venv/statsforecast: | $(BIN)/pip
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet --disable-pip-version-check statsforecast pyarrow
 
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .

@@ -9,6 +9,8 @@ line of `...` stands for rows left out. The reference's examples are run by test
 import io
 import re
 import runpy
+import subprocess
+import sys
 from contextlib import redirect_stderr
 from pathlib import Path
 
@@ -94,3 +96,15 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     assert [own.name for own in ROOT.glob("docs/*.md") if f"(docs/{own.name})" not in readme] == []
+
+
+def test_the_walk_through_adds_a_kind():
+    page = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
+    Path("concentration.py").write_text(BLOCK.search(page)["code"], encoding="utf-8")
+    statement = re.search(r"^MINE CONCENTRATION .*", page, re.MULTILINE)[0]
+    sales = "(VALUES (1, 5), (1, 3), (1, 3), (1, 1), (2, 9), (2, NULL)) t(store_id, revenue)"
+    program = f"""
+import dmql.tasks
+dmql.tasks.__path__.append(".")
+print(dmql.query({statement.replace("sales", sales)!r})["count"].to_pylist())"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[2, 1]\n"
