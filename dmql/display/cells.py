@@ -7,6 +7,7 @@ objects would overflow or round. It also works a column at a time.
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 
 import duckdb
 import pyarrow as pa
@@ -56,16 +57,22 @@ class Cells:
         yield from self._relation.select(", ".join(expressions)).to_arrow_reader(_BATCH_ROWS)
 
     def copy(self, expressions: Iterable[str], path: str, options: str) -> None:
-        self._relation.select(", ".join(expressions)).create_view("shown")
+        self._con.register("shown", self._relation.select(", ".join(expressions)))
         self._con.execute(f"COPY shown TO {literal(path)} ({options})")
+
+
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    """Starting one takes longer than printing most results."""
+    return duckdb.connect(config={"arrow_large_buffer_size": True})
 
 
 @contextmanager
 def cells_of(table: pa.Table) -> Iterator[Cells]:
-    with duckdb.connect(config={"arrow_large_buffer_size": True}) as con:
+    with _database().cursor() as con:
         con.execute("SET enable_progress_bar = false")
         if zone := _time_zone(table.schema.types):
-            con.execute(f"SET TimeZone = {literal(zone)}")
+            con.execute(f"SET SESSION TimeZone = {literal(zone)}")
         yield Cells(con, table)
 
 

@@ -13,9 +13,9 @@ PATIENCE = 30  # seconds, with room for compiling
 CLAUSE = r"(?:RELATED|ANALYZE|FROM|FOR|MATCHING|USING|WITH|\w+ BY)\b"
 
 
-def small_demo(keys=300):
+def small_demo(keys=300, threads=None):
     """The demo with few rows, also kept in the schema `whole` for tests that spoil it."""
-    con = dmql.connect(memory_limit="2GB")
+    con = dmql.connect(memory_limit="2GB", threads=threads)
     dmql.demo.load(con)
     con.execute("CREATE SCHEMA whole")
     for table in con.execute("SHOW TABLES")["name"].to_pylist():

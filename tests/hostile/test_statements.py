@@ -22,7 +22,7 @@ PATIENCE = 3  # seconds; a statement may rightly ask for more work than that
 def run(count, seed):
     """Counts the outcomes, and keeps the shortest statement for each place that failed."""
     outcomes, failures = Counter(), {}
-    with small_demo(60) as con:
+    with small_demo(60, threads=1) as con:
         tables = {}
         for row in con.execute("FROM duckdb_columns() WHERE schema_name = 'whole'").to_pylist():
             tables.setdefault(row["table_name"], []).append(row["column_name"])
