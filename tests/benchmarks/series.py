@@ -22,6 +22,7 @@ from tests.benchmarks.report import print_header, print_row, verdict
 
 TARGET, WRAPPED_TARGET = 2, 1 / 1.2
 SEASONS = {"monthly": 12, "quarterly": 4, "yearly": 1}
+SHAPES = ("even", "ragged", "interleaved", "long")
 SERIES = "ANALYZE x FROM s SEQUENCE BY t"
 
 
@@ -116,95 +117,69 @@ def forecasts(con, options):
     return holds
 
 
-def other_jobs(con, count):
-    """Each as a statement, a peer's name, its job on the fetched table, and the least ratio."""
-    import polars
-    import pywt
-    from hmmlearn.hmm import CategoricalHMM
-    from statsmodels.tsa.seasonal import seasonal_decompose
-    from statsmodels.tsa.stattools import acf, levinson_durbin
+def load_shape(con, shape):
+    random = np.random.default_rng(0)
+    if shape == "long":
+        walk = {"minute": np.arange(10**7), "x": random.normal(size=10**7).cumsum()}
+        con.register("given", pa.table(walk))
+        times = "TIMESTAMP '2000-01-01' + to_minutes(minute)"
+        con.execute(f"CREATE OR REPLACE TABLE s AS SELECT 0 AS id, {times} AS t, x FROM given")
+        return
+    lengths = random.integers(24, 489, 5000) if shape == "ragged" else [256] * 5000
+    load(con, [random.normal(size=length).cumsum() for length in lengths])
+    if shape == "interleaved":
+        con.execute("CREATE OR REPLACE TABLE s AS FROM s ORDER BY t, id")
 
-    def matrix():
-        return con.execute("FROM s ORDER BY id, t")["x"].to_numpy().reshape(count, -1)
 
-    def rolling(name):
-        window = getattr(polars.col("x"), f"rolling_{name}")(12, min_samples=1, center=True)
-        frame = polars.from_arrow(con.execute("FROM s ORDER BY id, t"))
-        return frame.with_columns(smoothed=window.over("id"))
+def other_jobs(con, shape):
+    """Each as a statement, a peer's name, its job from the table on, and the least ratio."""
+    from tests.benchmarks import series_libraries as peers
 
-    def correlograms():
-        found = (acf(own, nlags=24) for own in matrix())
-        return [levinson_durbin(own, 24, isacov=True) for own in found]
-
-    def strongest(coefficients):
-        return np.take_along_axis(coefficients, np.argsort(-np.abs(coefficients)), axis=1)
-
-    def nearest():
-        return np.argpartition(-np.corrcoef(matrix()), 6)[:, :6]
-
-    def hidden():
-        symbols = con.execute(f"SELECT {symbol} FROM s WHERE id < 1000 ORDER BY id, t")[
-            0
-        ].to_numpy()
-        model = CategoricalHMM(3, n_iter=20, tol=0, implementation="scaling", random_state=0)
-        return model.fit(symbols[:, None], [len(symbols) // 1000] * 1000)
-
-    each, symbol = f"{SERIES} PARTITION BY id", "abs(x)::INT % 6"
+    each = f"{SERIES} PARTITION BY id"
+    wrapped = [
+        (f"SMOOTHING {each} WITH window = 12", "Polars", peers.rolling_mean),
+        (f"SMOOTHING {each} USING median WITH window = 12", "Polars", peers.rolling_median),
+        (f"DECOMPOSITION {each} WITH season = 12", "statsmodels", peers.decomposition),
+        (f"SPECTRUM {each} WITH detrend = false", "NumPy", peers.spectrum),
+        (f"WAVELETS {each}", "PyWavelets", peers.wavelets),
+    ]
+    if shape != "even":
+        return [(*job, WRAPPED_TARGET) for job in wrapped]
+    wrapped.append((f"SIMILAR SERIES {SERIES} GROUP BY id WITH top = 5", "NumPy", peers.nearest))
     events = (
-        f"RELATED TO {symbol} FROM s WHERE id < 1000 GROUP BY id SEQUENCE BY t WITH bins = none"
+        f"RELATED TO {peers.SYMBOL} FROM s WHERE id < 1000 GROUP BY id SEQUENCE BY t "
+        "WITH bins = none"
     )
     con.execute(f"MINE HMM AS guess {events}, k = 3, passes = 0 WITH seed = 1")
     return [
-        (f"SMOOTHING {each}", "Polars", lambda: rolling("mean"), WRAPPED_TARGET),
-        (f"SMOOTHING {each} USING median", "Polars", lambda: rolling("median"), WRAPPED_TARGET),
-        (
-            f"DECOMPOSITION {each} WITH season = 12",
-            "statsmodels",
-            lambda: seasonal_decompose(matrix().T, period=12),
-            WRAPPED_TARGET,
-        ),
-        (f"AUTOCORRELATION {each}", "statsmodels", correlograms, TARGET),
-        (
-            f"SPECTRUM {each} WITH detrend = false",
-            "NumPy",
-            lambda: strongest(np.fft.rfft(matrix())),
-            WRAPPED_TARGET,
-        ),
-        (
-            f"WAVELETS {each}",
-            "PyWavelets",
-            lambda: strongest(np.hstack(pywt.wavedec(matrix(), "haar"))),
-            WRAPPED_TARGET,
-        ),
-        (f"SIMILAR SERIES {SERIES} GROUP BY id WITH top = 5", "NumPy", nearest, WRAPPED_TARGET),
-        (f"HMM {events}, given = guess, passes = 20", "hmmlearn", hidden, TARGET),
+        *((*job, WRAPPED_TARGET) for job in wrapped),
+        (f"AUTOCORRELATION {each}", "statsmodels", peers.correlograms, TARGET),
+        (f"HMM {events}, given = guess, passes = 20", "hmmlearn", peers.hidden_states, TARGET),
     ]
 
 
 def others(con, options):
     """The peer's time includes fetching the rows in order."""
-    count, holds = 5000, True
-    load(con, np.random.default_rng(0).normal(size=(count, 256)).cumsum(axis=1))
-    print_header("Statement", "dmql (s)", "Peer", "Peer (s)", "Ratio", "Target")
-    for statement, peer, job, target in other_jobs(con, count):
-        con.execute(f"MINE {statement}")
-        ours, theirs = (
-            best_time(options.repeat, con.execute, f"MINE {statement}"),
-            best_time(options.repeat, job),
-        )
-        title = statement.split(" ANALYZE")[0].split(" RELATED")[0] + " median" * (
-            "median" in statement
-        )
-        is_met = theirs >= target * ours
-        print_row(
-            title,
-            f"{ours:.3f}",
-            peer,
-            f"{theirs:.3f}",
-            f"{theirs / ours:.1f}x",
-            f"{target:.2g}x {verdict(is_met)}",
-        )
-        holds &= is_met
+    holds = True
+    print_header("Series", "Statement", "dmql (s)", "Peer", "Peer (s)", "Ratio", "Target")
+    for shape in options.shapes:
+        load_shape(con, shape)
+        for statement, peer, job, target in other_jobs(con, shape):
+            con.execute(f"MINE {statement}")
+            ours = best_time(options.repeat, con.execute, f"MINE {statement}")
+            theirs = best_time(options.repeat, job, con)
+            title = statement.split(" ANALYZE")[0].split(" RELATED")[0]
+            is_met = theirs >= target * ours
+            print_row(
+                shape,
+                title + " median" * ("median" in statement),
+                f"{ours:.3f}",
+                peer,
+                f"{theirs:.3f}",
+                f"{theirs / ours:.2f}x",
+                f"{target:.2g}x {verdict(is_met)}",
+            )
+            holds &= is_met
     return holds
 
 
@@ -214,6 +189,7 @@ def main():
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}")
     parser.add_argument("--python", default=sys.executable)
     parser.add_argument("--repeat", type=int, default=3)
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES)
     options = parser.parse_args()
     with dmql.connect() as con:
         verdicts = [parts[name](con, options) for name in options.parts or parts]
