@@ -104,6 +104,52 @@ def test_the_step_is_found_despite_a_gap(con, line):
     assert con.execute("DRILL THROUGH ROW 12")["x"].to_pylist() == [11]
 
 
+@pytest.mark.parametrize("order", ["id, t", "t, id", "id DESC, t", "id, t DESC", "hash(id, t)"])
+@pytest.mark.parametrize(
+    "times",
+    [
+        [range(9), range(9)],
+        [range(2, 5), range(9), range(8, 9)],
+        [range(5), range(3, 9)],
+        [range(9), [1, 2, 5, 8]],
+        [[0, 1, 2, 4], [0, 1, 2, 4]],
+    ],
+)
+def test_rows_in_any_order_give_each_series_all_its_times(con, times, order):
+    rows = [(id_, t, 10.0 * id_ + t) for id_, own in enumerate(times) for t in own]
+    con.execute(f"CREATE TABLE s AS FROM (VALUES {str(rows)[1:-1]}) v(id, t, x) ORDER BY {order}")
+    statement = "MINE SMOOTHING ANALYZE x FROM s SEQUENCE BY t PARTITION BY id"
+    found = [(row["id"], row["t"], row["value"]) for row in con.execute(statement).to_pylist()]
+    assert found == [
+        (id_, t, 10 * id_ + t if t in own else None)
+        for id_, own in enumerate(times)
+        for t in range(own[0], own[-1] + 1)
+    ]
+    con.execute("INSERT INTO s VALUES (1, 4, 0), (1, 4, 0)")
+    with pytest.raises(dmql.Error, match="Several rows have t = 4"):
+        con.execute(statement)
+
+
+def test_a_series_with_only_an_incomplete_period_leaves_the_others_alone(con):
+    con.execute(
+        "CREATE TABLE s AS SELECT id, DATE '2024-01-01' + range::INT AS t "
+        "FROM (VALUES (1, 5, 7), (2, 5, 70), (3, 7, 28)) v(id, a, b), range(a, b)"
+    )
+    found = con.execute(
+        "MINE SMOOTHING ANALYZE count(*) FROM s SEQUENCE BY t AT week PARTITION BY id"
+    )
+    assert found["id"].to_pylist() == [2] * 9 + [3] * 9
+    assert found["value"].to_pylist() == [7] * 12 + [0] * 6
+
+
+def test_limits_hold_within_each_partition(con):
+    con.execute("CREATE TABLE s AS SELECT range // 5 AS id, range AS t, t AS value FROM range(11)")
+    statement = "MINE SMOOTHING ANALYZE value FROM s SEQUENCE BY t PARTITION BY id"
+    assert con.execute(f"{statement} LIMIT 2")["t"].to_pylist() == [0, 1, 5, 6, 10]
+    assert con.execute(f"{statement} ORDER BY t DESC LIMIT 1")["t"].to_pylist() == [10, 9, 4]
+    assert con.execute(f"{statement} LIMIT 0")["t"].to_pylist() == []
+
+
 def test_weekly_series_may_fall_on_different_weekdays(con):
     found = con.execute(
         "MINE FORECAST ANALYZE range FROM range(20) PARTITION BY range % 2 AS shop "

@@ -30,6 +30,15 @@ def test_windows_agree_with_pandas(con, random, method, window, trailing):
     assert mine(con, "SMOOTHING", rest)["smoothed"] == pytest.approx(expected, nan_ok=True)
 
 
+@pytest.mark.parametrize("window", [12, 3001])
+def test_long_series_are_smoothed_without_seams(con, random, window):
+    series = [random.normal(size=length) for length in (150_001, 2000, 140_000)]
+    load(con, *series)
+    expected = [pd.Series(own).rolling(window, 1, center=True).mean() for own in series]
+    found = mine(con, "SMOOTHING", f"PARTITION BY id WITH window = {window}")["smoothed"]
+    np.testing.assert_allclose(found, np.concatenate(expected), atol=1e-12)
+
+
 def test_a_huge_value_spoils_only_its_own_windows(con):
     load(con, [1e30, *[0.5] * 20])
     assert list(mine(con, "SMOOTHING", "WITH window = 3")["smoothed"][2:]) == [0.5] * 19
@@ -177,6 +186,17 @@ def test_one_blip_in_a_flat_series_is_an_anomaly(con):
 def pairs(con, rest):
     rows = con.execute(f"MINE SIMILAR SERIES ANALYZE x FROM s GROUP BY id SEQUENCE BY t {rest}")
     return {(row[0], row[1]): row[2] for row in zip(*rows.to_pydict().values(), strict=True)}
+
+
+def test_the_most_alike_of_many_series_are_those_of_a_full_sort(con, random):
+    series = random.normal(size=(1100, 6))
+    series[1050:] = 3 * series[:50] + 1
+    series[1000:1050] = series[:50] / 7
+    load(con, *series)
+    alike = (np.corrcoef(series) - 3 * np.eye(1100)).round(9)
+    best = np.argsort(-alike, kind="stable")[:, :3]
+    assert set(pairs(con, "WITH top = 3")) == {(a, b) for a in range(1100) for b in best[a]}
+    assert set(pairs(con, "WITH top = 1")) == set(enumerate(best[:, 0]))
 
 
 def test_distances_and_correlations_agree_with_numpy(con, random):

@@ -15,10 +15,11 @@ from dmql.tasks.series.blocks import Columns, by_block, finished
 from dmql.tasks.series.examples import POWER
 from dmql.tasks.series.filters import (
     centred_average,
+    centred_means,
     filled,
+    line_through,
     local_line,
     repeated,
-    seasonal_indices,
 )
 from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData
 from dmql.tasks.series.seasons import SEASON, TRANSFORM, Seasons, described
@@ -28,12 +29,19 @@ _PARTS = ("trend", "seasonal", "remainder")
 
 def _decomposed(window: int | None, values: Array, season: int, is_log: bool) -> Columns:
     length, whole = values.shape[1], filled(values, season)
-    seasonal = repeated(seasonal_indices(whole, season, ~np.isnan(values)), length)
+    trend = centred_average(whole, season)
+    seasonal = repeated(centred_means(values - trend, season), length)
     width = window or (season if season > 1 else max(length // 10, 5))
-    trend, _ = local_line(whole - seasonal, width // 2)
-    if width == season > 1:
-        inside = centred_average(whole, season)
-        trend = np.where(np.isnan(inside), trend, inside)
+    reach = width // 2
+    if width == season > 1:  # The average leaves only the ends to a line.
+        span = 2 * reach + 1
+        for end, near in (
+            (np.s_[:, :reach], np.s_[:, :span]),
+            (np.s_[:, -reach:], np.s_[:, -span:]),
+        ):
+            trend[end] = line_through(whole[near] - seasonal[near])[end]
+    else:
+        trend, _ = local_line(whole - seasonal, reach)
     parts = zip(_PARTS, (trend, seasonal, values - trend - seasonal), strict=True)
     return {name: np.exp(own) if is_log else own for name, own in parts}
 
@@ -47,7 +55,8 @@ def _mine(request: Request) -> Finished:
     found = by_block(series, lambda own: chosen.each(own, partial(_decomposed, settings["window"])))
     if data.size:
         data.say(f"At a step of {data.step.name}: {described(found)}.")
-    if data.size == 1 and not seasons.transform and by_block(series, _log_test(seasons))["log"][0]:
+    may_multiply = data.size == 1 and not seasons.transform and np.nanmin(series.values) > 0
+    if may_multiply and by_block(series, _log_test(seasons))["log"][0]:
         data.say("Its swings grow with its level. WITH transform = log gives parts that multiply.")
     columns = {"value": series.values} | {name: found[name] for name in _PARTS}
     return finished(data, data.table(series.times, columns), series.lengths)

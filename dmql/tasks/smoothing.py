@@ -1,11 +1,13 @@
 """MINE SMOOTHING: a series with its noise taken out, by a window, a curve or a filter."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from dmql.errors import Error
+from dmql.kernels.windows import sliding_sums
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
 from dmql.planner.options import Option, Settings, boolean, one_of, positive_whole, share
@@ -15,14 +17,14 @@ from dmql.tasks.series import haar
 from dmql.tasks.series.behind import rows_at_time
 from dmql.tasks.series.blocks import by_block, finished
 from dmql.tasks.series.examples import POWER
-from dmql.tasks.series.filters import filled, line_through, running_median, window_sums
-from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData
+from dmql.tasks.series.filters import filled, line_through, running_median
+from dmql.tasks.series.reader import CLAUSES, GAPS, Series, SeriesData
 
 _MEDIAN_OF_NORMAL_SIZES = 0.6745
 
 
 class _Rough(NamedTuple):
-    values: Array
+    series: Series
     settings: Settings
     window: int
 
@@ -34,25 +36,38 @@ class _Rough(NamedTuple):
 
 
 def _mean(rough: _Rough) -> Array:
-    is_known = ~np.isnan(rough.values)
-    counts = window_sums(is_known[:1] if is_known.all() else is_known, *rough.reach)
-    return window_sums(np.where(is_known, rough.values, 0), *rough.reach) / counts
+    values, starts = rough.series.values, rough.series.starts
+    if not (is_gap := np.isnan(values)).any():
+        return sliding_sums(values, starts, *rough.reach, averaged=True)
+    sums, counts = (
+        sliding_sums(np.where(is_gap, 0.0, own), starts, *rough.reach) for own in (values, 1.0)
+    )
+    with np.errstate(invalid="ignore"):
+        return np.divide(sums, counts, out=sums)
 
 
-def _median(rough: _Rough) -> Array:
-    return running_median(rough.values, *rough.reach)
+def _by_rows(smooth: Callable[[Array, _Rough], Array]) -> Callable[[_Rough], Array]:
+    """For a method that takes series of one length as the rows of a matrix."""
+    return lambda rough: by_block(rough.series, lambda own: {"": smooth(own, rough)})[""]
 
 
-def _exponential(rough: _Rough) -> Array:
+@_by_rows
+def _median(values: Array, rough: _Rough) -> Array:
+    return running_median(values, *rough.reach)
+
+
+@_by_rows
+def _exponential(values: Array, rough: _Rough) -> Array:
     from scipy.signal import lfilter
 
-    given, values = rough.settings["alpha"], filled(rough.values)
+    given, values = rough.settings["alpha"], filled(values)
     alpha = 2 / (rough.window + 1) if given is None else float(given)
     return np.asarray(lfilter([alpha], [1, alpha - 1], values, zi=(1 - alpha) * values[:, :1])[0])
 
 
-def _curve(rough: _Rough) -> Array:
-    values, shape = filled(rough.values), rough.settings["shape"]
+@_by_rows
+def _curve(values: Array, rough: _Rough) -> Array:
+    values, shape = filled(values), rough.settings["shape"]
     if shape == "logarithm":
         return line_through(values, np.log1p(np.arange(values.shape[1])))
     if shape == "exponential" and (values <= 0).any():
@@ -60,8 +75,9 @@ def _curve(rough: _Rough) -> Array:
     return line_through(values) if shape == "line" else np.exp(line_through(np.log(values)))
 
 
-def _fourier(rough: _Rough) -> Array:
-    values = filled(rough.values)
+@_by_rows
+def _fourier(values: Array, rough: _Rough) -> Array:
+    values = filled(values)
     line, length = line_through(values), values.shape[1]
     waves = np.fft.rfft(values - line)
     power = np.abs(waves) ** 2
@@ -74,8 +90,9 @@ def _fourier(rough: _Rough) -> Array:
     return line + np.fft.irfft(waves * is_kept, length)
 
 
-def _wavelet(rough: _Rough) -> Array:
-    length, coefficients = rough.values.shape[1], haar.transform(filled(rough.values))
+@_by_rows
+def _wavelet(values: Array, rough: _Rough) -> Array:
+    length, coefficients = values.shape[1], haar.transform(filled(values))
     sizes = np.abs(coefficients)
     finest = sizes[:, sizes.shape[1] // 2 :][:, : max(length // 2, 1)]
     # The universal threshold of Donoho and Johnstone.
@@ -105,8 +122,8 @@ def _mine(request: Request) -> Finished:
     elif "window" in settings:
         window = settings["window"]
     series = data.series
-    found = by_block(series, lambda own: {"smoothed": method.fit(_Rough(own, settings, window))})
-    table = data.table(series.times, {"value": series.values, "smoothed": found["smoothed"]})
+    smoothed = method.fit(_Rough(series, settings, window))
+    table = data.table(series.times, {"value": series.values, "smoothed": smoothed})
     return finished(data, table, series.lengths, thresholds)
 
 

@@ -8,7 +8,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.options import Option, boolean
 from dmql.planner.task import Finished, Request, Task
 from dmql.tasks.series.behind import whole_series
-from dmql.tasks.series.blocks import Columns, by_block, finished, largest_first
+from dmql.tasks.series.blocks import Columns, by_block, finished, largest_first, reordered
 from dmql.tasks.series.examples import POWER
 from dmql.tasks.series.filters import filled, line_through
 from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData, table_from
@@ -18,20 +18,24 @@ _COLUMNS = ("frequency", "period", "amplitude", "phase", "share")
 
 def _waves(detrend: bool, values: Array) -> Columns:
     length, values = values.shape[1], filled(values)
-    waves = np.fft.rfft(values - line_through(values) if detrend else values) / length
-    waves[np.abs(waves) < 1e-14 * np.abs(values).max(axis=1, keepdims=True)] = 0  # Rounding.
-    waves, cycles = waves[:, int(detrend) :], np.arange(int(detrend), waves.shape[1])
-    sides = np.where((cycles == 0) | (2 * cycles == length), 1, 2)
-    order = largest_first(sides * np.abs(waves))
-    waves, cycles, sides = np.take_along_axis(waves, order, axis=1), cycles[order], sides[order]
-    amplitudes = sides * np.abs(waves)
-    variance = np.where(cycles, amplitudes**2 / sides, np.nan)
+    waves = np.fft.rfft(values - line_through(values) if detrend else values)
+    waves *= 1 / length
+    amplitudes = np.abs(waves)
+    is_rounding = amplitudes < 1e-14 * np.abs(values).max(axis=1, keepdims=True)
+    waves[is_rounding] = amplitudes[is_rounding] = 0
+    first = int(detrend)
+    cycles = np.arange(first, waves.shape[1])
+    sides = np.where((cycles == 0) | (2 * cycles == length), 1.0, 2.0)
+    amplitudes, lacks_period = amplitudes[:, first:] * sides, np.where(cycles, 0, np.nan)
+    variance = amplitudes**2 * (np.sign(cycles) / sides)
+    shares = variance / (variance.sum(axis=1, keepdims=True) + lacks_period)
+    order = largest_first(amplitudes)
     return {
-        "frequency": cycles / length,
-        "period": np.where(cycles, length / cycles, np.nan),
-        "amplitude": amplitudes,
-        "phase": np.angle(waves),
-        "share": variance / np.nansum(variance, axis=1, keepdims=True),
+        "frequency": (cycles / length).take(order),
+        "period": (length / (cycles + lacks_period)).take(order),
+        "amplitude": reordered(amplitudes, order),
+        "phase": reordered(np.angle(waves[:, first:]), order),
+        "share": reordered(shares, order),
     }
 
 

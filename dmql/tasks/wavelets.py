@@ -6,7 +6,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.task import Finished, Request, Task
 from dmql.tasks.series import haar
 from dmql.tasks.series.behind import whole_series
-from dmql.tasks.series.blocks import Columns, by_block, finished, largest_first
+from dmql.tasks.series.blocks import Columns, by_block, finished, largest_first, reordered
 from dmql.tasks.series.examples import POWER
 from dmql.tasks.series.filters import filled
 from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData
@@ -15,20 +15,19 @@ _PLACES = ("level", "position", "steps")
 
 
 def _coefficients(values: Array) -> Columns:
-    """Those that lie wholly in the padding are zero, and are left out."""
-    coefficients = haar.transform(filled(values))
-    size = coefficients.shape[1]
-    depths = np.maximum(np.frexp(np.arange(size))[1] - 1, 0).astype(np.int64)
-    positions, steps = np.maximum(np.arange(size) - (1 << depths), 0), size >> depths
-    levels = np.append(0, size.bit_length() - 1 - depths[1:])
-    is_real = positions * steps < values.shape[1]
-    order = np.flatnonzero(is_real)[largest_first(np.abs(coefficients[:, is_real]))]
+    parts = haar.by_level(filled(values))
+    coefficients, widths = np.hstack(parts), np.array([part.shape[1] for part in parts])
+    order = largest_first(np.abs(coefficients))
+    # The mean is level 0, and spans as many steps as the coarsest detail.
+    numbers = np.arange(len(parts))
+    levels = np.repeat((-numbers % len(parts)).astype(np.int8), widths).take(order).astype(np.int64)
+    firsts = (np.cumsum(widths) - widths)[-numbers]
     return {
-        "level": levels[order],
-        "position": (positions + 1)[order],
-        "steps": steps[order],
-        "coefficient": np.take_along_axis(coefficients, order, axis=1),
-        "count": np.full(len(values), is_real.sum()),
+        "level": levels,
+        "position": order - (firsts - 1).take(levels),
+        "steps": (1 << np.where(numbers, numbers, numbers[-1])).take(levels),
+        "coefficient": reordered(coefficients, order),
+        "count": np.full(len(values), order.shape[1]),
     }
 
 
@@ -36,9 +35,12 @@ def _mine(request: Request) -> Finished:
     data = SeriesData(request)
     request.context.engine.note("Take each series' Haar transform.")
     found, series = by_block(data.series, _coefficients), data.series
-    owners = np.repeat(np.arange(data.size), found["count"].astype(np.int64))
     columns = {name: found[name].astype(np.int64, copy=False) for name in _PLACES}
-    times = series.times[series.starts[owners] + (columns["position"] - 1) * columns["steps"]]
+    rows = columns["position"] - 1
+    rows *= columns["steps"]
+    if data.size > 1:
+        rows += np.repeat(series.starts[:-1], found["count"])
+    times = series.times.take(rows)
     table = data.table(times, columns | {"coefficient": found["coefficient"]})
     data.labels = [*data.labels, *_PLACES]
     return finished(data, table, found["count"])

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.lib.stride_tricks import as_strided
 
+from dmql.kernels import memory
 from dmql.kernels.workers import parallel_map, slices
 from dmql.planner.arrays import Array
 from dmql.planner.task import Finished, Outcome
@@ -27,42 +29,46 @@ def alike(keys: Array) -> Iterator[tuple[int, Array]]:
 def by_block(series: Series, work: Callable[[Array], Columns]) -> Columns:
     """`work` gives arrays with a row for each series. Each comes back flat, series after series."""
     blocks = [
-        (length, numbers[piece])
+        numbers[piece]
         for length, numbers in alike(series.lengths)
         for piece in slices(len(numbers), max(_VALUES_PER_BLOCK // length, 1))
     ]
 
-    def run(block: tuple[int, Array]) -> Columns:
-        length, numbers = block
+    def run(numbers: Array) -> Columns:
+        length = series.starts[numbers[0] + 1] - series.starts[numbers[0]]
         with np.errstate(all="ignore"):
-            return work(series.values[series.starts[numbers, None] + np.arange(length)])
+            found = work(_stretches(series.values, length)[series.starts[numbers]])
+        return {name: own.reshape(len(numbers), -1) for name, own in found.items()}
 
     results = parallel_map(run, blocks)
-    columns: Columns = defaultdict(lambda: np.zeros(0))
-    for name in results[0] if results else ():
-        pieces = [
-            result[name].reshape(len(own), -1)
-            for (_, own), result in zip(blocks, results, strict=True)
-        ]
-        columns[name] = _in_order([numbers for _, numbers in blocks], pieces)
-    return columns
+    names = list(results[0]) if results else []
+    joined = parallel_map(lambda name: _in_order(blocks, [own[name] for own in results]), names)
+    return defaultdict(lambda: np.zeros(0), zip(names, joined, strict=True))
+
+
+def _stretches(values: Array, length: int) -> Array:
+    """A view whose rows start at each place."""
+    return as_strided(values, (len(values) - length + 1, length), values.strides * 2)
 
 
 def _in_order(numbers: list[Array], pieces: list[Array]) -> Array:
+    if len(pieces) == 1:
+        return pieces[0].ravel()
     order = np.concatenate(numbers)
-    if (order[1:] > order[:-1]).all():
-        return np.concatenate([piece.ravel() for piece in pieces])
     widths = np.empty(len(order), np.int64)
     widths[order] = np.repeat([piece.shape[1] for piece in pieces], list(map(len, pieces)))
     starts = np.cumsum(widths) - widths
-    flat = np.empty(widths.sum(), pieces[0].dtype)
+    size, kind = int(widths.sum()), np.result_type(*{piece.dtype for piece in pieces})
+    flat = np.empty(size, kind) if kind.hasobject else memory.empty(size, kind)
     for own, piece in zip(numbers, pieces, strict=True):
-        flat[starts[own, None] + np.arange(piece.shape[1])] = piece
+        _stretches(flat, piece.shape[1])[starts[own]] = piece
     return flat
 
 
 def by_key(keys: Array, work: Callable[[int, Array], Columns]) -> Columns:
     """Within a block: `work` takes each key with its rows, and the results are put together."""
+    if len(keys) and not np.ptp(keys):
+        return work(int(keys[0]), np.arange(len(keys)))
     columns: Columns = {}
     for key, rows in alike(keys):
         for name, own in work(key, rows).items():
@@ -91,5 +97,14 @@ def largest_first(sizes: Array) -> Array:
     Sizes are not negative, so their bits sort as they do. The last bits give way to the place.
     """
     bits = max(sizes.shape[1].bit_length(), 16)
-    keys = (sizes.view(np.int64) + (1 << bits - 1)) >> bits
-    return np.sort((-keys << bits) + np.arange(sizes.shape[1])) & (1 << bits) - 1
+    keys = sizes.view(np.int64) + (1 << bits - 1)
+    keys &= -1 << bits
+    np.subtract(np.arange(sizes.shape[1]), keys, out=keys).sort()
+    keys &= (1 << bits) - 1
+    return keys
+
+
+def reordered(values: Array, order: Array) -> Array:
+    """Each row in its own order. This is several times as fast as `take_along_axis`."""
+    starts = np.arange(len(values))[:, None] * values.shape[1]
+    return values.ravel().take(order + starts if len(values) > 1 else order)

@@ -5,8 +5,11 @@ from functools import partial
 import numpy as np
 
 from dmql.kernels.medians import slide_median
+from dmql.kernels.windows import sliding_sums
 from dmql.kernels.workers import abandonable
 from dmql.planner.arrays import Array
+
+_BRIEF_WORK = 10**7
 
 
 def line_through(values: Array, times: Array | None = None) -> Array:
@@ -19,27 +22,19 @@ def line_through(values: Array, times: Array | None = None) -> Array:
 
 
 def window_sums(values: Array, before: int, after: int) -> Array:
-    """Of each value and so many around it, as far as there are any.
-
-    Sums of 1, 2, 4, ... values make up the window. Unlike differences of a running total, they
-    are not spoilt by a huge value elsewhere.
-    """
-    length = values.shape[1]
-    before, after = min(before, length - 1), min(after, length - 1)
-    runs, sums = np.zeros((len(values), before + length + after)), np.zeros(values.shape)
-    runs[:, before : before + length] = values
-    width, size = before + after + 1, 1
-    while size <= width:
-        if width & size:
-            sums += runs[:, width % size : width % size + length]
-        runs, size = runs[:, :-size] + runs[:, size:], 2 * size
-    return sums
+    """Of each value and so many around it, as far as there are any."""
+    starts = np.arange(len(values) + 1) * values.shape[1]
+    return sliding_sums(values.ravel(), starts, before, after).reshape(values.shape)
 
 
 def running_median(values: Array, before: int, after: int) -> Array:
     """Of the known values among each and so many around it."""
     medians, window = np.empty(values.shape), np.empty(min(before + after + 2, values.shape[1]))
-    abandonable(partial(slide_median, np.array(values, order="C"), before, after, window, medians))
+    slide = partial(slide_median, np.array(values, order="C"), before, after, window, medians)
+    if values.size * len(window) > _BRIEF_WORK:
+        abandonable(slide)
+    else:
+        slide()
     return medians
 
 
@@ -51,8 +46,7 @@ def local_line(values: Array, reach: int) -> tuple[Array, Array]:
     length = values.shape[1]
     width = min(2 * reach + 1, length)
     half = width // 2
-    fitted = window_sums(values, reach, reach) / width
-    weights = np.full(length, 1 / width)
+    fitted, weights = window_sums(values, reach, reach) / width, np.full(length, 1 / width)
     offsets = np.arange(width) - (width - 1) / 2
     leverage = 1 / width + offsets**2 / ((offsets**2).sum() or 1)
     head, tail = slice(0, half), slice(half - width, None)
@@ -66,9 +60,10 @@ def centred_average(values: Array, season: int) -> Array:
     half = season // 2
     sums = window_sums(values, half, season - 1 - half)
     if season % 2 == 0:
-        sums[:, :-1] = (sums[:, :-1] + sums[:, 1:]) / 2
+        flat = sums.ravel()  # What runs over into the next series is at an end.
+        np.divide(flat[:-1] + flat[1:], 2, out=flat[:-1])
     sums[:, :half] = sums[:, values.shape[1] - half :] = np.nan
-    return sums / season
+    return np.divide(sums, season, out=sums)
 
 
 def folded(values: Array, season: int) -> Array:
@@ -80,19 +75,26 @@ def folded(values: Array, season: int) -> Array:
 
 
 def repeated(cycle: Array, length: int) -> Array:
-    return cycle[:, np.arange(length) % cycle.shape[1]]
+    return np.tile(cycle, -(-length // cycle.shape[1]))[:, :length]
 
 
 def phase_means(values: Array, season: int) -> Array:
     """The mean of the known values at each place in the cycle, or else zero."""
     cycles = folded(values, season)
-    return np.nansum(cycles, axis=1) / np.maximum((~np.isnan(cycles)).sum(axis=1), 1)
+    is_unknown = np.isnan(cycles)
+    cycles[is_unknown] = 0
+    counts = cycles.shape[1] - np.einsum("ijk->ik", is_unknown.astype(np.int32))
+    return cycles.sum(axis=1) / np.maximum(counts, 1)
 
 
 def seasonal_indices(values: Array, season: int, known: Array | None = None) -> Array:
     """How far each place in the cycle lies above the trend, centred on zero."""
     excess = values - centred_average(values, season)
-    indices = phase_means(excess if known is None else np.where(known, excess, np.nan), season)
+    return centred_means(excess if known is None else np.where(known, excess, np.nan), season)
+
+
+def centred_means(excess: Array, season: int) -> Array:
+    indices = phase_means(excess, season)
     return indices - indices.mean(axis=1, keepdims=True)
 
 

@@ -4,24 +4,40 @@ import numpy as np
 
 from dmql.planner.arrays import Array
 
+_ROOT = np.sqrt(2)
 
-def transform(values: Array) -> Array:
+
+def by_level(values: Array) -> list[Array]:
     """The scaled mean, and then the details from the coarsest to the finest.
 
-    The last value is repeated up to a power of two.
+    The last value counts as repeated up to a power of two. Details that lie wholly in that padding
+    are zero, and are left out.
     """
-    length = values.shape[1]
-    sums = np.pad(values, ((0, 0), (0, (1 << (length - 1).bit_length()) - length)), "edge")
-    details = []
+    sums, padding, details = values, values[:, -1:], []
     while sums.shape[1] > 1:
-        details.append((sums[:, ::2] - sums[:, 1::2]) / np.sqrt(2))
-        sums = (sums[:, ::2] + sums[:, 1::2]) / np.sqrt(2)
-    return np.hstack([sums, *reversed(details)])
+        sums = np.hstack([sums, padding]) if sums.shape[1] % 2 else sums
+        pairs = sums.ravel()[::2], sums.ravel()[1::2]
+        differences, sums = (own(*pairs).reshape(len(values), -1) for own in (np.subtract, np.add))
+        differences /= _ROOT
+        sums /= _ROOT
+        padding = 2 * padding / _ROOT
+        details.append(differences)
+    return [sums, *reversed(details)]
+
+
+def transform(values: Array) -> Array:
+    """The same in one row, with the zeros."""
+    mean, *details = by_level(values)
+    coefficients = np.zeros((len(values), 1 << len(details)))
+    coefficients[:, :1] = mean
+    for depth, own in enumerate(details):
+        coefficients[:, 1 << depth :][:, : own.shape[1]] = own
+    return coefficients
 
 
 def inverse(coefficients: Array) -> Array:
     sums = coefficients[:, :1]
     while (width := sums.shape[1]) < coefficients.shape[1]:
         details = coefficients[:, width : 2 * width]
-        sums = np.dstack([sums + details, sums - details]).reshape(len(sums), -1) / np.sqrt(2)
+        sums = np.dstack([sums + details, sums - details]).reshape(len(sums), -1) / _ROOT
     return sums

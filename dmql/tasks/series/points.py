@@ -31,7 +31,7 @@ class Points(NamedTuple):
     keys: list[pa.ChunkedArray]
     times: pa.ChunkedArray
     values: Array
-    """NaN stands for NULL and infinity too."""
+    """NaN stands for NULL."""
     is_total: bool
     """Whether the value is zero at a time that has no rows."""
     extremes: tuple[Array, Array] | None = None
@@ -102,5 +102,4 @@ def _numbers(column: pa.ChunkedArray) -> Array:
     values = arrays.joined(column, np.float64)
     if column.null_count:
         values[arrays.to_flags(column.is_null())] = np.nan
-    values[np.isinf(values)] = np.nan
     return values

@@ -2,19 +2,20 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
-from dmql.kernels.sorting import sort_keys
+from dmql.kernels import memory
+from dmql.kernels.workers import parallel_map, slices
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.context import counted
 from dmql.planner.elements import owners
-from dmql.planner.encoding import encode, encode_rows, sort_codes
+from dmql.planner.encoding import encode_rows, sort_codes
 from dmql.planner.events import times_of
 from dmql.planner.expression import Expression
 from dmql.planner.options import Option, one_of
@@ -22,6 +23,7 @@ from dmql.planner.source import Source
 from dmql.planner.task import Request, view_of
 from dmql.sql import named_apart
 from dmql.tasks.series.points import Points, read_points
+from dmql.tasks.series.rows import Rows, ranked
 from dmql.tasks.series.steps import Step, find_step, step_of_unit
 from dmql.tasks.series.times import Times
 
@@ -35,6 +37,7 @@ GAPS = Option(
 BYTES_PER_VALUE = 100
 
 _LARGEST_VALUE = 1e100
+_TIMES_PER_PIECE = 1 << 15
 _SHORTFALL = 0.05
 """The part of a period that its rows may leave out, beyond what other periods' do."""
 
@@ -58,22 +61,6 @@ class Series:
     @property
     def owners(self) -> Array:
         return owners(self.starts)
-
-
-class _Rows(NamedTuple):
-    """In the order of series and time."""
-
-    codes: Array
-    ranks: Array
-    """Of the time, among the distinct ones."""
-    values: Array
-
-    def keeping(self, flags: Array) -> "_Rows":
-        return self if flags.all() else _Rows(*(column[flags] for column in self))
-
-    @property
-    def opens(self) -> Array:
-        return np.append(True, self.codes[1:] != self.codes[:-1])[: len(self.codes)]
 
 
 class SeriesData:
@@ -109,31 +96,30 @@ class SeriesData:
     def say(self, notice: str) -> None:
         self._request.context.notices.append(notice)
 
-    def _in_order(self, points: Points) -> _Rows:
+    def _in_order(self, points: Points) -> Rows:
         self.keys: list[pa.Array] = []
         """The partition and group of each series, ascending."""
-        codes = np.zeros(len(points.values), np.uint32)
         if points.keys:
             codes, self.keys = encode_rows(points.keys)
-        ranks, distinct = encode(points.times)
-        if len(codes):
-            self.keys = self.keys and sort_codes(codes, self.keys)
-            [distinct] = sort_codes(ranks, [distinct])
-        self._distinct = arrays.to_numpy(
-            distinct, np.int64 if self.times.type == "BIGINT" else np.float64
-        )
-        self._ranks = ranks
-        places = codes.astype(np.uint64) * np.uint64(len(distinct)) + ranks
-        rows = _Rows(codes, ranks, points.values)
-        if (places[1:] <= places[:-1]).any():
-            order = sort_keys(places)
-            rows = _Rows(*(column[order] for column in rows))
-            if len(repeats := np.flatnonzero(places[1:] == places[:-1])):
-                raise self._repeated(rows.ranks[repeats[0]])
-        if (np.abs(rows.values) > _LARGEST_VALUE).any():
+            self.keys = sort_codes(codes, self.keys) if len(codes) else self.keys
+        else:
+            codes = memory.zeros(len(points.values), np.uint32)
+        times = arrays.joined(points.times, np.int64 if self.times.type == "BIGINT" else np.float64)
+        self._ranks, self._distinct = ranked(codes, times)
+        rows = Rows(codes, self._ranks, times, points.values).in_order()
+        if (repeat := rows.first_repeat()) is not None:
+            raise self._repeated(rows.ranks[repeat])
+        return rows
+
+    def _count_unknown(self, values: Array) -> int:
+        """Infinity becomes NaN, and so unknown."""
+        if values.min(initial=0) >= -_LARGEST_VALUE and values.max(initial=0) <= _LARGEST_VALUE:
+            return 0
+        values[np.isinf(values)] = np.nan
+        if (np.abs(values) > _LARGEST_VALUE).any():
             message = f"{self.name} has values beyond {_LARGEST_VALUE:g}, which is too large."
             raise Error(message, self._value.expression, "Divide it by a constant.")
-        return rows
+        return int(np.count_nonzero(np.isnan(values)))
 
     def _repeated(self, rank: int) -> Error:
         time, text = self.times.time, self._value.expression.text
@@ -145,18 +131,11 @@ class SeriesData:
             f"{'GROUP' if self._by_group else 'PARTITION'} BY.",
         )
 
-    def _find_step(self, rows: _Rows) -> Step:
+    def _find_step(self, rows: Rows) -> Step:
         if self.times.level:
             return step_of_unit(self.times.level)
-        times, follows = self._distinct, ~rows.opens[1:]
-        earlier, later = rows.ranks[:-1][follows], rows.ranks[1:][follows]
-        # Most neighbours in a series are neighbours among all times, and need listing only once.
-        is_next = later - earlier == 1
-        nexts = np.flatnonzero(np.bincount(earlier, is_next))
-        earlier, later = np.append(nexts, earlier[~is_next]), np.append(nexts + 1, later[~is_next])
-        if not len(later):
-            earlier, later = np.arange(len(times) - 1), np.arange(1, len(times))
-        return find_step(times, times[earlier], times[later], is_time=self.times.is_time)
+        earlier, later = rows.neighbours(self._distinct)
+        return find_step(self._distinct, earlier, later, is_time=self.times.is_time)
 
     def _complete(self, points: Points) -> Array:
         """By time: false for a first or last period whose rows span less of it than is usual."""
@@ -178,31 +157,35 @@ class SeriesData:
                 )
         return is_complete
 
-    def _spaced(self, rows: _Rows) -> Series:
-        is_known = ~np.isnan(rows.values)
-        is_zero = self._gaps == "zero"  # A NULL among zeros is still unknown, and must stay.
-        kept = _between_known(rows.codes, is_known) if is_zero else is_known
-        if unknown := int(np.count_nonzero(~is_known)):
-            self.say(f"{self.name} is NULL or not finite at {counted(unknown, 'time')}.")
-        ends = self._distinct[[rows.ranks.min(), rows.ranks.max()]] if kept.any() else None
+    def _spaced(self, rows: Rows) -> Series:
+        is_zero = self._gaps == "zero"
+        lasts = rows.starts[1:] - 1
+        ends = np.sort(rows.times[np.append(rows.starts[:-1], lasts)])
         # Zeros follow a series to the end of all, unless its own last value is unknown.
-        goes_on = kept[np.roll(rows.opens, -1)]
-        rows = rows.keeping(kept)
-        opens, times = rows.opens, self._distinct[rows.ranks]
+        going_on = rows.codes[lasts[np.isfinite(rows.values[lasts])]]
+        if unknown := self._count_unknown(rows.values):
+            self.say(f"{self.name} is NULL or not finite at {counted(unknown, 'time')}.")
+            is_known = ~np.isnan(rows.values)
+            # A NULL among zeros is still unknown, and must stay.
+            rows = rows.keeping(_between_known(rows.codes, is_known) if is_zero else is_known)
+        times, opens = rows.times, rows.starts[:-1]
+        known = Series(rows.values, times, rows.starts)
         self._keep_keys(rows.codes[opens])
-        firsts = np.append(np.flatnonzero(opens), len(opens))
-        if self._gaps == "skip" or ends is None:
-            return Series(rows.values, times, firsts)
+        if self._gaps == "skip" or not len(known):
+            return known
 
-        moves = self._moves(rows.ranks, opens)
-        leads, tails = np.zeros((2, len(firsts) - 1), np.int64)
+        ends, (leads, tails) = ends[[0, -1]], np.zeros((2, len(known)), np.int64)
         if is_zero:
-            tails = self._whole_steps(times[firsts[1:] - 1], ends[1:]) * goes_on[rows.codes[opens]]
+            tails = self._whole_steps(times[rows.starts[1:] - 1], ends[1:])
+            tails *= np.isin(rows.codes[opens], going_on)
             leads = -self._whole_steps(times[opens], ends[:1]) * self._by_group
+        if not (len(rows.leaps) or leads.any() or tails.any()) and self._is_even():
+            return known
+        moves = self._moves(rows)
         moves[opens] += leads + np.append(0, tails[:-1])
         size = float(moves.sum(dtype=np.float64) + tails[-1])
         if size == len(times):
-            return Series(rows.values, times, firsts)
+            return known
         self._check_gaps(size, len(times), ends)
         gaps = int(size) - len(times)
         self.say(
@@ -212,7 +195,7 @@ class SeriesData:
         )
         places = np.cumsum(moves) - 1
         starts = np.append(places[opens] - leads, int(size))
-        return self._spread(Series(rows.values, times, firsts), places, starts)
+        return self._spread(known, places, starts)
 
     def _spread(self, known: Series, places: Array, starts: Array) -> Series:
         """A gap's time is counted from its series' last row before it, or else from its first."""
@@ -225,13 +208,21 @@ class SeriesData:
         values[places], times[places] = known.values, known.times
         return Series(values, times, starts)
 
-    def _moves(self, ranks: Array, opens: Array) -> Array:
+    def _is_even(self) -> bool:
+        """Whether each of the distinct times lies one step after the last."""
+        earlier, later = self._distinct[:-1], self._distinct[1:]
+
+        def holds(piece: slice) -> bool:
+            return bool((self.step.between(earlier[piece], later[piece]) == 1).all())
+
+        return all(parallel_map(holds, slices(len(later), _TIMES_PER_PIECE)))
+
+    def _moves(self, rows: Rows) -> Array:
         """How many steps each row lies after the one before it. 1 for the first of a series."""
-        times = self._distinct
-        moves = np.append(1, self.step.between(times[:-1], times[1:]))[ranks]
-        leaps = np.flatnonzero((np.diff(ranks, prepend=ranks[:1]) != 1) & ~opens)
-        moves[leaps] = self.step.between(times[ranks[leaps - 1]], times[ranks[leaps]])
-        moves[opens] = 1
+        times, leaps = self._distinct, rows.leaps
+        moves = np.append(1, self.step.between(times[:-1], times[1:]))[rows.ranks]
+        moves[leaps] = self.step.between(rows.times[leaps - 1], rows.times[leaps])
+        moves[rows.starts[:-1]] = 1
         return moves
 
     def _whole_steps(self, times: Array, limit: Array) -> Array:
@@ -286,8 +277,6 @@ def table_from(columns: Mapping[str, Array]) -> pa.Table:
 
 def _between_known(codes: Array, is_known: Array) -> Array:
     """Which rows have a known value of their series at or before them, and at or after."""
-    if is_known.all():
-        return is_known
     numbers = codes.astype(np.int64)
     before = np.maximum.accumulate(np.where(is_known, numbers, -1))
     after = np.minimum.accumulate(np.where(is_known, numbers, 2**32)[::-1])[::-1]

@@ -75,7 +75,8 @@ class Seasons:
 
         def run(key: int, rows: Array) -> Columns:
             season, is_log = divmod(key, 2)
-            return work(np.log(values[rows]) if is_log else values[rows], season, bool(is_log))
+            own = values if len(rows) == len(values) else values[rows]
+            return work(np.log(own) if is_log else own, season, bool(is_log))
 
         return by_key(seasons * 2 + logs, run) | {"season": seasons, "log": logs}
 

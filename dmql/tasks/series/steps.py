@@ -19,6 +19,8 @@ _LENGTHS = {
     "microsecond": 1,
 }
 _SHORTEST_MONTH = 25 * _DAY
+_FEW = 1000
+"""So many times are tried first, since they often settle a question about millions."""
 _JITTER = 0.25
 """How far from its place a time may lie, in steps."""
 
@@ -135,19 +137,24 @@ def step_of_unit(unit: str) -> Step:
 
 def find_step(times: Array, earlier: Array, later: Array, *, is_time: bool) -> Step:
     """From the distinct times, ascending, and the pairs that are neighbours in some series."""
-    if not is_time:
-        return _fixed(later - earlier, is_time=False)
-    if not len(times) or np.ptp(times % _DAY):
-        return _by_date(times, earlier, later) or _fixed(later - earlier, is_time=True)
-    return _by_date(times, earlier, later) or Fixed(_common(later - earlier) or _DAY, True)
+    if is_time and (step := _by_date(times, earlier, later)):
+        return step
+    lengths = later - earlier
+    if not is_time or not len(times) or np.ptp(times[:_FEW] % _DAY) or np.ptp(times % _DAY):
+        return _fixed(lengths, is_time=is_time)
+    return Fixed(_common(lengths) or _DAY, True)
 
 
 def _common(lengths: Array) -> int:
     return int(np.gcd.reduce(lengths))
 
 
+def _shares_a_day(earlier: Array, later: Array) -> bool:
+    return any((later[:n] // _DAY == earlier[:n] // _DAY).any() for n in (_FEW, None))
+
+
 def _by_date(times: Array, earlier: Array, later: Array) -> Step | None:
-    if not len(later) or (later // _DAY == earlier // _DAY).any():
+    if not len(later) or _shares_a_day(earlier, later):
         return None
     months, apart = _months(times), _months(later) - _months(earlier)
     days = times // _DAY - _first_days(months)
@@ -174,6 +181,8 @@ def _fixed(lengths: Array, *, is_time: bool) -> Fixed:
     if not len(lengths):
         return Fixed(_DAY if is_time else 1, is_time)
     is_whole = lengths.dtype.kind == "i"
+    if is_whole and not np.ptp(lengths):
+        return Fixed(int(lengths[0]), is_time)
     exact = _common(lengths) if is_whole else float(lengths.min())
     usual = float(np.median(lengths[lengths < 1.5 * lengths.min()]))
     if is_whole and usual < 8 * exact:

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
+from dmql.kernels import memory
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.clock import Clock
+from dmql.planner.clock import MICROSECONDS, Clock
 from dmql.planner.encoding import encode
 from dmql.planner.expression import Expression
 from dmql.planner.source import Source
@@ -64,7 +65,10 @@ class Times:
 
     def _is_daily(self) -> bool:
         """Days that start at one hour of the local clock are not all 24 hours long."""
-        return self._holds(f"count(DISTINCT ({self.time.sql})::TIMESTAMP::TIME) = 1")
+        hour, source = f"({self.time.sql})::TIMESTAMP::TIME", self._source
+        # Local times are slow to find, and a few rows usually show that they differ.
+        some = source.context.read(source.select([hour]) + "\nLIMIT 1000")[0]
+        return len(some.drop_null().unique()) < 2 and self._holds(f"count(DISTINCT {hour}) = 1")
 
     def _numbers(self) -> str:
         sql, clock = self.time.sql, self._clock
@@ -97,6 +101,20 @@ class Times:
         return f"DECIMAL(38,{kind.partition(',')[2]}" if kind.startswith("DECIMAL") else kind
 
     def spell(self, numbers: Array) -> pa.Array:
+        """As `label` does. Arrow holds the commonest types as these numbers, or nearly."""
+        if numbers.dtype != np.int64 or self._code or self.level or self._is_local:
+            return self._labels(numbers)
+        if not self.is_time:
+            return arrays.to_arrow(numbers)
+        if self.time.type == "DATE":
+            days = memory.empty(len(numbers), np.int32)
+            np.floor_divide(numbers, MICROSECONDS["day"], out=days, casting="unsafe")
+            return arrays.to_arrow(days).view(pa.date32())
+        if self.time.type in ("TIMESTAMP", _ZONED):
+            return arrays.to_arrow(numbers).view(self._labels(numbers[:0]).type)
+        return self._labels(numbers)
+
+    def _labels(self, numbers: Array) -> pa.Array:
         codes, distinct = encode(pa.chunked_array([arrays.to_arrow(numbers)]))
         engine = self._source.context.engine
         places = arrays.to_arrow(np.arange(len(distinct)))

@@ -30,6 +30,8 @@ class Measure:
     """For some members, by their places, against all. Only flagged pairs need be right."""
     work: float
     """For one pair, in about tenths of a nanosecond."""
+    decimals: int | None = None
+    """To how many the scores are to be rounded."""
     details: Callable[[Array, Array], dict[str, pa.Array]] = lambda *_: {}
     """Further columns for some pairs."""
     notices: list[str] = field(default_factory=list)
@@ -76,11 +78,11 @@ def _correlation(group: Group) -> Measure:
         notices.append(f"Left out {constant:,} constant series, for which there is no correlation.")
     units = _standard(values[varies]) / np.sqrt(values.shape[1])
 
-    def scores(rows: Array, _: Array) -> Array:
-        products = units[rows] @ units.T
-        return np.round(products, 12, out=products)  # So that ties are ties, and none is over 1.
-
-    return Measure(members[varies], scores, values.shape[1] + 50, notices=notices)
+    work = values.shape[1] + 50
+    # Rounded so that ties are ties, and none is over 1.
+    return Measure(
+        members[varies], lambda rows, _: units[rows] @ units.T, work, 12, notices=notices
+    )
 
 
 def _distances(group: Group, features: Callable[[Array], Array]) -> Measure:

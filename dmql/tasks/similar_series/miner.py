@@ -33,7 +33,8 @@ OPTIONS = (
 )
 _MOST_PAIRS = 20_000_000
 _MOST_WORK = 3e12
-_PAIRS_PER_BATCH = 1 << 18
+_PAIRS_PER_BATCH = 1 << 20
+_FEWEST_GROUPS = 256
 _RESULTS = ("similarity", "distance", "common")
 
 
@@ -120,17 +121,24 @@ class SimilarityMiner:
             raise Error(message, hint="Compare one with the rest, by WITH like = its key.")
         bound = self._settings[self._column]
         least = -np.inf if bound is None else self._sign * float(bound) - 1e-12 * abs(float(bound))
+        most = min(top or size, size if limit is None else max(limit, 1))
+        slack = 0 if measure.decimals is None else 2 * 10.0**-measure.decimals
         counts: list[int] = []
 
         def batch(piece: slice) -> _Pairs:
-            own, others = rows[piece], np.arange(size)
-            wanted = others > own[:, None] if is_one_way else others != own[:, None]
-            scores, floor = measure.scores(own, wanted), np.array(least)
-            scores[~wanted] = -np.inf
-            if (most := min(top or size, size if limit is None else max(limit, 1))) < size:
-                floor = np.partition(scores, -most, axis=1)[:, -most, None].clip(least)
-            places, seconds = np.divmod(np.flatnonzero(wanted & (scores >= floor)), size)
-            pairs = _Pairs(own[places], seconds, scores[places, seconds])
+            own, wanted = rows[piece], np.ones((len(rows[piece]), size), np.bool_)
+            if is_one_way:
+                np.greater(np.arange(size), own[:, None], out=wanted)
+            wanted[np.arange(len(own)), own] = False
+            scores = measure.scores(own, wanted)
+            np.copyto(scores, -np.inf, where=~wanted)
+            floor = _floor(scores, most).clip(least) if most < size else least
+            wanted &= scores >= floor - slack
+            places, seconds = np.divmod(np.flatnonzero(wanted), size)
+            kept = scores[places, seconds]
+            kept = kept if measure.decimals is None else kept.round(measure.decimals)
+            places = places[kept >= least]
+            pairs = _Pairs(own[places], seconds[kept >= least], kept[kept >= least])
             if most < size:
                 pairs = pairs.take(np.lexsort((-pairs.scores, places)))
                 pairs = pairs.take(np.arange(len(places)) - np.searchsorted(places, places) < most)
@@ -146,6 +154,13 @@ class SimilarityMiner:
         found = parallel_map(batch, slices(len(rows), max(_PAIRS_PER_BATCH // max(size, 1), 1)))
         none = _Pairs(rows[:0], rows[:0], np.zeros(0))
         return _in_order(_Pairs(*map(np.concatenate, zip(none, *found, strict=True))), limit)
+
+
+def _floor(scores: Array, most: int) -> Array:
+    """For each row, a score that so many reach. The best of each of a few groups show one."""
+    groups = min(max(_FEWEST_GROUPS, 8 * most), scores.shape[1])
+    grouped = scores[:, : scores.shape[1] // groups * groups].reshape(len(scores), -1, groups)
+    return np.partition(grouped.max(axis=1), -most, axis=1)[:, -most, None]
 
 
 def _in_order(pairs: _Pairs, limit: int | None) -> _Pairs:

@@ -88,7 +88,8 @@ class _Search:
 
 def _exact(group: Group) -> Measure:
     search = _Search(group, Matching(1.0, _LONGEST_SERIES, bool(group.settings["contiguous"])))
-    return Measure(np.arange(len(group.series)), search.scores, 15 * search.cells, search.common)
+    members = np.arange(len(group.series))
+    return Measure(members, search.scores, 15 * search.cells, details=search.common)
 
 
 def _tolerant(group: Group) -> Measure:
