@@ -10,11 +10,26 @@ from dmql.planner.arrays import Array
 
 EARTH_RADIUS = 6371.0088
 RADIANS = math.pi / 180
-LATITUDE = re.compile(r"(?i)(^|[\W_])lat(itude)?($|[\W_])")
-LONGITUDE = re.compile(r"(?i)(^|[\W_])(lon|long|lng|longitude)($|[\W_])")
 
-_KILOMETRES = {"km": 1.0, "m": 0.001, "mi": 1.609344}
-_WITH_UNIT = re.compile(rf"(?i)\s*(\d+\.?\d*|\.\d+)\s*({'|'.join(_KILOMETRES)})\s*")
+_OPENS = r"(?:(?<![^\W\d_])|(?<=[a-z])(?=[A-Z]))"
+_CLOSES = r"(?![^\W\d_])"
+LATITUDE = re.compile(rf"(?:(?i:(?<!p)latitude)|{_OPENS}(?i:lat)){_CLOSES}")
+LONGITUDE = re.compile(rf"(?:(?i:longitude)|{_OPENS}(?i:long?|lng)){_CLOSES}")
+"""As a word of a name such as `pickup_lon`, `lon2` or `decimalLongitude`."""
+
+_ACROSS, _UP = ("x", "east", "easting"), ("y", "north", "northing")
+_KILOMETRES = {
+    **dict.fromkeys(("km", "kilometre", "kilometer"), 1.0),
+    **dict.fromkeys(("m", "metre", "meter"), 0.001),
+    **dict.fromkeys(("mi", "mile"), 1.609344),
+}
+_WITH_UNIT = re.compile(rf"(?i)\s*(\d+\.?\d*|\.\d+)\s*({'|'.join(_KILOMETRES)})(?:(?<=[er])s)?\s*")
+
+
+def runs_north_first(first: str, second: str) -> bool:
+    """Whether the names of two coordinates say that they come as latitude and longitude do."""
+    is_named = LATITUDE.search(first) or LONGITUDE.search(second)
+    return bool(is_named) or (first.lower() in _UP and second.lower() in _ACROSS)
 
 
 class Length(NamedTuple):

@@ -15,7 +15,7 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.context import counted, some
 from dmql.planner.expression import Expression
-from dmql.planner.spatial.earth import LATITUDE, LONGITUDE, Length
+from dmql.planner.spatial.earth import LATITUDE, LONGITUDE, Length, runs_north_first
 from dmql.planner.spatial.places import Places
 from dmql.planner.spatial.shapes import geos, parsed
 from dmql.sql import quote_name
@@ -31,7 +31,10 @@ SHAPE_TEXT = re.compile(
 
 _SHAPE_NAME = re.compile(r"(?i)(^|_)(shape|geom|geometry|geog|geography|wkt|wkb|geojson|location)$")
 _GEOGRAPHIC = re.compile(r"CRS8[34]|EPSG:4326|GeographicCRS")
+_SYSTEM = re.compile(r"EPSG:(\d+)")
 _WGS_84 = 4326
+_IN_DEGREES = range(4000, 5000)
+"""Where EPSG keeps the usual systems of longitude and latitude."""
 _LARGEST = 1e100
 
 
@@ -42,6 +45,8 @@ class Located(NamedTuple):
     name: str
     claims_earth: bool | None
     """None where neither names nor types tell."""
+    systems: frozenset[int]
+    """The EPSG numbers of the coordinate systems that its shapes or their type name."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ class Location:
             message = f"A location is one column of shapes or two of numbers, but {found}."
             raise Error(message, columns[0].span)
         first, second = columns
-        is_swapped = LATITUDE.search(first.name) or LONGITUDE.search(second.name)
+        is_swapped = runs_north_first(first.name, second.name)
         return Location((second, first) if is_swapped else (first, second))
 
     @staticmethod
@@ -108,32 +113,26 @@ class Location:
     def read(self, columns: Sequence[pa.ChunkedArray], notices: list[str]) -> Located:
         """From the values of its SQL."""
         try:
-            places, rows, claim = (
-                self._points(columns) if columns[1:] else self._shapes(columns[0], notices)
-            )
+            found = self._points(columns) if columns[1:] else self._shapes(columns[0], notices)
         except Error as error:
             error.span = error.span or self.columns[0].span
             raise
+        places, rows = found.places, found.rows
         if np.abs(places.anchors if places.are_points else places.boxes).max(initial=0) > _LARGEST:
             raise Error(f"{self.name} has a coordinate beyond {_LARGEST:g}.")
         if missing := len(columns[0]) - len(rows):
             notices.append(f"Left out {counted(missing, 'row')} with no position in {self.name}.")
-        return Located(places, rows, self.name, claim)
+        return found
 
-    def _points(self, columns: Sequence[pa.ChunkedArray]) -> tuple[Places, Array, bool]:
+    def _points(self, columns: Sequence[pa.ChunkedArray]) -> Located:
         lines = np.array([arrays.to_numpy(_or_nan(own), np.float64) for own in columns]) + 0.0
         rows = np.flatnonzero(np.isfinite(lines).all(axis=0))
         x, y = (column.name for column in self.columns)
         is_on_earth = bool(LONGITUDE.search(x) and LATITUDE.search(y))
-        return (
-            Places(lines if len(rows) == lines.shape[1] else lines.take(rows, axis=1)),
-            rows,
-            is_on_earth,
-        )
+        places = Places(lines if len(rows) == lines.shape[1] else lines.take(rows, axis=1))
+        return Located(places, rows, self.name, is_on_earth, frozenset())
 
-    def _shapes(
-        self, column: pa.ChunkedArray, notices: list[str]
-    ) -> tuple[Places, Array, bool | None]:
+    def _shapes(self, column: pa.ChunkedArray, notices: list[str]) -> Located:
         shapely, shapes = geos(), parsed(column)
         has_place = shapely.get_num_coordinates(shapes) > 0
         corners, owners = shapely.get_coordinates(shapes, return_index=True)
@@ -146,8 +145,10 @@ class Location:
                 f"such as one with: {shapely.is_valid_reason(shapes[invalid[0]])}."
             )
             shapes[invalid] = shapely.make_valid(shapes[invalid], method="structure")
-        is_on_earth = _WGS_84 in systems or is_geographic(self.columns[0].type)
-        return Places.of(shapes), rows, True if is_on_earth else None
+        own_type = self.columns[0].type
+        systems |= {_WGS_84} if is_geographic(own_type) else {*map(int, _SYSTEM.findall(own_type))}
+        claim = True if _WGS_84 in systems else None
+        return Located(Places.of(shapes), rows, self.name, claim, frozenset(systems - {0}))
 
 
 def is_geographic(sql_type: str) -> bool:
@@ -178,6 +179,7 @@ def on_one_surface(
     is_on_earth: bool | None = None,
 ) -> Surface:
     """`is_on_earth` is what the statement says, and `lengths` are those that it gives."""
+    _check_systems(layers)
     claims = [layer.claims_earth for layer in layers]
     has_unit = any(length.is_kilometres for length in lengths)
     plain = [length.value for length in lengths if length.value and not length.is_kilometres]
@@ -202,6 +204,15 @@ def on_one_surface(
                 f"Took {_names(layers)} as on a plane. On Earth, write '{plain[0]:g} km'."
             )
     return Surface([layer.places for layer in layers], None if plain else doubt)
+
+
+def _check_systems(layers: Sequence[Located]) -> None:
+    named = [own.systems or ({_WGS_84} if own.claims_earth else set()) for own in layers]
+    systems = sorted({number for own in named for number in own})
+    if systems[1:] and not all(number in _IN_DEGREES for number in systems):
+        listed = some([f"EPSG:{number}" for number in systems])
+        message = f"The coordinates of {_names(layers)} are in different systems: {listed}."
+        raise Error(message, hint="Reproject them to one system first.")
 
 
 def _names(layers: Sequence[Located]) -> str:

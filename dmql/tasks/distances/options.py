@@ -1,5 +1,8 @@
 """The options that say how distances are measured."""
 
+import re
+
+from dmql.errors import Error
 from dmql.language import tree
 from dmql.planner.options import Option, one_of
 from dmql.planner.spatial.earth import Length, length_on_earth
@@ -7,11 +10,16 @@ from dmql.tasks.models.options import not_negative
 
 EUCLIDEAN, GREAT_CIRCLE, MANHATTAN, GIVEN = "euclidean", "great_circle", "manhattan", "given"
 
+_WITH_OTHER_UNIT = re.compile(r"\s*[\d.]+\s*[^\W\d]+\s*")
+
 
 def length(name: str, value: tree.Values) -> Length:
     match value.elements:
         case [tree.Scalar(text=text)] if found := length_on_earth(text):
             return found
+        case [tree.Scalar(text=text)] if _WITH_OTHER_UNIT.fullmatch(text):
+            message = f"{name} is in km, m or mi, and {value.span.text} is not."
+            raise Error(message, value.span)
     return Length(not_negative(name, value))
 
 

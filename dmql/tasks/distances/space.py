@@ -17,7 +17,14 @@ from dmql.planner.features.matrix import Matrix, Term
 from dmql.planner.features.rows import Rows
 from dmql.planner.options import Settings
 from dmql.planner.spatial import earth
-from dmql.planner.spatial.earth import EARTH_RADIUS, LATITUDE, LONGITUDE, RADIANS, Length
+from dmql.planner.spatial.earth import (
+    EARTH_RADIUS,
+    LATITUDE,
+    LONGITUDE,
+    RADIANS,
+    Length,
+    runs_north_first,
+)
 from dmql.sql import literal
 from dmql.tasks.distances.options import EUCLIDEAN, GIVEN, GREAT_CIRCLE, MANHATTAN
 from dmql.tasks.models.data import Part
@@ -176,7 +183,7 @@ def _place_terms(rows: Rows) -> list[Term]:
     if [feature.kind for feature in features] != ["number", "number"]:
         hint = "Write RELATED TO latitude, longitude."
         raise Error("Great-circle distance takes exactly two numbers, in degrees.", hint=hint)
-    is_swapped = LONGITUDE.search(features[0].name) or LATITUDE.search(features[1].name)
+    is_swapped = runs_north_first(features[1].name, features[0].name)
     order = [1, 0] if is_swapped else [0, 1]
     for index, role, most in zip(order, ("latitude", "longitude"), (90, 360), strict=True):
         if len(beyond := rows.values[index, np.abs(rows.values[index]) > most]):
