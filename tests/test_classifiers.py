@@ -6,9 +6,10 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 import pytest
-from sklearn.ensemble import VotingClassifier
+from sklearn.ensemble import AdaBoostClassifier, VotingClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 import dmql
 from dmql.planner.features.feature import Feature
@@ -236,3 +237,62 @@ def test_threads_change_nothing(method):
             points(con, rings)
             results.append((mine(con, method), con.execute("APPLY m TO cases")))
     assert all(map(pa.Table.equals, *results))
+
+
+def answers(con, method, column="prediction", rows="t"):
+    statement = (
+        f"DROP MODEL IF EXISTS m; MINE CLASSIFICATION AS m ANALYZE y FROM {rows} USING {method}; "
+        "APPLY m TO t"
+    )
+    return con.execute(statement)[column].to_numpy()
+
+
+def curved_table(con, class_count, size=300):
+    random = np.random.default_rng(class_count)
+    points = random.normal(size=(size, 3)).round(3)
+    scores = points[:, 0] * points[:, 1] + points[:, 2] + random.normal(size=size) / 2
+    labels = scores.argsort().argsort() * class_count // size
+    register(con, "t", points.tolist(), labels.tolist())
+    return points, labels
+
+
+@pytest.mark.parametrize("class_count", [2, 3])
+def test_adaboost_agrees_with_scikit_learn(con, class_count):
+    points, labels = curved_table(con, class_count)
+    peer = AdaBoostClassifier(DecisionTreeClassifier(max_depth=1), n_estimators=25)
+    expected = peer.fit(points, labels).predict(points)
+    assert answers(con, "adaboost WITH trees = 25, max_depth = 1").tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("class_count", [2, 3])
+def test_hebbs_rule_adds_input_times_output(con, class_count):
+    points, labels = curved_table(con, class_count, 301)
+    inputs = np.column_stack([np.ones(301), (points - points.mean(axis=0)) / points.std(axis=0)])
+    weights = np.zeros((class_count, 4))
+    for row, label in zip(inputs, labels, strict=True):
+        weights += np.outer(np.where(np.arange(class_count) == label, 1, -1), row) / 301
+    assert answers(con, "hebb").tolist() == (inputs @ weights.T).argmax(axis=1).tolist()
+
+
+@pytest.mark.parametrize("activation", ["tanh", "logistic", "relu", "linear"])
+def test_only_units_that_bend_learn_a_ring(con, activation):
+    points = np.random.default_rng(0).uniform(-1, 1, (200, 2))
+    labels = np.hypot(*points.T) < 0.8
+    register(con, "t", points.tolist(), labels.tolist())
+    found = answers(con, f"mlp WITH activation = {activation}, penalty = 0.01")
+    accuracy = np.mean(found == labels)
+    assert accuracy < 0.7 if activation == "linear" else accuracy > 0.97
+
+
+@pytest.mark.parametrize("method", ["weighted", "dcs", "acc"])
+def test_members_are_judged_alike_in_any_order_of_rows(con, method):
+    curved_table(con, 2)
+    method += " WITH members = (bayes, centroid)"
+    turned = answers(con, method, "probability", "(FROM t ORDER BY c1)")
+    assert answers(con, method, "probability") == pytest.approx(turned)
+
+
+def test_rx_refuses_very_many_classes(con):
+    curved_table(con, 101)
+    with pytest.raises(dmql.Error, match="at most 100 classes, and there are 101"):
+        answers(con, "rx")

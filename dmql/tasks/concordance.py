@@ -17,7 +17,7 @@ from dmql.planner.features.choice import choose_features
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.reader import Bound, Reader
 from dmql.planner.options import Option, positive_whole
-from dmql.planner.task import Outcome, Request, Task, view_of
+from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.contrasts.cuts import information
 from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.data import FeatureData, Part
@@ -45,9 +45,7 @@ class _Data(FeatureData):
     """The last feature is a row's data set."""
 
     def saved(self) -> dict[str, Any]:
-        inputs = {expression.name: expression for _, expression in self._inputs[:-1]}
-        analyzed = [selection.text for selection in self._request.clauses.analyze]
-        return {"view": view_of("RELATED TO", inputs.values(), analyzed, list(_LABELS))}
+        return {"view": self._view(self._inputs[:-1], list(_LABELS))}
 
 
 class _Miner:
@@ -96,7 +94,7 @@ class _Miner:
                 raise Error(message, self._request.source.span)
             return Outcome(self._table([], np.zeros((1, 0))), notices=[message])
         random = np.random.default_rng(settings["seed"])
-        shuffled = random.permutation(len(sides))
+        shuffled = random.permutation(part.rows.fixed_order(part.target))
         members = [shuffled[sides[shuffled] == n][: settings["sample"]] for n in range(len(sizes))]
         if sizes.max() > settings["sample"]:
             notices.append(f"Took at most {settings['sample']:,} rows of each data set (sample).")

@@ -14,6 +14,9 @@ from dmql.planner.arrays import Array
 from dmql.planner.encoding import encode, inverse
 from dmql.planner.features.feature import Feature
 
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+"""An odd multiplier that scatters bits well."""
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -29,6 +32,14 @@ class Rows:
 
     def take(self, rows: Array) -> "Rows":
         return Rows(self.features, self.values.take(rows, axis=1))
+
+    def fixed_order(self, target: Array) -> Array:
+        """An order that follows the values alone, however the rows came."""
+        keys = np.zeros(len(self), np.uint64)
+        for values in (target.astype(np.float64), *self.values):
+            keys = (keys ^ values.view(np.uint64)) * _GOLDEN
+            keys ^= keys >> 32
+        return np.argsort(keys)
 
     def between(self, rows: slice) -> "Rows":
         return Rows(self.features, np.ascontiguousarray(self.values[:, rows]))

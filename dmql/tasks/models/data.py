@@ -91,9 +91,12 @@ class Inputs:
         self.partitions = partition_values(self.layout, self._request)
 
     def saved(self) -> dict[str, Any]:
-        inputs = {expression.name: expression for _, expression in self._inputs}
+        return {"view": self._view(self._inputs, []), "layout": self.layout}
+
+    def _view(self, inputs: Sequence[Bound], labels: list[str]) -> dict[str, Any]:
+        named = {expression.name: expression for _, expression in inputs}
         analyzed = [selection.text for selection in self._request.clauses.analyze]
-        return {"view": view_of("RELATED TO", inputs.values(), analyzed, []), "layout": self.layout}
+        return view_of("RELATED TO", named.values(), analyzed, labels)
 
 
 class FeatureData(Inputs):

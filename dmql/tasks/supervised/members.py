@@ -123,6 +123,7 @@ class Trials(NamedTuple):
     @staticmethod
     def of(recipes: list[Recipe], training: Training) -> "Trials":
         """By cross-validation, for as many folds as it takes to try enough rows."""
+        training = training.take(training.rows.fixed_order(training.target))[0]
         size, seed = len(training.rows), training.settings["seed"]
         count = min(max(_FOLDS, -(-size // _MOST_HELD_OUT)), size)
         folds = assign_folds(training.target, count, seed)

@@ -1,5 +1,6 @@
 """Multilayer perceptrons."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
-from dmql.planner.options import Option, positive_whole
+from dmql.planner.options import Option, one_of, positive_whole
 from dmql.tasks.models.options import not_negative
 from dmql.tasks.supervised.library import fit_estimator, passes
 from dmql.tasks.supervised.model import WEIGHTS, Model, Training, Variables
@@ -24,6 +25,12 @@ MOST_UNITS = 2_000
 _COLUMNS = ("layer", "source", "target", "weight")
 _USUAL_UNITS = (16, 64)
 _FEW_ROWS = 2_000
+_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "tanh": np.tanh,
+    "logistic": lambda sums: 0.5 + 0.5 * np.tanh(sums / 2),
+    "relu": lambda sums: np.maximum(sums, 0),
+    "linear": lambda sums: sums,
+}
 
 
 @dataclass(frozen=True)
@@ -33,12 +40,13 @@ class Network(Model):
     """By unit: its bias, and then its weight for each unit of the layer before."""
     class_count: int
     """Two classes share one output, which is the second one's log odds."""
+    activation: str = "tanh"
 
     def activations(self, rows: Rows) -> Array:
         """By unit of the last layer before the outputs, and then row."""
         signals = self.matrix.of(rows, by_row=False)
         for layer in self.layers[:-1]:
-            signals = np.tanh(layer[:, 1:] @ signals + layer[:, :1])
+            signals = _ACTIVATIONS[self.activation](layer[:, 1:] @ signals + layer[:, :1])
         return signals
 
     def predict(self, rows: Rows) -> Array:
@@ -87,7 +95,7 @@ def _fit(training: Training) -> Network:
     ]
     layers[-1] *= deviation
     layers[-1][:, 0] += mean
-    return Network(matrix, layers, training.class_count)
+    return Network(matrix, layers, training.class_count, training.settings["activation"])
 
 
 def _estimator(training: Training, width: int) -> Any:
@@ -101,7 +109,7 @@ def _estimator(training: Training, width: int) -> Any:
     )
     return (MLPClassifier if training.class_count else MLPRegressor)(
         hidden_layer_sizes=settings["hidden"] or [int(np.clip(2 * width + 1, *_USUAL_UNITS))],
-        activation="tanh",
+        activation="identity" if settings["activation"] == "linear" else settings["activation"],
         solver="lbfgs" if is_small else "adam",
         alpha=_penalty(training) if settings["penalty"] is None else settings["penalty"],
         batch_size=min(size, int(np.clip(size // 200, 200, 2_000))),
@@ -126,11 +134,17 @@ def _sizes(name: str, value: tree.Values) -> list[int]:
 
 _OPTIONS = (
     Option("hidden", _sizes, "Units in each hidden layer, as in `(20, 10)`. Else 16 to 64 in one."),
+    Option(
+        "activation",
+        one_of(*_ACTIVATIONS),
+        "Of the hidden units: `tanh`, `logistic`, `relu` or `linear`.",
+        "tanh",
+    ),
     Option("penalty", not_negative, "The ridge penalty on weights. Else it follows the rows."),
     passes(500),
 )
 _NAMES = ("mlp", "neural_network", "network", "multilayer_perceptron", "backpropagation")
-_SUMMARY = "A network of tanh units over standardized columns, trained by backpropagation."
+_SUMMARY = "A network over standardized columns, trained by backpropagation."
 
 CLASSIFIER = Method(_NAMES, _SUMMARY, Network, _fit, (*_OPTIONS, WEIGHTS), _COLUMNS)
 REGRESSOR = Method(_NAMES, _SUMMARY, Network, _fit, _OPTIONS, _COLUMNS)

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from dmql.errors import Error
 from dmql.kernels.tree_state import Tree
 from dmql.kernels.tree_walk import end_nodes
 from dmql.planner.arrays import Array
@@ -20,12 +21,16 @@ from dmql.tasks.supervised.rules.rule_list import COLUMNS, RuleList
 from dmql.tasks.supervised.trees.rules import simplified, written_paths
 from dmql.tasks.supervised.trees.shape import columns_of
 
+_MOST_CLASSES = 100
 _LEAVES_A_CLASS = 2
 _UNIT = Feature("unit", "number", "DOUBLE", {})
 
 
 def _fit(training: Training) -> RuleList:
     settings, rows = training.settings, training.rows
+    if training.class_count > _MOST_CLASSES:
+        message = f"rx takes at most {_MOST_CLASSES} classes"
+        raise Error(f"{message}, and there are {training.class_count:,}.", hint="Try USING rules.")
     if training.class_count == 1:
         return RuleList.of([], [], training)
     units = settings["hidden"] or min(training.class_count + 2, 20)
