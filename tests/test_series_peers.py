@@ -266,3 +266,22 @@ def test_tolerant_similarity_sees_through_scale_delay_and_outliers(con, random):
     found = pairs(con, "USING tolerant WITH epsilon = 0.002, samples = 500")
     assert found[0, 1] == 56 / 60
     assert found[0, 2] < 0.4
+
+
+@pytest.mark.parametrize("rate", [0.1, 1, 5])
+def test_small_counts_are_seldom_odd_by_chance(con, rate):
+    counts = np.random.default_rng(0).poisson(rate, (60, 365))
+    counts[:, 100] = 4 * rate + 10
+    load(con, *counts)
+    times = mine(con, "ANOMALIES", "PARTITION BY id")["t"]
+    assert np.count_nonzero(times == 100) == len(counts)
+    assert np.count_nonzero(times != 100) <= counts.size / 2_000
+
+
+def test_a_season_that_grows_with_the_level_is_not_left_in_the_remainder(con):
+    steps = np.arange(120)
+    values = 1.02**steps * (10 + 3 * np.sin(steps * np.pi / 6))
+    load(con, values)
+    found = mine(con, "DECOMPOSITION", "WITH season = 12")
+    assert np.abs(found["remainder"]).max() < 1e-6
+    assert np.allclose(found["trend"] + found["seasonal"], values)

@@ -33,6 +33,9 @@ _LONGEST_RUN = 3
 _REACHES = (2, 6, 20)
 _SUSPECT = 3.5
 _NORMAL_AT_90_PERCENT = 1.645
+_SMALL_COUNT = 20
+_LEAST_SPREAD = 0.3
+"""Of the variance over the mean, which is 1 for independent events."""
 
 
 def _deviation(errors: Array, size: Array) -> Array:
@@ -86,7 +89,30 @@ def _scored(values: Array, season: int, is_log: bool) -> Columns:
         expected, doubt = _from_others(trusted, season)
         errors = (values - expected) / doubt
         scores = np.abs(errors) / _deviation(errors, size)
-    return {"expected": np.exp(expected) if is_log else expected, "score": scores}
+    if is_log:
+        return {"expected": np.exp(expected), "score": scores}
+    return {"expected": expected, "score": _as_counts(values, expected, scores)}
+
+
+def _as_counts(values: Array, expected: Array, scores: Array) -> Array:
+    """Small counts are skewed, so a high one scores no more than its chance does.
+
+    That is Poisson's, widened for a series that is noisier. One that is much steadier is no count.
+    """
+    from scipy.special import gammainc, ndtri
+
+    whole, mean = np.nan_to_num(values), np.nanmean(values, axis=1, keepdims=True)
+    are_counts = ((whole >= 0) & (whole == whole.round())).all(axis=1, keepdims=True)
+    if not (are_counts := are_counts & (mean <= _SMALL_COUNT)).any():
+        return scores
+    # Without the highest error, since a lone spike would pass for noise.
+    squares = np.sort(np.nan_to_num(values - expected) ** 2, axis=1)[:, :-1]
+    usual = np.minimum(squares, np.maximum(_deviation(values - expected, mean) * 4, 2) ** 2)
+    spread = usual.sum(axis=1, keepdims=True) / np.nansum(values, axis=1, keepdims=True)
+    is_high = are_counts & (spread > _LEAST_SPREAD) & (values > expected)
+    spread, rate = np.maximum(spread, 1), np.maximum(expected, np.minimum(mean, 1))
+    chances = gammainc((values - 0.5) / spread + 0.5, rate / spread)
+    return np.where(is_high, np.minimum(scores, np.maximum(-ndtri(chances), 0)), scores)
 
 
 def _tamed(values: Array) -> Array:

@@ -19,6 +19,7 @@ from dmql.tasks.series.filters import filled, line_through, running_median, wind
 from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData
 
 _MEDIAN_OF_NORMAL_SIZES = 0.6745
+_LONGEST_USUAL_WINDOW = 60
 
 
 class _Rough(NamedTuple):
@@ -93,11 +94,17 @@ def _kept(sizes: Array, noise: Array, top: int | None) -> Array:
     return is_kept
 
 
+def _usual_window(data: SeriesData) -> int:
+    """One that is more than half of a series would leave only its mean."""
+    most = min(data.series.lengths.max(initial=0) // 2, _LONGEST_USUAL_WINDOW)
+    return next((own for own in (*(data.step.seasons or ()), 5) if own <= most), 3)
+
+
 def _mine(request: Request) -> Computed:
     data, settings, method = SeriesData(request), request.settings, request.method
     assert method
     request.context.engine.note("Smooth each series.")
-    window, thresholds = next((m for m in data.step.seasons or () if m <= 60), 5), {}
+    window, thresholds = _usual_window(data), {}
     if _WINDOW in method.options and "alpha" not in settings:
         window = thresholds["window"] = settings["window"] or window
         if "window" not in settings:
@@ -110,7 +117,11 @@ def _mine(request: Request) -> Computed:
     return Computed(data, table, series.owners, thresholds)
 
 
-_WINDOW = Option("window", at_most(10_000), "How many values. By default a calendar's cycle, or 5.")
+_WINDOW = Option(
+    "window",
+    at_most(10_000),
+    "How many values. By default a calendar's cycle or 5, if it fits twice; else 3.",
+)
 _TRAILING = Option("trailing", boolean, "Whether the window ends at each value, and sees no later.")
 _ALPHA = Option("alpha", share, "The weight of the newest value. By default 2 / (window + 1).")
 _SHAPES = one_of("line", "logarithm", "exponential")

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.kernels.workers import parallel_map, slices
+from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.task import Outcome
 from dmql.tasks.series.reader import Series, SeriesData
@@ -85,6 +86,8 @@ class Computed:
     why_empty: str | None = None
 
     def __post_init__(self) -> None:
+        if (kept := self.data.are_real) is not None:
+            self.table, self.owners = self.table.filter(arrays.to_arrow(kept)), self.owners[kept]
         edges = np.arange(len(list(self.data.parts())) + 1)
         self._starts = np.searchsorted(self.owners, edges).tolist()
 

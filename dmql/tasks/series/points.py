@@ -35,7 +35,7 @@ class Points(NamedTuple):
     is_total: bool
     """Whether the value is zero at a time that has no rows."""
     extremes: tuple[Array, Array] | None = None
-    """For a total AT a level, the times of each point's first and last row."""
+    """For a total by periods, the times of each point's first and last row."""
 
 
 def read_points(
@@ -64,8 +64,8 @@ def _measured(value: tree.Selection, times: Times, terms: list[str], source: Sou
     is_total = _is_total(measure.sql, calls, zeros)
     columns = [f"key_{index}" for index in range(len(terms) + 1)]
     columns += ["call_0", f"({measure.sql})"]
-    if is_total and times.level:
-        moment = f"epoch_us({times.time.base.sql}::TIMESTAMP)"
+    if is_total and times.periods:
+        moment = f"epoch_us({times.periods[1]}::TIMESTAMP)"
         columns += [calls.add(Call(f"{f}({moment})", "BIGINT", f)) for f in ("min", "max")]
     levels = [Level((source.bind(sql, span),)) for sql in (*terms, times.sql)]
     query = f"SELECT {', '.join(columns)} FROM (\n{Cuboids(source, calls).query(levels)}\n)"

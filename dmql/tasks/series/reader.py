@@ -12,6 +12,7 @@ from dmql.kernels.sorting import sort_keys
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
+from dmql.planner.clock import MICROSECONDS
 from dmql.planner.context import counted
 from dmql.planner.elements import owners
 from dmql.planner.encoding import encode, encode_rows, sort_codes
@@ -22,7 +23,7 @@ from dmql.planner.source import Source
 from dmql.planner.task import Request, view_of
 from dmql.sql import named_apart
 from dmql.tasks.series.points import Points, read_points
-from dmql.tasks.series.steps import Step, find_step, step_of_unit
+from dmql.tasks.series.steps import Fixed, Step, find_step, step_of_unit
 from dmql.tasks.series.times import Times
 
 CLAUSES = frozenset({"analyze", "sequence_by"})
@@ -35,6 +36,7 @@ GAPS = Option(
 BYTES_PER_VALUE = 100
 
 _LARGEST_VALUE = 1e100
+_FEWEST_LEAPS = 3
 _SHORTFALL = 0.05
 """The part of a period that its rows may leave out, beyond what other periods' do."""
 
@@ -86,6 +88,8 @@ class SeriesData:
         self.times = Times(the_time(request.statement, source), source)
         for key in source.keys:
             source.leave_out_nulls(key.sql, key.name)
+        if self.times.leave_out_repeated_hours():
+            self.say("Where the clock goes back, only the later of the two like hours is read.")
         points = read_points(self._value, self.times, source.partitions + source.keys, source)
         self.name = points.name
         self._gaps = request.settings["gaps"] or ("zero" if points.is_total else "interpolate")
@@ -93,6 +97,8 @@ class SeriesData:
         self.step = self._find_step(rows)
         if points.extremes:
             rows = rows.keeping(self._complete(points)[rows.ranks])
+        if source.partitions and not by_group and "gaps" not in request.settings:
+            rows = self._without_coarser(rows)
         self.series = self._spaced(rows)
         self.size = len(self.series)
         self.partitions = self.keys[: len(source.partitions)]
@@ -104,6 +110,8 @@ class SeriesData:
         self.labels: list[str] = []
         """The result's columns that tell its rows apart."""
         self._time_column: str | None = None
+        self.are_real: Array | None = None
+        """Which rows of the result are at times that the clock does not skip, unless all are."""
         request.context.engine.note("Put each series in order, find its step and fill its gaps.")
 
     def say(self, notice: str) -> None:
@@ -161,10 +169,12 @@ class SeriesData:
     def _complete(self, points: Points) -> Array:
         """By time: false for a first or last period whose rows span less of it than is usual."""
         assert points.extremes
+        assert self.times.periods
+        unit = self.times.periods[0]
         starts, is_complete = self._distinct, np.ones(len(self._distinct), np.bool_)
-        if len(starts) < 3:
+        if len(starts) < 2:
             return is_complete
-        lengths = self.step.after(starts, np.ones_like(starts)) - starts
+        lengths = step_of_unit(unit).after(starts, np.ones_like(starts)) - starts
         first, last = starts + lengths, starts.copy()
         np.minimum.at(first, self._ranks, points.extremes[0])
         np.maximum.at(last, self._ranks, points.extremes[1])
@@ -173,10 +183,38 @@ class SeriesData:
             if shares[end] > np.quantile(np.delete(shares, end), 0.9) + _SHORTFALL:
                 is_complete[end] = False
                 self.say(
-                    f"Left out the {'last' if end else 'first'} {self.times.level}, "
+                    f"Left out the {'last' if end else 'first'} {unit}, "
                     f"{self.times.shown(starts[end])}, since its rows cover only part of it."
                 )
         return is_complete
+
+    def _without_coarser(self, rows: _Rows) -> _Rows:
+        """A weekly series among daily ones would be made of little but interpolation."""
+        if self._gaps == "zero" or not len(rows.codes):
+            return rows
+        opens = rows.opens
+        moves = self._moves(rows.ranks, opens)
+        if (moves == 1).all():
+            return rows
+        sizes, leaps = np.bincount(rows.codes), np.bincount(rows.codes, moves > 1)
+        is_coarser = (leaps == sizes - 1) & (leaps >= _FEWEST_LEAPS)
+        if is_coarser[rows.codes].all() or not is_coarser.any():
+            return rows
+        self.say(
+            f"Left out {np.count_nonzero(is_coarser):,} series with a longer step than "
+            f"{self.step.name}. Mine those by themselves, or add WITH gaps = interpolate."
+        )
+        rows = rows.keeping(~is_coarser[rows.codes])
+        kept, codes = np.unique(rows.codes, return_inverse=True)
+        self.keys = [column.take(arrays.to_arrow(kept)) for column in self.keys]
+        return rows._replace(codes=codes.astype(np.uint32))
+
+    def _skipped(self, times: Array) -> Array | None:
+        """Which times the clock skips, if any."""
+        is_fine = isinstance(self.step, Fixed) and self.step.size < MICROSECONDS["day"]
+        if not (is_fine and self.times.is_on_local_clock and len(times)):
+            return None
+        return flags if (flags := self.times.are_skipped(times)).any() else None
 
     def _spaced(self, rows: _Rows) -> Series:
         is_known = ~np.isnan(rows.values)
@@ -204,15 +242,20 @@ class SeriesData:
         if size == len(times):
             return Series(rows.values, times, firsts)
         self._check_gaps(size, len(times), ends)
-        gaps = int(size) - len(times)
-        self.say(
-            f"At a step of {self.step.name}, {counted(gaps, 'missing value')} "
-            f"{'is' if gaps == 1 else 'are'} {'taken as zero' if is_zero else 'interpolated'}. "
-            "The option gaps changes that."
-        )
         places = np.cumsum(moves) - 1
         starts = np.append(places[opens] - leads, int(size))
-        return self._spread(Series(rows.values, times, firsts), places, starts)
+        series = self._spread(Series(rows.values, times, firsts), places, starts)
+        gaps = int(size) - len(times)
+        if (skipped := self._skipped(series.times)) is not None:
+            series.values[skipped] = np.nan
+            gaps -= int(skipped.sum())
+        if gaps:
+            self.say(
+                f"At a step of {self.step.name}, {counted(gaps, 'missing value')} "
+                f"{'is' if gaps == 1 else 'are'} {'taken as zero' if is_zero else 'interpolated'}. "
+                "The option gaps changes that."
+            )
+        return series
 
     def _spread(self, known: Series, places: Array, starts: Array) -> Series:
         """A gap's time is counted from its series' last row before it, or else from its first."""
@@ -272,6 +315,7 @@ class SeriesData:
         """A result that is led by the time."""
         self.labels = named_apart([self.times.level or self.times.time.name], columns)
         [self._time_column] = self.labels
+        self.are_real = None if (skipped := self._skipped(times)) is None else ~skipped
         return table_from(columns).add_column(0, self._time_column, self.times.spell(times))
 
     def saved(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The time after SEQUENCE BY: as numbers to count with, and spelled again as the source has it."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow as pa
 from dmql.errors import Error
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.clock import Clock
+from dmql.planner.clock import MICROSECONDS, Clock
 from dmql.planner.encoding import encode
 from dmql.planner.expression import Expression
 from dmql.planner.source import Source
@@ -20,6 +21,11 @@ _TEXTS = {
 }
 _CODES = {"%Y%m": (190001, 210012), "%Y%m%d": (19000101, 21001231)}
 _ZONED = "TIMESTAMP WITH TIME ZONE"
+_MINUTE, _HOUR, _DAY = 60 * 10**6, MICROSECONDS["hour"], MICROSECONDS["day"]
+_TRUNCATED = re.compile(
+    r"\(*date_?trunc\s*\(\s*'(day|week|month|quarter|year)'\s*,([^()]+)\)+(::DATE\)*)?",
+    re.IGNORECASE,
+)
 
 
 class Times:
@@ -38,7 +44,11 @@ class Times:
             self._clock.unit if self._clock.unit and time.level and time.base.is_temporal else None
         )
         """The unit after AT."""
-        self._is_local = time.type == _ZONED and not self.level and self._is_daily()
+        self.periods = self._periods()
+        """The unit of periods that were made from finer times, and SQL for those times."""
+        is_zoned = _ZONED in (time.type, self.level and time.base.type) and not self._is_utc()
+        self._is_local = is_zoned and not self.level and self._follows_local_clock()
+        self.is_on_local_clock = self._is_local or (is_zoned and bool(self.level))
         self._is_whole = self.is_time or self._is_integer
         self.sql = self._numbers()
         """Microseconds since 1970, or else the number. NULL where it is missing or infinite."""
@@ -62,9 +72,45 @@ class Times:
                 return code
         return None
 
-    def _is_daily(self) -> bool:
-        """Days that start at one hour of the local clock are not all 24 hours long."""
-        return self._holds(f"count(DISTINCT ({self.time.sql})::TIMESTAMP::TIME) = 1")
+    def _periods(self) -> tuple[str, str] | None:
+        if self.level:
+            return self.level, self.time.base.sql
+        found = _TRUNCATED.fullmatch(self.time.sql.strip())
+        return (found[1].lower(), f"({found[2]})") if found else None
+
+    def _is_utc(self) -> bool:
+        [(zone,)] = self._source.context.engine.rows("SELECT current_setting('TimeZone')")
+        return zone in ("UTC", "Etc/UTC")
+
+    def _follows_local_clock(self) -> bool:
+        """People keep to the local clock, so it is taken unless the times are even only in UTC."""
+        source = self._source
+        distinct = f"SELECT DISTINCT t FROM (\n{source.select([f'{self.time.sql} AS t'])}\n)"
+        both = f"SELECT epoch_us(t), epoch_us(t::TIMESTAMP) FROM ({distinct}) WHERE isfinite(t)"
+        instants, shown = map(arrays.to_numpy, source.context.read(both).columns)
+        in_utc, local = (len(np.unique(own % _DAY)) for own in (instants, shown))
+        if local <= 1 or 3 * local <= 2 * in_utc:
+            return True
+        step = int(np.gcd.reduce(instants - instants[0]))
+        return step >= _MINUTE and _DAY % step == 0 and (step <= _HOUR or local <= in_utc)
+
+    def leave_out_repeated_hours(self) -> bool:
+        """Keeps one pass of an hour that the clock goes through twice. Says if there was any."""
+        sql = f"({(self.time.base if self.level else self.time).sql})"
+        is_repeated = f"{sql}::TIMESTAMP::TIMESTAMPTZ <> {sql}"
+        is_fine = self.is_on_local_clock and self.level in (None, "hour", "minute")
+        if not (is_fine and self._holds(f"bool_or({is_repeated})")):
+            return False
+        self._source.conditions.append(f"({is_repeated}) IS NOT TRUE")
+        return True
+
+    def are_skipped(self, numbers: Array) -> Array:
+        """Which of these local times never occur, since the clock is put forward."""
+        engine = self._source.context.engine
+        table = engine.expose(arrays.table_of({"number": arrays.to_arrow(np.unique(numbers))}))
+        moment = "make_timestamp(number)"
+        query = f"SELECT number FROM {table} WHERE {moment}::TIMESTAMPTZ::TIMESTAMP <> {moment}"
+        return np.isin(numbers, arrays.to_numpy(engine.query(query)[0]))
 
     def _numbers(self) -> str:
         sql, clock = self.time.sql, self._clock
