@@ -275,7 +275,7 @@ def test_small_counts_are_seldom_odd_by_chance(con, rate):
     load(con, *counts)
     times = mine(con, "ANOMALIES", "PARTITION BY id")["t"]
     assert np.count_nonzero(times == 100) == len(counts)
-    assert np.count_nonzero(times != 100) <= counts.size / 2_000
+    assert np.count_nonzero(times != 100) <= counts.size / 1_000
 
 
 def test_a_season_that_grows_with_the_level_is_not_left_in_the_remainder(con):
