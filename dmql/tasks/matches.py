@@ -52,14 +52,13 @@ class Matcher:
         bag, idf = corpus.bag, corpus.bag.idf(self._settings["idf"])
         wanted, repeats, unknown = self._query(bag)
         query = repeats * idf[wanted]
-        shared = weighted(bag.counts, idf)[:, wanted]
+        found = np.flatnonzero(np.diff(bag.counts[:, wanted].indptr))
+        shared = weighted(bag.counts[found], idf)[:, wanted]
         scores = np.minimum(shared @ query / (np.linalg.norm(query) or 1), 1)
-        found = np.flatnonzero(np.diff(shared.indptr))
-        reaching = found[
-            coarse(scores[found]) >= coarse(np.array([float(self._settings["score"])]))
-        ]
+        least = coarse(np.array([float(self._settings["score"])]))
+        reaching = np.flatnonzero(coarse(scores) >= least)
         order = reaching[
-            self._order(scores[reaching], corpus.beside.take(arrays.to_arrow(reaching)))
+            self._order(scores[reaching], corpus.beside.take(arrays.to_arrow(found[reaching])))
         ]
         shared = shared[order].sorted_indices()
         terms = pa.ListArray.from_arrays(
@@ -68,7 +67,7 @@ class Matcher:
         )
         table = pa.Table.from_arrays([arrays.to_arrow(scores[order]), terms], list(_COLUMNS))
         own = [n for n, name in enumerate(corpus.beside.column_names) if name not in self._leading]
-        shown = corpus.beside.select(own).take(arrays.to_arrow(order))
+        shown = corpus.beside.select(own).take(arrays.to_arrow(found[order]))
         return Outcome(
             led_by(table, shown.column_names, shown.columns),
             {"score": float(self._settings["score"])},

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.engines.duckdb_engine import Engine
-from dmql.kernels.workers import parallel_map
+from dmql.kernels.codes import histogram
+from dmql.kernels.workers import parallel_map, slices
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.encoding import encode, sort_codes
@@ -16,6 +17,7 @@ from dmql.planner.sparse import Sparse, kept_values, of_lists, unit_rows
 from dmql.planner.terms import call_sql
 from dmql.tasks.associations.recommend import places_among
 
+_TEXTS_A_BLOCK = 1 << 15
 _IDFS = {"smooth": (1, 0), "plain": (0, 0), "plus_one": (0, 1)}
 """What each adds to the number of documents, and to the logarithm."""
 
@@ -26,6 +28,19 @@ IDF = Option(
     "and `plus_one` is that plus 1.",
     "smooth",
 )
+
+
+class _Pieces(NamedTuple):
+    """What lies between the white space of some texts."""
+
+    lengths: Array
+    codes: Array
+    distinct: pa.Array
+
+    @staticmethod
+    def of(texts: pa.ChunkedArray) -> "_Pieces":
+        pieces = pc.ascii_split_whitespace(texts)
+        return _Pieces(_lengths(pieces), *encode(pc.list_flatten(pieces)))
 
 
 class Bag(NamedTuple):
@@ -40,20 +55,36 @@ class Bag(NamedTuple):
 
         Texts are only cut at white space. SQL then finds the terms of each distinct piece, once.
         """
-        cut = parallel_map(pc.ascii_split_whitespace, texts.chunks)
-        pieces = pa.chunked_array(cut, pa.list_(pa.string()))
-        piece_codes, distinct = encode(pc.list_flatten(pieces))
+        from scipy.sparse import vstack
+
+        blocks = slices(len(texts), _TEXTS_A_BLOCK) or [slice(0)]
+        cuts = parallel_map(lambda block: _Pieces.of(texts[block]), blocks)
+        places, distinct = encode(pa.chunked_array([own.distinct for own in cuts]))
         found = split(distinct, "terms", engine)
         inner, listed = pc.list_flatten(found), pc.list_flatten(lists)
         codes, terms = encode(pa.chunked_array(inner.chunks + listed.chunks, pa.string()))
         [terms] = sort_codes(codes, [terms])
-        counts = _matrix(pieces, piece_codes, len(distinct)) @ _matrix(
-            found, codes[: len(inner)], len(terms)
-        )
+        terms_of = _matrix(found, codes[: len(inner)], len(terms))
+        own_places = np.split(places, np.cumsum([len(own.distinct) for own in cuts]))
+
+        def count(block: int) -> Sparse:
+            lengths, pieces, own = cuts[block]
+            counts = of_lists(lengths, pieces, len(own)) @ terms_of[own_places[block]]
+            counts.sum_duplicates()
+            return counts
+
+        counts = vstack(parallel_map(count, range(len(blocks))), "csr")
         if len(listed):
             counts += _matrix(lists, codes[len(inner) :], len(terms))
         counts.sum_duplicates()
         return Bag(terms, counts)
+
+    def take(self, rows: Array) -> "Bag":
+        """With only the terms that these documents have."""
+        own = self.counts[rows]
+        present, columns = np.unique(own.indices, return_inverse=True)
+        counts = of_lists(np.diff(own.indptr), columns, len(present), own.data)
+        return Bag(self.terms.take(arrays.to_arrow(present)), counts)
 
     def grouped(self, owners: Array, size: int) -> "Bag":
         """Adds up the rows that have the same owner."""
@@ -63,7 +94,7 @@ class Bag(NamedTuple):
 
     def holders(self) -> Array:
         """By term, how many documents have it."""
-        return np.bincount(self.counts.indices, minlength=len(self.terms))
+        return histogram(self.counts.indices.astype(np.uint32), len(self.terms)).astype(np.int64)
 
     def idf(self, formula: str) -> Array:
         documents, added = _IDFS[formula]
@@ -92,4 +123,8 @@ def weighted(counts: Sparse, idf: Array) -> Sparse:
 
 
 def _matrix(lists: pa.ChunkedArray, codes: Array, width: int) -> Sparse:
-    return of_lists(arrays.to_numpy(pc.list_value_length(lists)), codes, width)
+    return of_lists(_lengths(lists), codes, width)
+
+
+def _lengths(lists: pa.ChunkedArray) -> Array:
+    return arrays.to_numpy(pc.list_value_length(lists))

@@ -66,11 +66,14 @@ class CorpusData(PartedRows):
         }
         super().__init__(source, [*further, *texts_sql(columns)], details)
         source.context.engine.note("Count the terms of each document.")
+        # For all partitions at once, since each query for terms takes milliseconds to plan.
+        self._bag = Bag.of(self.rows.column(-2), self.rows.column(-1), source.context.engine)
+        self.rows = self.rows.append_column("row", arrays.to_arrow(np.arange(self.size)))
 
     def corpus_of(self, part: pa.Table) -> Corpus:
-        count = part.num_columns - 2
+        count = part.num_columns - 3
         beside, rows = part.select(range(count)), part.select([count, count + 1])
-        bag = Bag.of(rows.column(0), rows.column(1), self._source.context.engine)
+        bag = self._bag.take(arrays.to_numpy(part.column(-1))) if self.partitions else self._bag
         if not self._source.keys:
             return Corpus(bag, beside, rows, bag, np.arange(len(part)))
         owners, keys = encode_rows(beside.columns)
