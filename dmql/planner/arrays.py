@@ -17,6 +17,11 @@ def to_arrow(values: Array, *, nulls: Array | None = None) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
+def distinct(values: Array) -> Array:
+    """In ascending order. Unless asked to count, NumPy hashes, which is far slower for many."""
+    return np.unique(values, return_counts=True)[0]
+
+
 def floats(values: Array) -> pa.Array:
     """NaN, which is what 0/0 gives, becomes NULL."""
     return to_arrow(values, nulls=np.isnan(values))

@@ -128,7 +128,7 @@ class LevelReader:
                 continue
             items, owners = lower.expand(np.arange(len(lower.starts) - 1))
             ancestors, places = higher.expand(owners)
-            packed = np.unique(items[places].astype(np.int64) << 32 | ancestors)
+            packed = arrays.distinct(items[places].astype(np.int64) << 32 | ancestors)
             pairs = np.column_stack([packed >> 32, packed & 0xFFFFFFFF])
             if low and not self._ladder.is_tree:
                 names, above = lower.values.to_pylist(), higher.values.to_pylist()

@@ -67,7 +67,7 @@ class PathCompleter:
         numbers = np.where(codes < len(pages), codes.astype(np.int64), UNKNOWN)
         parts = np.split(numbers, np.cumsum([len(column) for column in columns[:-1]], dtype=int))
         referrers = parts[1] if own[1:] else np.full(len(parts[0]), UNKNOWN)
-        links = np.unique(parts[-2] << 32 | parts[-1]) if ends else np.zeros(0, np.int64)
+        links = arrays.distinct(parts[-2] << 32 | parts[-1]) if ends else np.zeros(0, np.int64)
         return Log(visits, parts[0], referrers), links
 
     def mine(self, part: range) -> Outcome:

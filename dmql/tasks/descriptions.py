@@ -86,7 +86,7 @@ def _table(
     for place, (number, term) in enumerate(zip(numbers, terms, strict=True)):
         rows = by_row.holders(term)
         rows = rows[classes[corpus.owners[rows]] == number] if number < len(names) else rows
-        counts[place] = len(np.unique(corpus.owners[rows]))
+        counts[place] = len(arrays.distinct(corpus.owners[rows]))
         examples.append(corpus.example(rows, idf))
     with np.errstate(invalid="ignore"):
         others = (cover.totals[terms] - counts) / (len(corpus) - sizes[numbers])

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from dmql.errors import Error
 from dmql.kernels.workers import check_stop
+from dmql.planner import arrays
 from dmql.planner.arrays import Array, floats, table_of, to_arrow
 from dmql.planner.attributes import listed_attributes
 from dmql.planner.measures import Aggregates, bind_aggregate, detach, is_aggregate
@@ -154,7 +155,7 @@ class _Surveyor:
             f"SELECT -1, {selected} FROM {pairs} WHERE false ORDER BY 1 ASC"
         )
         places = np.zeros(len(self._scene.objects), np.int64)
-        places[np.unique(ones)] = np.arange(1, len(table))
+        places[arrays.distinct(ones)] = np.arange(1, len(table))
         for measure, column in zip(measures, table.columns[1:], strict=True):
             yield measure.name, column.take(to_arrow(places))
 

@@ -11,6 +11,7 @@ from dmql.errors import Error
 from dmql.kernels import kdtree
 from dmql.kernels.neighbours import TooSlowError, count_within, nearest
 from dmql.kernels.workers import check_stop, parallel_map, slices
+from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.spatial import earth
 from dmql.planner.spatial.places import Places
@@ -121,7 +122,7 @@ def near_boxes(objects: Places, features: Places, reach: Array) -> tuple[Array, 
 
     ones, others = map(np.concatenate, zip(*parallel_map(counting, pieces), strict=True))
     if len(rows) > len(objects):  # A wide feature can meet both halves of a box.
-        return np.divmod(np.unique(ones * len(features) + others), len(features))
+        return np.divmod(arrays.distinct(ones * len(features) + others), len(features))
     return ones, others
 
 

@@ -173,7 +173,7 @@ def _evaluate(request: Request, model: Entry) -> pa.Table:
             )
             offered = recommender.consequents[matches.patterns]
             hits += int(np.sum(offered == numbers[batch[matches.baskets]]))
-            covered += len(np.unique(matches.baskets))
+            covered += len(arrays.distinct(matches.baskets))
     request.context.notices.append(
         f"Each item of each basket was hidden in turn, and the top {top:,} were offered. "
         f"Baskets that {model.name} was mined from will flatter it."
@@ -195,7 +195,7 @@ def hit_rates(hits: int, best_seller_hits: int, covered: int, trials: int) -> pa
 def _by_popularity(pairs: Pairs, values: pa.Array) -> tuple[Array, Array, Array]:
     """Distinct pairs by basket, best sellers first: their baskets, items and items' sales ranks."""
     present = pairs.items < len(values)
-    distinct = np.unique(pairs.baskets[present].astype(np.int64) << 32 | pairs.items[present])
+    distinct = arrays.distinct(pairs.baskets[present].astype(np.int64) << 32 | pairs.items[present])
     items = distinct & 0xFFFFFFFF
     ascending = arrays.to_numpy(pc.sort_indices(values))
     best_first = ascending[

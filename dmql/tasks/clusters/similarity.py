@@ -10,7 +10,11 @@ from dmql.planner.sparse import Sparse, of_pairs
 
 def _crosstab(ones: Array, others: Array, width: int | None = None) -> Sparse:
     shape = int(ones.max(initial=0)) + 1, width or int(others.max(initial=0)) + 1
-    return of_pairs(ones, others, np.ones(len(ones)), shape)
+    if shape[0] * shape[1] > len(ones):
+        return of_pairs(ones, others, np.ones(len(ones)), shape)
+    counts = np.bincount(ones * shape[1] + others).astype(np.float64)  # It needs no sorting.
+    [cells] = counts.nonzero()
+    return of_pairs(cells // shape[1], cells % shape[1], counts[cells], shape)
 
 
 def _best_matching(table: Array) -> float:

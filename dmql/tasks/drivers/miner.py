@@ -14,6 +14,7 @@ from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.drivers.change import DIVISOR, describe, is_ratio, totals_of
 from dmql.tasks.drivers.pursuit import Pursuit
+from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.segments import facts
 from dmql.tasks.segments.facts import Facts, Rows
 from dmql.tasks.segments.ratios import ratio_of
@@ -41,6 +42,7 @@ class DriverMiner:
         self.data = Facts(request, numbers, ["items"], along="the two groups")
         self._combinations = self.data.combinations()
 
+    @one_blas_thread()
     def mine(self, part: Rows) -> Outcome:
         request, settings, is_first = self._request, self._request.settings, part.numbers[0]
         has_both = bool(is_first.any() and not is_first.all())

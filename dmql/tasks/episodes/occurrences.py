@@ -37,7 +37,9 @@ def events_behind(*columns: str) -> Callable[[Source, dict[str, Any], pa.Table],
             timeline = without(part.timeline, allowed)
             stream, _ = windows.over(timeline)
             events = _taking_part(stream, episode, is_serial=details["is_serial"])
-            chosen.append((replace(part, timeline=timeline), np.unique(stream.elements[events])))
+            chosen.append(
+                (replace(part, timeline=timeline), arrays.distinct(stream.elements[events]))
+            )
         own = f"list_concat({', '.join(a.items_sql() for a in vocabulary.attributes)})"
         listed = source.context.engine.expose(arrays.table_of({"item": items}))
         has_item = f"list_has_any({own}, (SELECT list(item) FROM {listed}))"

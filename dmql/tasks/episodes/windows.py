@@ -5,6 +5,7 @@ import numpy as np
 from dmql.errors import Error, Span
 from dmql.kernels.episode_search import Stream
 from dmql.kernels.timeline import Timeline
+from dmql.planner import arrays
 from dmql.planner.clock import duration
 from dmql.planner.elements import is_plain, owners
 from dmql.planner.events import EventData
@@ -42,7 +43,7 @@ class Windows:
 
     def over(self, timeline: Timeline) -> tuple[Stream, int]:
         """The events, and how many windows there are. Each stream's follow the last one's."""
-        starts = np.unique(timeline.starts)
+        starts = arrays.distinct(timeline.starts)
         places, sizes = self._grid.places(timeline.times), np.diff(starts)
         firsts, lasts = places[starts[:-1]], places[starts[1:] - 1]
         spans = lasts.astype(np.float64) - firsts

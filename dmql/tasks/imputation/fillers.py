@@ -12,6 +12,7 @@ from dmql.kernels import kdtree
 from dmql.kernels.matrix import MISSING, extent
 from dmql.kernels.neighbours import nearest
 from dmql.kernels.workers import check_stop, parallel_map
+from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.rows import Rows
@@ -98,7 +99,7 @@ class Normal:
         return len(self.ends)
 
     def guesses(self, rows: Rows, gaps: list[Array]) -> list[Array]:
-        needy = np.unique(np.concatenate(gaps))
+        needy = arrays.distinct(np.concatenate(gaps))
         rows = rows.take(needy)
         points = Space(self.matrix).points(rows) - self.mean[:, None]
         _gaps_of(rows, self.matrix).fill(points, self.precision)

@@ -25,7 +25,7 @@ from dmql.tasks.profiling.measures import measure
 from dmql.tasks.profiling.symbols import characters, elements
 
 _MOST_DIMENSIONS_OF_A_TREE = 8
-_QUERIES_A_BATCH = 4_096
+_WORTH_A_TREE, _QUERIES_A_BATCH = 64, 4_096
 
 
 def _euclidean(search: Search) -> Neighbours:
@@ -57,7 +57,7 @@ def _manhattan(search: Search) -> Neighbours:
     matrix = Matrix.for_distances(rows.between(slice(search.size)), search.notices, scale=scale)
     points = np.ascontiguousarray(Space(for_manhattan(matrix)).points(rows).T)
     known = points[search.candidates]
-    if len(matrix.terms) > _MOST_DIMENSIONS_OF_A_TREE:
+    if len(matrix.terms) > _MOST_DIMENSIONS_OF_A_TREE or len(search.queries) < _WORTH_A_TREE:
         return search.every_pair(lambda q: cdist(points[q], known, "cityblock"), len(matrix.terms))
     # A tree cannot divide equal points, so each is there only as often as it can be found.
     order = np.lexsort(known.T)

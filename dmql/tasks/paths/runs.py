@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from dmql.errors import Error
 from dmql.language import tree
+from dmql.planner import arrays
 from dmql.planner.event_rows import Reread
 from dmql.planner.events import Sequences
 from dmql.planner.options import choices
@@ -64,5 +65,7 @@ def references_behind(source: Source, details: dict[str, Any], row: pa.Table) ->
     tracer = Tracer(reread.data, source)
     for part in reread.data.parts():
         references, sessions, _ = tracer.references(without(part.timeline, matcher.allowed))
-        chosen.append((part, np.unique(sessions[matcher.holders(np.arange(1), references)[1]])))
+        chosen.append(
+            (part, arrays.distinct(sessions[matcher.holders(np.arange(1), references)[1]]))
+        )
     return reread.condition(chosen)

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from dmql.catalog.store import Entry
 from dmql.errors import Error
+from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.encoding import inverse
 from dmql.planner.options import Option, Settings, positive_whole
@@ -127,7 +128,7 @@ def _hold_out(request: Request, _: Entry, settings: Settings) -> pa.Table:
     for part in miner.data.parts():
         problem = miner.problem_of(part, notices)
         ratings, starts = problem.ratings, problem.ratings.matrix.indptr
-        starts = np.unique(starts)
+        starts = arrays.distinct(starts)
         chosen = starts[:-1] + np.random.default_rng(0).integers(np.diff(starts))
         hidden, is_kept = _drawn(ratings, chosen, notices), np.ones(ratings.matrix.nnz, np.bool_)
         is_kept[hidden] = False

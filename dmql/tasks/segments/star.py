@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
+from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import Attribute, without_keys
 from dmql.planner.classes import is_star
@@ -70,7 +71,7 @@ def _divides(attribute: Coded, places: Array) -> bool:
         own = places[::step].astype(np.float64)
         np.minimum.at(first, codes[::step], own)
         np.maximum.at(last, codes[::step], own)
-        points, is_long = np.unique(first[first == last]), first < last
+        points, is_long = arrays.distinct(first[first == last]), first < last
         first, last = (np.sort(np.append(points, ends[is_long])) for ends in (first, last))
         if (first[1:] <= last[:-1]).any():
             return False

@@ -12,6 +12,7 @@ from dmql.kernels.sequences.course import Course
 from dmql.kernels.sequences.searches import all_holders
 from dmql.kernels.timeline import Timeline
 from dmql.kernels.workers import slices
+from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_numpy
 from dmql.planner.encoding import encode, inverse
 from dmql.planner.event_rows import restored_events
@@ -120,9 +121,9 @@ def _evaluate(request: Request, model: Entry) -> pa.Table:
         )
         counts = np.bincount(shown.items, minlength=len(items))
         ranks = inverse(ascending[np.argsort(-counts[ascending], kind="stable")])
-        trials, covered = trials + timeline.size, covered + len(np.unique(sequences))
-        hits += len(np.unique(owners[is_hit]))
-        commonest_hits += len(np.unique(owners[ranks[hidden] < top]))
+        trials, covered = trials + timeline.size, covered + len(arrays.distinct(sequences))
+        hits += len(arrays.distinct(owners[is_hit]))
+        commonest_hits += len(arrays.distinct(owners[ranks[hidden] < top]))
     request.context.notices.append(
         f"Each sequence's last element was hidden, and the top {top:,} were predicted. "
         f"Sequences that {model.name} was mined from will flatter it."

@@ -25,6 +25,7 @@ from dmql.kernels.sequences.trail import RECORD, UNWANTED, Goal
 from dmql.kernels.sequences.trie import Guide, Trie, unite
 from dmql.kernels.timeline import Timeline
 from dmql.kernels.workers import even_slices
+from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.coding import bags_batch, timeline_in
 from dmql.planner.events import Sequences
@@ -158,7 +159,7 @@ class StreamedSearch(SequenceSearch):
         is_wanted &= counts >= count
         is_kept, rows = is_wanted.copy(), np.flatnonzero(is_wanted)
         while len(rows := trie.parents[rows]):  # Prefixes stay, as they lead to the others.
-            rows = np.unique(rows[(rows >= 0) & ~is_kept[rows]])
+            rows = arrays.distinct(rows[(rows >= 0) & ~is_kept[rows]])
             is_kept[rows] = True
         trie.nodes["count"], trie.nodes["other"] = counts, np.where(is_wanted, 0, UNWANTED)
         return Trie.of([trie.nodes[is_kept]])

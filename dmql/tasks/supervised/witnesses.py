@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.kernels.hashing import hash_rows
+from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.tasks.models.data import Part
 from dmql.tasks.models.spread import Piece, SpreadRows
@@ -28,12 +29,12 @@ class Witnesses(NamedTuple):
         if len(part) > MOST_WITNESSES:
             random = np.random.default_rng(0)
             part = part.take(np.sort(random.choice(len(part), MOST_WITNESSES, replace=False)))
-        return Witnesses(np.unique(_hashes(part)), min(len(part) / size, 1.0))
+        return Witnesses(arrays.distinct(_hashes(part)), min(len(part) / size, 1.0))
 
     @staticmethod
     def of_spread(rows: SpreadRows) -> "Witnesses":
         hashes = rows.total(partial(_drawn_hashes, MOST_WITNESSES / len(rows)), np.append)
-        return Witnesses(np.unique(hashes), len(hashes) / len(rows))
+        return Witnesses(arrays.distinct(hashes), len(hashes) / len(rows))
 
 
 @dataclass
