@@ -437,7 +437,8 @@ def test_two_spellings_of_an_accent_are_one_value(read):
     assert read("x\ncafe\u0301\n") == {"x": ["cafe\u0301"]}
     assert not read.said
     assert read("x\ncafe\u0301\ncaf\u00e9\n") == {"x": ["caf\u00e9"] * 2}
-    assert "in column x, accents are spelled in two ways" in read.said
+    assert "in column x, accents or spaces are spelled in two ways" in read.said
+    assert read("x\nrye\u00a0bread\nrye bread\n") == {"x": ["rye bread"] * 2}
 
 
 def test_json_dates_are_not_guessed(read):

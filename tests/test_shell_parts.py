@@ -147,6 +147,15 @@ def test_the_bar_never_wraps():
             'i AS id, i * 1.5 AS "from", sqrt(i) AS y',
             'MINE CLUSTERS RELATED TO "from", y FROM "my table";',
         ),
+        (
+            "i // 4 AS visitor, to_timestamp(i) AS time, 'p' || i % 6 AS page",
+            'MINE PATHS RELATED TO page FROM "my table" GROUP BY visitor SEQUENCE BY time '
+            "WITH min_length = 2;",
+        ),
+        (
+            "i * 77 AS SKU, i * 1.5 AS x, sqrt(i) AS y",
+            'MINE CLUSTERS RELATED TO x, y FROM "my table";',
+        ),
         ("NULL AS nothing, [i] AS list", 'MINE SUMMARY FROM "my table";'),
     ],
 )

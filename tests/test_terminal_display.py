@@ -37,6 +37,17 @@ def test_rules_read_as_rules_unless_a_table_is_asked_for(shown):
     assert all(line.startswith("[") for line in shown(f"{rules} DISPLAY AS table")[2:-1])
 
 
+def test_sequences_have_arrows_unless_a_table_is_asked_for(shown):
+    rows = "FROM (VALUES ([['a'], ['b', 'c'], ['x→y']]), (NULL)) t(sequence)"
+    assert shown(rows)[2:-1] == ["a → {b, c} → 'x→y'", "NULL"]
+    assert shown(f"{rows} DISPLAY AS table")[2] == "[[a], [b, c], ['x→y']]"
+
+
+def test_counts_among_metrics_have_no_decimals(shown):
+    rows = "FROM (VALUES ('accuracy', 0.8611::DOUBLE), ('rows', 32561)) t(metric, value)"
+    assert [line.split()[1] for line in shown(rows)[2:-1]] == ["0.8611", "32561"]
+
+
 def test_a_narrow_screen_keeps_the_rule_and_what_ranks_it(shown):
     rules = "MINE ASSOCIATIONS RELATED TO item FROM baskets GROUP BY basket WITH support 4%"
     lines = shown(rules, Screen(70, 50))

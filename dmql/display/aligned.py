@@ -1,6 +1,7 @@
 """Tables for people to read: aligned text, rules and Markdown."""
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import repeat, zip_longest
@@ -8,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from dmql.display.cells import Column, cells_of, item_text
+from dmql.display.cells import Column, cells_of, item_text, steps_text
 from dmql.display.dendrogram import dendrogram_lines, is_dendrogram
 from dmql.display.escape import markdown_cell, one_line
 from dmql.display.summaries import as_rules, crosstab
@@ -19,6 +20,7 @@ GAP = "  "
 _PATH_WIDTH = 72
 _PLAN_SCHEMAS = (["step", "engine", "detail"], ["explain_key", "explain_value"])
 _PLAIN_FLOATS = (1e-4, 1e15)
+_COUNT = re.compile(r"^(\d+)\.0+$")
 
 
 @dataclass(slots=True)
@@ -92,15 +94,21 @@ def _lines(columns: list[Shown]) -> Iterator[str]:
         yield GAP.join(row).rstrip(" ") + "\n"
 
 
-def shown_columns(table: pa.Table, escape: Callable[[str], str]) -> list[Shown]:
+def shown_columns(
+    table: pa.Table, escape: Callable[[str], str], *, is_polished: bool = False
+) -> list[Shown]:
+    """`is_polished` writes sequences with arrows, and the counts among metrics as whole numbers."""
+    has_counts = is_polished and "metric" in table.column_names
     with cells_of(table) as cells:
         values: list[list[Any]] = [[] for _ in cells.columns]
-        for batch in cells.batches(map(_readable, cells.columns)):
+        for batch in cells.batches(_readable(own, is_polished) for own in cells.columns):
             for gathered, array in zip(values, batch.columns, strict=True):
                 gathered += array.to_pylist()
     shown = []
     for column, gathered in zip(cells.columns, values, strict=True):
         texts = _rounded(gathered) if column.is_float else gathered
+        if has_counts and column.is_float:
+            texts = [_COUNT.sub(r"\1", text) for text in texts]
         shown.append(
             Shown(
                 [escape(column.name), *(texts if column.is_number else map(escape, texts))],
@@ -110,12 +118,13 @@ def shown_columns(table: pa.Table, escape: Callable[[str], str]) -> list[Shown]:
     return shown
 
 
-def _readable(column: Column) -> str:
+def _readable(column: Column, is_polished: bool) -> str:
     """SQL for a column's text; floats stay numbers, to be rounded together."""
     if column.is_float:
         return f"{column.sql}::VARCHAR::DOUBLE" if column.type.id == "float" else column.sql
     if column.type.id == "list":
-        return item_text(column.sql, column.type)
+        is_steps = is_polished and column.name == "sequence" and column.type.child.id == "list"
+        return (steps_text if is_steps else item_text)(column.sql, column.type)
     return f"coalesce({column.sql}::VARCHAR, 'NULL')"
 
 

@@ -15,7 +15,7 @@ from duckdb.sqltypes import DuckDBPyType
 from dmql.sql import literal
 
 _BATCH_ROWS = 50_000
-_AMBIGUOUS_ITEM = r"""'(?i)^$|^null$|^\s|\s$|[][{},''"]|=>'"""
+_AMBIGUOUS_ITEM = r"""'(?i)^$|^null$|^\s|\s$|[][{},''"]|=>|→'"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +80,14 @@ def item_text(item: str, item_type: DuckDBPyType) -> str:
         texts = f"list_transform({item}, lambda {item}_: {element})"
         text = f"'[' || array_to_string({texts}, ', ') || ']'"
     return f"coalesce({text}, 'NULL')"
+
+
+def steps_text(sequence: str, sequence_type: DuckDBPyType) -> str:
+    """SQL for a list of sets of items, as `a → {b, c}`."""
+    items = f"{item_text('step', sequence_type.child)}[2:-2]"
+    step = f"if(len(step) = 1, {items}, '{{' || {items} || '}}')"
+    steps = f"list_transform({sequence}, lambda step: {step})"
+    return f"coalesce(array_to_string({steps}, ' → '), 'NULL')"
 
 
 def distinct(names: list[str]) -> list[str]:

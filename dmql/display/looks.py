@@ -56,7 +56,7 @@ def look_of(table: pa.Table) -> str:
         for path in paths:
             trees.setdefault(repr(next(partitions, None)), []).append(path)
         return "tree" if all(map(is_tree, trees.values())) else "rules"
-    return "table"
+    return "polished"
 
 
 def axes_to_spread(table: pa.Table) -> list[str]:

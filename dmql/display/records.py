@@ -11,7 +11,7 @@ from dmql.sql import literal
 
 _log = logging.getLogger("dmql")
 
-_FORMULA = r"'^(\s*[=+@-](?s:.)|[\t\r])'"
+_FORMULA = r"'^(\s*[=+@＝＋＠－-](?s:.)|[\t\r])'"
 _SIGNED_NUMBER = r"'[+-]\d+(\.\d+)?([eE][+-]?\d+)?'"
 # Spreadsheets in some countries also split at semicolons, which would expose a formula after one.
 _NEEDS_QUOTES = r"""'^$|[",;\t\r\n]'"""

@@ -148,7 +148,7 @@ def _row_sheet(table: pa.Table, look: str, most: int, *, shows_end: bool) -> _Sh
     elif is_cut:
         footer.append(f"the first {most:,} are shown")
         table = table[:most]
-    columns = shown_columns(table, one_line)
+    columns = shown_columns(table, one_line, is_polished=look == "polished")
     sheet = _Sheet(columns, footer, looks.measure_of(table), is_cut)
     findings = looks.findings_of(table)
     sheet.main = {

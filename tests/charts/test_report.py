@@ -123,6 +123,11 @@ def test_only_results_with_a_natural_picture_get_one_unasked():
     assert "<svg" in page_of("FROM (VALUES ('a', 1), ('b', 2)) t(name, size)")
 
 
+def test_a_log_of_events_is_not_drawn_as_lines():
+    log = "SELECT to_timestamp(i // 2) AS time, 'p' || i % 149 AS page, i % 5 AS session"
+    assert "<figure>" not in page_of(f"{log}, 200 + i % 3 AS status FROM range(400) t(i)")
+
+
 def test_a_chart_shows_the_rows_of_its_time():
     mined = "MINE CLUSTERS FROM t WITH k = 2; DROP TABLE t"
     page = page_of(f"CREATE TABLE t AS SELECT range AS x, range % 7 AS y FROM range(50); {mined}")

@@ -16,6 +16,7 @@ from dmql.display.charts.words import label
 MOST_SERIES = 8
 _TRIAL_ROWS, _FEWEST_RECORDS, _MOST_GROUPS, _FEWEST_TIMES = 20_000, 20, 12, 4
 _MANY_KEYS, _WIDEST_SUMMARY = 200, 5
+_LEAST_FILLED = 0.02
 _KEY = re.compile(r"(?i:(^|[\W_])(id|key|no|code|zip|cluster|session|row)$)|[a-z]I[dD]$")
 _PERIOD = re.compile(
     r"(?i)(^|the_|\b)(year|quarter|month|week|day|hour|step|position)(_of_\w+|\(.*)?$"
@@ -198,7 +199,12 @@ class Shape:
             _FEWEST_TIMES if self.is_time(self.axis) else 15
         ):
             others = [name for name in self.labels if name != self.axis]
-            if self.members(*others) <= MOST_SERIES or len(self.labels) > 2:
+            series = self.members(*others)
+            if series <= MOST_SERIES:
+                return "line"
+            if len(self.rows) < _LEAST_FILLED * series * self.members(self.axis):
+                return None  # A log of events, whose lines would be a point or two each.
+            if len(self.labels) > 2:
                 return "line"
         if len(self.labels) > 1:
             across, down = self.members(self.labels[-1]), self.members(*self.labels[:-1])

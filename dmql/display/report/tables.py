@@ -5,14 +5,14 @@ from html import escape
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmql.display.aligned import is_plan, reshaped, row_count, shown_columns, text_table
+from dmql.display.aligned import Shown, is_plan, reshaped, row_count, shown_columns, text_table
 from dmql.display.cells import cells_of
 from dmql.display.escape import one_line, printable
 from dmql.display.trees import conditions_of
 from dmql.passwords import publishable
 from dmql.result import Result
 
-_MOST_CELLS, _LONGEST_CELL, _LONG_CELL = 30_000, 10_000, 70
+_MOST_CELLS, _LONGEST_CELL, _LONG_CELL = 30_000, 10_000, 32
 
 
 def note(text: str) -> str:
@@ -36,17 +36,18 @@ def rows_of(result: Result, most: int, *, is_sortable: bool) -> str:
         count = (
             f"The first {len(shown):,} of {count}" + ". Sorting orders only these." * is_sortable
         )
-    return _table(shown, is_sortable and len(shown) > 1) + note(count)
+    columns = shown_columns(shown, one_line, is_polished=result.display != "table")
+    return _table(shown, columns, is_sortable and len(shown) > 1) + note(count)
 
 
 def _preformatted(text: str) -> str:
     return f"<pre>{escape(printable(text))}</pre>\n"
 
 
-def _table(table: pa.Table, is_sortable: bool) -> str:
+def _table(table: pa.Table, shown: list[Shown], is_sortable: bool) -> str:
     headings, columns = [], []
     ranks = _ranks(table) if is_sortable else []
-    for place, column in enumerate(shown_columns(table, one_line)):
+    for place, column in enumerate(shown):
         name, *texts = column.cells
         kind = ' class="number"' if column.right_aligned else ""
         headings.append(

@@ -56,7 +56,8 @@ class File:
 
     def note(self, remark: str, setting: str | None = None) -> None:
         """`setting` is the option that overrules what the remark says."""
-        notice = f"{self.name}: {remark}." + (f" To change that, {advice(setting)}" * bool(setting))
+        remedy = f" To change that, {advice(setting)}" if setting else ""
+        notice = f"{self.path.name}: {remark}.{remedy}"
         if notice not in self.notices:
             self.notices.append(notice)
 

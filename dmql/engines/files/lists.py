@@ -7,6 +7,7 @@ from itertools import chain, islice
 from dmql.engines.files.file import File, advice, excerpt
 from dmql.engines.files.grid import HEAD_ROWS, Grid, Row
 from dmql.engines.files.shapes import column_shapes, shape
+from dmql.engines.files.survey import normalized
 from dmql.errors import Error
 
 KEY_NAME = re.compile(
@@ -115,7 +116,7 @@ def note_lookalikes(file: File, rows: str, item: str) -> None:
     pairs = file.engine.rows(f"""
         SELECT min({item}), max({item}) FROM (SELECT DISTINCT {item} FROM ({rows}))
         WHERE length({item}) > 2 GROUP BY {plain}
-        HAVING count(DISTINCT nfc_normalize({item})) > 1 ORDER BY 1 ASC LIMIT 1
+        HAVING count(DISTINCT {normalized(item)}) > 1 ORDER BY 1 ASC LIMIT 1
     """)
     for one, other in pairs:
         file.note(f"items such as {excerpt(one)} and {excerpt(other)} look alike, but stay apart")

@@ -41,8 +41,8 @@ class Column:
     markers: Counter[str] = field(default_factory=Counter)
     """The cells that may stand for a missing value, which are in no group."""
     is_padded: bool = False
-    is_decomposed: bool = False
-    """Whether some accent is a character of its own, as macOS may write it."""
+    is_irregular: bool = False
+    """Whether some value is not in its normal form."""
     has_signs: bool = False
     """Whether some value other than a marker is one mark of punctuation."""
 
@@ -109,7 +109,7 @@ def _likely(column: Column, markers: Collection[str]) -> list[Spelling]:
 def _holds_throughout(batch: list[Column], guess: Spelling | None, markers: Collection[str]) -> str:
     """An aggregate: whether every value is spelled so, or with no spelling is tidy text."""
     cell = batch[0].cell if len(batch) == 1 else "cell"
-    is_plain = guess.fits(cell) if guess else f"nfc_normalize(trim({cell})) = {cell}"
+    is_plain = guess.fits(cell) if guess else f"{normalized(f'trim({cell})')} = {cell}"
     excluded = [marker for marker in markers if not guess or guess.matcher()(marker)]
     holds = f"{cell} IS NULL OR {is_plain} AND NOT {is_among(cell, excluded)}"
     if len(batch) == 1:
@@ -142,24 +142,29 @@ def _look_closely(
     summary = engine.rows(f"""
         SELECT name, if(value = '' OR {is_among("value", markers)}, value, NULL) AS marker,
             CASE {" ".join(shortcuts)} ELSE {" + ".join(flags) or 0} END AS fits,
-            count(*), min(value), bool_or(value <> cell), bool_or(nfc_normalize(cell) <> cell),
-            bool_or(value IN ('!', ',', ';', ':'))
+            count(*), min(value), bool_or(value <> cell),
+            bool_or({normalized("value")} <> value), bool_or(value IN ('!', ',', ';', ':'))
         FROM (
             SELECT name, cell, trim(cell) AS value
             FROM (UNPIVOT ({narrowed}) ON * INTO NAME name VALUE cell)
         )
         GROUP BY name, marker, fits
     """)
-    for name, marker, fits, size, example, is_padded, is_decomposed, has_signs in summary:
+    for name, marker, fits, size, example, is_padded, is_irregular, has_signs in summary:
         column = by_cell[name]
         column.is_padded |= is_padded
-        column.is_decomposed |= is_decomposed
+        column.is_irregular |= is_irregular
         column.has_signs |= has_signs
         if marker is None:
             spellings = [own for own in column.candidates if fits & bits[own]]
             column.groups.append(Group(spellings, size, example))
         elif marker:
             column.markers[marker] += size
+
+
+def normalized(cell: str) -> str:
+    """macOS may write an accent as a character of its own, and web pages have no-break spaces."""
+    return f"replace(nfc_normalize({cell}), chr(160), ' ')"
 
 
 def is_among(cell: str, texts: Collection[str]) -> str:

@@ -14,7 +14,7 @@ from dmql.engines.files.spellings import (
     INTEGER,
     Spelling,
 )
-from dmql.engines.files.survey import TEXT_MARKER, Column, is_among, survey
+from dmql.engines.files.survey import TEXT_MARKER, Column, is_among, normalized, survey
 from dmql.sql import literal
 
 _NUMBERS = ("BIGINT", "DOUBLE")
@@ -73,7 +73,7 @@ class Typing:
                 listed = ", ".join(map(repr, sorted(markers)))
                 self._remark(name, f"{listed} stands for NULL", "missing = ()")
         if spelling is None:
-            return self._with_one_accent(name, column, cell)
+            return self._with_one_form(name, column, cell)
         if spelling.remark and not self._is_chosen(spelling):
             is_guess = len(_rivals(column.fitting)) > 1
             option = "decimal = the mark" if spelling.type in _NUMBERS else "dates = the order"
@@ -171,10 +171,10 @@ class Typing:
                 f"missing = {literal(example)}" if is_word and len(example) < 20 else None,
             )
 
-    def _with_one_accent(self, name: str, column: Column, cell: str) -> str:
-        if column.is_decomposed and self._merges(f"nfc_normalize({cell})", cell):
-            self._remark(name, "accents are spelled in two ways, now made one")
-            return f"nfc_normalize({cell})"
+    def _with_one_form(self, name: str, column: Column, cell: str) -> str:
+        if column.is_irregular and self._merges(normalized(cell), cell):
+            self._remark(name, "accents or spaces are spelled in two ways, now made one")
+            return normalized(cell)
         return cell
 
 
