@@ -23,7 +23,10 @@ from dmql.sql import quote_name
 if TYPE_CHECKING:
     from dmql.planner.source import Source
 
-SHAPE_TEXT = re.compile(r"(?is)\s*(SRID=\d+;\s*)?[a-z ]+\(.*\)\s*")
+SHAPE_TEXT = re.compile(
+    r"(?is)\s*(SRID=\d+;\s*)?((MULTI)?(POINT|LINESTRING|POLYGON)|GEOMETRYCOLLECTION|\{)"
+    r"\s*(Z?M?\s*(\(|EMPTY)|\"type\")(?!.*\.[a-z]\w*\Z).*"
+)
 """What tells a shape that is written out from the name of a table or a file."""
 
 _SHAPE_NAME = re.compile(r"(?i)(^|_)(shape|geom|geometry|geog|geography|wkt|wkb|geojson|location)$")
@@ -74,6 +77,7 @@ class Location:
             [[n for n in numbers if own.search(n)] for own in (LONGITUDE, LATITUDE)],
             [[n for n in numbers if n.lower() == axis] for axis in "xy"],
             [[n for n in names if _SHAPE_NAME.search(n) and n not in numbers]],
+            [[n for n in names if own.search(n)] for own in (LONGITUDE, LATITUDE)],
         ):
             if all(parts) and any(own[1:] for own in parts):
                 listed = some([name for own in parts for name in own])
@@ -110,7 +114,7 @@ class Location:
         except Error as error:
             error.span = error.span or self.columns[0].span
             raise
-        if np.abs(places.boxes).max(initial=0) > _LARGEST:
+        if np.abs(places.anchors if places.are_points else places.boxes).max(initial=0) > _LARGEST:
             raise Error(f"{self.name} has a coordinate beyond {_LARGEST:g}.")
         if missing := len(columns[0]) - len(rows):
             notices.append(f"Left out {counted(missing, 'row')} with no position in {self.name}.")
@@ -121,7 +125,11 @@ class Location:
         rows = np.flatnonzero(np.isfinite(lines).all(axis=0))
         x, y = (column.name for column in self.columns)
         is_on_earth = bool(LONGITUDE.search(x) and LATITUDE.search(y))
-        return Places(lines.take(rows, axis=1)), rows, is_on_earth
+        return (
+            Places(lines if len(rows) == lines.shape[1] else lines.take(rows, axis=1)),
+            rows,
+            is_on_earth,
+        )
 
     def _shapes(
         self, column: pa.ChunkedArray, notices: list[str]
