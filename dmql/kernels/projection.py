@@ -23,6 +23,7 @@ NODE = np.dtype([("item", np.int64), ("count", np.int64), ("bits", np.int64), ("
 
 _TILE_ROWS = 64 * LANES
 _LINE = 16  # Items in 64 bytes.
+_AHEAD, _SIFTED_ROWS = 24, 32
 _ZERO = np.uint64(0)
 
 
@@ -130,6 +131,32 @@ def project_head(
 
 
 @inner
+def copy_tail(layout: Layout, row: int, tails: Array, end: int) -> int:
+    """Appends a row's tail items, and returns the new end.
+
+    Copying whole lines and overwriting the excess beats a loop of unpredictable length.
+    """
+    start = np.int64(layout.spans[row, 0])
+    length, at = layout.spans[row, 1] - start, 0
+    while True:
+        store_lanes(tails, end + at, load_lanes(layout.tails, start + at))
+        at += _LINE
+        if at >= length:
+            return int(end + length)
+
+
+@inner
+def _prefetch_tail(layout: Layout, row: int) -> None:
+    """The cache lines that `copy_tail` reads, or the first and last two of many."""
+    start = np.int64(layout.spans[row, 0])
+    last = (layout.spans[row, 1] - start - 1) | (_LINE - 1)
+    prefetch(layout.tails, start)
+    prefetch(layout.tails, start + _LINE - 1)
+    prefetch(layout.tails, start + last - (_LINE if last > _LINE else 0))
+    prefetch(layout.tails, start + last)
+
+
+@inner
 def project_tail(
     layout: Layout,
     item: int,
@@ -147,25 +174,24 @@ def project_tail(
     rows, tails, positions = projection.rows, projection.tails, projection.positions
     tallies, places = projection.tallies, projection.places
     row_count = layout.holder_starts[item + 1] - layout.holder_starts[item]
-    copied = 0
-    for position in range(row_count):
-        if position + 16 < row_count:
-            prefetch(layout.spans, 2 * rows[position + 16])
-            prefetch(layout.tails, layout.spans[rows[position + 8], 0])
-        start = np.int64(layout.spans[rows[position], 0])
-        length = layout.spans[rows[position], 1] - start
-        # Copying whole lines and overwriting the excess beats a loop of unpredictable length.
-        twice = fill_lanes(position << 32 | position)
-        for at in range(0, length, _LINE):
-            store_lanes(tails, copied + at, load_lanes(layout.tails, start + at))
-            store_lanes(positions, copied + at, twice)
-        copied += length
-
-    kept = 0
-    for at in range(copied):
-        other, position = tails[at], positions[at]
-        tails[np.uint64(kept)], positions[np.uint64(kept)] = other, position
-        kept += other <= item
+    kept = copied = 0
+    for position in range(-_AHEAD, row_count):
+        if position + _AHEAD < row_count:
+            prefetch(layout.spans, 2 * rows[position + 2 * _AHEAD])
+            _prefetch_tail(layout, rows[position + _AHEAD])
+        if position < 0:
+            continue
+        at, copied = copied, copy_tail(layout, rows[position], tails, copied)
+        while at < copied:
+            store_lanes(positions, at, fill_lanes(position << 32 | position))
+            at += _LINE
+        # Sifting a few rows at a time fills the wait for the next ones.
+        if not (row_count - 1 - position) & (_SIFTED_ROWS - 1):
+            for at in range(kept, copied):
+                other, own = tails[np.uint64(at)], positions[np.uint64(at)]
+                tails[np.uint64(kept)], positions[np.uint64(kept)] = other, own
+                kept += other <= item
+            copied = kept
 
     end = first_node
     place = (64 * layout.masks.shape[1] + 1) * words
@@ -187,7 +213,12 @@ def project_tail(
         other, position = tails[at], positions[at]
         word = places[other] + (position >> 6) if places[other] else other % LANES
         bits[np.uint64(word)] |= bit(position)
-        tallies[other] = 0
+    if item < kept:
+        for other in range(item + 1):
+            tallies[other] = 0
+    else:
+        for at in range(kept):
+            tallies[tails[at]] = 0
     for at in range(first_node, end):
         places[nodes[at]["item"]] = 0
     return end

@@ -17,7 +17,14 @@ import numpy as np
 from dmql.kernels.jit import Array, Record, inner, kernel
 from dmql.kernels.layout import Layout
 from dmql.kernels.machine import LANES, lowest_bit, without_lowest_bit
-from dmql.kernels.projection import Projection, intersect, project_head, project_tail, select_rows
+from dmql.kernels.projection import (
+    Projection,
+    copy_tail,
+    intersect,
+    project_head,
+    project_tail,
+    select_rows,
+)
 from dmql.kernels.search_state import ALL, MAXIMAL, Goal, Stack, least
 from dmql.kernels.supersets import head_item_covers, head_item_extends, tail_item_extends
 
@@ -179,13 +186,15 @@ def _find_children(
         first_tallied = 64 * layout.masks.shape[1]
         for at in range(level["cursor"], level["end"]):
             tallies[nodes[at]["item"]] = 0
+        copied = 0
         for word in range(words):
             rest = stack.bits[bits + word]
             while rest:
                 row = projection.rows[64 * word + lowest_bit(rest)]
                 rest = without_lowest_bit(rest)
-                for at in range(layout.spans[row, 0], layout.spans[row, 1]):
-                    tallies[layout.tails[np.uint64(at)]] += 1
+                copied = copy_tail(layout, row, projection.tails, copied)
+        for at in range(copied):
+            tallies[projection.tails[at]] += 1
 
     end, free = child["end"], child["free_bits"]
     for at in range(level["cursor"], level["end"]):
