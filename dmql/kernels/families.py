@@ -22,6 +22,7 @@ FEW_TIES = 32
 
 _FIXED = 1 << MOST_OPTIONAL
 _PIECE = 1 << 16
+_AHEAD = 16
 _RUN = np.dtype([("count", np.int32), ("length", np.int32), ("size", np.int32)])
 
 
@@ -128,6 +129,9 @@ def _measure(runs: Array, order: Array) -> tuple[int, int]:
 @kernel
 def _place(runs: Array, order: Array, row: int, cell: int, out: Patterns, starts: Array) -> None:
     for at in range(len(order)):
+        if at + _AHEAD < len(order):
+            prefetch(runs, order[at + _AHEAD])
+            prefetch(starts, order[at + _AHEAD])
         run = runs[order[at]]
         starts[order[at]] = cell
         for _ in range(run["size"]):
@@ -172,11 +176,13 @@ def _expand(
 
         fixed = length - optional
         for size in range(-least(-fixed, -lengths[0]), least(length, lengths[1]) + 1):
-            if run + 8 < len(starts):
-                prefetch(items, starts[run + 8])
+            if run + _AHEAD < len(starts):
+                prefetch(items, starts[run + _AHEAD])
+                prefetch(items, starts[run + _AHEAD] + 16)
             choice, cell = (1 << (size - fixed)) - 1, starts[run]
             run += 1
             while choice < 1 << optional:
+                prefetch(items, cell + 128)
                 end, at = cell + size, 0
                 while cell < end:
                     entry = path[np.uint64(at)]
@@ -191,25 +197,28 @@ def _expand(
 
 
 @inner
-def _ties(patterns: Patterns, row: int) -> bool:
-    """Whether a row has the count and length of the one before."""
-    offsets = patterns.offsets
-    same_length = offsets[row + 1] - offsets[row] == offsets[row] - offsets[row - 1]
-    return same_length and patterns.counts[row] == patterns.counts[row - 1]
+def _ties(patterns: Patterns, row: int, other: int) -> bool:
+    """Whether there is such another row, with the same count and length."""
+    offsets, counts = patterns.offsets, patterns.counts
+    if not 0 <= other < len(counts) or counts[row] != counts[other]:
+        return False
+    return bool(offsets[row + 1] - offsets[row] == offsets[other + 1] - offsets[other])
 
 
 @kernel
 def _order_few_ties(patterns: Patterns, first: int, stop: int) -> None:
     """Sorts, by insertion, each small group of ties that starts in these rows."""
-    items = patterns.items
-    for begin in range(first, stop):
-        if begin and _ties(patterns, begin):
-            continue
-        end = begin + 1
-        while end < len(patterns.counts) and end - begin <= FEW_TIES and _ties(patterns, end):
+    items, end = patterns.items, first
+    while end < stop:
+        begin, end = end, end + 1
+        while end < stop and _ties(patterns, begin, end + 8 * FEW_TIES):
+            end += 8 * FEW_TIES
+        while _ties(patterns, begin, end) and (end < stop or end - begin <= FEW_TIES):
             end += 1
+        if end - begin > FEW_TIES or _ties(patterns, begin, begin - 1):
+            continue
         length = patterns.offsets[begin + 1] - patterns.offsets[begin]
-        for row in range(begin + 1, end if end - begin <= FEW_TIES else begin):
+        for row in range(begin + 1, end):
             for later in range(patterns.offsets[row], patterns.offsets[begin], -length):
                 at = later
                 while items[at] == items[at - length]:

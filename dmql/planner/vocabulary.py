@@ -200,11 +200,12 @@ class Speller:
         if arrays.is_text(items.type):
             self._offsets, text = arrays.string_buffers(items)
             self._text = np.concatenate([text[: self._offsets[-1]], np.zeros(PADDING, np.uint8)])
-            self.widest = int(np.diff(self._offsets).max(initial=1))
+            self._lengths = np.diff(self._offsets)
+            self.widest = int(self._lengths.max(initial=1))
 
     def lists(self, offsets: Array, codes: Array) -> pa.Array:
         if len(codes) and arrays.is_text(self._items.type):
-            buffers = map(pa.py_buffer, spell(codes, self._offsets, self._text))
+            buffers = map(pa.py_buffer, spell(codes, self._offsets, self._lengths, self._text))
             items = pa.Array.from_buffers(self._items.type, len(codes), [None, *buffers])
         else:
             items = pc.take(self._items, arrays.to_arrow(codes), boundscheck=False)
