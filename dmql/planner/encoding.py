@@ -20,6 +20,8 @@ _EQUAL_AS_BYTES = re.compile(
     r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL\(.*\)"
     r"|BOOLEAN|VARCHAR|BLOB|DATE|TIME|TIMESTAMP[\w ]*"
 )
+_BYTES_WORTH_THREADS = 1 << 20
+_PROBED_ROWS, _SHORTEST_RUN = 1024, 4
 
 
 class Encoded(NamedTuple):
@@ -50,6 +52,8 @@ def encode(column: pa.ChunkedArray) -> Encoded:
     if not len(column):
         return Encoded(codes, pa.nulls(0, column.type))
     chunks = [chunk for chunk in column.chunks if len(chunk)]
+    if chunks[1:] and column.get_total_buffer_size() < _BYTES_WORTH_THREADS:
+        chunks = [pa.concat_arrays(chunks)]
     starts = list(accumulate(map(len, chunks), initial=0))
     values = _encode_by_range(chunks, starts, codes)
     return Encoded(codes, _encode_by_hash(chunks, starts, codes) if values is None else values)
@@ -84,7 +88,7 @@ def _encode_by_hash(chunks: list[pa.Array], starts: list[int], codes: Array) -> 
         for index in range(share.start, share.stop):
             check_stop()
             out = codes[starts[index] : starts[index + 1]]
-            dictionary.encode(*arrays.string_buffers(chunks[index]), out)
+            _encode_chunk(dictionary, chunks[index], out)
         return dictionary
 
     parts = even_slices(len(chunks), min(len(chunks), len(shares(len(codes)))))
@@ -104,6 +108,26 @@ def _encode_by_hash(chunks: list[pa.Array], starts: list[int], codes: Array) -> 
         .cast(pa.binary())
         .view(kind)
     )
+
+
+def _encode_chunk(dictionary: Dictionary, chunk: pa.Array, codes: Array) -> None:
+    """A basket's rows often lie together, and then its key is looked up only once."""
+    early = chunk[:_PROBED_ROWS]
+    if len(chunk) <= _PROBED_ROWS or _SHORTEST_RUN * len(_run_starts(early)) > len(early):
+        dictionary.encode(*arrays.string_buffers(chunk), codes)
+        return
+    starts = _run_starts(chunk)
+    firsts = np.empty(len(starts), np.uint32)
+    dictionary.encode(*arrays.string_buffers(chunk.take(arrays.to_arrow(starts))), firsts)
+    codes[:] = np.repeat(firsts, np.diff(starts, append=len(chunk)))
+
+
+def _run_starts(values: pa.Array) -> Array:
+    if not arrays.is_text(values.type):  # As bytes, since NaN is a value too.
+        width = values.type.byte_width
+        values = values.view(pa.int64() if width == 8 else pa.binary(width))
+    changes = arrays.to_flags(pc.not_equal(values[1:], values[:-1]))
+    return np.append(0, np.flatnonzero(changes) + 1)
 
 
 def encode_rows(columns: list[pa.ChunkedArray]) -> tuple[Array, list[pa.Array]]:
