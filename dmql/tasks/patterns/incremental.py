@@ -11,10 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.engines.duckdb_engine import Engine
-from dmql.kernels.codes import numbers_of, sum_by
+from dmql.kernels.codes import PIECE, numbers_of, sum_by
 from dmql.kernels.families import in_order
 from dmql.kernels.layout import Pairs
 from dmql.kernels.patterns import Allowance, ExcessError, Patterns, concatenate
+from dmql.kernels.sorting import sort_keys
+from dmql.kernels.workers import parallel_map, shares, slices
 from dmql.planner.arrays import Array, table_of, to_arrow, to_numpy
 from dmql.planner.context import counted
 from dmql.planner.options import UNLIMITED
@@ -64,7 +66,7 @@ class IncrementalSearch(Search):
 
     def run(self, count: int, allowance: Allowance, max_length: int = UNLIMITED) -> Found:
         self.may_use_up_pairs = False
-        baskets = sum_by(self._pairs.baskets, self._pairs.items, self._hashes, self.store.size)
+        baskets = _hash_baskets(self._pairs, self._hashes)
         # Only so few patterns have an order that does not depend on the search.
         room = allowance.copy(self.few(_lowered(count)))
         try:
@@ -89,9 +91,7 @@ class IncrementalSearch(Search):
             return None
         if (added := int(is_new.sum())) > _MOST_GROWTH * len(base.baskets):
             return None
-        rows, numbers = np.flatnonzero(is_new[self._pairs.baskets]), np.cumsum(is_new) - 1
-        owners = numbers[self._pairs.baskets[rows]].astype(np.uint32)
-        new = Pairs(owners, self._pairs.items[rows], added)
+        new = _only(self._pairs, is_new)
         try:
             search = Search(
                 new._replace(items=new.items.copy()), self.items, self.constraints, None
@@ -125,6 +125,27 @@ class IncrementalSearch(Search):
         )
 
 
+def _hash_baskets(pairs: Pairs, hashes: Array) -> Array:
+    def add_up(share: slice) -> Array:
+        return sum_by(pairs.baskets[share], pairs.items[share], hashes, pairs.basket_count)
+
+    sums, *others = parallel_map(add_up, shares(len(pairs.items)))
+    for other in others:
+        sums += other
+    return sums
+
+
+def _only(pairs: Pairs, is_kept: Array) -> Pairs:
+    """The flagged baskets, numbered anew."""
+
+    def kept_rows(piece: slice) -> Array:
+        return piece.start + np.flatnonzero(is_kept.take(pairs.baskets[piece]))
+
+    rows = np.concatenate(parallel_map(kept_rows, slices(len(pairs.items), PIECE // 8)))
+    numbers = np.cumsum(is_kept, dtype=np.uint32) - np.uint32(1)
+    return Pairs(numbers[pairs.baskets[rows]], pairs.items[rows], int(is_kept.sum()))
+
+
 def _lowered(count: int) -> int:
     return count - int(count * _MARGIN)
 
@@ -145,8 +166,8 @@ def _without(patterns: Patterns, others: Patterns, hashes: Array) -> Patterns:
 
 def _beyond(hashes: Array, old: Array) -> Array | None:
     """Flags those that are left once each old one has found its like, if each does."""
-    order = np.argsort(hashes)
-    ascending = hashes[order]
+    ascending = hashes.copy()
+    order = sort_keys(ascending)
     places = np.searchsorted(ascending, old) + np.arange(len(old)) - np.searchsorted(old, old)
     if places.max(initial=0) >= len(hashes) or not np.array_equal(ascending[places], old):
         return None
