@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 
 import dmql
+from dmql.kernels.patterns import Allowance
 from tests.oracles import clicks, temporal
 from tests.oracles.timed import DAYS, ITEMS, WHOLE, load, logs, options, scales, tuples
 
@@ -297,3 +298,13 @@ def test_episodes_that_just_fit_are_not_refused_on_an_estimate(con, kind, events
     stream = f"FROM range(9) AS t(time), range({events}) AS e(event) SEQUENCE BY time"
     limits = options(window=window, count=1, max_patterns=total + 1)
     assert len(con.execute(f"MINE {kind} EPISODES {stream} {limits}")) == total
+
+
+def test_twice_too_many_episodes_are_refused_before_they_are_listed(con, monkeypatch):
+    spent = []
+    monkeypatch.setattr(Allowance, "spend", lambda _, patterns, __: spent.append(patterns))
+    stream = "FROM range(9) AS t(time), range(6) AS e(event) SEQUENCE BY time"
+    limits = options(window=6, count=1, max_patterns=sum(6**n for n in range(1, 8)) // 2)
+    with pytest.raises(dmql.Error, match="max_patterns"):
+        con.execute(f"MINE EPISODES {stream} {limits}")
+    assert spent

@@ -16,12 +16,14 @@ from dmql.kernels.episode_search import (
     with_room,
 )
 from dmql.kernels.jit import Array
-from dmql.kernels.patterns import Allowance, ExcessError, TooManyPatternsError
+from dmql.kernels.patterns import Allowance, TooManyPatternsError, TooMuchMemoryError
 from dmql.kernels.workers import check_stop
 
 _LONGEST_DIVE = 64
 _SAMPLED_PER_LENGTH = 24
-_SAMPLES, _MARGIN = 10, 8
+_FEWEST_SAMPLES, _MOST_SAMPLES = 2, 200
+_GREATEST_LOAD = 64
+_PROOF = 2_000_000
 
 
 class _Family(NamedTuple):
@@ -61,22 +63,32 @@ class Survey:
                     raise TooManyPatternsError
                 family, work = self._grow(family, best, work, _LONGEST_DIVE)
 
-    def sample(self, seed: int) -> None:
-        """Refuses if every one of several unbiased estimates is far past the allowance.
+    def sample(self) -> None:
+        """Refuses if unbiased estimates pass the allowance too often for that to be chance.
 
-        By Markov's inequality, that befalls a result that would fit less than once in a million:
-        each estimate passes one of the two limits with a chance of at most 2 in `_MARGIN`.
+        For each of the two limits, half of a stake is bet on each estimate and paid back times its
+        load. If the result fits, the bets are at best fair, so by Ville's inequality either stake
+        reaches `_PROOF` less than once in a million.
         """
-        chance = np.random.default_rng(seed)
-        for remaining in reversed(range(_SAMPLES)):
-            room = self._room.copy()
-            try:
-                for length, episodes in enumerate(self._estimates(chance), 1):
-                    room.spend(int(episodes / _MARGIN), int(episodes / _MARGIN) * length)
+        chance, stakes, total = np.random.default_rng(0), np.ones(2), np.zeros(2)
+        for drawn in range(1, _MOST_SAMPLES + 1):
+            loads = self._loads(chance)
+            stakes *= (1 + loads) / 2
+            total += loads
+            if stakes.max() >= _PROOF:
+                raise TooManyPatternsError if stakes[0] >= _PROOF else TooMuchMemoryError
+            if drawn >= _FEWEST_SAMPLES and total.max() <= drawn:
                 return
-            except ExcessError:
-                if not remaining:
-                    raise
+
+    def _loads(self, chance: "np.random.Generator") -> Array:
+        """One estimate, as multiples of the number and of the memory that are allowed."""
+        room, loads = self._room, np.zeros(2)
+        limits = np.maximum([float(room.patterns), room.memory], 1)
+        for length, episodes in enumerate(self._estimates(chance), 1):
+            loads += np.array([episodes, room.bytes_for(episodes, episodes * length)]) / limits
+            if loads.max() > _GREATEST_LOAD:
+                break
+        return loads
 
     def _estimates(self, chance: "np.random.Generator") -> Iterator[float]:
         """How many episodes each length has, from a few that stand for the rest (Knuth, 1975)."""

@@ -5,6 +5,9 @@ an episode's occurrences are ranges too. One pass over the events near them coun
 so the work follows the events and not the width of a window.
 """
 
+from threading import Lock
+from time import monotonic
+
 import numpy as np
 
 from dmql.kernels.episode_search import COUNT, ITEM, LENGTH, Goal, Stream, Work, search, with_room
@@ -16,7 +19,8 @@ from dmql.kernels.workers import Units, check_stop, parallel_map, thread_count
 
 _EFFORT = 1 << 22
 _WORTH_THREADS = 2_000
-_WORTH_SAMPLING = 50_000
+_MANY_EPISODES = 50_000
+_SLOW_EPISODES, _SLOW_SECONDS = 1_000, 1
 
 
 def mine_episodes(stream: Stream, names: Array, goal: Goal, allowance: Allowance) -> Patterns:
@@ -38,8 +42,9 @@ def mine_episodes(stream: Stream, names: Array, goal: Goal, allowance: Allowance
     survey = Survey(stream, resumes, goal, firsts, root, allowance.copy())
     survey.dive()
     unclaimed = Units(list(firsts[np.argsort(-firsts[:, COUNT])]))
+    start, unsampled = monotonic(), Lock()
 
-    def mine_share(seed: int) -> list[Array]:
+    def mine_share(_: int) -> list[Array]:
         work, found, size = Work.new(len(names), stream), [], 0
         for first in unclaimed:
             work.begin(first, root.occurrences)
@@ -49,9 +54,9 @@ def mine_episodes(stream: Stream, names: Array, goal: Goal, allowance: Allowance
                 pending, written, room = search(stream, resumes, goal, work, pending, _EFFORT)
                 found.append(work.records[:written].copy())
                 allowance.spend(written, int(found[-1][:, LENGTH].sum()))
-                if size < _WORTH_SAMPLING <= size + written:
-                    survey.sample(seed)
                 size += written
+                if _is_long(size, monotonic() - start) and unsampled.acquire(blocking=False):
+                    survey.sample()
                 work = work._replace(
                     pending=with_room(work.pending, pending + len(names)),
                     occurrences=with_room(work.occurrences, room),
@@ -63,6 +68,11 @@ def mine_episodes(stream: Stream, names: Array, goal: Goal, allowance: Allowance
     )
     records = [records for share in shares for records in share]
     return _as_patterns(np.concatenate(records), names, goal) if records else no_patterns()
+
+
+def _is_long(episodes: int, seconds: float) -> bool:
+    """Whether a search has run so far that estimating its size costs little more."""
+    return episodes >= (_SLOW_EPISODES if seconds > _SLOW_SECONDS else _MANY_EPISODES)
 
 
 def _as_patterns(records: Array, names: Array, goal: Goal) -> Patterns:

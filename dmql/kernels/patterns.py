@@ -84,11 +84,14 @@ class Allowance:
     def copy(self, most: int = 2**62) -> "Allowance":
         return Allowance(min(self.patterns, most), self.memory, self.bytes_per_item)
 
+    def bytes_for(self, patterns: float, items: float) -> float:
+        return patterns * _BYTES_PER_PATTERN + items * self.bytes_per_item
+
     def spend(self, patterns: int, items: int) -> None:
         with self._lock:
             self.spent = (self.spent[0] + patterns, self.spent[1] + items)
             self.patterns -= patterns
-            self.memory -= patterns * _BYTES_PER_PATTERN + items * self.bytes_per_item
+            self.memory -= self.bytes_for(patterns, items)
         if self.patterns < 0:
             raise TooManyPatternsError
         if self.memory < 0:
