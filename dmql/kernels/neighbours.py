@@ -85,13 +85,16 @@ def _over_leaves(queries: Tree, search: Callable[[Array], tuple[int, int]]) -> N
             leaves, total = leaves[done:], total + effort
         return total
 
+    def probe(leaf: Array) -> None:
+        efforts.append(finish(leaf))
+        if sum(efforts) * len(leaves) > MOST_EFFORT * _PROBED_LEAVES:
+            raise TooSlowError
+
     leaves = np.flatnonzero(queries.live)
+    efforts: list[int] = []
     if len(leaves) > _LEAVES_PER_TASK:
         probes = np.linspace(0, len(leaves) - 1, _PROBED_LEAVES).astype(np.int64)
-        if sum(parallel_map(finish, list(leaves[probes, None]))) > (
-            MOST_EFFORT * _PROBED_LEAVES / len(leaves)
-        ):
-            raise TooSlowError
+        parallel_map(probe, list(leaves[probes, None]))
         leaves = np.delete(leaves, probes)
     parallel_map(finish, [leaves[piece] for piece in slices(len(leaves), _LEAVES_PER_TASK)])
 

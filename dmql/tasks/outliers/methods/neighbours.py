@@ -32,6 +32,9 @@ class _Neighbourly(Remoteness):
     def tree(self) -> kdtree.Tree:
         return kdtree.build(self.known)
 
+    def tree_of(self, points: Array) -> kdtree.Tree:
+        return self.tree if np.array_equal(points, self.known) else kdtree.build(points)
+
     def others(self, queries: kdtree.Tree) -> Neighbours:
         """k for each. A lone known point is its own neighbour."""
         found = nearest(self.tree, queries, min(self.k + 1, self.known.shape[1]))
@@ -49,7 +52,7 @@ class Distant(_Neighbourly):
     radius: float | None = None
 
     def measure(self, points: Array, *, explains: bool) -> tuple[Array, Array | None]:
-        queries, count = kdtree.build(points), self.known.shape[1]
+        queries, count = self.tree_of(points), self.known.shape[1]
         found = self.others(queries)
         scores = found.distances[:, -1].copy()
         if self.radius is not None:
@@ -67,7 +70,7 @@ class LocalFactor(_Neighbourly):
     densities: Array
 
     def measure(self, points: Array, *, explains: bool) -> tuple[Array, Array | None]:
-        found = self.others(kdtree.build(points))
+        found = self.others(self.tree_of(points))
         scores = self.densities[found.rows].mean(axis=1) * _sparsities(found, self.reaches)
         return scores, self.peers(found) if explains else None
 
@@ -97,12 +100,24 @@ def _distant(training: Training) -> Distant:
     return Distant(space, points, _neighbour_count(training, points), radius and radius.value)
 
 
+def _distinct(points: Array) -> Array:
+    """The first of each set of copies. Only points that tie on some direction can be copies."""
+    shadows = np.zeros(points.shape[1])
+    for index, line in enumerate(points):
+        shadows += line * np.cos(index)
+    ascending = np.sort(shadows)
+    tied = np.flatnonzero(np.isin(shadows, ascending[1:][ascending[1:] == ascending[:-1]]))
+    if not len(tied):
+        return points
+    tree = kdtree.build(points.take(tied, axis=1))
+    is_kept = np.ones(len(shadows), np.bool_)
+    is_kept[tied] = nearest(tree, tree, 1, 0).rows[:, 0] == np.arange(len(tied))
+    return points.compress(is_kept, axis=1)
+
+
 def _local_factor(training: Training) -> LocalFactor:
     rows, space = rows_and_space(training)
-    points = points_of(space, rows)
-    tree = kdtree.build(points)
-    firsts = nearest(tree, tree, 1, 0).rows[:, 0]
-    points = points.compress(firsts == np.arange(len(firsts)), axis=1)
+    points = _distinct(points_of(space, rows))
     plain = Distant(space, points, _neighbour_count(training, points))
     found = plain.others(plain.tree)
     reaches = found.distances[:, -1].copy()
