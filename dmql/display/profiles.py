@@ -1,7 +1,6 @@
 """A summary of attributes as two narrow tables, for a screen that has no room for the whole."""
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dmql.display.aligned import Shown
 
@@ -14,7 +13,7 @@ def halves(table: pa.Table) -> tuple[pa.Table, pa.Table]:
     rest = table.column_names[len(naming) :]
     general = table.select(naming + [name for name in rest if name in _OF_ANY_TYPE])
     statistics = table.select(naming + [name for name in rest if name not in _OF_ANY_TYPE])
-    return general, statistics.filter(pc.is_valid(table["mean"]))
+    return general, statistics.filter(table["mean"].is_valid())
 
 
 def shorten(columns: list[Shown], table: pa.Table) -> None:

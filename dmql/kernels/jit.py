@@ -13,6 +13,7 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
@@ -70,8 +71,21 @@ def _load_or_compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
                 dispatcher.enable_caching()
         finally:
             numba.config.CACHE_DIR = configured
+        if signature not in dispatcher.overloads:
+            _load(dispatcher, signature)
         with event.install_listener("numba:compile", _CompileNotice()):
             dispatcher.compile(signature)
+
+
+def _load(dispatcher: Any, signature: tuple[Any, ...]) -> None:
+    """`compile` would load the kernel too, after a quarter of a second of importing the compiler.
+
+    It still does where there is no cache, or where Numba has renamed these private parts.
+    """
+    with suppress(AttributeError, OSError):
+        rtsys.initialize(dispatcher.targetctx)
+        if cached := dispatcher._cache._load_overload(signature, dispatcher.targetctx):
+            dispatcher.add_overload(cached)
 
 
 @functools.cache

@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, cast
 
-import chardet
-
 from dmql.engines.files.file import File, advice
 from dmql.engines.files.names import is_gzipped
 from dmql.errors import Error
@@ -56,6 +54,8 @@ def _unpacked(file: File) -> Path:
 
 def _encoding_of(file: File, path: Path) -> str:
     """The detector sees the first stretch that is more than ASCII, however late that comes."""
+    import chardet
+
     with path.open("rb") as stream:
         blocks = enumerate(_blocks(file, stream))
         stream.seek(_BLOCK * next((number for number, own in blocks if not own.isascii()), 0))
