@@ -9,6 +9,8 @@ line of `...` stands for rows left out. The reference's examples are run by test
 import io
 import re
 import runpy
+import subprocess
+import sys
 from contextlib import redirect_stderr
 from pathlib import Path
 
@@ -77,3 +79,32 @@ def assert_shows(printed, promised):
     for line in promised.splitlines():
         if line.strip() not in ("", "..."):
             assert line.rstrip() in remaining, f"{line!r} is missing or misplaced in\n{printed}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"))
+    for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            slugs = [re.sub(r"[^\w -]", "", own.lower()).replace(" ", "-") for own in titles]
+            assert anchor in slugs, f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [own.name for own in ROOT.glob("docs/*.md") if f"(docs/{own.name})" not in readme] == []
+
+
+def test_the_walk_through_adds_a_kind():
+    page = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
+    Path("concentration.py").write_text(BLOCK.search(page)["code"], encoding="utf-8")
+    statement = re.search(r"^MINE CONCENTRATION .*", page, re.MULTILINE)[0]
+    sales = "(VALUES (1, 5), (1, 3), (1, 3), (1, 1), (2, 9), (2, NULL)) t(store_id, revenue)"
+    program = f"""
+import dmql.tasks
+dmql.tasks.__path__.append(".")
+print(dmql.query({statement.replace("sales", sales)!r})["count"].to_pylist())"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[2, 1]\n"

@@ -7,6 +7,7 @@ objects would overflow or round. It also works a column at a time.
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 
 import duckdb
 import pyarrow as pa
@@ -15,7 +16,7 @@ from duckdb.sqltypes import DuckDBPyType
 from dmql.sql import literal
 
 _BATCH_ROWS = 50_000
-_AMBIGUOUS_ITEM = r"""'(?i)^$|^null$|^\s|\s$|[][{},''"]|=>'"""
+_AMBIGUOUS_ITEM = r"""'(?i)^$|^null$|^\s|\s$|[][{},''"]|=>|→'"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,16 +57,22 @@ class Cells:
         yield from self._relation.select(", ".join(expressions)).to_arrow_reader(_BATCH_ROWS)
 
     def copy(self, expressions: Iterable[str], path: str, options: str) -> None:
-        self._relation.select(", ".join(expressions)).create_view("shown")
+        self._con.register("shown", self._relation.select(", ".join(expressions)))
         self._con.execute(f"COPY shown TO {literal(path)} ({options})")
+
+
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    """Starting one takes longer than printing most results."""
+    return duckdb.connect(config={"arrow_large_buffer_size": True})
 
 
 @contextmanager
 def cells_of(table: pa.Table) -> Iterator[Cells]:
-    with duckdb.connect(config={"arrow_large_buffer_size": True}) as con:
+    with _database().cursor() as con:
         con.execute("SET enable_progress_bar = false")
         if zone := _time_zone(table.schema.types):
-            con.execute(f"SET TimeZone = {literal(zone)}")
+            con.execute(f"SET SESSION TimeZone = {literal(zone)}")
         yield Cells(con, table)
 
 
@@ -80,6 +87,14 @@ def item_text(item: str, item_type: DuckDBPyType) -> str:
         texts = f"list_transform({item}, lambda {item}_: {element})"
         text = f"'[' || array_to_string({texts}, ', ') || ']'"
     return f"coalesce({text}, 'NULL')"
+
+
+def steps_text(sequence: str, sequence_type: DuckDBPyType) -> str:
+    """SQL for a list of sets of items, as `a → {b, c}`."""
+    items = f"{item_text('step', sequence_type.child)}[2:-2]"
+    step = f"if(len(step) = 1, {items}, '{{' || {items} || '}}')"
+    steps = f"list_transform({sequence}, lambda step: {step})"
+    return f"coalesce(array_to_string({steps}, ' → '), 'NULL')"
 
 
 def distinct(names: list[str]) -> list[str]:

@@ -10,10 +10,10 @@ import numpy as np
 
 from dmql.planner.arrays import Array
 from dmql.planner.options import Option
-from dmql.planner.task import Request, Task
+from dmql.planner.task import Finished, Request, Task
 from dmql.tasks.models.options import not_negative
 from dmql.tasks.series.behind import history, rows_at_time
-from dmql.tasks.series.blocks import Columns, Computed, by_block
+from dmql.tasks.series.blocks import Columns, by_block, finished
 from dmql.tasks.series.examples import POWER
 from dmql.tasks.series.filters import (
     filled,
@@ -33,6 +33,9 @@ _LONGEST_RUN = 3
 _REACHES = (2, 6, 20)
 _SUSPECT = 3.5
 _NORMAL_AT_90_PERCENT = 1.645
+_SMALL_COUNT = 20
+_LEAST_SPREAD = 0.3
+"""Of the variance over the mean, which is 1 for independent events."""
 
 
 def _deviation(errors: Array, size: Array) -> Array:
@@ -86,7 +89,30 @@ def _scored(values: Array, season: int, is_log: bool) -> Columns:
         expected, doubt = _from_others(trusted, season)
         errors = (values - expected) / doubt
         scores = np.abs(errors) / _deviation(errors, size)
-    return {"expected": np.exp(expected) if is_log else expected, "score": scores}
+    if is_log:
+        return {"expected": np.exp(expected), "score": scores}
+    return {"expected": expected, "score": _as_counts(values, expected, scores)}
+
+
+def _as_counts(values: Array, expected: Array, scores: Array) -> Array:
+    """Small counts are skewed, so a high one scores no more than its chance does.
+
+    That is Poisson's, widened for a series that is noisier. One that is much steadier is no count.
+    """
+    from scipy.special import gammainc, ndtri
+
+    whole, mean = np.nan_to_num(values), np.nanmean(values, axis=1, keepdims=True)
+    are_counts = ((whole >= 0) & (whole == whole.round())).all(axis=1, keepdims=True)
+    if not (are_counts := are_counts & (mean <= _SMALL_COUNT)).any():
+        return scores
+    # Without the highest error, since a lone spike would pass for noise.
+    squares = np.sort(np.nan_to_num(values - expected) ** 2, axis=1)[:, :-1]
+    usual = np.minimum(squares, np.maximum(_deviation(values - expected, mean) * 4, 2) ** 2)
+    spread = usual.sum(axis=1, keepdims=True) / np.nansum(values, axis=1, keepdims=True)
+    is_high = are_counts & (spread > _LEAST_SPREAD) & (values > expected)
+    spread, rate = np.maximum(spread, 1), np.maximum(expected, np.minimum(mean, 1))
+    chances = gammainc((values - 0.5) / spread + 0.5, rate / spread)
+    return np.where(is_high, np.minimum(scores, np.maximum(-ndtri(chances), 0)), scores)
 
 
 def _tamed(values: Array) -> Array:
@@ -98,7 +124,7 @@ def _tamed(values: Array) -> Array:
     return np.where(values > 0, values.clip(middle - most, middle + most), values)
 
 
-def _mine(request: Request) -> Computed:
+def _mine(request: Request) -> Finished:
     data, least = SeriesData(request), request.settings["score"]
     # Of two cycles that differ, neither is the odd one.
     seasons, series = replace(Seasons.of(data, request.settings), cycles=3), data.series
@@ -113,7 +139,8 @@ def _mine(request: Request) -> Computed:
     kept = kept[np.lexsort((-found["score"][kept].round(9), owners))]
     columns = {"value": series.values, "expected": found["expected"], "score": found["score"]}
     table = data.table(series.times[kept], {name: own[kept] for name, own in columns.items()})
-    return Computed(data, table, owners, {"score": least}, f"No value reaches score = {least:g}.")
+    sizes = np.bincount(owners, minlength=data.size)
+    return finished(data, table, sizes, {"score": least}, f"No value reaches score = {least:g}.")
 
 
 TASK = Task(

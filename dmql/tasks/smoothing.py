@@ -9,16 +9,17 @@ from dmql.errors import Error
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
 from dmql.planner.options import Option, Settings, boolean, one_of, positive_whole, share
-from dmql.planner.task import Request, Task
+from dmql.planner.task import Finished, Request, Task
 from dmql.tasks.models.options import at_most
 from dmql.tasks.series import haar
 from dmql.tasks.series.behind import rows_at_time
-from dmql.tasks.series.blocks import Computed, by_block
+from dmql.tasks.series.blocks import by_block, finished
 from dmql.tasks.series.examples import POWER
 from dmql.tasks.series.filters import filled, line_through, running_median, window_sums
 from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData
 
 _MEDIAN_OF_NORMAL_SIZES = 0.6745
+_LONGEST_USUAL_WINDOW = 60
 
 
 class _Rough(NamedTuple):
@@ -93,11 +94,17 @@ def _kept(sizes: Array, noise: Array, top: int | None) -> Array:
     return is_kept
 
 
-def _mine(request: Request) -> Computed:
+def _usual_window(data: SeriesData) -> int:
+    """One that is more than half of a series would leave only its mean."""
+    most = min(data.series.lengths.max(initial=0) // 2, _LONGEST_USUAL_WINDOW)
+    return next((own for own in (*(data.step.seasons or ()), 5) if own <= most), 3)
+
+
+def _mine(request: Request) -> Finished:
     data, settings, method = SeriesData(request), request.settings, request.method
     assert method
     request.context.engine.note("Smooth each series.")
-    window, thresholds = next((m for m in data.step.seasons or () if m <= 60), 5), {}
+    window, thresholds = _usual_window(data), {}
     if _WINDOW in method.options and "alpha" not in settings:
         window = thresholds["window"] = settings["window"] or window
         if "window" not in settings:
@@ -107,10 +114,14 @@ def _mine(request: Request) -> Computed:
     series = data.series
     found = by_block(series, lambda own: {"smoothed": method.fit(_Rough(own, settings, window))})
     table = data.table(series.times, {"value": series.values, "smoothed": found["smoothed"]})
-    return Computed(data, table, series.owners, thresholds)
+    return finished(data, table, series.lengths, thresholds)
 
 
-_WINDOW = Option("window", at_most(10_000), "How many values. By default a calendar's cycle, or 5.")
+_WINDOW = Option(
+    "window",
+    at_most(10_000),
+    "How many values. By default a calendar's cycle or 5, if it fits twice; else 3.",
+)
 _TRAILING = Option("trailing", boolean, "Whether the window ends at each value, and sees no later.")
 _ALPHA = Option("alpha", share, "The weight of the newest value. By default 2 / (window + 1).")
 _SHAPES = one_of("line", "logarithm", "exponential")
