@@ -107,7 +107,9 @@ def test_csv_lists_are_json():
     assert json.loads(csv_rows(f"SELECT {AWKWARD_ITEMS}")[1][0]) == items
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "\r=1"])
+@pytest.mark.parametrize(
+    "text", ["=1+1", "＝1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "\r=1"]
+)
 def test_csv_guards_formulas_and_says_so(text, caplog):
     assert csv_rows(f"SELECT '{text}' AS x") == [["x"], [f"'{text}"]]
     assert csv_rows(f'SELECT 1 AS "{text}"') == [[f"'{text}"], ["1"]]

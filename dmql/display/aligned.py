@@ -14,6 +14,7 @@ from dmql.display.dendrogram import dendrogram_lines, is_dendrogram
 from dmql.display.escape import markdown_cell, one_line
 from dmql.display.summaries import as_rules, crosstab
 from dmql.display.trees import conditions_of, rule_lines, tree_lines
+from dmql.wording import counted
 
 _RESHAPED = {"crosstab": crosstab, "rules": as_rules}
 GAP = "  "
@@ -66,7 +67,7 @@ def text_table(table: pa.Table, display: str | None) -> Iterator[str]:
 
 
 def row_count(table: pa.Table) -> str:
-    return f"{len(table):,} row{'' if len(table) == 1 else 's'}"
+    return counted(len(table), "row")
 
 
 def is_plan(table: pa.Table) -> bool:

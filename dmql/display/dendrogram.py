@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from dmql.display.escape import one_line
+from dmql.wording import counted
 
 _COLUMNS = ["step", "distance", "k", "count", "first", "second", "first_step", "second_step"]
 _MERGES_SHOWN = 40
@@ -31,4 +32,4 @@ def dendrogram_lines(table: pa.Table) -> Iterator[str]:
     while merges:  # LIMIT may have left several trees.
         yield from drawn(merges.pop(max(merges)), "", "")
     shown = f"; the last {len(last)} are drawn" * (len(last) < len(table))
-    yield f"({len(table):,} merge{'s' * (len(table) > 1)}{shown})\n"
+    yield f"({counted(len(table), 'merge')}{shown})\n"

@@ -6,8 +6,6 @@ import pyarrow as pa
 
 from dmql.errors import Error
 
-_WEIGHTS = ("t_weight", "d_weight")
-
 
 def labels_of(table: pa.Table) -> list[str]:
     """The columns that tell a mined result's rows apart."""

@@ -14,6 +14,7 @@ from dmql.display.escape import one_line
 from dmql.display.fitting import clipped, fit, folded, natural_width, total_width
 from dmql.display.summaries import crosstab, labels_of
 from dmql.display.trees import conditions_of
+from dmql.wording import counted
 
 BOLD, DIM, RED, CYAN = "1", "2", "31", "36"
 
@@ -216,7 +217,7 @@ def _drawn(sheet: _Sheet, screen: Screen, room: int) -> list[str]:
 def _footer(sheet: _Sheet, hidden: list[str], is_clipped: bool, screen: Screen) -> list[str]:
     parts = list(sheet.footer)
     if len(", ".join(hidden)) > _LONGEST_LISTING:
-        parts.append(f"no room for {len(hidden):,} column{'s' * (len(hidden) > 1)}")
+        parts.append(f"no room for {counted(len(hidden), 'column')}")
     elif hidden:
         parts.append(f"no room for {', '.join(hidden)}")
     if screen.advice and (hidden or is_clipped or sheet.is_cut):

@@ -12,6 +12,8 @@ from dmql.engines.duckdb_engine import Column, Engine
 from dmql.errors import Span
 from dmql.language.embedded import cte_names
 from dmql.language.tree import HierarchyBinding
+from dmql.wording import counted as counted
+from dmql.wording import some as some
 
 if TYPE_CHECKING:
     from dmql.engines.spark.rows import ClusterRows
@@ -68,12 +70,3 @@ class Context:
         for depth, clause in enumerate(reversed(self.with_clauses)):
             sql = f"{clause}\nSELECT * FROM (\n{sql}\n)" if depth else f"{clause}\n{sql}"
         return sql
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def some(names: list[str], most: int = 8) -> str:
-    more = f" and {len(names) - most:,} more" if names[most:] else ""
-    return ", ".join(names[:most]) + more

@@ -6,6 +6,7 @@ from dmql.display.escape import one_line
 from dmql.display.fitting import clipped
 from dmql.display.terminal import BOLD, CYAN, DIM, Screen
 from dmql.engines.keywords import spelled
+from dmql.wording import counted
 
 _TABLES_LISTED = 8
 
@@ -42,4 +43,4 @@ def table_lines(names: Names, screen: Screen, most: int | None = None) -> list[s
 def _size(relation: Relation) -> str:
     if relation.rows is None:
         return relation.kind
-    return f"{relation.rows:,} row{'s' * (relation.rows != 1)}"
+    return counted(relation.rows, "row")

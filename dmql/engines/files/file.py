@@ -121,8 +121,3 @@ def advice(setting: str | None) -> str:
 
 def excerpt(text: str) -> str:
     return repr(text if len(text) <= _EXCERPT else f"{text[:_EXCERPT]}...")
-
-
-def columns_named(names: Sequence[str], most: int = 6) -> str:
-    more = f" and {len(names) - most:,} more" if names[most:] else ""
-    return f"column{'s' * (len(names) > 1)} {', '.join(names[:most])}{more}"

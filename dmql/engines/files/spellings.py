@@ -142,9 +142,9 @@ def _amount(decimal: str, unit: str) -> Spelling:
         bare = f"({_signed(size)}|-)"
         either = f"({sign}{gap}{size}|{size}{gap}{sign})"
         pattern = f"{_signed(either)}|{sign}{gap}{bare}|{bare}{gap}{sign}"
-    else:  # +49, (030) and 123 456 are parts of phone numbers.
+    else:  # +49, (30) and 123 456 may be parts of phone numbers, and 2- a grade.
         certain = rf"({grouped}|({_DIGITS}|{grouped}|[1-9]\d{{0,2}}( \d{{3}}){{1,4}}){fraction})"
-        pattern = f"{_signed(certain)}|[-−]?({_DIGITS})|({_DIGITS})-"
+        pattern = f"{_signed(certain)}|[-−]?({_DIGITS})"
 
     def convert(cell: str) -> str:
         digits = f"replace(regexp_replace({cell}, '[^0-9{decimal}]', '', 'g'), ',', '.')"

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-from dmql.engines.files.file import File, columns_named, excerpt
+from dmql.engines.files.file import File, excerpt
 from dmql.engines.files.headings import names_codes, names_times
 from dmql.engines.files.spellings import (
     ADDRESS,
@@ -16,6 +16,7 @@ from dmql.engines.files.spellings import (
 )
 from dmql.engines.files.survey import TEXT_MARKER, Column, is_among, normalized, survey
 from dmql.sql import literal
+from dmql.wording import some
 
 _NUMBERS = ("BIGINT", "DOUBLE")
 _DAYS = ("DATE", "TIMESTAMP")
@@ -39,7 +40,7 @@ class Typing:
         self.values = {name: self._value(name, column) for name, column in columns.items()}
         """By name, SQL for the column."""
         for (remark, setting), names in self._remarks.items():
-            file.note(f"in {columns_named(names)}, {remark}", setting)
+            file.note(f"in {'columns' if names[1:] else 'column'} {some(names)}, {remark}", setting)
         if any(column.is_padded for column in columns.values()):
             file.note("the spaces around values were removed")
 
@@ -56,7 +57,8 @@ class Typing:
             return False
         if spelling is FRACTION:  # pandas writes the id 17 as 17.0, but version 1.10 is not 1.1.
             cell = trimmed(column)
-            return self._merges(spelling.value(cell), f"if({spelling.fits(cell)}, {cell}, NULL)")
+            fraction = f"if(contains({cell}, '.') AND {spelling.fits(cell)}, {cell}, NULL)"
+            return self._merges(spelling.value(fraction), fraction)
         return spelling.custom is not None and spelling.type in _NUMBERS
 
     def _merges(self, changed: str, cell: str) -> bool:

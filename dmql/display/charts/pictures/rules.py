@@ -11,6 +11,7 @@ from dmql.display.charts.plots.networks import network
 from dmql.display.charts.plots.points import MOST_POINTS, scatter
 from dmql.display.charts.subject import Subject
 from dmql.display.charts.words import first_of, shortened
+from dmql.wording import counted
 
 _NAMED, _ALWAYS_DRAWN, _LONGEST = 8, 500, 72
 _NETWORK_RULES, _NETWORK_EDGES = 36, 90
@@ -90,7 +91,7 @@ def _scatter(subject: Subject) -> Figure:
             spelled(shown.take(named), _LONGEST),
         )
     notes = [f"The first {len(named)} are named."] * (len(named) < len(subject)) + notes
-    return Figure(plot, f"{len(subject):,} rule{'s' * (len(subject) > 1)}", notes)
+    return Figure(plot, counted(len(subject), "rule"), notes)
 
 
 def _network(subject: Subject) -> Figure:
