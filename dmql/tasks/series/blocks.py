@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.kernels.workers import parallel_map, slices
+from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.task import Finished, Outcome
 from dmql.tasks.series.reader import Series, SeriesData
@@ -80,6 +81,10 @@ def finished(
     why_empty: str | None = None,
 ) -> Finished:
     """From the rows of one series after another, and how many each has."""
+    if (kept := data.are_real) is not None:
+        table = table.filter(arrays.to_arrow(kept))
+        owners = np.repeat(np.arange(len(sizes)), sizes.astype(np.int64))
+        sizes = np.bincount(owners[kept], minlength=len(sizes))
     why_empty = why_empty if data.size else "There are no values."
     outcome = Outcome(table, thresholds or {}, why_empty=why_empty)
     return Finished(data, outcome, sizes.astype(np.int64) if data.size else np.zeros(1, np.int64))
