@@ -107,13 +107,14 @@ def test_degenerate_tables(shop, tables, topic):
 
 @each_kind
 def test_partitions_of_one_row_and_of_many(shop, tables, topic):
-    table = re.search(r"FROM (\w+)", topic.example)[1]
+    table = re.search(r"(?:FROM|CUBE) (\w+)", topic.example)[1]
     parted = (
         f"CREATE TEMP TABLE {table} AS SELECT *, CASE WHEN rowid = 0 THEN 0 WHEN rowid % 3 > 0 "
         f"THEN 1 END AS part FROM whole.{table}; "
         f"{topic.example.removesuffix(';')} PARTITION BY part"
     )
-    result = outcome(shop, parted)
+    odd = random.Random(topic.title).choice(["part", "[part]", "{'a': part}", "to_days(part)"])
+    result = outcome(shop, parted.removesuffix("part") + odd)
     assert not isinstance(result, SqlError | dmql.InterruptError), result
 
 

@@ -36,11 +36,22 @@ class Summary:
         self.partitions: list[pa.Array] = []
         self._parts = [plain_columns(self.table.select(range(split, self.table.num_columns)))]
         if split:
-            codes, values = encode_rows(plain_columns(self.table).columns[:split])
+            codes, values = encode_rows(
+                list(map(self._flat, plain_columns(self.table).columns[:split]))
+            )
             self.partitions = sort_codes(codes, values)
             [whole] = self._parts
             groups = group_rows(codes, len(values[0]))
             self._parts = [whole.take(to_arrow(rows)) for rows in groups] or [whole]
+
+    def _flat(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
+        """A list, struct or interval names its partition by its text, as in every other task."""
+        if not (pa.types.is_nested(column.type) or pa.types.is_interval(column.type)):
+            return column
+        engine = self.source.context.engine
+        return engine.query(f"SELECT #1::VARCHAR FROM {engine.expose(pa.table([column], ['c']))}")[
+            0
+        ]
 
     @property
     def data(self) -> "Summary":
