@@ -261,6 +261,7 @@ def test_an_accent_can_come_late(read):
         ["1001-2-3", "5040-1-13"],
         ["$5", "£6"],
         ["5%", "6"],
+        ["2-", "1"],
         ["(030)", "(7)"],
         ["3:15", "4:05"],
         ["100 200", "300 400"],
@@ -292,7 +293,7 @@ def test_values_that_a_type_would_change_stay_text(read, values):
         (["1,50", "2"], [1.5, 2]),
         (["$1,200.50", "-$5", "$(7.50)", "($2)", "$-3", "$ -"], [1200.5, -5, -7.5, -2, -3, 0]),
         (["12%", "7.1 %", "-0.5%", "NA"], [0.12, 0.071, -0.005, None]),
-        (["1.200,50-", "+1.000,25", "3-", "4"], [-1200.5, 1000.25, -3, 4]),
+        (["1.200,50-", "+1.000,25", "4"], [-1200.5, 1000.25, 4]),
         (["(7.50)", "3"], [-7.5, 3]),
         (["2024-01-02 10:30:00 +0200"], [datetime(2024, 1, 2, 8, 30, tzinfo=UTC)]),
         (["2024-01-02 10:30:00 UTC"], [datetime(2024, 1, 2, 10, 30, tzinfo=UTC)]),
@@ -360,7 +361,7 @@ def test_a_doubt_leaves_text_and_names_the_option(read, value, doubt, option, ex
         ("item_ids", ["101,205", "101,307,411"], None),
         ("Tags", ["1,2", "3,10"], None),
         ("x", ["555.123.456", "555.123.457"], None),
-        ("CustomerID", ["17850.0", "NA", "13047.0"], [17850, None, 13047]),
+        ("CustomerID", ["17850.0", "NA", "17850"], [17850, None, 17850]),
         ("no of orders", ["1,200", "3"], [1200, 3]),
         ("Buchungstag", ["01.02.24"], [date(2024, 2, 1)]),
         ("start time", ["18.00.00"], [time(18)]),
@@ -437,7 +438,8 @@ def test_two_spellings_of_an_accent_are_one_value(read):
     assert read("x\ncafe\u0301\n") == {"x": ["cafe\u0301"]}
     assert not read.said
     assert read("x\ncafe\u0301\ncaf\u00e9\n") == {"x": ["caf\u00e9"] * 2}
-    assert "in column x, accents are spelled in two ways" in read.said
+    assert "in column x, accents or spaces are spelled in two ways" in read.said
+    assert read("x\nrye\u00a0bread\nrye bread\n") == {"x": ["rye bread"] * 2}
 
 
 def test_json_dates_are_not_guessed(read):

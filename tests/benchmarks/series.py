@@ -139,7 +139,11 @@ def other_jobs(con, shape):
     wrapped = [
         (f"SMOOTHING {each} WITH window = 12", "Polars", peers.rolling_mean),
         (f"SMOOTHING {each} USING median WITH window = 12", "Polars", peers.rolling_median),
-        (f"DECOMPOSITION {each} WITH season = 12", "statsmodels", peers.decomposition),
+        (
+            f"DECOMPOSITION {each} WITH season = 12, transform = none",
+            "statsmodels",
+            peers.decomposition,
+        ),
         (f"SPECTRUM {each} WITH detrend = false", "NumPy", peers.spectrum),
         (f"WAVELETS {each}", "PyWavelets", peers.wavelets),
     ]

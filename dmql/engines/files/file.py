@@ -56,7 +56,8 @@ class File:
 
     def note(self, remark: str, setting: str | None = None) -> None:
         """`setting` is the option that overrules what the remark says."""
-        notice = f"{self.name}: {remark}." + (f" To change that, {advice(setting)}" * bool(setting))
+        remedy = f" To change that, {advice(setting)}" if setting else ""
+        notice = f"{self.path.name}: {remark}.{remedy}"
         if notice not in self.notices:
             self.notices.append(notice)
 
@@ -120,8 +121,3 @@ def advice(setting: str | None) -> str:
 
 def excerpt(text: str) -> str:
     return repr(text if len(text) <= _EXCERPT else f"{text[:_EXCERPT]}...")
-
-
-def columns_named(names: Sequence[str], most: int = 6) -> str:
-    more = f" and {len(names) - most:,} more" if names[most:] else ""
-    return f"column{'s' * (len(names) > 1)} {', '.join(names[:most])}{more}"

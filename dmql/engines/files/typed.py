@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-from dmql.engines.files.file import File, columns_named, excerpt
+from dmql.engines.files.file import File, excerpt
 from dmql.engines.files.headings import names_codes, names_times
 from dmql.engines.files.spellings import (
     ADDRESS,
@@ -14,8 +14,9 @@ from dmql.engines.files.spellings import (
     INTEGER,
     Spelling,
 )
-from dmql.engines.files.survey import TEXT_MARKER, Column, is_among, survey
+from dmql.engines.files.survey import TEXT_MARKER, Column, is_among, normalized, survey
 from dmql.sql import literal
+from dmql.wording import some
 
 _NUMBERS = ("BIGINT", "DOUBLE")
 _DAYS = ("DATE", "TIMESTAMP")
@@ -39,7 +40,7 @@ class Typing:
         self.values = {name: self._value(name, column) for name, column in columns.items()}
         """By name, SQL for the column."""
         for (remark, setting), names in self._remarks.items():
-            file.note(f"in {columns_named(names)}, {remark}", setting)
+            file.note(f"in {'columns' if names[1:] else 'column'} {some(names)}, {remark}", setting)
         if any(column.is_padded for column in columns.values()):
             file.note("the spaces around values were removed")
 
@@ -56,7 +57,8 @@ class Typing:
             return False
         if spelling is FRACTION:  # pandas writes the id 17 as 17.0, but version 1.10 is not 1.1.
             cell = trimmed(column)
-            return self._merges(spelling.value(cell), f"if({spelling.fits(cell)}, {cell}, NULL)")
+            fraction = f"if(contains({cell}, '.') AND {spelling.fits(cell)}, {cell}, NULL)"
+            return self._merges(spelling.value(fraction), fraction)
         return spelling.custom is not None and spelling.type in _NUMBERS
 
     def _merges(self, changed: str, cell: str) -> bool:
@@ -73,7 +75,7 @@ class Typing:
                 listed = ", ".join(map(repr, sorted(markers)))
                 self._remark(name, f"{listed} stands for NULL", "missing = ()")
         if spelling is None:
-            return self._with_one_accent(name, column, cell)
+            return self._with_one_form(name, column, cell)
         if spelling.remark and not self._is_chosen(spelling):
             is_guess = len(_rivals(column.fitting)) > 1
             option = "decimal = the mark" if spelling.type in _NUMBERS else "dates = the order"
@@ -171,10 +173,10 @@ class Typing:
                 f"missing = {literal(example)}" if is_word and len(example) < 20 else None,
             )
 
-    def _with_one_accent(self, name: str, column: Column, cell: str) -> str:
-        if column.is_decomposed and self._merges(f"nfc_normalize({cell})", cell):
-            self._remark(name, "accents are spelled in two ways, now made one")
-            return f"nfc_normalize({cell})"
+    def _with_one_form(self, name: str, column: Column, cell: str) -> str:
+        if column.is_irregular and self._merges(normalized(cell), cell):
+            self._remark(name, "accents or spaces are spelled in two ways, now made one")
+            return normalized(cell)
         return cell
 
 
