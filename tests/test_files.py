@@ -153,6 +153,7 @@ def test_a_footer_is_found_below_many_rows(read):
         ("film,age\nAlien: Covenant,5\nUp,4\n\nTron: Legacy,\n", "Tron: Legacy"),
         ("name,age\nAnn,5\nEve,4\n,\nBob,\n", "Bob"),
         ("code,note\n1,x\n2,y\nA3,\n", "A3"),
+        ("code,note\n1,x\n2,y\nno code,\n", "no code"),
         ("tag,n\nx,1\n#1,2\n# two,3\n", "# two"),
     ],
     ids=short,

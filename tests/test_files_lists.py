@@ -84,6 +84,7 @@ def test_baskets_in_other_formats(baskets):
         ("tid,items\n1,a|b\n2,c\n", "", [1, 1, 2], ["a", "b", "c"]),
         ('"a,b"\n"c"\n', "", [1, 1, 2], ["a", "b", "c"]),
         ('"a,b"\n"c"\n', "separator = tab", [1, 2], ["a,b", "c"]),
+        ('"a, b"\nc\nd\n', "", [1, 2, 3], ["a, b", "c", "d"]),
         (",a,b\n0,True,False\n1,False,True\n", "", [0, 1], ["a", "b"]),
         ("key,b,c\n1,0,0\n0,1,0\n1,0,0\n", "", [1, 2, 3], ["key", "b", "key"]),
         ("a,b,c\n2,0,0\n0,1,0\n1,0,0\n", "", [1, 2, 3], ["a", "b", "a"]),

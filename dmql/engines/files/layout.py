@@ -131,7 +131,8 @@ def _footer(file: File, tail: list[Row], sample: list[Row], least_width: int) ->
         is_phrase = bool(_PHRASE.search(row.text) or TOTAL.fullmatch(row.text))
         # Any one of these can be true of a row of data.
         signs = is_short + (is_lone and is_phrase) + starts_with_numbers + row.follows_gap
-        is_foreign = starts_with_numbers or _is_remark(row.filled[0], firsts)
+        is_apart = starts_with_numbers and (is_short or row.follows_gap)
+        is_foreign = is_apart or _is_remark(row.filled[0], firsts)
         is_footer = is_foreign and signs >= 2 and (is_short or is_phrase)
         if is_footer and (row.follows_gap or place == count + 1):
             count = place

@@ -67,7 +67,8 @@ class Lists:
         mark = max(reach, key=reach.__getitem__)
         if 0 < len(names) <= 2 and _LIST_NAME.fullmatch(names[-1]):
             return mark
-        if self._file.choices.separator or not reach[mark] or any(row.filled[1:] for row in rows):
+        is_usual = 0 < len(rows) <= 2 * reach[mark]
+        if self._file.choices.separator or not is_usual or any(row.filled[1:] for row in rows):
             return None
         self._file.note(f"each row is one cell, which was divided at {mark!r}", "separator = tab")
         return mark
