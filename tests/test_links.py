@@ -73,7 +73,7 @@ def test_hits_around_roots_is_the_limit_of_its_rule(con, seed):
     for a, b, weight in links:
         matrix[a, b] += weight * ({a, b} <= base)
     statement = "MINE HITS ANALYZE w FOR roots WHERE node < 3 FROM links"
-    for rounds, clause in ((2, " WITH iterations = 2"), (5_000, "")):
+    for rounds, clause in ((2, " WITH passes = 2"), (5_000, "")):
         hubs = np.ones(30)
         for _ in range(rounds):
             authorities = matrix.T @ hubs / np.linalg.norm(matrix.T @ hubs)

@@ -53,7 +53,7 @@ def test_decoding_agrees_with_hmmlearn(con, case):
         assert [row["path_log_probability"], np.log(np.concatenate(steps)).sum()] == pytest.approx(
             [best] * 2
         )
-    found = con.execute("SELECT map_values(probabilities) FROM (APPLY m TO s WITH steps = true)")
+    found = con.execute("SELECT map_values(probabilities) FROM (APPLY m TO s WITH by_step = true)")
     expected = np.vstack([theirs.predict_proba(own[:, None]) for own in sequences])
     assert np.array(found[0].to_pylist()) == pytest.approx(expected)
 
@@ -74,7 +74,7 @@ def test_a_loaded_die_is_found_in_each_partition(con):
         found = chances(half.drop_columns("half"))
         assert found["emission", "2", "5"] == pytest.approx(0.7, abs=0.05)
         assert found["transition", "1", "1"] == pytest.approx(0.97, abs=0.02)
-    applied = con.execute("APPLY m TO s WITH steps = true").to_pydict()
+    applied = con.execute("APPLY m TO s WITH by_step = true").to_pydict()
     assert applied["id"][::2000] == [0, 2, 4, 1, 3, 5]
     states = truth.sample(2000, random_state=0)[1] + 1
     assert np.mean(np.array(applied["state"][:2000], int) == states) > 0.85

@@ -131,7 +131,7 @@ def test_chi_squared_agrees_with_scipy(frame):
 
 @pytest.mark.parametrize("method", ["pearson", "spearman"])
 def test_correlations_agree_with_scipy(frame, method):
-    rows = rows_of(f"MINE CORRELATIONS FROM t USING {method}", t=frame)
+    rows = rows_of(f"MINE CORRELATIONS FROM t USING {method} WITH adjusted = false", t=frame)
     assert len(rows) == 10
     for row in rows:
         both = frame[[row["attribute"], row["other"]]].dropna()
@@ -150,6 +150,21 @@ def test_correlations_agree_with_scipy(frame, method):
         assert row["count"] == len(both)
 
 
+def test_categories_of_many_values_do_not_correlate_by_chance():
+    from statsmodels.formula.api import ols
+
+    rng = np.random.default_rng(0)
+    pages, sides = rng.integers(150, size=600), rng.integers(2, size=600)
+    numbers = pages % 2 + rng.normal(size=600)
+    table = pd.DataFrame({"page": pages.astype(str), "side": sides.astype(str), "x": numbers})
+    table["twin"] = table.page
+    rows = rows_of("MINE CORRELATIONS ANALYZE page RELATED TO side, x, twin FROM t", t=table)
+    found = {row["other"]: row["correlation"] for row in rows}
+    assert found["x"] ** 2 == approx(ols("x ~ page", table).fit().rsquared_adj)
+    assert found["twin"] == approx(1)
+    assert found["side"] < 0.2 < 0.45 < stats.contingency.association(pd.crosstab(pages, sides))
+
+
 def trigrams(row):
     return {
         (place, f" {word} "[at : at + 3])
@@ -161,7 +176,7 @@ def trigrams(row):
 
 @pytest.mark.parametrize("least", ["0.3", "0.5", "0.6", "0.75", "1"])
 @pytest.mark.parametrize("is_blocked", [False, True])
-def test_near_duplicates_are_the_components_of_all_pairs(least, is_blocked):
+def test_near_duplicates_are_linked_rows_that_are_like_their_first(least, is_blocked):
     rng = random.Random(least)
     seeds = ["".join(rng.choices("abcdef ", k=rng.choice([2, 6, 14, 90]))) for _ in range(60)]
 
@@ -173,7 +188,7 @@ def test_near_duplicates_are_the_components_of_all_pairs(least, is_blocked):
     links = np.zeros((len(rows), len(rows)))
     for a, b in combinations(range(len(rows)), 2):
         is_near = len(sets[a] & sets[b]) >= Fraction(least) * len(sets[a] | sets[b])
-        links[a, b] = is_near and blocks[a] == blocks[b]
+        links[a, b] = links[b, a] = is_near and bool(sets[a]) and blocks[a] == blocks[b]
     labels = connected_components(links, directed=False)[1]
     table = pd.DataFrame(rows, columns=["a", "b"]).assign(block=blocks, n=range(len(rows)))
     found = dmql.query(
@@ -181,9 +196,15 @@ def test_near_duplicates_are_the_components_of_all_pairs(least, is_blocked):
         t=table,
     ).to_pandas()
     groups = [own.n.tolist() for _, own in found.groupby(["block", "duplicate"])]
-    assert sorted(map(sorted, groups)) == sorted(
-        np.flatnonzero(labels == label).tolist() for label in set(labels)
-    )
+    assert sorted(n for group in groups for n in group) == list(range(len(rows)))
+    assert all(links[group[0], group[1:]].all() for group in groups)
+    firsts = [group[0] for group in groups]
+    assert not links[np.ix_(firsts, firsts)].any()
+    for label in set(labels):
+        members = np.flatnonzero(labels == label).tolist()
+        first = min(members, key=rows.__getitem__)
+        if links[first].sum() == len(members) - 1:
+            assert members in map(sorted, groups)
     heads = {n: group[0] for group in groups for n in group}
     for n, similarity in zip(found.n, found.similarity, strict=True):
         either = len(sets[n] | sets[heads[n]])

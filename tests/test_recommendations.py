@@ -85,7 +85,7 @@ def cases(counts):
         "pearson": (rated, f"users {two}, liked = 2", predicted),
         "cosine": (
             rated,
-            f"users {two}, liked = 2, similarity = cosine",
+            f"users {two}, liked = 2, measure = cosine",
             lambda *given: predicted(*given, centred=False),
         ),
         "content": (

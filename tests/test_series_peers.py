@@ -195,7 +195,7 @@ def test_distances_and_correlations_agree_with_numpy(con, random):
     assert pairs(con, "USING euclidean WITH scale = true") == pytest.approx(scaled)
 
     assert list(pairs(con, "USING euclidean LIMIT 4")) == sorted(apart, key=apart.get)[:4]
-    assert set(pairs(con, "USING euclidean WITH distance = 15")) == {
+    assert set(pairs(con, "USING euclidean WITH radius = 15")) == {
         p for p in every if apart[p] <= 15
     }
     assert set(pairs(con, "WITH threshold = 0.5")) == {p for p in every if alike[p] >= 0.5}

@@ -40,8 +40,11 @@ class _Index(NamedTuple):
     signatures: Array
 
 
-def linked_groups(sets: Sets, least: Fraction) -> Array:
-    """For each set, the number of its connected component."""
+def linked_groups(sets: Sets, least: Fraction, *, may_chain: bool) -> Array:
+    """For each set, the number of its connected component.
+
+    Without chains it is the set's leader instead: an earlier leader like it, or else itself.
+    """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -58,13 +61,17 @@ def linked_groups(sets: Sets, least: Fraction) -> Array:
         parents, seen = np.arange(count), np.full(count, -1)
         while len(own):
             check_stop()
-            done, effort = _link(sets, signatures, index, firsts, above, below, own, parents, seen)
+            done, effort = _link(
+                sets, signatures, index, firsts, above, below, may_chain, own, parents, seen
+            )
             own, most = own[done:], most - effort
             if most < 0:
                 raise TooAlikeError
         return parents
 
     search(np.arange(_TRIAL_STRIDE // 2, count, _TRIAL_STRIDE), MOST_EFFORT / _TRIAL_STRIDE)
+    if not may_chain:
+        return search(np.arange(count), np.inf)
     ways = thread_count()
     forests = parallel_map(lambda way: search(np.arange(way, count, ways), np.inf), range(ways))
     ends = np.tile(np.arange(count), ways), np.concatenate(forests)
@@ -124,6 +131,7 @@ def _link(
     firsts: Array,
     above: int,
     below: int,
+    may_chain: bool,
     probes: Array,
     parents: Array,
     seen: Array,
@@ -157,7 +165,7 @@ def _link(
                 if seen[other] == own:
                     continue
                 seen[other], root, other_root = own, _root(parents, own), _root(parents, other)
-                if root != other_root:
+                if root != other_root and (may_chain or (root == own and other_root == other)):
                     others = sets.tokens[sets.starts[other] : sets.starts[other + 1]]
                     most = (size + len(others)) * (below - above) // (below + above)
                     found, steps = _differences(tokens, others, most)

@@ -38,14 +38,17 @@ _PIECES = rf"""
                 range(1, length(_dmql_run)), lambda _dmql_at: substr(_dmql_run, _dmql_at, 2))
             ELSE [regexp_replace(_dmql_run, '(.)\x{{3c3}}$', '\1ς')] END))
     END"""
-_WORDS = (
-    "list_extract(list_transform([lower(concat_ws(' ', ",
-    f"))], lambda _dmql_text: {' '.join(_PIECES.split())}), 1)",
-)
+_AS_TEXT = ("lower(concat_ws(' ', ", "))")
+_CUT = ("list_extract(list_transform([", f"], lambda _dmql_text: {' '.join(_PIECES.split())}), 1)")
+_NEGATED = ("regexp_replace(", r", '\b(cannot|[a-z]+n[''\x{2019}]t)\b', 'not', 'g')")
 _IS_STOP_WORD = f"regexp_full_match(_dmql_word, '[a-z0-9]|{'|'.join(_STOP_WORDS.split())}')"
+_TELLING = ("list_filter(", f", lambda _dmql_word: NOT {_IS_STOP_WORD})")
 _AROUND = {
-    "words": _WORDS,
-    "terms": (f"list_filter({_WORDS[0]}", f"{_WORDS[1]}, lambda _dmql_word: NOT {_IS_STOP_WORD})"),
+    name: ("".join(own[0] for own in reversed(steps)), "".join(own[1] for own in steps))
+    for name, steps in {
+        "words": (_AS_TEXT, _CUT),
+        "terms": (_AS_TEXT, _NEGATED, _CUT, _TELLING),
+    }.items()
 }
 """What goes before the arguments, and what after."""
 

@@ -45,7 +45,7 @@ def period_edits(fragment: Fragment, source: "Source") -> Iterator[Edit]:
         elif operator == "CONTAINS" and right.text:
             point = f"({source.translate(right)})"
             test = f"{_ordered(left.start, '<=', point)} AND {_ordered(point, '<', left.end)}"
-            test += f" AND {point} IS NOT NULL"
+            test += f" AND CASE WHEN {point} IS NOT NULL THEN true END"
         else:
             hint = "Write PERIOD(start, end) after it. CONTAINS also takes one time."
             raise Error(f"{operator} needs a period.", rest.part(*found.span("operator")), hint)
@@ -55,11 +55,10 @@ def period_edits(fragment: Fragment, source: "Source") -> Iterator[Edit]:
 
 
 def _compared(left: _Period, operator: str, right: _Period) -> str:
-    if operator == "OVERLAPS":  # An empty period overlaps nothing.
-        tests = [
-            _ordered(one.start, "<", other.end) for one in (left, right) for other in (left, right)
-        ]
-        return " AND ".join(tests)
+    if operator == "OVERLAPS":
+        # All at once, so that an empty period overlaps nothing and texts take the columns' type.
+        start, end = f"greatest({left.start}, {right.start})", f"least({left.end}, {right.end})"
+        return _ordered(start, "<", end)
     inner, outer = (left, right) if operator == "DURING" else (right, left)
     return (
         f"coalesce({outer.start} <= {inner.start}, {outer.start} IS NULL) AND "

@@ -22,7 +22,7 @@ _BASIS, _MOST_RESTARTS = 24, 1_000
 
 class HitsMiner:
     def __init__(self, request: Request) -> None:
-        self._rounds = request.settings["iterations"]
+        self._rounds = request.settings["passes"]
         assert isinstance(request.statement, tree.Mine)
         self._by_hub = request.statement.kind[-1].text.upper().startswith("HUB")
         self.data = GraphData(request)
@@ -90,7 +90,7 @@ def _limit(step: Callable[[Array], Array], vector: Array) -> Array:
         vector = _unit(mixes[:, -1] @ known * np.sign(mixes[0, -1]))
         if is_settled:
             return vector
-    hint = "Add WITH iterations = 100 for the scores after so many rounds."
+    hint = "Add WITH passes = 100 for the scores after so many rounds."
     raise Error("The scores do not settle, as many parts of the graph nearly tie.", hint=hint)
 
 

@@ -112,7 +112,7 @@ class _Miner:
                 own.value
                 for own in self._figures(whole, np.split(random.permutation(pooled), ends), top, [])
             ]
-            for _ in range(settings["repeats"])
+            for _ in range(settings["samples"])
         ]
         return Outcome(self._table(figures, np.array(by_chance)), {"top": top}, notices)
 
@@ -179,7 +179,7 @@ TASK = Task(
             positive_whole,
             f"How many telling attributes to compare. Else a quarter, up to {_MOST_TOP}.",
         ),
-        Option("repeats", at_most(1_000), "How many random splits give the baseline.", 10),
+        Option("samples", at_most(1_000), "How many random splits give the baseline.", 10),
         Option("sample", positive_whole, "The most rows to take from a data set.", 10_000),
         BINS,
         SEED,

@@ -23,11 +23,11 @@ _MOVES_A_LEAP = 6
 class PageRanker:
     def __init__(self, request: Request) -> None:
         self._damping = float(request.settings["damping"])
-        self._rounds = request.settings["iterations"]
+        self._rounds = request.settings["passes"]
         given = request.settings.given("damping")
         if given and self._damping > _MOST_DAMPING and not self._rounds:
             message = f"With damping above {_MOST_DAMPING}, the scores may never settle."
-            raise Error(message, given.span, "Lower it, or add WITH iterations = 100.")
+            raise Error(message, given.span, "Lower it, or add WITH passes = 100.")
         self.data = GraphData(request)
         request.context.engine.note("Pass each node's score along its links until all settle.")
 

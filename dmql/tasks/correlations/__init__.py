@@ -1,6 +1,6 @@
 """MINE CORRELATIONS."""
 
-from dmql.planner.options import Option, share
+from dmql.planner.options import Option, boolean, share
 from dmql.planner.task import Task
 from dmql.tasks.correlations.miner import COLUMNS, Correlator, rows_behind, sample
 from dmql.tasks.correlations.pairs import pearson, spearman
@@ -13,7 +13,8 @@ TASK = Task(
     columns=COLUMNS,
     options=(
         Option("correlation", share, "The least size of a correlation, whatever its sign."),
-        Option("significance", share, "The greatest p-value, with no correction for many pairs."),
+        Option("p_value", share, "The most allowed, with no correction for many pairs."),
+        Option("adjusted", boolean, "Whether to take off what categories score by chance.", True),
     ),
     main_threshold="correlation",
     clauses=frozenset({"analyze", "method"}),

@@ -66,11 +66,11 @@ class Correlator:
         linked = {*np.unique(self._firsts[is_kept]), *np.unique(self._seconds[is_kept])}
         idle = [own.name for place, own in enumerate(self._features) if place not in linked]
         notices = [f"No correlation is defined for {some(idle)}."] if idle and linked else []
-        given = [name for name in ("correlation", "significance") if name in settings]
+        given = [name for name in ("correlation", "p_value") if name in settings]
         if "correlation" in given:
             is_kept &= sizes >= float(settings["correlation"])
-        if "significance" in given:
-            is_kept &= p_values <= float(settings["significance"])
+        if "p_value" in given:
+            is_kept &= p_values <= float(settings["p_value"])
         order = np.flatnonzero(is_kept)
         order = order[np.argsort(-sizes[order], kind="stable")][: self._request.kept_rows]
         names = arrays.strings([feature.name for feature in self._features])
@@ -97,7 +97,7 @@ class Correlator:
             rows.values,
         )
         assert method
-        of_ranks = method.name == "spearman"
+        of_ranks, is_adjusted = method.name == "spearman", self._request.settings["adjusted"]
         is_category = np.array([feature.is_category for feature in rows.features])
         numbers = np.flatnonzero(~is_category)
         if of_ranks:
@@ -112,10 +112,12 @@ class Correlator:
         def measure(pair: int) -> None:
             first, second = sorted((firsts[pair], seconds[pair]), key=lambda n: not is_category[n])
             if is_category[second]:
-                links[:, pair] = pairs.cramers_v(lines[first], lines[second])
+                links[:, pair] = pairs.cramers_v(
+                    lines[first], lines[second], is_adjusted=is_adjusted
+                )
             else:
                 links[:, pair] = pairs.correlation_ratio(
-                    lines[first], lines[second], of_ranks=of_ranks
+                    lines[first], lines[second], of_ranks=of_ranks, is_adjusted=is_adjusted
                 )
 
         parallel_map(measure, np.flatnonzero(kinds).tolist())

@@ -141,8 +141,11 @@ def spearman(pairs: Pairs) -> Link:
     return _tested(r, rows)
 
 
-def correlation_ratio(codes: Array, numbers: Array, *, of_ranks: bool) -> Link:
-    """The root of the share of variance that lies between categories, with the F test."""
+def correlation_ratio(codes: Array, numbers: Array, *, of_ranks: bool, is_adjusted: bool) -> Link:
+    """The root of the share of variance that lies between categories, with the F test.
+
+    Adjusted, it is Kelley's epsilon.
+    """
     from scipy.special import betainc
 
     codes, numbers = _complete(codes, numbers)
@@ -158,11 +161,13 @@ def correlation_ratio(codes: Array, numbers: Array, *, of_ranks: bool) -> Link:
     explained = min((np.bincount(groups, offsets) ** 2 / sizes.clip(1)).sum() / total, 1)
     left = len(codes) - count
     p_value = betainc(left / 2, (count - 1) / 2, 1 - explained) if left else np.nan
+    if is_adjusted:
+        explained = max(1 - (1 - explained) * (len(codes) - 1) / left, 0) if left else np.nan
     return Link(np.sqrt(explained), len(codes), p_value)
 
 
-def cramers_v(first: Array, second: Array) -> Link:
-    """With the chi-squared test, uncorrected."""
+def cramers_v(first: Array, second: Array, *, is_adjusted: bool) -> Link:
+    """With the chi-squared test, uncorrected. The adjustment is Bergsma's."""
     first, second = _complete(first, second)
     width = int(second.max(initial=0)) + 1
     cells = (first * width + second).astype(np.int64)
@@ -172,8 +177,12 @@ def cramers_v(first: Array, second: Array) -> Link:
     else:
         filled, counts = np.unique(cells, return_counts=True)
     rows, columns = np.divmod(filled, width)
-    if (fewest := min(len(np.unique(rows)), len(np.unique(columns)))) < 2:
-        return Link(np.nan, len(cells), np.nan)
+    size, freedoms = len(cells), np.array([len(np.unique(own)) - 1 for own in (rows, columns)])
+    if freedoms.min() < 1 or (is_adjusted and freedoms.max() == size - 1):
+        return Link(np.nan, size, np.nan)
     test = relevance(rows, columns, counts.astype(np.float64))
-    strength = min(np.sqrt(test.chi_squared / len(cells) / (fewest - 1)), 1)
-    return Link(strength, len(cells), test.p_value)
+    found, most = test.chi_squared / size, freedoms.min()
+    if is_adjusted:
+        found = max(found - freedoms.prod() / (size - 1), 0)
+        most = (freedoms - freedoms**2 / (size - 1)).min()
+    return Link(min(np.sqrt(found / most), 1), size, test.p_value)

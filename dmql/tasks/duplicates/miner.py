@@ -22,6 +22,7 @@ COLUMNS = ("duplicate", "copy", "count", "similarity")
 USUAL_SIMILARITY = Fraction(7, 10)
 
 _LEAST_SIMILARITY = Fraction(1, 100)
+_MOST_CATEGORIES, _ROWS_A_CATEGORY = 200, 10
 
 
 class Finder:
@@ -31,58 +32,73 @@ class Finder:
         self._request, self._columns = request, Columns(request)
         self._least = _similarity(request)
         attributes = attributes_of(request)
+        self._categories: list[Expression] = []
         if self._least and not request.clauses.attributes:
-            attributes = self._without_ids(attributes)
+            attributes = self._telling(attributes)
         self._attributes, split = attributes, self._columns.split
         table, size = self._read()
         end = table.num_columns - 2 - len(attributes) * bool(self._least)
         blocks, records = (arrays.to_numpy(column) - 1 for column in table.columns[-2:])
-        groups, trigrams = records, None
+        firsts = np.unique(records, return_index=True)[1]
+        heads, similarities = firsts[records], np.ones(len(table))
         if self._least:
             request.context.engine.note("Link the rows that share enough trigrams.")
         if self._least and len(table):
-            firsts = np.unique(records, return_index=True)[1]
             texts = table.select(range(end, table.num_columns - 2)).take(arrays.to_arrow(firsts))
             trigrams = Trigrams(texts, blocks[firsts])
-            groups = trigrams.groups(self._least)[records]
-        kept = np.flatnonzero(np.bincount(groups)[groups] >= request.settings["count"])
-        _, heads, groups = np.unique(groups[kept], return_index=True, return_inverse=True)
-        records, similarities = records[kept], np.ones(len(kept))
-        if trigrams:
-            similarities = trigrams.similarities(records[heads][groups], records)
+            leaders = trigrams.leaders(self._least, firsts)
+            similarities = trigrams.similarities(leaders, np.arange(len(firsts)))[records]
+            # Rows with nothing to compare are not alike for that.
+            heads = np.where(
+                trigrams.sizes[records], firsts[leaders][records], np.arange(len(table))
+            )
+        kept = np.flatnonzero(np.bincount(heads)[heads] >= request.settings["count"])
         rows = table.select(range(end)).take(arrays.to_arrow(kept))
         self._shown = without_partitions(rows.select(range(split, end)), request.source)
-        found = {"row": np.arange(len(kept)), "head": heads[groups], "similarity": similarities}
+        found = {
+            "row": np.arange(len(kept)),
+            "head": kept.searchsorted(heads[kept]),
+            "similarity": similarities[kept],
+        }
         found = {name: arrays.to_arrow(own) for name, own in found.items()}
         leading = {str(place): rows.column(place) for place in range(split)}
         self.data = self._columns.by_partition(
             arrays.table_of(leading | found), size, attributes, []
         )
 
-    def _without_ids(self, attributes: list[Expression]) -> list[Expression]:
-        """Two entries of one thing have different ids, which would only make them less alike."""
-        source = self._request.source
+    def _telling(self, attributes: list[Expression]) -> list[Expression]:
+        """Two entries of one thing have different ids, and many things have the same categories."""
+        source, notices = self._request.source, self._request.context.notices
+        counts = source.select(["count(*)", *(f"count(DISTINCT {own.sql})" for own in attributes)])
+        size, *distinct = (sum(own.to_pylist()) for own in source.context.read(counts).columns)
         plain = {own.name for own in without_keys(attributes, source)}
-        keys = [own for own in attributes if own.name not in plain]
-        if not keys or not plain:
-            return attributes
-        tests = source.select(f"count(DISTINCT {own.sql}) = count(*)" for own in keys)
-        are_unique = (column.to_pylist() == [True] for column in source.context.read(tests).columns)
-        if ids := [own.name for own, is_unique in zip(keys, are_unique, strict=True) if is_unique]:
-            source.context.notices.append(f"Did not compare {some(ids)}, which no two rows share.")
-        return [own for own in attributes if own.name not in ids]
+        ids, categories, others = [], [], []
+        for own, values in zip(attributes, distinct, strict=True):
+            if plain and own.name not in plain and 0 < values == size:
+                ids.append(own)
+            elif 0 < values <= min(_MOST_CATEGORIES, size // _ROWS_A_CATEGORY):
+                categories.append(own)
+            else:
+                others.append(own)
+        if ids:
+            names = some([own.name for own in ids])
+            notices.append(f"Did not compare {names}, which no two rows share.")
+        if categories and others:
+            self._categories, names = categories, some([own.name for own in categories])
+            notices.append(f"Compared only rows that agree in {names}, whose values are few.")
+        return others or categories
 
     def _read(self) -> tuple[pa.Table, int]:
         """The rows that may have duplicates, in order, with their blocks' and records' numbers."""
         columns, context = self._columns, self._request.context
         compared = list(map(columns.reader.per_row, self._attributes))
-        values = [normalized(own.sql) if self._least else _exactly(own) for own in compared]
-        names = columns.names(len(values))
-        keys, blocks = ", ".join(names), ", ".join(names[: columns.split])
+        values = list(map(normalized if self._least else _exactly, compared))
+        values = [*map(normalized, self._categories), *values]
+        names, blocking = columns.names(len(values)), columns.split + len(self._categories)
+        keys, blocks = ", ".join(names), ", ".join(names[:blocking])
         rows = f"WITH _dmql_rows AS (\n{columns.query(values, columns.shown(self._attributes))}\n)"
-        kept, where = "*", ""
-        if not self._least:
-            kept = f"* EXCLUDE ({', '.join(names[columns.split :])})"
+        unused = ", ".join(names[columns.split : blocking if self._least else None])
+        kept, where = f"* EXCLUDE ({unused})" if unused else "*", ""
         if not self._least and self._request.settings["count"] > 1:
             # Hashes are quicker to count than rows, and rule out nearly all that stand alone.
             repeated = f"SELECT hash({keys}) FROM _dmql_rows GROUP BY 1 HAVING count(*) > 1"
@@ -97,7 +113,7 @@ class Finder:
     def mine(self, part: pa.Table) -> Outcome:
         heads = arrays.to_numpy(part["head"])
         _, groups, sizes = np.unique(heads, return_inverse=True, return_counts=True)
-        order = np.lexsort((groups, -sizes[groups]))
+        order = np.lexsort((arrays.to_numpy(part["row"]) != heads, groups, -sizes[groups]))
         sizes = np.sort(sizes)[::-1]
         numbers = np.repeat(np.arange(len(sizes)), sizes)
         copies: Array = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[numbers]

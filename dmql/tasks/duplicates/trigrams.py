@@ -11,6 +11,7 @@ from dmql.kernels.workers import check_stop
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.encoding import encode, inverse
+from dmql.planner.expression import Expression
 from dmql.planner.sparse import Sparse, of_lists
 from dmql.tasks.profiling.symbols import characters
 
@@ -19,9 +20,11 @@ MOST_CHARACTERS = 500_000_000
 _BITS_A_CHARACTER = 21
 
 
-def normalized(sql: str) -> str:
+def normalized(value: Expression) -> str:
     """Without case, accents and punctuation, and with a space around each word."""
-    text = f"' ' || lower(strip_accents(coalesce(CAST({sql} AS VARCHAR), ''))) || ' '"
+    text = f"' ' || lower(strip_accents(coalesce(CAST({value.sql} AS VARCHAR), ''))) || ' '"
+    if value.is_numeric:  # Its sign and its point matter.
+        return text
     return rf"regexp_replace({text}, '[\pP\pZ\pC]+', ' ', 'g')"
 
 
@@ -61,14 +64,29 @@ class Trigrams:
         )
         self._matrix.has_sorted_indices = self._matrix.has_canonical_format = False
         self._matrix.sum_duplicates()
-        self._sizes = np.diff(self._matrix.indptr)
+        self.sizes = np.diff(self._matrix.indptr)
 
-    def groups(self, least: Fraction) -> Array:
-        order = self._sizes.argsort(kind="stable")
-        by_size = self._matrix[order]
+    def leaders(self, least: Fraction, places: Array) -> Array:
+        """For each record, one that is like it and stands for its group.
+
+        That is the first by `places` of all that are linked. But a chain of small differences can
+        link anything, so a group in which some are unlike the first is divided.
+        """
+        records, order = np.arange(len(places)), places.argsort()
+        groups = self._linked(records, least, may_chain=True)
+        groups = np.unique(groups, return_inverse=True)[1]
+        leaders = order[np.unique(groups[order], return_index=True)[1]][groups]
+        is_unlike = self.similarities(leaders, records) < float(least)
+        if len(chained := np.flatnonzero(np.isin(groups, groups[is_unlike]))):
+            leaders[chained] = self._linked(chained, least, may_chain=False)
+        return leaders
+
+    def _linked(self, records: Array, least: Fraction, *, may_chain: bool) -> Array:
+        order = self.sizes[records].argsort(kind="stable")
+        by_size = self._matrix[records[order]]
         sets = Sets(by_size.indptr.astype(np.int64), by_size.indices.astype(np.int32, copy=False))
         try:
-            return linked_groups(sets, least)[inverse(order)]
+            return records[order[linked_groups(sets, least, may_chain=may_chain)[inverse(order)]]]
         except TooAlikeError:
             message = "These rows are so alike that nearly every pair would have to be compared."
             hint = "Raise similarity, or add PARTITION BY and a column that duplicates agree on."
@@ -78,5 +96,5 @@ class Trigrams:
         found, unequal = np.ones(len(firsts)), firsts != seconds
         firsts, seconds = firsts[unequal], seconds[unequal]
         shared = np.diff(self._matrix[firsts].multiply(self._matrix[seconds]).tocsr().indptr)
-        found[unequal] = shared / (self._sizes[firsts] + self._sizes[seconds] - shared)
+        found[unequal] = shared / (self.sizes[firsts] + self.sizes[seconds] - shared)
         return found

@@ -73,7 +73,7 @@ def _apply(request: Request, entry: Entry) -> pa.Table:
     engine.note("Run the forward, backward and Viterbi passes over each sequence.")
     names, keys, places = data.baskets.sorted_keys(source)
     names = names[:-1] if data.clock and not source.keys else names
-    symbols, by_step = symbol_names(data), request.settings["steps"]
+    symbols, by_step = symbol_names(data), request.settings["by_step"]
     tables, ranks, impossible = [], [], 0
     for part, rows in zip(data.parts(), own_rows, strict=True):
         model = Model.of(stored.take(arrays.to_arrow(rows)), request.statement.span)
@@ -119,5 +119,5 @@ def _steps(found: _Decoded, starts: Array, symbols: pa.Array) -> pa.Table:
 
 
 APPLY = Use(
-    _apply, (Option("steps", boolean, "Gives a row for each step, and not each sequence."),)
+    _apply, (Option("by_step", boolean, "Gives a row for each step, and not each sequence."),)
 )

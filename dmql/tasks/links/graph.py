@@ -30,7 +30,7 @@ OPTIONS = (
         "same_site", boolean, "If false, links between addresses of one host are left out.", True
     ),
     Option(
-        "iterations",
+        "passes",
         at_most(100_000),
         "Stops after so many rounds, as textbook exercises do, and not when the scores settle.",
     ),

@@ -147,8 +147,11 @@ class Matcher:
         method, settings = self._request.method, self._request.settings
         assert method
         table = part.select(range(self._width))
+        # A row with no value at all would count as the mean, and be near every usual row.
+        is_known = np.logical_or.reduce([arrays.to_flags(own.is_valid()) for own in table.columns])
         queries, candidates = (
-            np.flatnonzero(arrays.to_flags(part.column(self._width + side))) for side in (0, 1)
+            np.flatnonzero(arrays.to_flags(part.column(self._width + side)) & is_known)
+            for side in (0, 1)
         )
         if self._probe is not None:
             probe = self._probe.rename_columns(table.column_names).cast(table.schema)

@@ -28,7 +28,7 @@ OPTIONS = (
     Option("like", listed, "The key of one series, with which to compare the others."),
     Option("top", positive_whole, "Lists for each series only so many, the most alike."),
     Option("similarity", number, "The least similarity of a pair that is listed."),
-    Option("distance", not_negative, "The greatest distance, for a method that gives one."),
+    Option("radius", not_negative, "The greatest distance, for a method that gives one."),
     GAPS,
 )
 _MOST_PAIRS = 20_000_000
@@ -56,10 +56,11 @@ class SimilarityMiner:
         assert request.method
         self._request, self._settings, self._method = request, request.settings, request.method
         is_distance = "distance" in self._method.columns
-        self._column, unused = _RESULTS[:2][:: -1 if is_distance else 1]
+        self._column = "distance" if is_distance else "similarity"
+        self._threshold, unused = ("similarity", "radius")[:: -1 if is_distance else 1]
         self._sign = -1 if is_distance else 1
         if given := self._settings.given(unused):
-            message = f"USING {self._method.name} gives a {self._column}, and no {unused}."
+            message = f"USING {self._method.name} gives a {self._column}, and takes no {unused}."
             raise Error(message, given.span)
         self.data = SeriesData(request, by_group=True)
         self.data.labels = _key_names(request.source)
@@ -104,10 +105,10 @@ class SimilarityMiner:
         columns = dict(zip(self.data.labels, keys, strict=True))
         columns[self._column] = arrays.to_arrow(self._sign * pairs.scores + 0.0)
         table = arrays.table_of(columns | measure.details(*pairs[:2]))
-        bound, why_empty = self._settings[self._column], "There are no two series to compare."
+        bound, why_empty = self._settings[self._threshold], "There are no two series to compare."
         if bound is not None and len(numbers) > 1:
-            why_empty = f"No pair reaches {self._settings.describe(self._column)}."
-        thresholds = {} if bound is None else {self._column: float(bound)}
+            why_empty = f"No pair reaches {self._settings.describe(self._threshold)}."
+        thresholds = {} if bound is None else {self._threshold: float(bound)}
         return Outcome(table, thresholds, measure.notices, why_empty)
 
     def _best(self, measure: Measure, rows: Array) -> _Pairs:
@@ -118,7 +119,7 @@ class SimilarityMiner:
                 f"Comparing {size:,} series of this length with one another would take too long."
             )
             raise Error(message, hint="Compare one with the rest, by WITH like = its key.")
-        bound = self._settings[self._column]
+        bound = self._settings[self._threshold]
         least = -np.inf if bound is None else self._sign * float(bound) - 1e-12 * abs(float(bound))
         counts: list[int] = []
 
@@ -138,7 +139,7 @@ class SimilarityMiner:
             counts.append(len(pairs.scores))
             if sum(counts) > _MOST_PAIRS:
                 hint = (
-                    f"Keep the best by WITH top = 5, by a threshold on {self._column}, or by LIMIT."
+                    f"Keep the best by WITH top = 5, by WITH {self._threshold}, or by LIMIT."
                 )
                 raise Error(f"There are more than {_MOST_PAIRS:,} pairs.", hint=hint)
             return pairs

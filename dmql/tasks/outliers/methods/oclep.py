@@ -166,7 +166,7 @@ def _phrase(condition: Condition, feature: Feature, writer: Writer) -> str:
 def _fit(training: Training) -> ShortPatterns:
     rows, settings, notices = training
     random = np.random.default_rng(settings["seed"])
-    count, size = settings["repeats"], min(settings["sample"], -(-len(rows) // 2))
+    count, size = settings["samples"], min(settings["sample"], -(-len(rows) // 2))
     pooled = dealt(len(rows), count * size, random)
     sampled, copies = rows.take(pooled), -(-len(pooled) // len(rows))
     likenesses = [Likeness.of(sampled, column) for column in range(len(rows.features))]
@@ -186,7 +186,7 @@ METHOD = Method(
     _fit,
     (
         Option("sample", at_most(4_096), "The rows in a sample, and at most half of all.", 500),
-        Option("repeats", at_most(200), "How many samples.", 20),
+        Option("samples", at_most(200), "How many samples.", 20),
         Option(
             "false_alarms", share, "The share of normal rows that may reach 1.", Fraction(1, 100)
         ),

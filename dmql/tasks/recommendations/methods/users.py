@@ -83,7 +83,7 @@ def _names(ratings: Ratings) -> list[str]:
 def _fit(problem: Problem) -> SimilarUsers:
     ratings, settings = problem.ratings, problem.settings
     for given in filter(
-        None, map(settings.given, () if ratings.is_rated else ("similarity", "count"))
+        None, map(settings.given, () if ratings.is_rated else ("measure", "count"))
     ):
         raise Error("This option needs ratings.", given.span, "Add ANALYZE and their column.")
     return SimilarUsers(
@@ -91,7 +91,7 @@ def _fit(problem: Problem) -> SimilarUsers:
         problem.liked,
         _names(ratings),
         lists_of(ratings.matrix),
-        ratings.is_rated and settings["similarity"] == "pearson",
+        ratings.is_rated and settings["measure"] == "pearson",
         settings["k"],
         min(settings["count"], settings["k"]),
     )
@@ -105,7 +105,7 @@ METHOD = Method(
     (
         Option("k", at_most(_MOST_NEIGHBOURS), "How many similar users decide a score.", 50),
         Option(
-            "similarity",
+            "measure",
             one_of("pearson", "cosine"),
             "The `cosine` of two users' ratings, or for `pearson` of those less each user's mean.",
             "pearson",
