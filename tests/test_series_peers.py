@@ -285,3 +285,15 @@ def test_a_season_that_grows_with_the_level_is_not_left_in_the_remainder(con):
     found = mine(con, "DECOMPOSITION", "WITH season = 12")
     assert np.abs(found["remainder"]).max() < 1e-6
     assert np.allclose(found["trend"] + found["seasonal"], values)
+
+
+def test_gaps_make_no_autocorrelation(con):
+    random = np.random.default_rng(0)
+    values = random.normal(size=2_000)
+    values[1:-1][random.random(1_998) < 0.4] = np.nan
+    load(con, values)
+    found = mine(con, "AUTOCORRELATION", "WITH max_lag = 5")
+    series = pd.Series(values)
+    assert np.allclose(found["pearson"], [series.autocorr(lag) for lag in range(1, 6)])
+    assert np.allclose(found["autocorrelation"], found["pearson"], atol=0.01)
+    assert found["p_value"].min() > 0.01

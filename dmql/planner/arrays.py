@@ -84,3 +84,8 @@ def strings(texts: list[str]) -> pa.Array:
 
 def table_of(columns: dict[str, Any]) -> pa.Table:
     return pa.Table.from_arrays(list(columns.values()), list(columns))
+
+
+def sample(count: int, size: int, random: "np.random.Generator") -> Array:
+    """So many places among `count`, or all, ascending."""
+    return np.sort(random.choice(count, size, replace=False)) if count > size else np.arange(count)

@@ -168,3 +168,10 @@ def boolean(name: str, value: tree.Values) -> bool:
         case [tree.Scalar(text=text)] if text.lower() in ("true", "false"):
             return text.lower() == "true"
     raise Error(f"{name} is true or false, not {value.span.text}.", value.span)
+
+
+def texts(name: str, value: tree.Values) -> tuple[str, ...]:
+    found = tuple(own.text for own in value.elements if isinstance(own, tree.Scalar))
+    if len(found) < len(value.elements):
+        raise Error(f"{name} takes names or texts, not {value.span.text}.", value.span)
+    return found

@@ -14,14 +14,14 @@ from dmql.planner.subqueries import Edit
 
 # English words that say nothing by themselves, and the pieces of contractions. Negations do say.
 _STOP_WORDS = """
-    about above after again against all also am an and any are aren as at be because been before
-    being below between both but by can could couldn did didn do does doesn doing don down during
-    each either even ever few for from further had hadn has hasn have haven having he her here hers
-    herself him himself his how if in into is isn it its itself just ll may me might more most much
-    must my myself of off on once only onto or other our ours ourselves out over own re same shall
-    she should shouldn so some such than that the their theirs them themselves then there these they
-    this those through to too under until up upon us ve very was wasn we were weren what when where
-    whether which while who whom whose why will with within would wouldn yet you your yours yourself
+    about above after again against all also am an and any are as at be because been before being
+    below between both but by can could did do does doing down during each either even ever few for
+    from further had has have having he her here hers herself him himself his how if in into is it
+    its itself just ll may me might more most much must my myself of off on once only onto or other
+    our ours ourselves out over own re same shall she should so some such than that the their theirs
+    them themselves then there these they this those through to too under until up upon us ve very
+    was we were what when where whether which while who whom whose why will with within would yet
+    you your yours yourself
 """
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 """Scripts with no spaces between words. Each two neighbouring characters stand in for a word."""

@@ -56,9 +56,14 @@ def period_edits(fragment: Fragment, source: "Source") -> Iterator[Edit]:
 
 def _compared(left: _Period, operator: str, right: _Period) -> str:
     if operator == "OVERLAPS":
-        # All at once, so that an empty period overlaps nothing and texts take the columns' type.
-        start, end = f"greatest({left.start}, {right.start})", f"least({left.end}, {right.end})"
-        return _ordered(start, "<", end)
+        # An empty period overlaps nothing. With the other's ends beside them, texts get a type.
+        return " AND ".join(
+            f"{_ordered(one.start, '<', other.end)} AND "
+            + _ordered(
+                f"coalesce({one.start}, {other.start})", "<", f"coalesce({one.end}, {other.end})"
+            )
+            for one, other in ((left, right), (right, left))
+        )
     inner, outer = (left, right) if operator == "DURING" else (right, left)
     return (
         f"coalesce({outer.start} <= {inner.start}, {outer.start} IS NULL) AND "

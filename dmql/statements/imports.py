@@ -9,7 +9,7 @@ from dmql.engines.files.names import FORMATS, table_name
 from dmql.errors import Error
 from dmql.language import tree
 from dmql.planner.context import Context
-from dmql.planner.options import Option, Settings, boolean, number, one_of
+from dmql.planner.options import Option, Settings, boolean, number, one_of, texts
 from dmql.sql import quote_name
 
 _MOST_HEADER_ROWS = 10
@@ -17,17 +17,10 @@ _TEMPORARY = ("temp", "main")
 _SIGN_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "none": ""}
 
 
-def _texts(name: str, value: tree.Values) -> tuple[str, ...]:
-    texts = tuple(own.text for own in value.elements if isinstance(own, tree.Scalar))
-    if len(texts) < len(value.elements):
-        raise Error(f"{name} takes names or texts, not {value.span.text}.", value.span)
-    return texts
-
-
 def _text(name: str, value: tree.Values) -> str:
-    if len(texts := _texts(name, value)) != 1:
+    if len(found := texts(name, value)) != 1:
         raise Error(f"{name} takes one value, not {value.span.text}.", value.span)
-    return texts[0]
+    return found[0]
 
 
 def _sign(name: str, value: tree.Values) -> str:
@@ -91,7 +84,7 @@ _OF_TEXT = (
     Option(
         "header", _header, "`true`, `false`, or a number of rows, of which the first has the names"
     ),
-    Option("missing", _texts, "the texts that stand for NULL, in any column; () for none"),
+    Option("missing", texts, "the texts that stand for NULL, in any column; () for none"),
 )
 _KEY = Option("key", boolean, "whether each row's first cell is its key, and no item")
 OPTIONS = {
@@ -99,8 +92,8 @@ OPTIONS = {
         *_OF_TEXT,
         Option("footer", _rows, "the number of rows to leave out at the end"),
         Option("ragged", boolean, "whether a row may end early, for NULLs", default=False),
-        Option("names", _texts, "names for the columns, in order"),
-        Option("text", _texts, "the columns that stay text"),
+        Option("names", texts, "names for the columns, in order"),
+        Option("text", texts, "the columns that stay text"),
         Option("decimal", _decimal, "the decimal mark, '.' or ','; the other groups thousands"),
         Option("dates", one_of("dmy", "mdy", "ymd"), "the order in dates: `dmy`, `mdy` or `ymd`"),
     ),

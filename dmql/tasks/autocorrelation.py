@@ -12,7 +12,7 @@ from dmql.tasks.models.options import at_most
 from dmql.tasks.series.behind import whole_series
 from dmql.tasks.series.blocks import Columns, by_block, finished
 from dmql.tasks.series.examples import POWER
-from dmql.tasks.series.filters import filled, lagged_products
+from dmql.tasks.series.filters import lagged_products
 from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData, table_from
 
 _COLUMNS = ("lag", "autocorrelation", "pearson", "partial", "p_value")
@@ -24,30 +24,44 @@ def _correlogram(given: int | None, season: int, values: Array) -> Columns:
     rows, length = values.shape
     usual = min(max(int(10 * np.log10(length)), 2 * season), length // 2)
     lags = np.arange(1, min(given or usual, length - 1) + 1)
-    values = filled(values)
-    values = (values - values[:, :1]) / np.ptp(values, axis=1, keepdims=True)
-    centred = values - values.mean(axis=1, keepdims=True)
-    products = lagged_products(centred, len(lags))
-    own = products[:, 1:] / products[:, :1]
-    ljung_box = length * (length + 2) * np.cumsum(own**2 / (length - lags), axis=1)
+    values = (values - values[:, :1]) / (np.nanmax(values, 1) - np.nanmin(values, 1))[:, None]
+    # Filled gaps would agree with their neighbours, so only pairs of known values count.
+    is_known = ~np.isnan(values)
+    centred = np.where(is_known, values - np.nanmean(values, axis=1, keepdims=True), 0)
+    products, known = lagged_products(centred, len(lags)), is_known.sum(axis=1, keepdims=True)
+    pairs, sums, squares = _paired(centred, is_known, lags)
+    sizes = np.where(pairs > 0, pairs + lags, np.nan)
+    own = (products[:, 1:] / products[:, :1] * known / sizes).clip(-1, 1)
+    ljung_box = np.nancumsum(own**2 * sizes * (sizes + 2) / pairs, axis=1)
+    spreads = squares - sums**2 / pairs
+    spreads[(spreads <= 1e-12 * squares) | (pairs < 2)] = np.nan
+    pearson = (products[:, 1:] - sums.prod(axis=0) / pairs) / np.sqrt(spreads.prod(axis=0))
     return {
         "lag": np.tile(lags, (rows, 1)),
         "autocorrelation": own,
-        "pearson": _pearson(centred, products[:, 1:], length - lags),
+        "pearson": pearson.clip(-1, 1),
         "partial": _partials(own),
-        "p_value": chdtrc(lags, ljung_box),
+        "p_value": chdtrc(
+            np.cumsum(~np.isnan(own), axis=1), np.where(np.isnan(own), np.nan, ljung_box)
+        ),
         "count": np.full(rows, len(lags)),
     }
 
 
-def _pearson(values: Array, products: Array, counts: Array) -> Array:
-    """Between the first and the last so many values, each part about its own mean."""
-    ends = (values, values[:, ::-1])
-    first, last = (np.cumsum(own, axis=1)[:, counts - 1] for own in ends)
-    squares = [np.cumsum(own**2, axis=1)[:, counts - 1] for own in ends]
-    spreads = np.array([squares[0] - first**2 / counts, squares[1] - last**2 / counts])
-    spreads[spreads <= 1e-12 * np.array(squares)] = np.nan
-    return ((products - first * last / counts) / np.sqrt(spreads.prod(axis=0))).clip(-1, 1)
+def _paired(values: Array, is_known: Array, lags: Array) -> tuple[Array, Array, Array]:
+    """For each lag: the pairs, and the sums and squares of their earlier and later values."""
+    length = values.shape[1]
+
+    def sums(terms: Array) -> Array:
+        if is_known.all():
+            ends = (terms, terms[:, ::-1])
+            return np.array([np.cumsum(own, axis=1)[:, length - lags - 1] for own in ends])
+        spectra = np.fft.rfft([terms, is_known], 2 * length)
+        crossed = np.fft.irfft(spectra[0].conj() * spectra[1], 2 * length)
+        return np.array([crossed[:, lags], crossed[:, -lags]])
+
+    pairs = length - lags if is_known.all() else sums(is_known)[0].round()
+    return pairs, sums(values), sums(values**2)
 
 
 def _partials(correlations: Array) -> Array:
@@ -64,7 +78,7 @@ def _partials(correlations: Array) -> Array:
 
 
 def _mine(request: Request) -> Finished:
-    data = SeriesData(request)
+    data = SeriesData(request, interpolates=False)
     request.context.engine.note("Correlate each series with itself, by the Fourier transform.")
     season = next(iter(data.step.seasons or ()), 1)
     found = by_block(data.series, partial(_correlogram, request.settings["max_lag"], season))

@@ -7,12 +7,11 @@ import pyarrow as pa
 
 from dmql.catalog.store import Entry
 from dmql.errors import Error
-from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.context import some
 from dmql.planner.event_rows import grouping_of, is_among
-from dmql.planner.options import Option, share
+from dmql.planner.options import Option, share, texts
 from dmql.planner.ranking import coarse
 from dmql.planner.results import led_by
 from dmql.planner.task import Outcome, Request, Task
@@ -22,13 +21,6 @@ from dmql.tasks.documents.bag import IDF, Bag, split, weighted
 from dmql.tasks.documents.corpus import CorpusData, shown_sql
 
 _COLUMNS = ("score", "terms")
-
-
-def _texts(name: str, value: tree.Values) -> list[str]:
-    texts = [element.text for element in value.elements if isinstance(element, tree.Scalar)]
-    if not texts or len(texts) < len(value.elements):
-        raise Error(f"{name} takes a text in quotes, not {value.span.text}.", value.span)
-    return texts
 
 
 class Matcher:
@@ -120,7 +112,7 @@ TASK = Task(
     summary="The documents that have a term of a query, by the cosine of their TF-IDF vectors.",
     columns=("the source's columns or the keys", *_COLUMNS),
     options=(
-        Option("query", _texts, "The text to look for, or a list of terms."),
+        Option("query", texts, "The text to look for, or a list of terms."),
         Option("score", share, "The least cosine.", 0),
         IDF,
     ),

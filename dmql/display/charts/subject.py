@@ -15,6 +15,7 @@ from dmql.display.cells import cells_of
 from dmql.display.charts.marks import Array, Kind, Variable, numbers, texts
 from dmql.display.charts.words import label
 from dmql.errors import Error
+from dmql.planner import arrays
 from dmql.result import Backdrop
 from dmql.sql import named_apart
 
@@ -127,7 +128,7 @@ class Subject:
         """The same rows each time, in their order."""
         if len(self) <= count:
             return self
-        return self.take(np.sort(np.random.default_rng(0).choice(len(self), count, replace=False)))
+        return self.take(arrays.sample(len(self), count, np.random.default_rng(0)))
 
     def __getitem__(self, name: str) -> Variable:
         """A column as numbers, times or text, whichever it holds."""

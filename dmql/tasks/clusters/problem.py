@@ -10,6 +10,7 @@ from numpy.random import Generator
 from dmql.errors import Error
 from dmql.kernels.hashing import hash_rows
 from dmql.kernels.kmeans import Sample, improved, seeds
+from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.context import counted
 from dmql.planner.features.rows import Rows
@@ -107,9 +108,7 @@ class Problem:
 
     def sample(self, size: int) -> Array:
         """That many rows, or all, in their order."""
-        if len(self) <= size:
-            return np.arange(len(self))
-        return np.sort(self.random.choice(len(self), size, replace=False))
+        return arrays.sample(len(self), size, self.random)
 
     def k(self, candidates: Candidates | None = None) -> int:
         """As given, or else the best of the candidates, which by default are those of k-means."""

@@ -147,7 +147,7 @@ def _judged(count: int, width: int, notices: list[str]) -> Array:
         return np.arange(count)
     notice = f"Estimated the silhouettes from a sample of {size:,}."
     notices += [notice] * (notice not in notices)
-    return np.sort(np.random.default_rng(0).choice(count, size, replace=False))
+    return arrays.sample(count, size, np.random.default_rng(0))
 
 
 def _silhouettes(pairs: Pairs, labels: Array, count: int) -> Array:

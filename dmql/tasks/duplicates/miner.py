@@ -33,7 +33,7 @@ class Finder:
         self._least = _similarity(request)
         attributes = attributes_of(request)
         self._categories: list[Expression] = []
-        if self._least and not request.clauses.attributes:
+        if self._least and all(own.text.startswith("*") for own in request.clauses.attributes):
             attributes = self._telling(attributes)
         self._attributes, split = attributes, self._columns.split
         table, size = self._read()

@@ -81,9 +81,12 @@ class _Rows(NamedTuple):
 class SeriesData:
     unit = "series"
 
-    def __init__(self, request: Request, *, by_group: bool = False) -> None:
+    def __init__(
+        self, request: Request, *, by_group: bool = False, interpolates: bool = True
+    ) -> None:
         """`by_group` makes a series of each group, and starts all totals at one time."""
         self._request, self._by_group = request, by_group
+        self._unknowns = "interpolated" if interpolates else "passed over"
         self._value, source = the_value(request, by_group=by_group), request.source
         self.times = Times(the_time(request.statement, source), source)
         for key in source.keys:
@@ -172,7 +175,7 @@ class SeriesData:
         assert self.times.periods
         unit = self.times.periods[0]
         starts, is_complete = self._distinct, np.ones(len(self._distinct), np.bool_)
-        if len(starts) < 2:
+        if not len(starts):
             return is_complete
         lengths = step_of_unit(unit).after(starts, np.ones_like(starts)) - starts
         first, last = starts + lengths, starts.copy()
@@ -180,7 +183,9 @@ class SeriesData:
         np.maximum.at(last, self._ranks, points.extremes[1])
         unused = {0: (first - starts) / lengths, -1: 1 - (last - starts) / lengths}
         for end, shares in unused.items():
-            if shares[end] > np.quantile(np.delete(shares, end), 0.9) + _SHORTFALL:
+            # Alone, a period may be one row, or a quarter whose last row is for its third month.
+            others = np.delete(shares, end) if len(starts) > 1 else [1 / 3 if last > first else 1]
+            if shares[end] > np.quantile(others, 0.9) + _SHORTFALL:
                 is_complete[end] = False
                 self.say(
                     f"Left out the {'last' if end else 'first'} {unit}, "
@@ -252,7 +257,7 @@ class SeriesData:
         if gaps:
             self.say(
                 f"At a step of {self.step.name}, {counted(gaps, 'missing value')} "
-                f"{'is' if gaps == 1 else 'are'} {'taken as zero' if is_zero else 'interpolated'}. "
+                f"{'is' if gaps == 1 else 'are'} {'taken as zero' if is_zero else self._unknowns}. "
                 "The option gaps changes that."
             )
         return series

@@ -36,15 +36,16 @@ class Measure:
 
 
 def _aligned(series: Series) -> tuple[Array, Array, list[str]]:
-    """Series of one length as they are, and otherwise over the commonest span of time."""
+    """Over the commonest span of time. Series of one length that share none stay as they are."""
     lengths, firsts, lasts = series.lengths, series.starts[:-1], series.starts[1:] - 1
-    if len(set(lengths.tolist())) < 2:
+    starts, ends = series.times[firsts], series.times[lasts]
+    is_shifted = len(series) > 1 and starts.min() < starts.max() < ends.min()
+    if len(set(lengths.tolist())) < 2 and not is_shifted:
         return (
             np.arange(len(series)),
             series.values.reshape(len(series), -1 if len(series) else 1),
             [],
         )
-    starts, ends = series.times[firsts], series.times[lasts]
     spans = Counter(zip(starts.tolist(), ends.tolist(), lengths.tolist(), strict=True))
     start, end, length = max(spans, key=lambda span: (spans[span], span))
     if spans[start, end, length] == 1 and starts.max() < ends.min():
@@ -54,7 +55,7 @@ def _aligned(series: Series) -> tuple[Array, Array, list[str]]:
     members = np.flatnonzero(counts == counts.max())
     values = series.values[is_inside & (counts == counts.max())[series.owners]]
     notice = (
-        f"The series differ in length, so they are compared over {counted(counts.max(), 'time')}."
+        f"The series differ in span, so they are compared over {counted(counts.max(), 'time')}."
     )
     if lacking := len(series) - len(members):
         notice += f" Left out {lacking:,} series with fewer of those."

@@ -138,9 +138,7 @@ class SimilarityMiner:
             pairs = pairs if limit is None else _in_order(pairs, limit)
             counts.append(len(pairs.scores))
             if sum(counts) > _MOST_PAIRS:
-                hint = (
-                    f"Keep the best by WITH top = 5, by WITH {self._threshold}, or by LIMIT."
-                )
+                hint = f"Keep the best by WITH top = 5, by WITH {self._threshold}, or by LIMIT."
                 raise Error(f"There are more than {_MOST_PAIRS:,} pairs.", hint=hint)
             return pairs
 

@@ -14,7 +14,7 @@ _BARS = "▁▂▃▄▅▆▇█"
 _MOST_BARS = 10
 _MOST_NAMED = 4
 _LONGEST_VALUE, _LONGEST_LIST = 20, 48
-_SPIKE_SHARE, _SPIKE_RATIO = 0.02, 5
+_SPIKE_SHARE, _SPIKE_RATIO = 0.02, 4
 
 
 @dataclass(frozen=True)

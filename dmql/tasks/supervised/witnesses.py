@@ -28,7 +28,7 @@ class Witnesses(NamedTuple):
         """From `size` training rows, or a random sample of them."""
         if len(part) > MOST_WITNESSES:
             random = np.random.default_rng(0)
-            part = part.take(np.sort(random.choice(len(part), MOST_WITNESSES, replace=False)))
+            part = part.take(arrays.sample(len(part), MOST_WITNESSES, random))
         return Witnesses(arrays.distinct(_hashes(part)), min(len(part) / size, 1.0))
 
     @staticmethod

@@ -71,7 +71,7 @@ def fit(problem: Problem) -> Topics:
 
 def _sample(weights: Sparse, size: int, random: Generator) -> Sparse:
     rows = weights.shape[0]
-    return weights if rows <= size else weights[np.sort(random.choice(rows, size, replace=False))]
+    return weights if rows <= size else weights[arrays.sample(rows, size, random)]
 
 
 def _chosen_k(weights: Sparse, random: Generator, notices: list[str]) -> int:
