@@ -26,7 +26,7 @@ def count_pairs(contents: Lists, ranks: Array, pairs: Array) -> Array:
             _count(contents, ranks, starts, first, min(first + _BASKETS_A_CALL, share.stop), counts)
         return counts[starts[firsts] + gaps]
 
-    return np.sum(parallel_map(count, shares(len(contents.starts) - 1)), axis=0, dtype=np.int64)
+    return np.array(parallel_map(count, shares(len(contents.starts) - 1)), np.int64).sum(axis=0)
 
 
 @kernel

@@ -55,8 +55,10 @@ def fit(problems: Problems, start: Array, shape: tuple[int, ...], horizon: int =
     size = max(p + season * seasonal_p, q + season * seasonal_q) + 1
     scratch = _Scratch(
         np.zeros((arima.SCRATCH_ROWS, length + horizon + 2 * size + season + count)),
-        *(np.zeros((own, length)) for own in (2, count)),
-        *np.zeros((2, count, count + 1)),
+        np.zeros((2, length)),
+        np.zeros((count, length)),
+        np.zeros((count, count + 1)),
+        np.zeros((count, count + 1)),
         np.zeros(count),
         np.zeros(count, np.int64),
     )

@@ -44,7 +44,7 @@ def _read(head: str, terminal: str | None, start: int) -> Reading | None:
             tokens, end = [token] if token.type in heads else [*tokens, token], token.end_pos
     if not tokens or head[end:].strip():
         return None
-    return Reading(tokens, parser.accepts())
+    return Reading(tokens, parser.accepts())  # type: ignore[no-untyped-call]
 
 
 @cache

@@ -29,7 +29,11 @@ def _draw(subject: Subject) -> Figure:
     boxes = [
         Box(
             ", ".join(part[row] for part in parts),
-            *(own[row] for own in (lows, first, median, third, highs)),
+            lows[row],
+            first[row],
+            median[row],
+            third[row],
+            highs[row],
             outliers=[end for end in (least[row], most[row]) if not lows[row] <= end <= highs[row]],
         )
         for row in range(len(shown))
