@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
+from dmql.kernels import memory
 from dmql.kernels.patterns import Allowance, concatenate
 from dmql.kernels.search_state import ALL, CLOSED, MAXIMAL
 from dmql.language import tree
@@ -75,7 +76,9 @@ class ItemsetMiner(PatternMiner[Itemsets]):
     def tabulate(self, rows: Itemsets, baskets: Sized) -> tuple[pa.Table, Array]:
         def columns(piece: slice, speller: Speller) -> dict[str, pa.Array]:
             offsets, items, counts = rows.found.patterns.between(piece)
-            numbers = (np.diff(offsets), counts, counts / max(len(baskets), 1))
+            lengths, supports = (memory.empty(len(counts), kind) for kind in (np.int64, np.float64))
+            np.subtract(offsets[1:], offsets[:-1], out=lengths)
+            numbers = (lengths, counts, np.divide(counts, max(len(baskets), 1), out=supports))
             return dict(
                 zip(_COLUMNS, (speller.lists(offsets, items), *map(to_arrow, numbers)), strict=True)
             )

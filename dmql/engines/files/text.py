@@ -54,12 +54,14 @@ def _unpacked(file: File) -> Path:
 
 def _encoding_of(file: File, path: Path) -> str:
     """The detector sees the first stretch that is more than ASCII, however late that comes."""
-    import chardet
-
     with path.open("rb") as stream:
         blocks = enumerate(_blocks(file, stream))
         stream.seek(_BLOCK * next((number for number, own in blocks if not own.isascii()), 0))
         sample = stream.read(2 * _BLOCK)
+    if sample.isascii() and b"\0" not in sample:  # UTF-16 has zeros.
+        return "ascii"
+    import chardet
+
     found = chardet.detect(
         sample, include_encodings=_ENCODINGS, compat_names=False, prefer_superset=False
     )
