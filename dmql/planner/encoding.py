@@ -111,23 +111,23 @@ def _encode_by_hash(chunks: list[pa.Array], starts: list[int], codes: Array) -> 
 
 
 def _encode_chunk(dictionary: Dictionary, chunk: pa.Array, codes: Array) -> None:
-    """A basket's rows often lie together, and then its key is looked up only once."""
-    early = chunk[:_PROBED_ROWS]
-    if len(chunk) <= _PROBED_ROWS or _SHORTEST_RUN * len(_run_starts(early)) > len(early):
-        dictionary.encode(*arrays.string_buffers(chunk), codes)
-        return
-    starts = _run_starts(chunk)
-    firsts = np.empty(len(starts), np.uint32)
-    dictionary.encode(*arrays.string_buffers(chunk.take(arrays.to_arrow(starts))), firsts)
-    codes[:] = np.repeat(firsts, np.diff(starts, append=len(chunk)))
+    """A basket's rows often lie together, and then its key is looked up only once.
+
+    Text gains nothing, since comparing it takes as long as looking it up.
+    """
+    if not arrays.is_text(chunk.type) and chunk.type.byte_width == 8:
+        words = arrays.view(chunk, np.int64)
+        if _SHORTEST_RUN * len(_run_starts(early := words[:_PROBED_ROWS])) <= len(early):
+            starts = _run_starts(words)
+            firsts = np.empty(len(starts), np.uint32)
+            dictionary.encode(*arrays.string_buffers(arrays.to_arrow(words[starts])), firsts)
+            codes[:] = np.repeat(firsts, np.diff(starts, append=len(words)))
+            return
+    dictionary.encode(*arrays.string_buffers(chunk), codes)
 
 
-def _run_starts(values: pa.Array) -> Array:
-    if not arrays.is_text(values.type):  # As bytes, since NaN is a value too.
-        width = values.type.byte_width
-        values = values.view(pa.int64() if width == 8 else pa.binary(width))
-    changes = arrays.to_flags(pc.not_equal(values[1:], values[:-1]))
-    return np.append(0, np.flatnonzero(changes) + 1)
+def _run_starts(words: Array) -> Array:
+    return np.append(0, np.flatnonzero(words[1:] != words[:-1]) + 1)
 
 
 def encode_rows(columns: list[pa.ChunkedArray]) -> tuple[Array, list[pa.Array]]:

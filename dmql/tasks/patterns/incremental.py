@@ -116,12 +116,13 @@ class IncrementalSearch(Search):
             known.counts[:] += HeldStore(new).count_holders(known, numbers, len(codes))
         if others.size:
             others.counts[:] = self.store.count_holders(others, numbers, len(codes))
-        patterns = _reaching(concatenate(known, others), count)
+        patterns = in_order(
+            concatenate(known, others), shorter_first=self.constraints.shorter_first, floor=count
+        )
         room.copy().spend(patterns.size, len(patterns.items))
         self.notices.append(f"Added {counted(added, 'new basket')} to the stored counts.")
-        ordered = in_order(patterns, shorter_first=self.constraints.shorter_first)
         return Found(
-            ordered, codes, self.items.take(to_arrow(codes)), not self.constraints.required
+            patterns, codes, self.items.take(to_arrow(codes)), not self.constraints.required
         )
 
 
@@ -168,7 +169,12 @@ def _beyond(hashes: Array, old: Array) -> Array | None:
     """Flags those that are left once each old one has found its like, if each does."""
     ascending = hashes.copy()
     order = sort_keys(ascending)
-    places = np.searchsorted(ascending, old) + np.arange(len(old)) - np.searchsorted(old, old)
+
+    def places_of(piece: slice) -> Array:
+        earlier_copies = np.arange(piece.start, piece.stop) - np.searchsorted(old, old[piece])
+        return np.searchsorted(ascending, old[piece]) + earlier_copies
+
+    places = np.concatenate(parallel_map(places_of, shares(len(old))))
     if places.max(initial=0) >= len(hashes) or not np.array_equal(ascending[places], old):
         return None
     is_new = np.ones(len(hashes), np.bool_)
