@@ -39,12 +39,17 @@ class _Neighbourly(Remoteness):
         """k for each. A lone known point is its own neighbour."""
         found = nearest(self.tree, queries, min(self.k + 1, self.known.shape[1]))
         is_known = found.distances[:, :1] == 0
-        rows, distances = (np.where(is_known, o[:, -self.k :], o[:, : self.k]) for o in found)
+        rows, distances = (
+            own[:, -self.k :]
+            if is_known.all()
+            else np.where(is_known, own[:, -self.k :], own[:, : self.k])
+            for own in found
+        )
         return Neighbours(rows, self.space.travelled(distances))
 
-    def peers(self, found: Neighbours) -> Array:
+    def peers(self, neighbours: Array) -> Array:
         """The last neighbours, since the first may be fellow outliers."""
-        return np.array([line[found.rows[:, -_PEERS:]].mean(axis=1) for line in self.known])
+        return np.array([line[neighbours[:, -_PEERS:]].mean(axis=1) for line in self.known])
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,7 @@ class Distant(_Neighbourly):
         if self.radius is not None:
             far = count - count_within(self.tree, queries, self.space.straight(self.radius), count)
             scores = far / np.maximum(count - count_within(self.tree, queries, 0, 1).clip(0, 1), 1)
-        return scores, self.peers(found) if explains else None
+        return scores, self.peers(found.rows) if explains else None
 
 
 @dataclass(frozen=True)
@@ -70,9 +75,31 @@ class LocalFactor(_Neighbourly):
     densities: Array
 
     def measure(self, points: Array, *, explains: bool) -> tuple[Array, Array | None]:
-        found = self.others(self.tree_of(points))
+        queries = self.tree_of(points)
+        if self._searched:
+            found, copies = self._searched.pop(), nearest(self.tree, queries, 1, 0).rows[:, 0]
+            if (copies >= 0).all():
+                scores, peers = self._factors(found, explains=explains)
+                return scores[copies], None if peers is None else peers[:, copies]
+        return self._factors(self.others(queries), explains=explains)
+
+    def _factors(self, found: Neighbours, *, explains: bool) -> tuple[Array, Array | None]:
         scores = self.densities[found.rows].mean(axis=1) * _sparsities(found, self.reaches)
-        return scores, self.peers(found) if explains else None
+        return scores, self.peers(found.rows) if explains else None
+
+    @cached_property
+    def _searched(self) -> list[Neighbours]:
+        """The known points' own neighbours, from learning until those points are judged."""
+        return []
+
+    @staticmethod
+    def of(plain: Distant) -> "LocalFactor":
+        found = plain.others(plain.tree)
+        reaches = found.distances[:, -1].copy()
+        densities = 1 / _sparsities(found, reaches)
+        model = LocalFactor(plain.space, plain.known, plain.k, reaches, densities)
+        model._searched.append(found)
+        return model
 
 
 def _sparsities(found: Neighbours, reaches: Array) -> Array:
@@ -118,10 +145,7 @@ def _distinct(points: Array) -> Array:
 def _local_factor(training: Training) -> LocalFactor:
     rows, space = rows_and_space(training)
     points = _distinct(points_of(space, rows))
-    plain = Distant(space, points, _neighbour_count(training, points))
-    found = plain.others(plain.tree)
-    reaches = found.distances[:, -1].copy()
-    return LocalFactor(space, points, plain.k, reaches, 1 / _sparsities(found, reaches))
+    return LocalFactor.of(Distant(space, points, _neighbour_count(training, points)))
 
 
 METHOD = (
