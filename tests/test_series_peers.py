@@ -195,7 +195,7 @@ def test_distances_and_correlations_agree_with_numpy(con, random):
     assert pairs(con, "USING euclidean WITH scale = true") == pytest.approx(scaled)
 
     assert list(pairs(con, "USING euclidean LIMIT 4")) == sorted(apart, key=apart.get)[:4]
-    assert set(pairs(con, "USING euclidean WITH distance = 15")) == {
+    assert set(pairs(con, "USING euclidean WITH radius = 15")) == {
         p for p in every if apart[p] <= 15
     }
     assert set(pairs(con, "WITH threshold = 0.5")) == {p for p in every if alike[p] >= 0.5}
@@ -285,3 +285,15 @@ def test_a_season_that_grows_with_the_level_is_not_left_in_the_remainder(con):
     found = mine(con, "DECOMPOSITION", "WITH season = 12")
     assert np.abs(found["remainder"]).max() < 1e-6
     assert np.allclose(found["trend"] + found["seasonal"], values)
+
+
+def test_gaps_make_no_autocorrelation(con):
+    random = np.random.default_rng(0)
+    values = random.normal(size=2_000)
+    values[1:-1][random.random(1_998) < 0.4] = np.nan
+    load(con, values)
+    found = mine(con, "AUTOCORRELATION", "WITH max_lag = 5")
+    series = pd.Series(values)
+    assert np.allclose(found["pearson"], [series.autocorr(lag) for lag in range(1, 6)])
+    assert np.allclose(found["autocorrelation"], found["pearson"], atol=0.01)
+    assert found["p_value"].min() > 0.01

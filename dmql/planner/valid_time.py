@@ -45,7 +45,7 @@ def period_edits(fragment: Fragment, source: "Source") -> Iterator[Edit]:
         elif operator == "CONTAINS" and right.text:
             point = f"({source.translate(right)})"
             test = f"{_ordered(left.start, '<=', point)} AND {_ordered(point, '<', left.end)}"
-            test += f" AND {point} IS NOT NULL"
+            test += f" AND CASE WHEN {point} IS NOT NULL THEN true END"
         else:
             hint = "Write PERIOD(start, end) after it. CONTAINS also takes one time."
             raise Error(f"{operator} needs a period.", rest.part(*found.span("operator")), hint)
@@ -55,11 +55,15 @@ def period_edits(fragment: Fragment, source: "Source") -> Iterator[Edit]:
 
 
 def _compared(left: _Period, operator: str, right: _Period) -> str:
-    if operator == "OVERLAPS":  # An empty period overlaps nothing.
-        tests = [
-            _ordered(one.start, "<", other.end) for one in (left, right) for other in (left, right)
-        ]
-        return " AND ".join(tests)
+    if operator == "OVERLAPS":
+        # An empty period overlaps nothing. With the other's ends beside them, texts get a type.
+        return " AND ".join(
+            f"{_ordered(one.start, '<', other.end)} AND "
+            + _ordered(
+                f"coalesce({one.start}, {other.start})", "<", f"coalesce({one.end}, {other.end})"
+            )
+            for one, other in ((left, right), (right, left))
+        )
     inner, outer = (left, right) if operator == "DURING" else (right, left)
     return (
         f"coalesce({outer.start} <= {inner.start}, {outer.start} IS NULL) AND "
