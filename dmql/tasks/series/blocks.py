@@ -37,33 +37,43 @@ def by_block(series: Series, work: Callable[[Array], Columns]) -> Columns:
 
     def run(numbers: Array) -> Columns:
         length = series.starts[numbers[0] + 1] - series.starts[numbers[0]]
+        # A view with a row that starts at each place.
+        shape, strides = (len(series.values) - length + 1, length), series.values.strides * 2
         with np.errstate(all="ignore"):
-            found = work(_stretches(series.values, length)[series.starts[numbers]])
-        return {name: own.reshape(len(numbers), -1) for name, own in found.items()}
+            return work(as_strided(series.values, shape, strides)[series.starts[numbers]])
 
-    results = parallel_map(run, blocks)
-    names = list(results[0]) if results else []
-    joined = parallel_map(lambda name: _in_order(blocks, [own[name] for own in results]), names)
-    return defaultdict(lambda: np.zeros(0), zip(names, joined, strict=True))
+    return defaultdict(lambda: np.zeros(0), _joined(blocks, parallel_map(run, blocks)))
 
 
-def _stretches(values: Array, length: int) -> Array:
-    """A view whose rows start at each place."""
-    return as_strided(values, (len(values) - length + 1, length), values.strides * 2)
+def _joined(blocks: list[Array], results: list[Columns]) -> Columns:
+    if len(results) < 2:
+        return {name: own.ravel() for result in results for name, own in result.items()}
+    order, counts = np.concatenate(blocks), np.array([len(block) for block in blocks])
+    sizes = {name: tuple(result[name].size for result in results) for name in results[0]}
+    places = {
+        own: _places(order, np.repeat(np.array(own) // counts, counts))
+        for own in set(sizes.values())
+    }
+
+    def join(name: str) -> Array:
+        pieces = [result[name].ravel() for result in results]
+        size, kind = sum(sizes[name]), np.result_type(*{piece.dtype for piece in pieces})
+        empty = np.empty if kind.hasobject else memory.empty
+        flat, own = np.concatenate(pieces, out=empty(size, kind)), places[sizes[name]]
+        return flat if own is None else flat.take(own, out=empty(size, kind), mode="clip")
+
+    return dict(zip(sizes, parallel_map(join, list(sizes)), strict=True))
 
 
-def _in_order(numbers: list[Array], pieces: list[Array]) -> Array:
-    if len(pieces) == 1:
-        return pieces[0].ravel()
-    order = np.concatenate(numbers)
-    widths = np.empty(len(order), np.int64)
-    widths[order] = np.repeat([piece.shape[1] for piece in pieces], list(map(len, pieces)))
-    starts = np.cumsum(widths) - widths
-    size, kind = int(widths.sum()), np.result_type(*{piece.dtype for piece in pieces})
-    flat = np.empty(size, kind) if kind.hasobject else memory.empty(size, kind)
-    for own, piece in zip(numbers, pieces, strict=True):
-        _stretches(flat, piece.shape[1])[starts[own]] = piece
-    return flat
+def _places(order: Array, widths: Array) -> Array | None:
+    """Where each value lies, if the series come in this order. None if that is their own."""
+    if (order[1:] > order[:-1]).all():
+        return None
+    back = np.argsort(order)
+    starts, widths = (np.cumsum(widths) - widths)[back], widths[back]
+    places = np.repeat(starts - (np.cumsum(widths) - widths), widths)
+    places += np.arange(len(places))
+    return places
 
 
 def by_key(keys: Array, work: Callable[[int, Array], Columns]) -> Columns:

@@ -82,21 +82,26 @@ class Seasons:
 
     def choose(self, values: Array) -> tuple[Array, Array]:
         """Each row's season, and whether to take its logarithm."""
+        rows, length = values.shape
+        is_log = np.full(rows, self.transform == "log")
+        seasons = np.full(rows, self.given if self.given and 2 * self.given <= length else 1)
         if self.given and self.transform:
-            season = self.given if 2 * self.given <= values.shape[1] else 1
-            return np.full(len(values), season), np.full(len(values), self.transform == "log")
+            return seasons, is_log
         known, values = ~np.isnan(values), filled(values)
         is_positive = values.min(axis=1) > 0
-        logs = np.log(np.where(is_positive[:, None], values, 1))
-        if self.transform:
-            seasons, _ = self._best(logs if self.transform == "log" else values, known)
-            return seasons, np.full(len(values), self.transform == "log")
-        (seasons, misfit), (log_seasons, log_misfit) = (
-            self._best(v, known) for v in (values, logs)
-        )
-        # The second term is the logarithm's Jacobian, which makes the likelihoods comparable.
-        is_log = is_positive & (log_misfit + 2 * logs[:, 1:].sum(axis=1) < misfit - 2)
-        return np.where(is_log, log_seasons, seasons), is_log
+        if self.transform == "log":
+            return self._best(np.log(np.where(is_positive[:, None], values, 1)), known)[0], is_log
+        tested = np.flatnonzero(is_positive & (self.transform is None))
+        searched, misfit = tested if self.given else np.arange(rows), np.zeros(rows)
+        if len(searched):
+            seasons[searched], misfit[searched] = self._best(values[searched], known[searched])
+        if len(tested):
+            logs = np.log(values[tested])
+            log_seasons, log_misfit = self._best(logs, known[tested])
+            # The second term is the logarithm's Jacobian, which makes the likelihoods comparable.
+            is_log[tested] = log_misfit + 2 * logs[:, 1:].sum(axis=1) < misfit[tested] - 2
+            seasons[is_log] = log_seasons[is_log[tested]]
+        return seasons, is_log
 
     def _best(self, values: Array, known: Array) -> tuple[Array, Array]:
         """Each row's season, 1 for none, and its corrected Akaike criterion."""
