@@ -60,17 +60,14 @@ def write_out(
     return patterns
 
 
-def in_order(patterns: Patterns, *, shorter_first: bool, floor: int = 0) -> Patterns:
-    """Those that reach `floor`, as `write_out` has them but with all ties in their items' order."""
+def in_order(patterns: Patterns, *, shorter_first: bool) -> Patterns:
+    """As `write_out` has them, but with all ties in the order of their items."""
     if not patterns.size:
         return patterns
     starts, lengths = patterns.offsets[:-1], np.diff(patterns.offsets)
     keys = [lengths.copy(), -patterns.counts][:: 1 if shorter_first else -1]
-    keys += parallel_map(
-        lambda at: patterns.items[starts + np.minimum(at, lengths - 1)], range(lengths.max())
-    )
-    order = order_by(keys)
-    return patterns.take(order[patterns.counts[order] >= floor])
+    keys += [patterns.items[starts + np.minimum(at, lengths - 1)] for at in range(lengths.max())]
+    return patterns.take(order_by(keys))
 
 
 def _allot(runs: Array, order: Array, starts: Array) -> Patterns:

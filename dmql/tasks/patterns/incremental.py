@@ -116,13 +116,12 @@ class IncrementalSearch(Search):
             known.counts[:] += HeldStore(new).count_holders(known, numbers, len(codes))
         if others.size:
             others.counts[:] = self.store.count_holders(others, numbers, len(codes))
-        patterns = in_order(
-            concatenate(known, others), shorter_first=self.constraints.shorter_first, floor=count
-        )
+        patterns = _reaching(concatenate(known, others), count)
         room.copy().spend(patterns.size, len(patterns.items))
         self.notices.append(f"Added {counted(added, 'new basket')} to the stored counts.")
+        ordered = in_order(patterns, shorter_first=self.constraints.shorter_first)
         return Found(
-            patterns, codes, self.items.take(to_arrow(codes)), not self.constraints.required
+            ordered, codes, self.items.take(to_arrow(codes)), not self.constraints.required
         )
 
 
