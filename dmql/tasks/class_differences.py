@@ -40,7 +40,7 @@ class _Miner:
     def __init__(self, request: Request) -> None:
         self._request, source, clauses = request, request.source, request.clauses
         self._test = Test(request.settings)
-        self._sides = sides_of(request.statement, clauses.analyze, source)
+        self._sides = sides_of(request.statement, [*clauses.analyze], source)
         label = self._sides.restrict(source)
         listed = listed_attributes(clauses.attributes, source, across=True)
         listed = without_class_columns(listed, request.statement, source)
@@ -171,7 +171,7 @@ def _table(found: list[tuple[Array, Array]], search: _Search, names: pa.Array) -
 
 def _rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:
     statement = statement_of(details)
-    sides_of(statement, statement.clauses.analyze, source).restrict(source)
+    sides_of(statement, [*statement.clauses.analyze], source).restrict(source)
     return baskets_behind("items")(source, details, row)
 
 

@@ -45,7 +45,7 @@ class _Data(FeatureData):
     """The last feature is a row's data set."""
 
     def saved(self) -> dict[str, Any]:
-        return {"view": self._view(self._inputs[:-1], list(_LABELS))}
+        return {"view": self._view_over(self._inputs[:-1], list(_LABELS))}
 
 
 class _Miner:

@@ -28,7 +28,7 @@ _STEPS = 4
 
 class _Data(FeatureData):
     def saved(self) -> dict[str, Any]:
-        return {"view": self._view(self._inputs, ["attribute"])}
+        return {"view": self._view_over(self._inputs, ["attribute"])}
 
 
 class _Miner:

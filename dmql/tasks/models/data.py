@@ -91,9 +91,9 @@ class Inputs:
         self.partitions = partition_values(self.layout, self._request)
 
     def saved(self) -> dict[str, Any]:
-        return {"view": self._view(self._inputs, []), "layout": self.layout}
+        return {"view": self._view_over(self._inputs, []), "layout": self.layout}
 
-    def _view(self, inputs: Sequence[Bound], labels: list[str]) -> dict[str, Any]:
+    def _view_over(self, inputs: Sequence[Bound], labels: list[str]) -> dict[str, Any]:
         named = {expression.name: expression for _, expression in inputs}
         analyzed = [selection.text for selection in self._request.clauses.analyze]
         return view_of("RELATED TO", named.values(), analyzed, labels)

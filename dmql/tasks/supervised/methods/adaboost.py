@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dmql.kernels.tree_state import GINI, Growth
-from dmql.kernels.tree_walk import end_nodes, forest_of, voter
+from dmql.kernels.tree_walk import Forest, end_nodes, forest_of, voter
 from dmql.kernels.workers import Units
 from dmql.planner.method import Method
 from dmql.tasks.supervised.model import WEIGHTS, Training
@@ -26,7 +26,8 @@ def _fit(training: Training) -> Ensemble:
     depth = settings["max_depth"] or max(_USUAL_DEPTH, count.bit_length())
     growth = Growth(GINI, depth, handicap=1.0)
     weights = np.ones(len(training.rows)) * examples.weights
-    voters, gains = [], np.zeros(len(training.rows.features))
+    voters: list[Forest] = []
+    gains = np.zeros(len(training.rows.features))
     for _ in Units(range(settings["trees"])):
         tree = examples._replace(weights=weights).grow(growth)
         centre_cuts(tree.nodes)
