@@ -30,6 +30,15 @@ def test_windows_agree_with_pandas(con, random, method, window, trailing):
     assert mine(con, "SMOOTHING", rest)["smoothed"] == pytest.approx(expected, nan_ok=True)
 
 
+@pytest.mark.parametrize("window", [12, 3001])
+def test_long_series_are_smoothed_without_seams(con, random, window):
+    series = [random.normal(size=length) for length in (150_001, 2000, 140_000)]
+    load(con, *series)
+    expected = [pd.Series(own).rolling(window, 1, center=True).mean() for own in series]
+    found = mine(con, "SMOOTHING", f"PARTITION BY id WITH window = {window}")["smoothed"]
+    np.testing.assert_allclose(found, np.concatenate(expected), atol=1e-12)
+
+
 def test_a_huge_value_spoils_only_its_own_windows(con):
     load(con, [1e30, *[0.5] * 20])
     assert list(mine(con, "SMOOTHING", "WITH window = 3")["smoothed"][2:]) == [0.5] * 19
@@ -179,6 +188,17 @@ def pairs(con, rest):
     return {(row[0], row[1]): row[2] for row in zip(*rows.to_pydict().values(), strict=True)}
 
 
+def test_the_most_alike_of_many_series_are_those_of_a_full_sort(con, random):
+    series = random.normal(size=(1100, 6))
+    series[1050:] = 3 * series[:50] + 1
+    series[1000:1050] = series[:50] / 7
+    load(con, *series)
+    alike = (np.corrcoef(series) - 3 * np.eye(1100)).round(9)
+    best = np.argsort(-alike, kind="stable")[:, :3]
+    assert set(pairs(con, "WITH top = 3")) == {(a, b) for a in range(1100) for b in best[a]}
+    assert set(pairs(con, "WITH top = 1")) == set(enumerate(best[:, 0]))
+
+
 def test_distances_and_correlations_agree_with_numpy(con, random):
     series = random.normal(size=(9, 20)).cumsum(axis=1)
     load(con, *series)
@@ -195,7 +215,7 @@ def test_distances_and_correlations_agree_with_numpy(con, random):
     assert pairs(con, "USING euclidean WITH scale = true") == pytest.approx(scaled)
 
     assert list(pairs(con, "USING euclidean LIMIT 4")) == sorted(apart, key=apart.get)[:4]
-    assert set(pairs(con, "USING euclidean WITH distance = 15")) == {
+    assert set(pairs(con, "USING euclidean WITH radius = 15")) == {
         p for p in every if apart[p] <= 15
     }
     assert set(pairs(con, "WITH threshold = 0.5")) == {p for p in every if alike[p] >= 0.5}
@@ -285,3 +305,15 @@ def test_a_season_that_grows_with_the_level_is_not_left_in_the_remainder(con):
     found = mine(con, "DECOMPOSITION", "WITH season = 12")
     assert np.abs(found["remainder"]).max() < 1e-6
     assert np.allclose(found["trend"] + found["seasonal"], values)
+
+
+def test_gaps_make_no_autocorrelation(con):
+    random = np.random.default_rng(0)
+    values = random.normal(size=2_000)
+    values[1:-1][random.random(1_998) < 0.4] = np.nan
+    load(con, values)
+    found = mine(con, "AUTOCORRELATION", "WITH max_lag = 5")
+    series = pd.Series(values)
+    assert np.allclose(found["pearson"], [series.autocorr(lag) for lag in range(1, 6)])
+    assert np.allclose(found["autocorrelation"], found["pearson"], atol=0.01)
+    assert found["p_value"].min() > 0.01

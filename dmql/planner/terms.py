@@ -14,14 +14,14 @@ from dmql.planner.subqueries import Edit
 
 # English words that say nothing by themselves, and the pieces of contractions. Negations do say.
 _STOP_WORDS = """
-    about above after again against all also am an and any are aren as at be because been before
-    being below between both but by can could couldn did didn do does doesn doing don down during
-    each either even ever few for from further had hadn has hasn have haven having he her here hers
-    herself him himself his how if in into is isn it its itself just ll may me might more most much
-    must my myself of off on once only onto or other our ours ourselves out over own re same shall
-    she should shouldn so some such than that the their theirs them themselves then there these they
-    this those through to too under until up upon us ve very was wasn we were weren what when where
-    whether which while who whom whose why will with within would wouldn yet you your yours yourself
+    about above after again against all also am an and any are as at be because been before being
+    below between both but by can could did do does doing down during each either even ever few for
+    from further had has have having he her here hers herself him himself his how if in into is it
+    its itself just ll may me might more most much must my myself of off on once only onto or other
+    our ours ourselves out over own re same shall she should so some such than that the their theirs
+    them themselves then there these they this those through to too under until up upon us ve very
+    was we were what when where whether which while who whom whose why will with within would yet
+    you your yours yourself
 """
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 """Scripts with no spaces between words. Each two neighbouring characters stand in for a word."""
@@ -38,14 +38,17 @@ _PIECES = rf"""
                 range(1, length(_dmql_run)), lambda _dmql_at: substr(_dmql_run, _dmql_at, 2))
             ELSE [regexp_replace(_dmql_run, '(.)\x{{3c3}}$', '\1ς')] END))
     END"""
-_WORDS = (
-    "list_extract(list_transform([lower(concat_ws(' ', ",
-    f"))], lambda _dmql_text: {' '.join(_PIECES.split())}), 1)",
-)
+_AS_TEXT = ("lower(concat_ws(' ', ", "))")
+_CUT = ("list_extract(list_transform([", f"], lambda _dmql_text: {' '.join(_PIECES.split())}), 1)")
+_NEGATED = ("regexp_replace(", r", '\b(cannot|[a-z]+n[''\x{2019}]t)\b', 'not', 'g')")
 _IS_STOP_WORD = f"regexp_full_match(_dmql_word, '[a-z0-9]|{'|'.join(_STOP_WORDS.split())}')"
+_TELLING = ("list_filter(", f", lambda _dmql_word: NOT {_IS_STOP_WORD})")
 _AROUND = {
-    "words": _WORDS,
-    "terms": (f"list_filter({_WORDS[0]}", f"{_WORDS[1]}, lambda _dmql_word: NOT {_IS_STOP_WORD})"),
+    name: ("".join(own[0] for own in reversed(steps)), "".join(own[1] for own in steps))
+    for name, steps in {
+        "words": (_AS_TEXT, _CUT),
+        "terms": (_AS_TEXT, _NEGATED, _CUT, _TELLING),
+    }.items()
 }
 """What goes before the arguments, and what after."""
 

@@ -14,10 +14,11 @@ from dmql.tasks.series.blocks import Columns, by_block, finished
 from dmql.tasks.series.examples import POWER
 from dmql.tasks.series.filters import (
     centred_average,
+    centred_means,
     filled,
+    line_through,
     local_line,
     repeated,
-    seasonal_indices,
 )
 from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData
 from dmql.tasks.series.seasons import SEASON, TRANSFORM, Seasons, described
@@ -27,12 +28,19 @@ _PARTS = ("trend", "seasonal", "remainder")
 
 def _decomposed(settings: Settings, values: Array, season: int, is_log: bool) -> Columns:
     length, whole = values.shape[1], filled(values, season)
-    seasonal = repeated(seasonal_indices(whole, season, ~np.isnan(values)), length)
+    trend = centred_average(whole, season)
+    seasonal = repeated(centred_means(values - trend, season), length)
     width = settings["window"] or (season if season > 1 else max(length // 10, 5))
-    trend, _ = local_line(whole - seasonal, width // 2)
-    if width == season > 1:
-        inside = centred_average(whole, season)
-        trend = np.where(np.isnan(inside), trend, inside)
+    reach = width // 2
+    if width == season > 1:  # The average leaves only the ends to a line.
+        span = 2 * reach + 1
+        for end, near in (
+            (np.s_[:, :reach], np.s_[:, :span]),
+            (np.s_[:, -reach:], np.s_[:, -span:]),
+        ):
+            trend[end] = line_through(whole[near] - seasonal[near])[end]
+    else:
+        trend, _ = local_line(whole - seasonal, reach)
     parts = [trend, seasonal, values - trend - seasonal]
     if is_log:
         parts = list(map(np.exp, parts))
