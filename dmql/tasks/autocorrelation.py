@@ -27,8 +27,9 @@ def _correlogram(given: int | None, season: int, values: Array) -> Columns:
     values = (values - values[:, :1]) / (np.nanmax(values, 1) - np.nanmin(values, 1))[:, None]
     # Filled gaps would agree with their neighbours, so only pairs of known values count.
     is_known = ~np.isnan(values)
-    centred = np.where(is_known, values - np.nanmean(values, axis=1, keepdims=True), 0)
-    products, known = lagged_products(centred, len(lags)), is_known.sum(axis=1, keepdims=True)
+    known = is_known.sum(axis=1, keepdims=True)
+    centred = np.where(is_known, values - np.nansum(values, axis=1, keepdims=True) / known, 0)
+    products = lagged_products(centred, len(lags))
     pairs, sums, squares = _paired(centred, is_known, lags)
     sizes = np.where(pairs > 0, pairs + lags, np.nan)
     own = (products[:, 1:] / products[:, :1] * known / sizes).clip(-1, 1)

@@ -18,7 +18,7 @@ from dmql.planner.task import Outcome, Request, Task
 from dmql.sql import ascending
 from dmql.tasks.associations.recommend import places_among
 from dmql.tasks.documents.bag import IDF, Bag, split, weighted
-from dmql.tasks.documents.corpus import CorpusData, shown_sql
+from dmql.tasks.documents.corpus import CorpusData, shown_sql, text_columns
 
 _COLUMNS = ("score", "terms")
 
@@ -26,10 +26,11 @@ _COLUMNS = ("score", "terms")
 class Matcher:
     def __init__(self, request: Request) -> None:
         self._settings, self._engine = request.settings, request.context.engine
-        if "query" not in self._settings:
+        if not self._settings["query"]:
             hint = "Add WITH query = 'some words'."
             raise Error("There is no query to match.", request.statement.span, hint)
-        self.data = CorpusData(request, [], shown_sql(request.source))
+        columns = text_columns(request)
+        self.data = CorpusData(request, [], shown_sql(request.source), columns)
         # A partition's column leads the result, so it need not stand among the others too.
         self._leading = {p.name for p in request.source.partitions if not (p.alias or p.step)}
         self._texts = arrays.strings(self._settings["query"])
@@ -37,6 +38,8 @@ class Matcher:
             split(self._texts, function, self._engine).to_pylist()
             for function in ("words", "terms")
         )
+        if not any(column.element_type for column in columns):  # Only a list has stop words.
+            self._words = self._terms
         self._engine.note("Compare each document's TF-IDF vector with the query's.")
 
     def mine(self, part: pa.Table) -> Outcome:
