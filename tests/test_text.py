@@ -142,3 +142,12 @@ def test_a_model_on_terms_is_exported_as_plain_sql(shop):
         f"SELECT count(*) FROM ({applied}) WHERE prediction = ({sql}) AND prediction = (rating > 3)"
     )
     assert rows(shop, agreeing) == [(200,)]
+
+
+def test_terms_are_counted_alike_in_blocks_and_partitions(monkeypatch):
+    monkeypatch.setattr("dmql.tasks.documents.bag._TEXTS_A_BLOCK", 7)
+    rows = [(n % 3, [f"w{n % 3}x", f"w{n % 11}", f"w{n // 4}"]) for n in range(60)]
+    texts = pa.table({"part": [p for p, _ in rows], "text": [" ".join(own) for _, own in rows]})
+    found = dmql.query("MINE TERMS RELATED TO text FROM t PARTITION BY part", t=texts).to_pylist()
+    expected = Counter((part, word) for part, words in rows for word in set(words))
+    assert {(row["part"], row["term"]): row["count"] for row in found} == expected

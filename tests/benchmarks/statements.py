@@ -1,7 +1,7 @@
 """Times every kind of mining and every method, at three sizes and in four shapes.
 
 The statements are the examples of HELP, on the demo and on larger copies of it. The floor is the
-time that DuckDB takes to hand over the rows that a statement reads. The worst come first.
+time that DuckDB takes to hand over the columns that a statement names. The worst come first.
 """
 
 import argparse

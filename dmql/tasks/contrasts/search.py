@@ -16,6 +16,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.options import UNLIMITED
 from dmql.tasks.contrasts.found import Contrasts
 
+_WORDS_WORTH_THREADS = 1 << 24
 _FIRST_DEPTH = 8
 
 
@@ -46,6 +47,11 @@ class Goal(NamedTuple):
         keys = nodes["own"] + nodes["other"] if incidence.holders else -scores
         nodes = nodes[np.argsort(keys, kind="stable")]
         return Goal(label, criteria, shape, incidence, bitsets, nodes, len(nodes))
+
+    def is_brief(self, longest: int) -> bool:
+        """Whether a search is surely so short that threads would only queue for Python."""
+        words = (self.criteria.own + self.criteria.other) // 64 + 1
+        return bool(words * len(self.nodes) ** min(longest, 8) < _WORDS_WORTH_THREADS)
 
     def walk(self, depth: int) -> kernel.Walk:
         walk = kernel.new_walk(self.bitsets, self.nodes["item"], depth)
@@ -134,7 +140,7 @@ class Search:
                     unfinished.append(unit)
                     walk.counters[kernel.CUT_SHORT] = 0
 
-        parallel_map(work, range(thread_count()))
+        parallel_map(work, range(1 if goal.is_brief(longest) else thread_count()))
         return sorted(unfinished)
 
     def _bar_for(self, goal: Goal) -> tuple[int, int]:
