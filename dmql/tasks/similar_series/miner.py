@@ -28,12 +28,13 @@ OPTIONS = (
     Option("like", listed, "The key of one series, with which to compare the others."),
     Option("top", positive_whole, "Lists for each series only so many, the most alike."),
     Option("similarity", number, "The least similarity of a pair that is listed."),
-    Option("distance", not_negative, "The greatest distance, for a method that gives one."),
+    Option("radius", not_negative, "The greatest distance, for a method that gives one."),
     GAPS,
 )
 _MOST_PAIRS = 20_000_000
 _MOST_WORK = 3e12
-_PAIRS_PER_BATCH = 1 << 18
+_PAIRS_PER_BATCH = 1 << 20
+_FEWEST_GROUPS = 256
 _RESULTS = ("similarity", "distance", "common")
 
 
@@ -56,10 +57,11 @@ class SimilarityMiner:
         assert request.method
         self._request, self._settings, self._method = request, request.settings, request.method
         is_distance = "distance" in self._method.columns
-        self._column, unused = _RESULTS[:2][:: -1 if is_distance else 1]
+        self._column = "distance" if is_distance else "similarity"
+        self._threshold, unused = ("similarity", "radius")[:: -1 if is_distance else 1]
         self._sign = -1 if is_distance else 1
         if given := self._settings.given(unused):
-            message = f"USING {self._method.name} gives a {self._column}, and no {unused}."
+            message = f"USING {self._method.name} gives a {self._column}, and takes no {unused}."
             raise Error(message, given.span)
         self.data = SeriesData(request, by_group=True)
         self.data.labels = _key_names(request.source)
@@ -104,10 +106,10 @@ class SimilarityMiner:
         columns = dict(zip(self.data.labels, keys, strict=True))
         columns[self._column] = arrays.to_arrow(self._sign * pairs.scores + 0.0)
         table = arrays.table_of(columns | measure.details(*pairs[:2]))
-        bound, why_empty = self._settings[self._column], "There are no two series to compare."
+        bound, why_empty = self._settings[self._threshold], "There are no two series to compare."
         if bound is not None and len(numbers) > 1:
-            why_empty = f"No pair reaches {self._settings.describe(self._column)}."
-        thresholds = {} if bound is None else {self._column: float(bound)}
+            why_empty = f"No pair reaches {self._settings.describe(self._threshold)}."
+        thresholds = {} if bound is None else {self._threshold: float(bound)}
         return Outcome(table, thresholds, measure.notices, why_empty)
 
     def _best(self, measure: Measure, rows: Array) -> _Pairs:
@@ -118,34 +120,46 @@ class SimilarityMiner:
                 f"Comparing {size:,} series of this length with one another would take too long."
             )
             raise Error(message, hint="Compare one with the rest, by WITH like = its key.")
-        bound = self._settings[self._column]
+        bound = self._settings[self._threshold]
         least = -np.inf if bound is None else self._sign * float(bound) - 1e-12 * abs(float(bound))
+        most = min(top or size, size if limit is None else max(limit, 1))
+        slack = 0 if measure.decimals is None else 2 * 10.0**-measure.decimals
         counts: list[int] = []
 
         def batch(piece: slice) -> _Pairs:
-            own, others = rows[piece], np.arange(size)
-            wanted = others > own[:, None] if is_one_way else others != own[:, None]
-            scores, floor = measure.scores(own, wanted), np.array(least)
-            scores[~wanted] = -np.inf
-            if (most := min(top or size, size if limit is None else max(limit, 1))) < size:
-                floor = np.partition(scores, -most, axis=1)[:, -most, None].clip(least)
-            places, seconds = np.divmod(np.flatnonzero(wanted & (scores >= floor)), size)
-            pairs = _Pairs(own[places], seconds, scores[places, seconds])
+            own, wanted = rows[piece], np.ones((len(rows[piece]), size), np.bool_)
+            if is_one_way:
+                np.greater(np.arange(size), own[:, None], out=wanted)
+            wanted[np.arange(len(own)), own] = False
+            scores = measure.scores(own, wanted)
+            np.copyto(scores, -np.inf, where=~wanted)
+            floor = _floor(scores, most).clip(least) if most < size else least
+            wanted &= scores >= floor - slack
+            places, seconds = np.divmod(np.flatnonzero(wanted), size)
+            kept = scores[places, seconds]
+            kept = kept if measure.decimals is None else kept.round(measure.decimals)
+            places = places[kept >= least]
+            pairs = _Pairs(own[places], seconds[kept >= least], kept[kept >= least])
             if most < size:
                 pairs = pairs.take(np.lexsort((-pairs.scores, places)))
                 pairs = pairs.take(np.arange(len(places)) - np.searchsorted(places, places) < most)
             pairs = pairs if limit is None else _in_order(pairs, limit)
             counts.append(len(pairs.scores))
             if sum(counts) > _MOST_PAIRS:
-                hint = (
-                    f"Keep the best by WITH top = 5, by a threshold on {self._column}, or by LIMIT."
-                )
+                hint = f"Keep the best by WITH top = 5, by WITH {self._threshold}, or by LIMIT."
                 raise Error(f"There are more than {_MOST_PAIRS:,} pairs.", hint=hint)
             return pairs
 
         found = parallel_map(batch, slices(len(rows), max(_PAIRS_PER_BATCH // max(size, 1), 1)))
         none = _Pairs(rows[:0], rows[:0], np.zeros(0))
         return _in_order(_Pairs(*map(np.concatenate, zip(none, *found, strict=True))), limit)
+
+
+def _floor(scores: Array, most: int) -> Array:
+    """For each row, a score that so many reach. The best of each of a few groups show one."""
+    groups = min(max(_FEWEST_GROUPS, 8 * most), scores.shape[1])
+    grouped = scores[:, : scores.shape[1] // groups * groups].reshape(len(scores), -1, groups)
+    return np.partition(grouped.max(axis=1), -most, axis=1)[:, -most, None]
 
 
 def _in_order(pairs: _Pairs, limit: int | None) -> _Pairs:
