@@ -7,37 +7,30 @@ import pyarrow as pa
 
 from dmql.catalog.store import Entry
 from dmql.errors import Error
-from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.context import some
 from dmql.planner.event_rows import grouping_of, is_among
-from dmql.planner.options import Option, share
+from dmql.planner.options import Option, share, texts
 from dmql.planner.ranking import coarse
 from dmql.planner.results import led_by
 from dmql.planner.task import Outcome, Request, Task
 from dmql.sql import ascending
 from dmql.tasks.associations.recommend import places_among
 from dmql.tasks.documents.bag import IDF, Bag, split, weighted
-from dmql.tasks.documents.corpus import CorpusData, shown_sql
+from dmql.tasks.documents.corpus import CorpusData, shown_sql, text_columns
 
 _COLUMNS = ("score", "terms")
-
-
-def _texts(name: str, value: tree.Values) -> list[str]:
-    texts = [element.text for element in value.elements if isinstance(element, tree.Scalar)]
-    if not texts or len(texts) < len(value.elements):
-        raise Error(f"{name} takes a text in quotes, not {value.span.text}.", value.span)
-    return texts
 
 
 class Matcher:
     def __init__(self, request: Request) -> None:
         self._settings, self._engine = request.settings, request.context.engine
-        if "query" not in self._settings:
+        if not self._settings["query"]:
             hint = "Add WITH query = 'some words'."
             raise Error("There is no query to match.", request.statement.span, hint)
-        self.data = CorpusData(request, [], shown_sql(request.source))
+        columns = text_columns(request)
+        self.data = CorpusData(request, [], shown_sql(request.source), columns)
         # A partition's column leads the result, so it need not stand among the others too.
         self._leading = {p.name for p in request.source.partitions if not (p.alias or p.step)}
         self._texts = arrays.strings(self._settings["query"])
@@ -45,6 +38,8 @@ class Matcher:
             split(self._texts, function, self._engine).to_pylist()
             for function in ("words", "terms")
         )
+        if not any(column.element_type for column in columns):  # Only a list has stop words.
+            self._words = self._terms
         self._engine.note("Compare each document's TF-IDF vector with the query's.")
 
     def mine(self, part: pa.Table) -> Outcome:
@@ -120,7 +115,7 @@ TASK = Task(
     summary="The documents that have a term of a query, by the cosine of their TF-IDF vectors.",
     columns=("the source's columns or the keys", *_COLUMNS),
     options=(
-        Option("query", _texts, "The text to look for, or a list of terms."),
+        Option("query", texts, "The text to look for, or a list of terms."),
         Option("score", share, "The least cosine.", 0),
         IDF,
     ),

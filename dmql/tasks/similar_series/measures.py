@@ -30,21 +30,24 @@ class Measure:
     """For some members, by their places, against all. Only flagged pairs need be right."""
     work: float
     """For one pair, in about tenths of a nanosecond."""
+    decimals: int | None = None
+    """To how many the scores are to be rounded."""
     details: Callable[[Array, Array], dict[str, pa.Array]] = lambda *_: {}
     """Further columns for some pairs."""
     notices: list[str] = field(default_factory=list)
 
 
 def _aligned(series: Series) -> tuple[Array, Array, list[str]]:
-    """Series of one length as they are, and otherwise over the commonest span of time."""
+    """Over the commonest span of time. Series of one length that share none stay as they are."""
     lengths, firsts, lasts = series.lengths, series.starts[:-1], series.starts[1:] - 1
-    if len(set(lengths.tolist())) < 2:
+    starts, ends = series.times[firsts], series.times[lasts]
+    is_shifted = len(series) > 1 and starts.min() < starts.max() < ends.min()
+    if len(set(lengths.tolist())) < 2 and not is_shifted:
         return (
             np.arange(len(series)),
             series.values.reshape(len(series), -1 if len(series) else 1),
             [],
         )
-    starts, ends = series.times[firsts], series.times[lasts]
     spans = Counter(zip(starts.tolist(), ends.tolist(), lengths.tolist(), strict=True))
     start, end, length = max(spans, key=lambda span: (spans[span], span))
     if spans[start, end, length] == 1 and starts.max() < ends.min():
@@ -54,7 +57,7 @@ def _aligned(series: Series) -> tuple[Array, Array, list[str]]:
     members = np.flatnonzero(counts == counts.max())
     values = series.values[is_inside & (counts == counts.max())[series.owners]]
     notice = (
-        f"The series differ in length, so they are compared over {counted(counts.max(), 'time')}."
+        f"The series differ in span, so they are compared over {counted(counts.max(), 'time')}."
     )
     if lacking := len(series) - len(members):
         notice += f" Left out {lacking:,} series with fewer of those."
@@ -76,11 +79,11 @@ def _correlation(group: Group) -> Measure:
         notices.append(f"Left out {constant:,} constant series, for which there is no correlation.")
     units = _standard(values[varies]) / np.sqrt(values.shape[1])
 
-    def scores(rows: Array, _: Array) -> Array:
-        products = units[rows] @ units.T
-        return np.round(products, 12, out=products)  # So that ties are ties, and none is over 1.
-
-    return Measure(members[varies], scores, values.shape[1] + 50, notices=notices)
+    work = values.shape[1] + 50
+    # Rounded so that ties are ties, and none is over 1.
+    return Measure(
+        members[varies], lambda rows, _: units[rows] @ units.T, work, 12, notices=notices
+    )
 
 
 def _distances(group: Group, features: Callable[[Array], Array]) -> Measure:
