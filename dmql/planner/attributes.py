@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 from dmql.errors import Error, unknown
 from dmql.language import tree
 from dmql.planner.bins import FEW_VALUES, Bins, equal_frequency
-from dmql.planner.context import some
 from dmql.planner.encoding import encodable
 from dmql.planner.expression import Expression
 from dmql.planner.hierarchies.ladder import ALL_LEVELS, Level, Step, for_elements
@@ -19,6 +18,7 @@ from dmql.planner.options import Settings
 from dmql.planner.source import Source
 from dmql.planner.task import view_of
 from dmql.sql import literal
+from dmql.wording import some
 
 MOST_ATTRIBUTES = 10_000
 

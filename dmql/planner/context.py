@@ -12,8 +12,6 @@ from dmql.engines.duckdb_engine import Column, Engine
 from dmql.errors import Span
 from dmql.language.embedded import cte_names
 from dmql.language.tree import HierarchyBinding
-from dmql.wording import counted as counted
-from dmql.wording import some as some
 
 if TYPE_CHECKING:
     from dmql.engines.spark.rows import ClusterRows

@@ -13,7 +13,7 @@ from dmql.errors import Error, Span, UnknownNameError, unknown
 from dmql.language import tree
 from dmql.language.quoting import NAME, mask, path_of, unquote
 from dmql.language.syntax_errors import misspelt_clause
-from dmql.planner.context import Context, counted
+from dmql.planner.context import Context
 from dmql.planner.defined import still_fitting
 from dmql.planner.expression import AT, Expression, is_operand
 from dmql.planner.fragments import Fragment
@@ -25,6 +25,7 @@ from dmql.planner.spatial.phrases import spatial_edits
 from dmql.planner.star import Star, open_tables
 from dmql.planner.valid_time import period_edits
 from dmql.sql import ascending, quote_name
+from dmql.wording import counted
 
 _STAR = re.compile(
     rf"(?:(?P<table>{NAME})\s*\.\s*)?\*(?:\s*EXCLUDE\b(?P<excluded>.*))?", re.I | re.S

@@ -6,10 +6,11 @@ from dmql.catalog.models import Models
 from dmql.catalog.store import Entry
 from dmql.errors import Error
 from dmql.language import tree
-from dmql.planner.context import Context, counted
+from dmql.planner.context import Context
 from dmql.planner.source import Source
 from dmql.sql import named_apart, quote_name
 from dmql.statements.mining import Mined, reopen, stored_request, task_of
+from dmql.wording import counted
 
 
 def drill_through(statement: tree.DrillThrough, last: Mined | None, context: Context) -> pa.Table:

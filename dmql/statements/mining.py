@@ -19,7 +19,7 @@ from dmql.language import tree
 from dmql.language.parser import parse
 from dmql.language.syntax_errors import misspelt_clause
 from dmql.planner.arrays import Array
-from dmql.planner.context import Context, counted
+from dmql.planner.context import Context
 from dmql.planner.cutoffs import cut_off, own_options
 from dmql.planner.method import Method, choose_method
 from dmql.planner.options import Option, Settings
@@ -27,6 +27,7 @@ from dmql.planner.results import arrange, stacked
 from dmql.planner.source import Source
 from dmql.planner.task import COMMON_CLAUSES, Finished, Miner, Outcome, Request, Task
 from dmql.tasks import find_task, task_named
+from dmql.wording import counted
 
 DISPLAYS = ("table", "rules", "tree", "crosstab", "chart")
 _CHART_WORDS = (

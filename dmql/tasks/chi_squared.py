@@ -9,12 +9,12 @@ from dmql.errors import Error, unknown
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted, some
 from dmql.planner.options import Option, boolean, parse_number, share
 from dmql.planner.task import Outcome, Request, Task
 from dmql.sql import named_apart
 from dmql.tasks.profiling import cells
 from dmql.tasks.profiling.cells import Axis, Cells
+from dmql.wording import counted, some
 
 _COLUMNS = ("count", "chi_squared", "freedom", "critical", "p_value", "significant", "effect")
 _CELL_COLUMNS = ("count", "expected", "residual")

@@ -12,7 +12,6 @@ from dmql.errors import Error
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.classes import Class, listed_classes, without_class_columns
-from dmql.planner.context import counted, some
 from dmql.planner.features.choice import choose_features
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.reader import Bound, Reader
@@ -26,6 +25,7 @@ from dmql.tasks.supervised.members import Recipe, Trials, classify
 from dmql.tasks.supervised.model import Training
 from dmql.tasks.supervised.rules.items import Items
 from dmql.tasks.supervised.target import bind_target, check_classes
+from dmql.wording import counted, some
 
 MOST_SETS = 10
 

@@ -8,13 +8,13 @@ import pyarrow as pa
 
 from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow
-from dmql.planner.context import counted
 from dmql.planner.results import led_by
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.converters.cases import OPTIONS, Cases, Unwanted
 from dmql.tasks.converters.search import Frontier, try_all
 from dmql.tasks.profiling.whole_rows import same_row, without_partitions
+from dmql.wording import counted
 
 _COLUMNS = ("changes", "length", "distance", "probability")
 

@@ -10,7 +10,6 @@ from dmql.kernels.workers import Units
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.classes import Sides, sides_of, statement_of
-from dmql.planner.context import some
 from dmql.planner.encoding import encode_rows, sort_codes
 from dmql.planner.options import Option
 from dmql.planner.source import Source
@@ -18,6 +17,7 @@ from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.documents.corpus import Corpus, CorpusData, holding_term
 from dmql.tasks.documents.cover import GROWTH, TOP, Cover, Pick
 from dmql.tasks.models.options import positive
+from dmql.wording import some
 
 _MEASURES = ("support", "other_support", "precision", "recall")
 _COLUMNS = ("class", "term", "count", *_MEASURES, "example")

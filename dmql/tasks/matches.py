@@ -9,7 +9,6 @@ from dmql.catalog.store import Entry
 from dmql.errors import Error
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.context import some
 from dmql.planner.event_rows import grouping_of, is_among
 from dmql.planner.options import Option, share, texts
 from dmql.planner.ranking import coarse
@@ -19,6 +18,7 @@ from dmql.sql import ascending
 from dmql.tasks.associations.recommend import places_among
 from dmql.tasks.documents.bag import IDF, Bag, split, weighted
 from dmql.tasks.documents.corpus import CorpusData, shown_sql, text_columns
+from dmql.wording import some
 
 _COLUMNS = ("score", "terms")
 

@@ -12,7 +12,7 @@ from dmql.errors import Error
 from dmql.kernels.workers import abandonable, parallel_map, slices
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.context import Context, some
+from dmql.planner.context import Context
 from dmql.planner.features.choice import choose_features
 from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.reader import Bound, Reader
@@ -27,6 +27,7 @@ from dmql.tasks.models.data import FeatureData, Part
 from dmql.tasks.models.exporting import export, sum_sql
 from dmql.tasks.models.learned import load
 from dmql.tasks.profiling.columns import check_groups
+from dmql.wording import some
 
 _COLUMNS = ("component", "variance", "share", "cumulative")
 _MOST_COMPONENTS = 3_000

@@ -11,7 +11,6 @@ from dmql.kernels.workers import abandonable, check_stop
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted
 from dmql.planner.encoding import encode, sort_codes
 from dmql.planner.event_rows import saved_attributes
 from dmql.planner.events import Sequences
@@ -21,6 +20,7 @@ from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.options import at_most
 from dmql.tasks.transitions import miner
+from dmql.wording import counted
 
 _SHARED = tuple(own for own in miner.OPTIONS if own.name in ("smoothing", "exits", "bins"))
 _MOST_STATES = 5000

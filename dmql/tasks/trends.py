@@ -8,7 +8,6 @@ from dmql.errors import Error
 from dmql.kernels.segments import group, tally
 from dmql.planner.arrays import Array, floats, to_arrow, to_numpy
 from dmql.planner.clock import MICROSECONDS, Clock
-from dmql.planner.context import counted
 from dmql.planner.encoding import encode
 from dmql.planner.events import times_of
 from dmql.planner.measures import is_measure
@@ -18,6 +17,7 @@ from dmql.tasks.segments import facts
 from dmql.tasks.segments.cells import Cells
 from dmql.tasks.segments.facts import Facts, Rows, values_of
 from dmql.tasks.segments.ratios import ratio_of
+from dmql.wording import counted
 
 _COLUMNS = ("items", "slope", "intercept", "r2")
 _ENOUGH_POINTS = 10

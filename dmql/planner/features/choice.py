@@ -9,7 +9,6 @@ from typing import NamedTuple
 from dmql.errors import Error
 from dmql.language import tree
 from dmql.planner.attributes import choose_attributes, listed_attributes, without_keys
-from dmql.planner.context import some
 from dmql.planner.expression import Expression, words_of
 from dmql.planner.features.feature import WHOLE, Feature, kind_of
 from dmql.planner.features.reader import Bound, Reader
@@ -18,6 +17,7 @@ from dmql.planner.hierarchies.naming import expression_of
 from dmql.planner.measures import bind_aggregate, is_aggregate, is_count
 from dmql.planner.options import Settings
 from dmql.planner.source import Source
+from dmql.wording import some
 
 MOST_ELEMENTS = 256
 

@@ -12,10 +12,10 @@ from dmql.errors import Error
 from dmql.kernels.matrix import MISSING, NUMBER, TERM, extent, lay_out, power_sums
 from dmql.kernels.workers import parallel_map
 from dmql.planner.arrays import Array
-from dmql.planner.context import some
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.rows import Rows
 from dmql.sql import literal
+from dmql.wording import some
 
 MOST_CATEGORIES = 200
 HEAVY_SKEW = 2

@@ -12,12 +12,13 @@ from dmql.catalog.definitions import Dimension, Hierarchy
 from dmql.errors import Error, Span, nearest
 from dmql.language.quoting import path_of
 from dmql.language.tree import Selection
-from dmql.planner.context import Context, counted
+from dmql.planner.context import Context
 from dmql.planner.defined import plain, still_fitting
 from dmql.planner.dimensions import Snowflake, original
 from dmql.planner.expression import Expression
 from dmql.planner.hierarchies.ladder import ALL, OTHER, Ladder
 from dmql.sql import literal
+from dmql.wording import counted
 
 if TYPE_CHECKING:
     from dmql.planner.source import Source

@@ -9,9 +9,9 @@ from dmql.errors import Error, unknown
 from dmql.language import tree
 from dmql.planner.arrays import Array
 from dmql.planner.bins import even_cuts
-from dmql.planner.context import some
 from dmql.planner.hierarchies.numbers import Histogram, exact, histogram, roundest, shown
 from dmql.planner.source import Source
+from dmql.wording import some
 
 _MOST_POINTS = 1024
 

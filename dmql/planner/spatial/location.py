@@ -13,12 +13,12 @@ from dmql.errors import Error, Span
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted, some
 from dmql.planner.expression import Expression
 from dmql.planner.spatial.earth import LATITUDE, LONGITUDE, Length, runs_north_first
 from dmql.planner.spatial.places import Places
 from dmql.planner.spatial.shapes import geos, parsed
 from dmql.sql import quote_name
+from dmql.wording import counted, some
 
 if TYPE_CHECKING:
     from dmql.planner.source import Source

@@ -10,12 +10,12 @@ import numpy as np
 
 from dmql.kernels.rules import ITEMSET
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted
 from dmql.planner.task import Outcome
 from dmql.tasks.associations.measures import MEASURES, Counts
 from dmql.tasks.associations.miner import RuleMiner, Rules
 from dmql.tasks.patterns.search import Search
 from dmql.tasks.patterns.support import Support
+from dmql.wording import counted
 
 _FEWEST_BASKETS = 1_000
 """With fewer, hardly any rule could be told from luck, and the user sees that for themselves."""

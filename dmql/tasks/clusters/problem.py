@@ -12,7 +12,6 @@ from dmql.kernels.hashing import hash_rows
 from dmql.kernels.kmeans import Sample, improved, seeds
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
 from dmql.planner.options import Option, Settings, one_of, positive_whole
@@ -20,6 +19,7 @@ from dmql.tasks.clusters.choice import chosen_k, distinct_rows_by
 from dmql.tasks.distances.options import EUCLIDEAN, GIVEN, GREAT_CIRCLE
 from dmql.tasks.distances.pairs import Pairs
 from dmql.tasks.distances.space import Space
+from dmql.wording import counted
 
 K = Option("k", positive_whole, "How many clusters. If absent, it is chosen by the silhouette.")
 START = Option(

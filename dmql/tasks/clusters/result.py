@@ -5,7 +5,6 @@ import pyarrow as pa
 
 from dmql.engines.duckdb_engine import Engine
 from dmql.planner.arrays import Array, strings, to_arrow
-from dmql.planner.context import counted, some
 from dmql.planner.encoding import group_rows
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.rows import Rows
@@ -14,6 +13,7 @@ from dmql.tasks.clusters.model import Fit
 from dmql.tasks.clusters.problem import Problem
 from dmql.tasks.clusters.profile import described
 from dmql.tasks.clusters.sums import Profile
+from dmql.wording import counted, some
 
 COLUMNS = ("cluster", "count", "description")
 

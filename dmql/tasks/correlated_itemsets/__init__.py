@@ -9,7 +9,6 @@ from dmql.kernels.patterns import Patterns, concatenate, no_patterns
 from dmql.planner import arrays
 from dmql.planner.arrays import to_arrow
 from dmql.planner.baskets import Baskets
-from dmql.planner.context import counted
 from dmql.planner.options import Option, positive_whole, share
 from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.correlated_itemsets.search import Search, Tested, freedom
@@ -20,6 +19,7 @@ from dmql.tasks.patterns.limits import constraints_of
 from dmql.tasks.patterns.miner import baskets_behind
 from dmql.tasks.patterns.options import SHAPE_OPTIONS
 from dmql.tasks.patterns.stores import HeldStore
+from dmql.wording import counted
 
 _COLUMNS = ("items", "length", "count", "support", "expected", "lift", "chi_squared", "p_value")
 

@@ -10,7 +10,6 @@ from dmql.errors import Error
 from dmql.kernels.workers import parallel_map
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.context import some
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.reader import Reader
 from dmql.planner.features.rows import Rows, learn_rows
@@ -28,6 +27,7 @@ from dmql.tasks.profiling.columns import (
     rows_passing,
     targets_first,
 )
+from dmql.wording import some
 
 COLUMNS = ("attribute", "other", "correlation", "measure", "count", "p_value")
 MOST_PAIRS = 5_000_000

@@ -11,7 +11,6 @@ from dmql.kernels.matrix import extent
 from dmql.kernels.neighbours import TooSlowError
 from dmql.kernels.workers import check_stop, slices
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.matrix import Matrix, Term
 from dmql.planner.features.rows import Rows
@@ -28,6 +27,7 @@ from dmql.planner.spatial.earth import (
 from dmql.sql import literal
 from dmql.tasks.distances.options import EUCLIDEAN, GIVEN, GREAT_CIRCLE, MANHATTAN
 from dmql.tasks.models.data import Part
+from dmql.wording import counted
 
 _CELLS_A_PIECE, _MOST_CELLS = 1 << 22, 1 << 28
 _FAR_FROM_ZERO = 1e6

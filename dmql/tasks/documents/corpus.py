@@ -13,7 +13,6 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import listed_attributes
 from dmql.planner.classes import is_star, without_class_columns
-from dmql.planner.context import some
 from dmql.planner.encoding import encode_rows, sort_codes
 from dmql.planner.expression import Expression
 from dmql.planner.parted import PartedRows
@@ -21,6 +20,7 @@ from dmql.planner.source import Source
 from dmql.planner.task import Request, view_of
 from dmql.planner.terms import call_sql
 from dmql.tasks.documents.bag import Bag, weighted
+from dmql.wording import some
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,13 @@ from dmql.errors import Error
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import without_keys
-from dmql.planner.context import some
 from dmql.planner.expression import Expression
 from dmql.planner.results import led_by
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.duplicates.trigrams import Trigrams, normalized
 from dmql.tasks.profiling.columns import Columns, attributes_of
 from dmql.tasks.profiling.whole_rows import without_partitions
+from dmql.wording import some
 
 COLUMNS = ("duplicate", "copy", "count", "similarity")
 USUAL_SIMILARITY = Fraction(7, 10)

@@ -12,7 +12,6 @@ from dmql.errors import Error
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.classes import statement_of
-from dmql.planner.context import counted
 from dmql.planner.options import Option, Settings
 from dmql.planner.results import led_by
 from dmql.planner.task import Request, Use
@@ -23,6 +22,7 @@ from dmql.tasks.forecast.miner import BAND
 from dmql.tasks.models.options import at_most
 from dmql.tasks.series.blocks import Columns
 from dmql.tasks.series.reader import GAPS, Series, SeriesData
+from dmql.wording import counted
 
 
 def _metrics(actual: Array, found: Columns, owners: Array, size: int) -> dict[str, Array]:

@@ -6,7 +6,6 @@ import numpy as np
 
 from dmql.errors import Error
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted
 from dmql.planner.task import Request
 from dmql.tasks.forecast import blend, naive
 from dmql.tasks.forecast.model import IN_UNITS, Forecast, Problem
@@ -16,6 +15,7 @@ from dmql.tasks.series.blocks import Columns, by_block
 from dmql.tasks.series.filters import filled
 from dmql.tasks.series.reader import BYTES_PER_VALUE, Series, SeriesData
 from dmql.tasks.series.seasons import Seasons
+from dmql.wording import counted
 
 LONGEST_HISTORY = 10_000
 _FEWEST_VALUES = 5

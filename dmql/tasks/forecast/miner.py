@@ -9,7 +9,6 @@ from dmql.errors import Error
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted
 from dmql.planner.options import Option, one_of, share
 from dmql.planner.task import Finished, Request
 from dmql.tasks.forecast.forecaster import LONGEST_HISTORY, Forecaster
@@ -17,6 +16,7 @@ from dmql.tasks.models.options import at_most
 from dmql.tasks.series.blocks import Columns, finished
 from dmql.tasks.series.reader import GAPS, SeriesData
 from dmql.tasks.series.seasons import SEASON, TRANSFORM, described
+from dmql.wording import counted
 
 BAND = ("forecast", "lower", "upper")
 

@@ -10,7 +10,6 @@ from dmql.kernels.hidden_markov import Chain, decode
 from dmql.kernels.workers import parallel_map
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted
 from dmql.planner.elements import owners
 from dmql.planner.event_rows import restored_events
 from dmql.planner.options import Option, boolean
@@ -20,6 +19,7 @@ from dmql.sql import quote_name
 from dmql.tasks.associations.recommend import rows_by_partition
 from dmql.tasks.hidden_states.model import READ_COLUMNS, Model, observed, places_of, symbol_names
 from dmql.tasks.hidden_states.training import Observations
+from dmql.wording import counted
 
 
 class _Decoded(NamedTuple):

@@ -10,7 +10,6 @@ from dmql.kernels.hidden_markov import Chain
 from dmql.language import tree
 from dmql.language.quoting import path_of
 from dmql.planner.bins import BINS
-from dmql.planner.context import counted, some
 from dmql.planner.events import Sequences, read_events
 from dmql.planner.options import Option, listed
 from dmql.planner.task import Outcome, Request
@@ -33,6 +32,7 @@ from dmql.tasks.hidden_states.training import (
 )
 from dmql.tasks.models.options import SEED, at_most, not_negative, whole
 from dmql.tasks.paths import steps
+from dmql.wording import counted, some
 
 OPTIONS = (
     Option("k", at_most(MOST_STATES), "How many states.", 2),

@@ -10,10 +10,10 @@ from dmql.engines.duckdb_engine import Engine
 from dmql.language.quoting import path_of
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted, some
 from dmql.planner.features.reader import Bound
 from dmql.planner.results import led_by
 from dmql.planner.source import Source
+from dmql.wording import counted, some
 
 FILLED = "filled"
 

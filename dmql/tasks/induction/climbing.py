@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from dmql.errors import unknown
 from dmql.language import tree
 from dmql.planner.attributes import find_named, without_keys
-from dmql.planner.context import some
 from dmql.planner.expression import Expression
 from dmql.planner.hierarchies.ladder import Ladder, Level, Step
 from dmql.planner.hierarchies.naming import as_member
 from dmql.planner.options import Option, Settings, positive_whole
 from dmql.planner.source import Source
 from dmql.planner.summaries.cuboids import Cuboids
+from dmql.wording import some
 
 ATTRIBUTE = Option(
     "attribute",

@@ -12,7 +12,6 @@ from dmql.kernels.codes import histogram
 from dmql.kernels.links import Inflow
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted
 from dmql.planner.encoding import encodable, encode
 from dmql.planner.expression import Expression
 from dmql.planner.options import Option, boolean
@@ -22,6 +21,7 @@ from dmql.planner.task import Request, view_of
 from dmql.planner.weights import analyzed_number, check_weights, numbers_of
 from dmql.tasks.associations.recommend import places_among
 from dmql.tasks.models.options import at_most
+from dmql.wording import counted
 
 CLAUSES = frozenset({"analyze", "classes"})
 OPTIONS = (

@@ -12,7 +12,6 @@ from dmql.errors import Error
 from dmql.kernels.workers import parallel_map, slices
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted
 from dmql.planner.expression import Expression
 from dmql.planner.features.reader import Beside, Bound, Reader
 from dmql.planner.features.rows import Rows
@@ -22,6 +21,7 @@ from dmql.planner.task import Request
 from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.learned import Learned, Model
 from dmql.tasks.models.scoring import Scorer, batch_size_for
+from dmql.wording import counted
 
 Answer = TypeVar("Answer")
 

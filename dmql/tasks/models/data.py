@@ -10,7 +10,6 @@ import pyarrow as pa
 from dmql.errors import Error
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted
 from dmql.planner.encoding import encode_rows, group_rows, sort_codes
 from dmql.planner.features.choice import binned, choose_features
 from dmql.planner.features.feature import Feature
@@ -18,6 +17,7 @@ from dmql.planner.features.portable import portable
 from dmql.planner.features.reader import Bound, Reader
 from dmql.planner.features.rows import Rows, learn_rows
 from dmql.planner.task import Request, view_of
+from dmql.wording import counted
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.assignments import assigned_values, assignments
-from dmql.planner.context import some
 from dmql.planner.expression import Expression
 from dmql.planner.features.choice import choose_features, listed_inputs
 from dmql.planner.features.reader import Bound, fillable_sql
@@ -24,6 +23,7 @@ from dmql.tasks.nearest_rows.search import Search
 from dmql.tasks.nearest_rows.similarities import SIMILARITIES
 from dmql.tasks.profiling.columns import Columns
 from dmql.tasks.profiling.whole_rows import same_row, without_partitions
+from dmql.wording import some
 
 MOST_PAIRS = 50_000_000
 

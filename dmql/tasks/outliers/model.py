@@ -10,7 +10,6 @@ import pyarrow as pa
 from dmql.errors import Error
 from dmql.kernels.matrix import MISSING
 from dmql.planner.arrays import Array
-from dmql.planner.context import some
 from dmql.planner.features.matrix import Matrix, Term
 from dmql.planner.features.rows import Rows
 from dmql.planner.options import Option, Settings, one_of
@@ -19,6 +18,7 @@ from dmql.tasks.distances.space import Space, with_position
 from dmql.tasks.models.data import Part
 from dmql.tasks.models.options import SCALE
 from dmql.tasks.outliers.reasons import Causes, reasons
+from dmql.wording import some
 
 MEASURING = (
     SCALE,

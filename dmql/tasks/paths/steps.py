@@ -7,10 +7,10 @@ import numpy as np
 from dmql.errors import Error, Span
 from dmql.kernels.timeline import Timeline
 from dmql.language import tree
-from dmql.planner.context import counted, some
 from dmql.planner.elements import is_plain
 from dmql.planner.events import EventData, listed_events
 from dmql.planner.task import Request
+from dmql.wording import counted, some
 
 
 def with_step(request: Request) -> Request:

@@ -18,10 +18,10 @@ from dmql.kernels.patterns import Allowance, ExcessError, Patterns, concatenate
 from dmql.kernels.sorting import sort_keys
 from dmql.kernels.workers import parallel_map, shares, slices
 from dmql.planner.arrays import Array, table_of, to_arrow, to_numpy
-from dmql.planner.context import counted
 from dmql.planner.options import UNLIMITED
 from dmql.tasks.patterns.search import Constraints, Found, Search
 from dmql.tasks.patterns.stores import HeldStore
+from dmql.wording import counted
 
 _MARGIN = 0.03
 _MOST_GROWTH = 0.25

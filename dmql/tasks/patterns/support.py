@@ -10,11 +10,11 @@ import pyarrow as pa
 from dmql.errors import Error
 from dmql.kernels.patterns import Allowance, ExcessError
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted
 from dmql.planner.options import show_share
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.patterns.descent import AUTOMATIC_ROWS, Probe, automatic_count
 from dmql.tasks.patterns.limits import too_large
+from dmql.wording import counted
 
 _ADD_COUNT = "Add WITH count THRESHOLD 2 to leave out patterns seen once."
 

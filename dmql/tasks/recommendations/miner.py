@@ -9,7 +9,6 @@ import pyarrow as pa
 from dmql.errors import Error
 from dmql.planner import arrays
 from dmql.planner.attributes import listed_attributes
-from dmql.planner.context import counted
 from dmql.planner.event_rows import grouping_of, is_among
 from dmql.planner.expression import Expression
 from dmql.planner.features.feature import Feature
@@ -23,6 +22,7 @@ from dmql.tasks.documents.bag import Bag
 from dmql.tasks.documents.corpus import texts_sql
 from dmql.tasks.recommendations.model import Catalogue, Problem, Recommender
 from dmql.tasks.recommendations.ratings import RatingData, Ratings, coded_items, item_sql
+from dmql.wording import counted
 
 COLUMNS = ("item", "rank", "score")
 _MOST_OFFERS = 200_000_000

@@ -9,7 +9,6 @@ import pyarrow as pa
 from dmql.errors import Error
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted
 from dmql.planner.encoding import encode_rows, sort_codes
 from dmql.planner.expression import Expression
 from dmql.planner.features.feature import Feature
@@ -20,6 +19,7 @@ from dmql.planner.source import Source
 from dmql.planner.sparse import Sparse, kept_values, of_pairs, row_numbers, with_values
 from dmql.planner.weights import numbers_of
 from dmql.tasks.associations.recommend import places_among
+from dmql.wording import counted
 
 _LARGEST_RATING = 1e100
 

@@ -9,7 +9,6 @@ import pyarrow as pa
 from dmql.errors import Error
 from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow
-from dmql.planner.context import counted
 from dmql.planner.encoding import encodable, encode_rows, inverse
 from dmql.planner.expression import Expression
 from dmql.planner.hierarchies.ladder import Step
@@ -23,6 +22,7 @@ from dmql.tasks.regions.description import Description
 from dmql.tasks.regions.divisions import NOWHERE, USUAL_REGIONS, Division
 from dmql.tasks.spatial.results import Found
 from dmql.tasks.spatial.scene import Scene
+from dmql.wording import counted
 
 SPATIAL, NONSPATIAL = "spatial", "nonspatial"
 

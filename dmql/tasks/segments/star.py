@@ -9,8 +9,8 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import Attribute, without_keys
 from dmql.planner.classes import is_star
-from dmql.planner.context import some
 from dmql.planner.task import Request
+from dmql.wording import some
 
 _FEW_MEMBERS = 1000
 _SAMPLE = 1 << 12

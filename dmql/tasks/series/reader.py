@@ -15,7 +15,6 @@ from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.clock import MICROSECONDS
-from dmql.planner.context import counted
 from dmql.planner.elements import owners
 from dmql.planner.encoding import encode_rows, sort_codes
 from dmql.planner.events import times_of
@@ -28,6 +27,7 @@ from dmql.tasks.series.points import Points, read_points
 from dmql.tasks.series.rows import Rows, ranked
 from dmql.tasks.series.steps import Fixed, Step, find_step, step_of_unit
 from dmql.tasks.series.times import Times
+from dmql.wording import counted
 
 CLAUSES = frozenset({"analyze", "sequence_by"})
 GAPS = Option(

@@ -13,12 +13,12 @@ import numpy as np
 from dmql.errors import Error
 from dmql.language import tree
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted
 from dmql.planner.options import Option, Settings, one_of
 from dmql.tasks.models.options import at_most
 from dmql.tasks.series.blocks import Columns, by_key
 from dmql.tasks.series.filters import autocorrelations, filled, line_through, phase_means, repeated
 from dmql.tasks.series.reader import SeriesData
+from dmql.wording import counted
 
 LONGEST_SEASON = 1500
 _SIGNIFICANCE = 0.01

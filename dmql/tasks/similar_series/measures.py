@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted
 from dmql.planner.method import Method
 from dmql.planner.options import Option, Settings, boolean, positive_whole
 from dmql.tasks.series.reader import Series
+from dmql.wording import counted
 
 
 @dataclass(frozen=True)

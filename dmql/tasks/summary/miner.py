@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from dmql.kernels.workers import parallel_map
 from dmql.planner import arrays
-from dmql.planner.context import some
 from dmql.planner.encoding import encodable
 from dmql.planner.expression import Expression
 from dmql.planner.features.feature import Feature
@@ -19,6 +18,7 @@ from dmql.tasks.profiling.columns import WEIGHT, Columns, attributes_of, has_val
 from dmql.tasks.summary.frequencies import Labels, Numbers
 from dmql.tasks.summary.measures import Measure, chosen_measures
 from dmql.tasks.summary.profile import Profile
+from dmql.wording import some
 
 _FINER_THAN_DOUBLES = re.compile(r"U?HUGEINT|DECIMAL\((1[6-9]|[23]\d),.*|TIMESTAMP_NS")
 

@@ -5,13 +5,13 @@ import pyarrow as pa
 
 from dmql.planner import arrays
 from dmql.planner.assignments import assigned_values
-from dmql.planner.context import counted, some
 from dmql.planner.features.reader import fillable_sql
 from dmql.planner.features.rows import Decoder, Rows
 from dmql.planner.task import Request
 from dmql.tasks.models.applying import in_batches
 from dmql.tasks.models.data import Layout
 from dmql.tasks.supervised.model import Model
+from dmql.wording import counted, some
 
 _MOST_AVERAGED = 20_000
 

@@ -12,7 +12,6 @@ from dmql.catalog.store import Entry
 from dmql.errors import Error
 from dmql.kernels.workers import Units
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted, some
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.reader import Bound
 from dmql.planner.features.rows import learn_rows
@@ -26,6 +25,7 @@ from dmql.tasks.supervised.fitted import Fitted, fit, load_fitted
 from dmql.tasks.supervised.metrics import class_metrics, metrics_table, number_metrics
 from dmql.tasks.supervised.target import bind_target, check_classes
 from dmql.tasks.supervised.witnesses import Overlap
+from dmql.wording import counted, some
 
 _FOLDS = Option("folds", positive_whole, "Without `ON`: how many parts are held out in turn.", 5)
 

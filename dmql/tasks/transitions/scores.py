@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 from dmql.catalog.store import Entry
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted
 from dmql.planner.elements import renumbered
 from dmql.planner.encoding import encode
 from dmql.planner.event_rows import restored_events
@@ -19,6 +18,7 @@ from dmql.planner.task import Request, Use
 from dmql.sql import quote_name
 from dmql.tasks.associations.recommend import places_among, rows_by_partition
 from dmql.tasks.transitions.moves import moves_of
+from dmql.wording import counted
 
 
 class _Model:

@@ -12,7 +12,7 @@ from dmql.display.charts.plots.pies import pie
 from dmql.display.charts.plots.points import scatter
 from dmql.display.charts.subject import Subject
 from dmql.display.charts.words import first_of, sample_of, shortened
-from dmql.planner.context import counted
+from dmql.wording import counted
 
 _MOST_FEATURES, _MOST_CLUSTERS = 10, 15
 

@@ -14,10 +14,10 @@ from dmql.display.charts.plots.canvas import pixels, written
 from dmql.display.charts.plots.points import MOST_POINTS, scatter
 from dmql.display.charts.subject import Subject
 from dmql.display.charts.words import number_text, sample_of
-from dmql.planner.context import counted
 from dmql.planner.spatial.earth import LATITUDE, LONGITUDE
 from dmql.planner.spatial.location import SHAPE_TEXT
 from dmql.planner.spatial.shapes import geos, parsed, simple_parts
+from dmql.wording import counted
 
 _HEIGHT, _MOST_TIPS, _MOST_NAMED = 440, 6, 20
 _KEY = re.compile(r"(?i)(^|_)(id|region)$")

@@ -9,7 +9,6 @@ import numpy as np
 from dmql.errors import Error
 from dmql.kernels.density import NOISE
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted
 from dmql.planner.features.rows import Rows
 from dmql.planner.options import Option, share
 from dmql.tasks.clusters.choice import MOST_TRIED, chosen_k
@@ -17,6 +16,7 @@ from dmql.tasks.clusters.hierarchy import Agglomeration, without_copies
 from dmql.tasks.clusters.model import Clustering, Fit
 from dmql.tasks.clusters.problem import ClusterMethod, K, Problem
 from dmql.tasks.distances.pairs import blocks
+from dmql.wording import counted
 
 _SAMPLE_ROWS = 2_000
 _BINS, _FEW_NUMBERS = 4, 8

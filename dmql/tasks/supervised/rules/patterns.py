@@ -14,13 +14,13 @@ from dmql.kernels.layout import Pairs
 from dmql.kernels.patterns import Allowance, Patterns, TooManyPatternsError
 from dmql.kernels.rules import as_small_ratio
 from dmql.planner.arrays import Array
-from dmql.planner.context import counted
 from dmql.planner.options import UNLIMITED, Option, positive_whole
 from dmql.tasks.contrasts.found import Contrasts
 from dmql.tasks.contrasts.search import Goal, Search
 from dmql.tasks.supervised.model import Training
 from dmql.tasks.supervised.rules.items import Items
 from dmql.tasks.supervised.trees.conditions import Condition
+from dmql.wording import counted
 
 USUAL_PATTERNS, MOST_PATTERNS = 200_000, 10_000_000
 
