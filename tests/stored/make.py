@@ -86,5 +86,6 @@ if __name__ == "__main__":
         for database in DATABASES:
             with opened(database) as earlier:
                 known.update(earlier.execute("FROM topics")["title"].to_pylist())
+            Path("made.duckdb").unlink()
         wanted = (own for own in kinds() if own.title not in known and "MINE" in own.example)
         make(new, {topic.title: topic.example for topic in wanted})
