@@ -52,4 +52,4 @@ with dmql.connect() as con:
     for step in WALK:
         *_, result = con.results(step)
         print(f"\n{step}")
-        print("".join(render(result.table, "table", display=result.display, max_rows=6)), end="")
+        print("".join(render(result.table[:6], "table", display=result.display)), end="")

@@ -47,7 +47,7 @@ def test_pagerank_of_the_email_network(con, emails):
 
 
 def test_hits_of_the_email_network(con, emails):
-    for name, expected in zip(("hub", "authority"), nx.hits(emails, tol=1e-15), strict=True):
+    for name, expected in zip(("hub", "authority"), nx.hits(emails, 10_000, 1e-13), strict=True):
         length = np.linalg.norm(list(expected.values()))
         scaled = {node: score / length for node, score in expected.items()}
         assert column(con, "MINE HITS FROM emails", name) == pytest.approx(scaled, abs=1e-10)

@@ -10,7 +10,7 @@ import pyarrow as pa
 from dmql.errors import Error, Span
 from dmql.language import tree
 from dmql.language.parser import parse
-from dmql.language.quoting import outline
+from dmql.language.quoting import mask, outline
 from dmql.planner.arrays import strings
 from dmql.planner.encoding import encodable
 from dmql.planner.expression import Expression, words_of
@@ -51,7 +51,15 @@ class Sides:
         side = f"(CASE WHEN {first} THEN 0 ELSE 1 END)::TINYINT"
         if not source.context.read(f"{source.select(['1'], first, other)} LIMIT 1"):
             return side
-        return f"unnest(CASE WHEN {first} AND {other} THEN [0, 1] ELSE [{side}] END)"
+        return self.repeated(f"CASE WHEN {first} AND {other} THEN [0, 1] ELSE [{side}] END")
+
+    def repeated(self, classes: str) -> str:
+        """SQL that gives a row once for each element of a list of classes."""
+        for own in (selection.expression for selection in self.statement.clauses.attributes):
+            if re.search(r"(?i)\bunnest\s*\(", mask(own.text)):  # SQL would pair the two off.
+                message = "Where a row can be in several classes, an attribute cannot be unnested."
+                raise Error(message, own, "Unnest it in a subquery after FROM.")
+        return f"unnest({classes})"
 
     def names(self, labels: pa.Array) -> pa.Array:
         """For each distinct value of the SQL that `restrict` gave."""

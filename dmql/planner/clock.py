@@ -208,6 +208,7 @@ def _months_later(ticks: Array, count: int, day: int) -> Array:
     numbers, within = np.divmod(ticks, day)
     dates = numbers.astype("datetime64[D]")
     months = dates.astype("datetime64[M]")
-    last = (months + count + 1).astype("datetime64[D]") - 1
-    moved = np.minimum(months + count + (dates - months), last).astype(np.int64)
+    later = months + np.timedelta64(count, "M")
+    last = (later + np.timedelta64(1, "M")).astype("datetime64[D]") - np.timedelta64(1, "D")
+    moved = np.minimum(later + (dates - months), last).astype(np.int64)
     return np.minimum(moved, _LAST_TICK // day - 1) * day + within

@@ -72,7 +72,8 @@ def _label(sides: Sides, source: Source) -> str:
     if sides.column:
         return sides.restrict(source)
     numbers = (f"CASE WHEN {own.condition} THEN {n} END" for n, own in enumerate(sides.classes))
-    return f"unnest(list_filter([{', '.join(numbers)}], lambda _dmql_n: _dmql_n IS NOT NULL))"
+    listed = f"[{', '.join(numbers)}]"
+    return sides.repeated(f"list_filter({listed}, lambda _dmql_n: _dmql_n IS NOT NULL)")
 
 
 def _table(

@@ -7,7 +7,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dmql.planner.arrays import to_arrow
+from dmql.engines.duckdb_engine import Engine
+from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.encoding import encode_rows, group_rows, sort_codes
 from dmql.planner.expression import Expression
 from dmql.planner.hierarchies.ladder import OTHER, Ladder
@@ -36,22 +37,10 @@ class Summary:
         self.partitions: list[pa.Array] = []
         self._parts = [plain_columns(self.table.select(range(split, self.table.num_columns)))]
         if split:
-            codes, values = encode_rows(
-                list(map(self._flat, plain_columns(self.table).columns[:split]))
-            )
-            self.partitions = sort_codes(codes, values)
+            columns = plain_columns(self.table).columns[:split]
+            self.partitions, groups = partitions_of(columns, self.source.context.engine)
             [whole] = self._parts
-            groups = group_rows(codes, len(values[0]))
             self._parts = [whole.take(to_arrow(rows)) for rows in groups] or [whole]
-
-    def _flat(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
-        """A list, struct or interval names its partition by its text, as in every other task."""
-        if not (pa.types.is_nested(column.type) or pa.types.is_interval(column.type)):
-            return column
-        engine = self.source.context.engine
-        return engine.query(f"SELECT #1::VARCHAR FROM {engine.expose(pa.table([column], ['c']))}")[
-            0
-        ]
 
     @property
     def data(self) -> "Summary":
@@ -66,6 +55,22 @@ class Summary:
     def mine(self, part: pa.Table) -> Outcome:
         why_empty = self.why_empty if self.size else "There are no rows to summarize."
         return Outcome(part, self.thresholds, why_empty=why_empty)
+
+
+def partitions_of(
+    columns: list[pa.ChunkedArray], engine: Engine
+) -> tuple[list[pa.Array], list[Array]]:
+    """Their values in order, and each one's rows."""
+
+    def flat(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        """A list, struct or interval names its partition by its text, as in every other task."""
+        if not (pa.types.is_nested(column.type) or pa.types.is_interval(column.type)):
+            return column
+        rows = engine.expose(pa.table({"value": column}))
+        return engine.query(f"SELECT value::VARCHAR FROM {rows}")[0]
+
+    codes, values = encode_rows(list(map(flat, columns)))
+    return sort_codes(codes, values), group_rows(codes, len(values[0]))
 
 
 def plain_columns(table: pa.Table) -> pa.Table:

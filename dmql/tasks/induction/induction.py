@@ -11,7 +11,6 @@ from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.attributes import listed_attributes
 from dmql.planner.classes import Class, listed_classes, statement_of
-from dmql.planner.encoding import encode_rows, group_rows, sort_codes
 from dmql.planner.expression import Expression, words_of
 from dmql.planner.hierarchies.ladder import Level
 from dmql.planner.hierarchies.naming import as_member
@@ -19,7 +18,7 @@ from dmql.planner.measures import is_measure
 from dmql.planner.source import Source
 from dmql.planner.summaries.calls import Call, Calls
 from dmql.planner.summaries.cuboids import Cuboids
-from dmql.planner.summaries.summary import plain_columns
+from dmql.planner.summaries.summary import partitions_of, plain_columns
 from dmql.planner.summaries.summary import rows_behind as cell_rows
 from dmql.planner.task import Request
 from dmql.sql import literal
@@ -155,9 +154,8 @@ class Induction:
         groups = [np.arange(len(table))] * bool(table)
         partitions: list[pa.Array] = []
         if split:
-            numbers, partitions = encode_rows(plain_columns(table).columns[3:])
-            partitions = sort_codes(numbers, partitions)
-            groups = group_rows(numbers, len(partitions[0]))
+            columns = plain_columns(table).columns[3:]
+            partitions, groups = partitions_of(columns, self.source.context.engine)
         return partitions, [relevance(values[rows], classes[rows], counts[rows]) for rows in groups]
 
 

@@ -27,7 +27,8 @@ class Sums:
 
     def of(self, rows: Rows) -> Array:
         """By sum and then row."""
-        return self.weights[:, 1:] @ self.matrix.of(rows, by_row=False) + self.weights[:, :1]
+        with np.errstate(over="ignore", invalid="ignore"):  # Huge values give infinite sums.
+            return self.weights[:, 1:] @ self.matrix.of(rows, by_row=False) + self.weights[:, :1]
 
     def sql(self, features: list[Feature]) -> list[str]:
         terms = self.matrix.sql(features)
