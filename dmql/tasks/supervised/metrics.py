@@ -73,7 +73,8 @@ def roc_area(positives: Array, negatives: Array) -> float:
 
 def number_metrics(actual: Array, predicted: Array) -> Iterator[Metric]:
     unit = max(np.abs(actual).max(), np.abs(predicted).max()) or 1  # Squares must not overflow.
-    errors, variance = predicted / unit - actual / unit, (actual / unit).var()
+    with np.errstate(invalid="ignore"):  # An infinite prediction leaves the errors undefined.
+        errors, variance = predicted / unit - actual / unit, (actual / unit).var()
     squared = np.mean(errors**2)
     yield Metric("rmse", None, np.sqrt(squared) * unit)
     yield Metric("mae", None, np.abs(errors).mean() * unit)
