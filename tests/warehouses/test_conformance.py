@@ -6,6 +6,7 @@ import pytest
 
 import dmql
 import dmql.demo
+from dmql.tasks import all_tasks
 from tests.case_files import read_cases
 from tests.oracles.compare import assert_same_rows
 from tests.test_cases import run as run_case
@@ -39,6 +40,10 @@ MINING = [
     "MINE CLASSIFICATION AS m ANALYZE churned RELATED TO plan, support_calls FROM customers "
     "WITH max_depth = 2; SELECT prediction, count(*) FROM (APPLY m TO customers) "
     "GROUP BY ALL ORDER BY ALL",
+    *(
+        all_tasks()[kind].example
+        for kind in ("HISTOGRAM", "CORRELATIONS", "FORECAST", "PAGERANK", "TERMS", "SPATIAL RULES")
+    ),
 ]
 SUMMARIES = [
     "COMPUTE CUBE shop BY department, year",
@@ -62,7 +67,7 @@ def local():
 @pytest.fixture(scope="module")
 def copied(local, address):
     local.register("copy", address)
-    for table in dmql.demo.TABLES:
+    for table in local.execute("SHOW TABLES")["name"].to_pylist():
         local.execute(f"CREATE OR REPLACE TABLE copy.{table} AS FROM {table}")
     with dmql.connect(address) as con:
         con.execute(CUBE)

@@ -109,10 +109,11 @@ def test_the_command_line_takes_an_address(address, lines, capsys):
 
 
 def test_the_demo_stays_in_duckdb(address, native, capsys):
-    run(native, "DROP TABLE IF EXISTS baskets")
-    with dmql.connect(address) as con:
-        for table in dmql.demo.TABLES:
+    with dmql.connect() as local:
+        dmql.demo.load(local)
+        for table in local.execute("SHOW TABLES")["name"].to_pylist():
             run(native, f"DROP TABLE IF EXISTS {table}")
+    with dmql.connect(address) as con:
         before = con.execute("SHOW TABLES")
         dmql.demo.load(con)
     with dmql.connect(address) as con:
