@@ -63,7 +63,8 @@ class Comparer:
                 metrics["adco"] = adco(first, second, _bins_of(attributes, self._bins))
         metrics["rows"] = both.sum()
         values = arrays.floats(np.array(list(metrics.values()), np.float64))
-        return Outcome(arrays.table_of({"metric": arrays.strings(list(metrics)), "value": values}))
+        table = arrays.table_of({"metric": arrays.strings(list(metrics)), "value": values})
+        return Outcome(table if len(part) else table[:0], why_empty="There are no rows to compare.")
 
 
 def _labels(feature: Feature, values: Array) -> Array:

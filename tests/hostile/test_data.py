@@ -114,8 +114,14 @@ def test_partitions_of_one_row_and_of_many(shop, tables, topic):
         f"{topic.example.removesuffix(';')} PARTITION BY part"
     )
     odd = random.Random(topic.title).choice(["part", "[part]", "{'a': part}", "to_days(part)"])
-    result = outcome(shop, parted.removesuffix("part") + odd)
-    assert not isinstance(result, SqlError | dmql.InterruptError), result
+    before, _, statement = parted.rpartition(";")
+    for script in (
+        parted.removesuffix("part") + odd,
+        f"{before}; EXPLAIN {statement}",
+        f"{before}; DELETE FROM {table}; {statement}",
+    ):
+        result = outcome(shop, script)
+        assert not isinstance(result, SqlError | dmql.InterruptError), result
 
 
 @pytest.mark.parametrize("topic", USABLE, ids=lambda topic: topic.title)
