@@ -1,6 +1,8 @@
 """The threads that run kernels, the flag that stops them, and the count of their work."""
 
 import ctypes
+import sys
+import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -8,6 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from itertools import pairwise
 from threading import Event, Thread, get_ident
+from traceback import walk_stack
 from typing import Any, TypeVar
 
 Task = TypeVar("Task")
@@ -138,10 +141,21 @@ def abandonable(work: Callable[[], Outcome]) -> Outcome:
         while wait([outcome], timeout=0.05).not_done:
             check_stop()
     finally:
-        if thread.ident and not outcome.done():  # It ends as soon as it is back in Python code.
-            signal = ctypes.c_ulong(thread.ident), ctypes.py_object(SystemExit)
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(*signal)
+        while thread.ident and not outcome.done() and not _ended(thread.ident):
+            time.sleep(0.01)
     return outcome.result()
+
+
+def _ended(thread: int) -> bool:
+    """Has it end as soon as it is back in Python code.
+
+    Not within an import, where it could take the import lock with it and hang the process.
+    """
+    frame = sys._current_frames().get(thread)
+    if frame and any("importlib" in own.f_code.co_filename for own, _ in walk_stack(frame)):
+        return False
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(SystemExit))
+    return True
 
 
 def slices(length: int, size: int) -> list[slice]:

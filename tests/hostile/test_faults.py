@@ -12,12 +12,14 @@ import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
 
 import pyarrow as pa
 import pytest
 
 import dmql
+from dmql.kernels import workers
 
 pytestmark = [
     pytest.mark.usefixtures("in_empty_folder"),
@@ -198,3 +200,19 @@ def test_a_dropped_connection_lets_go_of_its_file_and_its_thread(database):
     assert not thread.is_alive()
     with python(f"dmql.connect({database!r})") as child:
         assert child.wait() == 0
+
+
+def test_an_interrupt_lets_a_library_finish_its_import(monkeypatch):
+    stop = threading.Event()
+    monkeypatch.setattr("builtins.stop_now", stop.set, raising=False)
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("slow_library.py").write_text("import time\nstop_now()\ntime.sleep(0.3)\nwhole = True")
+
+    def work():
+        import_module("slow_library")
+        for _ in range(3_000):
+            time.sleep(0.01)
+
+    with workers.working(1, stop), pytest.raises(workers.StoppedError):
+        workers.abandonable(work)
+    assert sys.modules.pop("slow_library").whole
