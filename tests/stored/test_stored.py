@@ -29,9 +29,15 @@ def test_what_was_stored_gives_the_same_rows(database):
         assert len(uses) > 50
         for statement, rows in map(dict.values, uses):
             con.execute("BEGIN")
-            table = con.execute(statement)[:20]
+            table = con.execute(statement.removesuffix(" LIMIT 20"))
             con.execute("ROLLBACK")
             # A later release may mine or spell a model better, but must still be able to.
-            if not statement.startswith(("REFRESH", "EXPORT")):
-                text = json.dumps(table.to_pylist(), default=str).replace("NaN", "null")
-                assert json.loads(text) == rounded(rows.replace("NaN", "null")), statement
+            if statement.startswith(("REFRESH", "EXPORT")):
+                continue
+            found = json.loads(json.dumps(table.to_pylist(), default=str).replace("NaN", "null"))
+            expected = rounded(rows.replace("NaN", "null"))
+            assert len(found[:20]) == len(expected), statement
+            if statement.startswith(("DRILL", "APPLY")):  # A source's rows come in any order.
+                assert all(row in found for row in expected), statement
+            else:
+                assert found[:20] == expected, statement
