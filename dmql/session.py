@@ -103,7 +103,7 @@ class Session:
         span = piece.span
         if parser.starts_dmql(span.text) or not (clause := _DISPLAY.search(mask(span.text))):
             return None
-        from dmql.statements.mining import display_kind, picture_named
+        from dmql.statements.clauses import display_kind, picture_named
 
         places = (word.span() for word in _WORD.finditer(clause.string, *clause.span(1)))
         words = [span.part(*place) for place in places]

@@ -156,6 +156,9 @@ class Task:
     def title(self) -> str:
         return self.names[0] if self.is_statement else f"MINE {self.names[0]}"
 
+    def options_with(self, method: Method | None) -> list[Option]:
+        return [*self.options, *(method.options if method else ())]
+
 
 def view_of(
     clause: str, shown: Iterable[Expression], measures: list[str], labels: list[str]

@@ -10,7 +10,7 @@ from dmql.catalog.store import Entry
 from dmql.language import tree
 from dmql.planner.context import Context
 from dmql.statements.drill_through import in_partition_of
-from dmql.statements.mining import stored_request, task_of
+from dmql.statements.earlier import stored_request, task_of
 from dmql.statements.stored import use_in_place
 
 Fetch = Callable[[pa.Table, Context], pa.Table]

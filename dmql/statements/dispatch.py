@@ -25,9 +25,11 @@ from dmql.planner.context import Context
 from dmql.planner.subqueries import edited, run_subqueries
 from dmql.result import Result
 from dmql.statements import backdrops, cubes, hierarchies, imports, listings, stored
+from dmql.statements.clauses import display_kind, picture_named
 from dmql.statements.databases import use_database
 from dmql.statements.drill_through import drill_through
-from dmql.statements.mining import Mined, described, display_kind, mine, parse_mine, picture_named
+from dmql.statements.earlier import parse_mine
+from dmql.statements.mining import Mined, described, mine
 from dmql.statements.navigation import navigate
 from dmql.statements.warehouses import declare_warehouses, define_warehouse
 

@@ -9,7 +9,8 @@ from dmql.language import tree
 from dmql.planner.context import Context
 from dmql.planner.source import Source
 from dmql.sql import named_apart, quote_name
-from dmql.statements.mining import Mined, reopen, stored_request, task_of
+from dmql.statements.earlier import reopen, stored_request, task_of
+from dmql.statements.mining import Mined
 from dmql.wording import counted
 
 

@@ -1,10 +1,8 @@
 """MINE: runs a task on each partition, and stores the result if it has a name."""
 
 import json
-import re
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,28 +12,21 @@ from dmql.catalog import models
 from dmql.catalog.definitions import Cube
 from dmql.catalog.plain import to_plain
 from dmql.catalog.store import Entry
-from dmql.errors import Error, Span, unknown
+from dmql.errors import Error
 from dmql.language import tree
-from dmql.language.parser import parse
-from dmql.language.syntax_errors import misspelt_clause
 from dmql.planner.arrays import Array
 from dmql.planner.context import Context
 from dmql.planner.cutoffs import cut_off, own_options
-from dmql.planner.method import Method, choose_method
+from dmql.planner.method import choose_method
 from dmql.planner.options import Option, Settings
 from dmql.planner.results import arrange, stacked
 from dmql.planner.source import Source
-from dmql.planner.task import COMMON_CLAUSES, Finished, Miner, Outcome, Request, Task
+from dmql.planner.task import Data, Finished, Miner, Outcome, Request, Task
+from dmql.statements.clauses import check_clauses
 from dmql.tasks import find_task, task_named
 from dmql.wording import counted
 
-DISPLAYS = ("table", "rules", "tree", "crosstab", "chart")
-_CHART_WORDS = (
-    "chart", "plot", "diagram", "graph", "map", "matrix", "curve", "histogram", "dendrogram",
-    "bar", "pie", "line", "scatter", "network", "waterfall", "funnel", "flow", "roc",
-)  # fmt: skip
 _NAMED_PARTITIONS = 3
-_ALGORITHMS = re.compile(r"apriori|fp.?growth|eclat|gsp|spade|prefix.?span|buc", re.IGNORECASE)
 
 
 class Mined(NamedTuple):
@@ -49,110 +40,20 @@ class Mined(NamedTuple):
         return [*self.entry.details["partition_columns"], *self.entry.details["view"]["labels"]]
 
 
-@lru_cache(maxsize=4)  # Each step of navigation reads the last one's statement.
-def parse_mine(text: str) -> tree.Mine:
-    [statement] = parse(Span.of(text))
-    assert isinstance(statement, tree.Mine)
-    return statement
-
-
-def reopen(entry: Entry, context: Context) -> tuple[tree.Mine, Source, Context]:
-    """An earlier statement, its source as that is now, and the context that it ran in."""
-    statement = parse_mine(entry.statement)
-    bindings = tuple(
-        tree.HierarchyBinding(tree.Name(name, Span.of(name)), Span.of(attribute))
-        for name, attribute in entry.details["bindings"]
-    )
-    context = replace(context, with_clauses=tuple(entry.details["with_clauses"]), bindings=bindings)
-    return statement, _source(statement, task_of(entry), context), context
-
-
-def stored_request(entry: Entry, context: Context) -> Request:
-    """A model's statement, over its source as that is now."""
-    statement, source, _ = reopen(entry, context)
-    task, method = task_of(entry), method_of(entry)
-    options = [*task.options, *(method.options if method else ())]
-    settings = Settings(options, statement.clauses.options, task.main_threshold)
-    return Request(
-        statement, source, settings, find_task(statement.kind, statement.span)[1], method
-    )
-
-
-def task_of(model: Entry) -> Task:
-    task, method = task_named(model.details["task"]), model.details.get("method")
-    if task and (method is None or method in (known.name for known in task.methods)):
-        return task
-    raise Error(f"{model.name} was stored by a newer dmql.", hint="Upgrade dmql to use it.")
-
-
-def method_of(model: Entry) -> Method | None:
-    return next((m for m in task_of(model).methods if m.name == model.details.get("method")), None)
-
-
-def _source(statement: tree.Mine, task: Task, context: Context) -> Source:
-    """A task that takes HAVING as a clause of its own applies it to its result."""
-    clauses = statement.clauses
-    return Source(
-        statement.span,
-        replace(clauses, having=None) if "having" in task.clauses else clauses,
-        context,
-    )
-
-
-def check_clauses(clauses: tree.Clauses, allowed: Container[str], statement: str) -> None:
-    for field, head in clauses.heads.items():
-        if field == "method" and field not in allowed:
-            is_algorithm = clauses.method and _ALGORITHMS.match(clauses.method.text)
-            hint = "That algorithm gives this same answer. " * bool(is_algorithm) + "Remove USING."
-            raise Error(f"{statement} has no methods to choose from.", head, hint)
-        if field not in allowed and field not in COMMON_CLAUSES:
-            before = re.search(r"\w+\s+\w+\s+\Z", head.script[max(0, head.start - 60) : head.start])
-            slip = (
-                before
-                and field == "by"
-                and misspelt_clause(Span(head.script, head.start - len(before[0]), head.end))
-            )
-            raise slip or Error(
-                f"{statement} takes no {' '.join(head.text.upper().split())} clause.", head
-            )
-    display_kind(clauses)
-
-
-def display_kind(clauses: tree.Clauses) -> str | None:
-    """One of the words after DISPLAY AS says what to show, as in `decision tree` or `pie chart`."""
-    if any(word.text.lower().removesuffix("s").endswith(_CHART_WORDS) for word in clauses.display):
-        return "chart"
-    for word in clauses.display:
-        for kind in DISPLAYS:
-            if word.text.lower().removesuffix("s") == kind.removesuffix("s"):
-                return kind
-    if clauses.display:
-        raise unknown("display", clauses.display[0].text, DISPLAYS, clauses.display[0].span)
-    return None
-
-
-def picture_named(clauses: tree.Clauses) -> str | None:
-    """The kind of chart after DISPLAY AS, which only the drawing can judge."""
-    words = [w.text for w in clauses.display if w.text.lower() not in ("chart", "charts")]
-    return " ".join(words) if words and display_kind(clauses) == "chart" else None
-
-
 def mine(statement: tree.Mine, context: Context, earlier: Sequence[Any] = ()) -> Mined:
+    """Under REFRESH, `earlier` is what each partition's outcome had kept."""
     clauses = statement.clauses
     task, modifiers = find_task(statement.kind, statement.span)
     if task.in_time and clauses.sequence_by:
         task = task_named(task.in_time) or task
     check_clauses(clauses, task.clauses | {"name", "partition_by"}, task.title)
     method = choose_method(task.methods, clauses)
-    options = [*task.options, *(method.options if method else ())]
+    options = task.options_with(method)
     cutoffs = [] if method else own_options(clauses, options)
     settings = Settings([*options, *cutoffs], clauses.options, task.main_threshold)
     if clauses.name:
-        models.Models(context.engine).check_free(clauses.name)
-        if context.definitions.find(Cube, clauses.name.text):
-            message = f"{clauses.name.text} is a cube, which would hide a result of that name."
-            raise Error(message, clauses.name.span, "Choose another name.")
-    source = _source(statement, task, context)
+        _check_free(clauses.name, context)
+    source = source_of(statement, task, context)
     # The miner must not stop at LIMIT rows when some of those may yet be cut off.
     asked = replace(statement, clauses=replace(clauses, limit=None)) if cutoffs else statement
     request = Request(asked, source, settings, modifiers, method, list(earlier))
@@ -163,41 +64,31 @@ def mine(statement: tree.Mine, context: Context, earlier: Sequence[Any] = ()) ->
     table = arrange(table, sizes, names, miner.data.partitions, clauses, context)
     context.notices.extend(_notices(outcomes, names, miner.data.partitions))
 
-    shared = len(sizes) // len(outcomes)
-    thresholds = ", ".join([json.dumps(outcome.thresholds) for outcome in outcomes] * shared)
-    metadata = {
-        "statement": statement.span.text,
-        "thresholds": f"[{thresholds}]" if names else thresholds,
-        miner.data.unit: str(miner.data.size),
-        **({"method": method.name} if method else {}),
-    }
-    details: dict[str, Any] = {
-        "task": task.names[0],
-        "metadata": metadata,
-        "with_clauses": context.with_clauses,
-        "bindings": [[b.hierarchy.text, b.attribute.text] for b in context.bindings],
-        "keys": [key.saved() for key in source.keys],
-        "partitions": [partition.saved() for partition in source.partitions],
-        "partition_columns": table.column_names[: len(names)],
-        **miner.data.saved(),
-    }
-    labels = details["partition_columns"] + details["view"]["labels"]
-    details["view"]["values"] = [name for name in table.column_names if name not in labels]
-    name = clauses.name.text if clauses.name else ""
-    entry = Entry(models.KIND, name, statement.span.text, details)
-    if method:
-        details["method"] = method.name
-        layout, learned = to_plain([details.pop("layout", None), [o.model for o in outcomes]])
-        entry = replace(entry, parameters={"layout": layout, "models": learned * shared})
-    elif any(outcome.model for outcome in outcomes):
-        details["has_base"] = True
-        entry = replace(entry, parameters=to_plain([outcome.model for outcome in outcomes]))
+    copies = len(sizes) // len(outcomes)  # One outcome may stand for all partitions.
+    thresholds = [json.dumps(outcome.thresholds) for outcome in outcomes] * copies
+    details = _details(task, request, context, miner.data, thresholds, table.column_names)
+    entry = Entry(models.KIND, tree.text_of(clauses.name) or "", statement.span.text, details)
+    entry = _with_learned(entry, outcomes, copies)
     if clauses.name:
         context.engine.note(f"Store the result as {entry.name}.")
         if not context.engine.is_explaining:
             is_same = list(map(id, earlier)) == [id(outcome.model) for outcome in outcomes]
             models.Models(context.engine).save(entry, table, keeps_parameters=is_same)
     return Mined(described(table, entry), entry)
+
+
+def source_of(statement: tree.Mine, task: Task, context: Context) -> Source:
+    """A task that takes HAVING as a clause of its own applies it to its result."""
+    clauses = statement.clauses
+    own = replace(clauses, having=None) if "having" in task.clauses else clauses
+    return Source(statement.span, own, context)
+
+
+def _check_free(name: tree.Name, context: Context) -> None:
+    models.Models(context.engine).check_free(name)
+    if context.definitions.find(Cube, name.text):
+        message = f"{name.text} is a cube, which would hide a result of that name."
+        raise Error(message, name.span, "Choose another name.")
 
 
 def _outcomes(
@@ -215,6 +106,49 @@ def _outcomes(
     for outcome in outcomes:
         cut_off(outcome, cutoffs, settings)
     return outcomes, *stacked([outcome.table.slice(0, limit) for outcome in outcomes])
+
+
+def _details(
+    task: Task,
+    request: Request,
+    context: Context,
+    data: Data,
+    thresholds: list[str],
+    columns: list[str],
+) -> dict[str, Any]:
+    """What later statements need to know of this one. `thresholds` is JSON for each partition."""
+    source, listed = request.source, ", ".join(thresholds)
+    method = {"method": request.method.name} if request.method else {}
+    details: dict[str, Any] = {
+        "task": task.names[0],
+        "metadata": {
+            "statement": request.statement.span.text,
+            "thresholds": f"[{listed}]" if source.partitions else listed,
+            data.unit: str(data.size),
+            **method,
+        },
+        "with_clauses": context.with_clauses,
+        "bindings": [[own.hierarchy.text, own.attribute.text] for own in context.bindings],
+        "keys": [key.saved() for key in source.keys],
+        "partitions": [partition.saved() for partition in source.partitions],
+        "partition_columns": columns[: len(source.partitions)],
+        **data.saved(),
+        **method,
+    }
+    labels = details["partition_columns"] + details["view"]["labels"]
+    details["view"]["values"] = [name for name in columns if name not in labels]
+    return details
+
+
+def _with_learned(entry: Entry, outcomes: list[Outcome], copies: int) -> Entry:
+    """A method's models, or else what would make a REFRESH quicker."""
+    learned = to_plain([outcome.model for outcome in outcomes])
+    if "method" in entry.details:
+        layout = to_plain(entry.details.pop("layout", None))
+        return replace(entry, parameters={"layout": layout, "models": learned * copies})
+    if any(outcome.model for outcome in outcomes):
+        return replace(entry, details=entry.details | {"has_base": True}, parameters=learned)
+    return entry
 
 
 def described(table: pa.Table, entry: Entry) -> pa.Table:

@@ -17,15 +17,9 @@ from dmql.planner.options import Settings
 from dmql.planner.results import arrange, arranged_query, stacked
 from dmql.planner.source import Source
 from dmql.planner.task import Request
-from dmql.statements.mining import (
-    Mined,
-    check_clauses,
-    method_of,
-    mine,
-    reopen,
-    stored_request,
-    task_of,
-)
+from dmql.statements.clauses import check_clauses
+from dmql.statements.earlier import method_of, reopen, stored_request, task_of
+from dmql.statements.mining import Mined, mine
 
 
 def use_model(statement: tree.Apply | tree.Evaluate, context: Context) -> pa.Table:

@@ -10,6 +10,9 @@ from dmql.language import tree
 from dmql.language.syntax_errors import misspelt_clause
 from dmql.planner.task import Task
 
+Kind = tuple[Task, frozenset[str]]
+"""A task, and the modifiers that go before its name."""
+
 
 @cache
 def all_tasks() -> dict[str, Task]:
@@ -18,7 +21,7 @@ def all_tasks() -> dict[str, Task]:
 
 
 def task_named(name: str) -> Task | None:
-    found = _likely(name) or _spellings(all_tasks().values()).get(name)
+    found = _likely(name) or _all_spellings().get(name)
     return found[0] if found else None
 
 
@@ -32,7 +35,7 @@ def _tasks_in(names: Iterable[str]) -> list[Task]:
     return [module.TASK for module in modules if hasattr(module, "TASK")]
 
 
-def _spellings(tasks: Iterable[Task]) -> dict[str, tuple[Task, frozenset[str]]]:
+def _spellings(tasks: Iterable[Task]) -> dict[str, Kind]:
     return {
         f"{modifier} {name}".strip(): (task, frozenset(modifier.split()))
         for task in tasks
@@ -42,7 +45,12 @@ def _spellings(tasks: Iterable[Task]) -> dict[str, tuple[Task, frozenset[str]]]:
 
 
 @cache
-def _likely(spelling: str) -> tuple[Task, frozenset[str]] | None:
+def _all_spellings() -> dict[str, Kind]:
+    return _spellings(all_tasks().values())
+
+
+@cache
+def _likely(spelling: str) -> Kind | None:
     """Looks only in modules named like one of the words, so that a statement loads few others."""
     stems = tuple(word[:6] for word in spelling.lower().split())
     return _spellings(_tasks_in(m for m in _modules() if m.startswith(stems))).get(spelling)
@@ -53,11 +61,11 @@ def _spelling(words: Iterable[tree.Name]) -> str:
     return typed.replace("-", "").replace("NON ", "NON").replace("FREQUENT ", "")
 
 
-def find_task(words: tuple[tree.Name, ...], statement: Span) -> tuple[Task, frozenset[str]]:
-    """The task that the words after MINE or FIND name, and its modifiers."""
+def find_task(words: tuple[tree.Name, ...], statement: Span) -> Kind:
+    """What the words after MINE or FIND name."""
     if likely := _likely(_spelling(words)):
         return likely
-    spellings = _spellings(all_tasks().values())
+    spellings = _all_spellings()
     for length in range(len(words), 0, -1):
         typed = _spelling(words[:length])
         found = (

@@ -107,7 +107,7 @@ class _Place:
         if self._verb in _USES:
             use = self._task.apply if self._verb == "APPLY" else self._task.evaluate
             return list(use.options) if use else []
-        return [*self._task.options, *(self._method.options if self._method else ())]
+        return self._task.options_with(self._method)
 
     # Keywords
 
@@ -178,7 +178,7 @@ class _Place:
         if not self._is_after_anchor:
             return []
         if self._anchor == "DISPLAY AS":
-            from dmql.statements.mining import DISPLAYS
+            from dmql.statements.clauses import DISPLAYS
 
             return [Offer(word) for word in DISPLAYS]
         if self._anchor in ("MINE", "FIND"):

@@ -4,7 +4,8 @@ from dmql.errors import Error, unknown
 from dmql.language import tree
 from dmql.planner.context import Context
 from dmql.planner.pivot import pivot
-from dmql.statements.mining import Mined, mine, parse_mine, reopen
+from dmql.statements.earlier import parse_mine, reopen
+from dmql.statements.mining import Mined, mine
 from dmql.statements.navigation import edits, moves
 from dmql.statements.navigation.draft import Draft, last_name
 
