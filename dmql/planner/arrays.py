@@ -42,6 +42,14 @@ def joined(column: pa.ChunkedArray, dtype: type) -> Array:
     return memory.joined([np.zeros(0, dtype), *(view(chunk, dtype) for chunk in column.chunks)])
 
 
+def with_nan(column: pa.ChunkedArray) -> Array:
+    """Any numbers as floats, with NaN for NULL."""
+    numbers = joined(column.cast(pa.float64(), safe=False), np.float64)
+    if column.null_count:
+        numbers[to_flags(column.is_null())] = np.nan
+    return numbers
+
+
 def to_flags(values: pa.Array | pa.ChunkedArray) -> Array:
     return to_numpy(values, np.uint8).view(np.bool_)
 

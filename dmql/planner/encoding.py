@@ -144,6 +144,12 @@ def encode_rows(columns: list[pa.ChunkedArray]) -> tuple[Array, list[pa.Array]]:
     return codes, [values.take(first), *(column.take(second) for column in rest)]
 
 
+def encode_sorted(columns: list[pa.ChunkedArray]) -> tuple[Array, list[pa.Array]]:
+    """As `encode_rows`, with codes that ascend with their values, NULL last."""
+    codes, values = encode_rows(columns)
+    return codes, sort_codes(codes, values)
+
+
 def places_in(distinct: list[pa.Array], columns: list[pa.ChunkedArray]) -> Array:
     """Each row's place among distinct rows, which must include it."""
     codes, own = encode_rows(columns)

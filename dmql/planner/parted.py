@@ -6,8 +6,7 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from dmql.planner import arrays
-from dmql.planner.encoding import encode_rows, group_rows, sort_codes
+from dmql.planner.partitions import Partitioning
 from dmql.planner.scan import Scan
 from dmql.planner.source import Source
 
@@ -28,19 +27,11 @@ class PartedRows:
         split = len(source.partitions)
         self.unit, self.size, self._source, self._details = unit, len(table), source, details
         self.rows = table.select(range(split, table.num_columns))
-        self.partitions: list[pa.Array] = []
-        if split:
-            self._numbers, values = encode_rows(table.columns[:split])
-            self.partitions = sort_codes(self._numbers, values)
+        self._partitioning = Partitioning(table.columns[:split])
+        self.partitions = self._partitioning.values
 
     def parts(self) -> Iterator[pa.Table]:
-        """There is just one, perhaps empty, when there are no partitions."""
-        if not (self.partitions and self.size):
-            yield self.rows
-            return
-        whole = self.rows.combine_chunks()  # Each take would otherwise join the chunks anew.
-        for rows in group_rows(self._numbers, len(self.partitions[0])):
-            yield whole.take(arrays.to_arrow(rows))
+        return self._partitioning.split_table(self.rows)
 
     def save_partitions(self) -> None:
         """For a task with a model of each, which `parts_with` then finds."""

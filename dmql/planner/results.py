@@ -79,6 +79,8 @@ def arrange(
     context: Context,
 ) -> pa.Table:
     """Ties under ORDER BY keep the task's own order, and each partition has its own LIMIT."""
+    if names and not len(values[0]):  # A task's answer for no rows belongs to no partition.
+        table, sizes = table[:0], np.zeros_like(sizes)
     if not clauses.order_by and clauses.limit is not None:
         table, sizes = _heads(table, sizes, clauses.limit)
     table = _labelled(table, sizes, names, values)

@@ -1,10 +1,8 @@
 """A number of each row that ANALYZE names, such as a link's weight or a rating."""
 
 import numpy as np
-import pyarrow as pa
 
 from dmql.errors import Error
-from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.expression import Expression
 from dmql.planner.measures import is_aggregate
@@ -21,14 +19,6 @@ def analyzed_number(request: Request, role: str) -> Expression | None:
     if not number.is_numeric and number.type != "BOOLEAN":
         raise Error(f"A {role} is a number, and {number.name} is {number.type}.", place)
     return number
-
-
-def numbers_of(column: pa.ChunkedArray) -> Array:
-    """Of a DOUBLE column. NULL becomes NaN."""
-    numbers = arrays.joined(column, np.float64)
-    if column.null_count:
-        numbers[arrays.to_flags(column.is_null())] = np.nan
-    return numbers
 
 
 def check_weights(weights: Array, column: Expression) -> None:

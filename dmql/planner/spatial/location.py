@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dmql.errors import Error, Span
 from dmql.language import tree
@@ -125,7 +124,7 @@ class Location:
         return found
 
     def _points(self, columns: Sequence[pa.ChunkedArray]) -> Located:
-        lines = np.array([arrays.to_numpy(_or_nan(own), np.float64) for own in columns]) + 0.0
+        lines = np.array([arrays.with_nan(own) for own in columns]) + 0.0
         rows = np.flatnonzero(np.isfinite(lines).all(axis=0))
         x, y = (column.name for column in self.columns)
         is_on_earth = bool(LONGITUDE.search(x) and LATITUDE.search(y))
@@ -158,11 +157,6 @@ def is_geographic(sql_type: str) -> bool:
 def _holds_shapes(column: Expression) -> bool:
     kinds = ("GEOMETRY", "VARCHAR", "BLOB", "JSON", "ENUM", '"NULL"')
     return column.type.startswith(kinds) and not column.element_type
-
-
-def _or_nan(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    nan = arrays.to_arrow(np.array([np.nan]))[0]
-    return pc.fill_null(column, nan) if column.null_count else column
 
 
 class Surface(NamedTuple):

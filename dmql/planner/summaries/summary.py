@@ -8,10 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.engines.duckdb_engine import Engine
-from dmql.planner.arrays import Array, to_arrow
-from dmql.planner.encoding import encode_rows, group_rows, sort_codes
 from dmql.planner.expression import Expression
 from dmql.planner.hierarchies.ladder import OTHER, Ladder
+from dmql.planner.partitions import Partitioning
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome
 from dmql.sql import quote_name
@@ -33,14 +32,10 @@ class Summary:
     unit: str = "rows"
 
     def __post_init__(self) -> None:
-        split = len(self.source.partitions)
-        self.partitions: list[pa.Array] = []
-        self._parts = [plain_columns(self.table.select(range(split, self.table.num_columns)))]
-        if split:
-            columns = plain_columns(self.table).columns[:split]
-            self.partitions, groups = partitions_of(columns, self.source.context.engine)
-            [whole] = self._parts
-            self._parts = [whole.take(to_arrow(rows)) for rows in groups] or [whole]
+        table, split = plain_columns(self.table), len(self.source.partitions)
+        partitioning = partitioning_of(table.columns[:split], self.source.context.engine)
+        self.partitions = partitioning.values
+        self._parts = list(partitioning.split_table(table.select(range(split, table.num_columns))))
 
     @property
     def data(self) -> "Summary":
@@ -57,11 +52,7 @@ class Summary:
         return Outcome(part, self.thresholds, why_empty=why_empty)
 
 
-def partitions_of(
-    columns: list[pa.ChunkedArray], engine: Engine
-) -> tuple[list[pa.Array], list[Array]]:
-    """Their values in order, and each one's rows."""
-
+def partitioning_of(columns: list[pa.ChunkedArray], engine: Engine) -> Partitioning:
     def flat(column: pa.ChunkedArray) -> pa.ChunkedArray:
         """A list, struct or interval names its partition by its text, as in every other task."""
         if not (pa.types.is_nested(column.type) or pa.types.is_interval(column.type)):
@@ -69,8 +60,7 @@ def partitions_of(
         rows = engine.expose(pa.table({"value": column}))
         return engine.query(f"SELECT value::VARCHAR FROM {rows}")[0]
 
-    codes, values = encode_rows(list(map(flat, columns)))
-    return sort_codes(codes, values), group_rows(codes, len(values[0]))
+    return Partitioning(list(map(flat, columns)))
 
 
 def plain_columns(table: pa.Table) -> pa.Table:

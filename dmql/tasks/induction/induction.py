@@ -18,7 +18,7 @@ from dmql.planner.measures import is_measure
 from dmql.planner.source import Source
 from dmql.planner.summaries.calls import Call, Calls
 from dmql.planner.summaries.cuboids import Cuboids
-from dmql.planner.summaries.summary import partitions_of, plain_columns
+from dmql.planner.summaries.summary import partitioning_of, plain_columns
 from dmql.planner.summaries.summary import rows_behind as cell_rows
 from dmql.planner.task import Request
 from dmql.sql import literal
@@ -151,12 +151,11 @@ class Induction:
         )
         values, classes = map(arrays.to_numpy, table.columns[:2])
         counts = arrays.to_numpy(table.column(2), np.float64)
-        groups = [np.arange(len(table))] * bool(table)
-        partitions: list[pa.Array] = []
-        if split:
-            columns = plain_columns(table).columns[3:]
-            partitions, groups = partitions_of(columns, self.source.context.engine)
-        return partitions, [relevance(values[rows], classes[rows], counts[rows]) for rows in groups]
+        engine = self.source.context.engine
+        partitioning = partitioning_of(plain_columns(table).columns[3:], engine)
+        groups = filter(len, partitioning.split(np.arange(len(table)), lambda rows: rows))
+        scores = [relevance(values[rows], classes[rows], counts[rows]) for rows in groups]
+        return partitioning.values, scores
 
 
 def rows_behind(source: Source, details: dict[str, Any], row: pa.Table) -> str:

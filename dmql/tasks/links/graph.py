@@ -18,7 +18,7 @@ from dmql.planner.options import Option, boolean
 from dmql.planner.parted import PartedRows
 from dmql.planner.source import Source
 from dmql.planner.task import Request, view_of
-from dmql.planner.weights import analyzed_number, check_weights, numbers_of
+from dmql.planner.weights import analyzed_number, check_weights
 from dmql.tasks.associations.recommend import places_among
 from dmql.tasks.models.options import at_most
 from dmql.wording import counted
@@ -109,7 +109,7 @@ class GraphData(PartedRows):
         codes, nodes = encode(pa.chunked_array(first.chunks + second.chunks, first.type))
         graph = Graph(nodes, codes[: len(rows)], codes[len(rows) :], None)
         if self._weight:
-            graph = replace(graph, weights=numbers_of(rows.column(2)))
+            graph = replace(graph, weights=arrays.with_nan(rows.column(2)))
         if first.null_count or second.null_count:
             graph = graph.with_links(np.maximum(graph.sources, graph.targets) < len(graph))
         graph = self._weighed(graph, notices)

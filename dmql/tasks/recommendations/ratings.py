@@ -17,7 +17,6 @@ from dmql.planner.levelled import unnested
 from dmql.planner.parted import PartedRows
 from dmql.planner.source import Source
 from dmql.planner.sparse import Sparse, kept_values, of_pairs, row_numbers, with_values
-from dmql.planner.weights import numbers_of
 from dmql.tasks.associations.recommend import places_among
 from dmql.wording import counted
 
@@ -107,7 +106,7 @@ class RatingData(PartedRows):
     def _values(self, part: pa.Table, notices: list[str]) -> Array:
         if self._rating is None:
             return np.ones(len(part))
-        values, name = numbers_of(part.columns[-1]), self._rating.name
+        values, name = arrays.with_nan(part.columns[-1]), self._rating.name
         if len(huge := values[np.abs(values) > _LARGEST_RATING]):
             raise Error(f"{name} has the value {huge[0]:g}, which is no rating.", self._rating.span)
         if missing := int(np.isnan(values).sum()):

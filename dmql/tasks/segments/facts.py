@@ -26,9 +26,10 @@ from dmql.planner.attributes import (
 from dmql.planner.baskets import readers_of
 from dmql.planner.bins import BINS
 from dmql.planner.classes import without_class_columns
-from dmql.planner.encoding import encodable, encode_rows, group_rows, sort_codes
+from dmql.planner.encoding import encodable, sort_codes
 from dmql.planner.levelled import Section
 from dmql.planner.options import Option, positive_whole, share
+from dmql.planner.partitions import Partitioning
 from dmql.planner.source import Source
 from dmql.planner.task import Request
 from dmql.sql import literal
@@ -105,10 +106,8 @@ class Facts:
         columns = source.context.read(source.select(selected)).columns
         source.context.engine.note("Number each attribute's values, and add the segments up.")
         self.size = len(columns[0])
-        self.partitions: list[pa.Array] = []
-        if partitions:
-            self._partition_of, values = encode_rows([columns.pop(0) for _ in partitions])
-            self.partitions = sort_codes(self._partition_of, values)
+        self._partitioning = Partitioning([columns.pop(0) for _ in partitions])
+        self.partitions = self._partitioning.values
         own = [self._finite(columns.pop(0)) for _ in numbers]
         sections = (s for r in readers for s in r.sections([columns.pop(0) for _ in r.columns]))
         coded = [_coded(*own) for own in zip(self._attributes, sections, strict=True)]
@@ -140,9 +139,7 @@ class Facts:
         return [attribute.name for attribute in self._attributes]
 
     def parts(self) -> Iterator[Rows]:
-        if not self.partitions or not self.size:
-            return iter([self._rows])
-        return map(self._rows.take, group_rows(self._partition_of, len(self.partitions[0])))
+        return self._partitioning.split(self._rows, self._rows.take)
 
     def saved(self) -> dict[str, Any]:
         return {

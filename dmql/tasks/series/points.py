@@ -4,7 +4,6 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
 from dmql.engines.sql_errors import SqlError
@@ -52,7 +51,7 @@ def read_points(
     table = source.context.read(source.select([*terms, times.sql, f"{column.sql}::DOUBLE"]))
     source.note_left_out(table.column(-2).null_count, times.time.name)
     *own, moments, values = _timed(table, len(keys)).columns
-    return Points(column.name, own, moments, _numbers(values), is_total=False)
+    return Points(column.name, own, moments, arrays.with_nan(values), is_total=False)
 
 
 def _measured(value: tree.Selection, times: Times, terms: list[str], source: Source) -> Points:
@@ -79,7 +78,7 @@ def _measured(value: tree.Selection, times: Times, terms: list[str], source: Sou
     moments, _, values, *ends = columns[len(terms) :]
     extremes = (arrays.to_numpy(ends[0]), arrays.to_numpy(ends[1])) if ends else None
     return Points(
-        measure.name, columns[: len(terms)], moments, _numbers(values), is_total, extremes
+        measure.name, columns[: len(terms)], moments, arrays.with_nan(values), is_total, extremes
     )
 
 
@@ -95,11 +94,3 @@ def _is_total(formula: str, calls: Calls, zeros: str) -> bool:
 
 def _timed(table: pa.Table, time: int) -> pa.Table:
     return table.filter(table.column(time).is_valid()) if table.column(time).null_count else table
-
-
-def _numbers(column: pa.ChunkedArray) -> Array:
-    column = column.cast(pa.float64(), safe=False)
-    values = arrays.joined(column, np.float64)
-    if column.null_count:
-        values[arrays.to_flags(column.is_null())] = np.nan
-    return values
