@@ -23,8 +23,8 @@ from dmql.kernels.workers import check_stop, parallel_map, slices
 
 MOST_EFFORT = 2 * 10**10
 """In coordinates measured against a whole leaf; a minute or two of one core."""
+EFFORT_PER_CALL = 1 << 22
 
-_EFFORT_PER_CALL = 1 << 22
 _PROBED_LEAVES, _LEAVES_PER_TASK = 16, 64
 _BOUNDS, _MEASURED = range(2)
 
@@ -40,6 +40,13 @@ class Neighbours(NamedTuple):
     """-1 where there are too few."""
     distances: Array
 
+    @staticmethod
+    def none(queries: int, k: int) -> "Neighbours":
+        rows, distances = (memory.empty((queries, k), kind) for kind in (np.int32, np.float64))
+        rows.fill(-1)
+        distances.fill(np.inf)
+        return Neighbours(rows, distances)
+
 
 def squared_radius(radius: float) -> float:
     """A little more, so that 0.3 lies within 0.1 of 0.4 although their doubles do not."""
@@ -54,27 +61,24 @@ def count_within(tree: Tree, queries: Tree, radius: float, enough: int) -> Array
         stack, tallies = np.empty((STACK_ROOM, 2), np.int64), np.empty(LEAF, np.int64)
         return _count(tree, queries, leaves, reach, enough, counts, stack, tallies)
 
-    _over_leaves(queries, search)
+    over_leaves(queries, search)
     return counts
 
 
 def nearest(tree: Tree, queries: Tree, k: int, radius: float = math.inf) -> Neighbours:
     """The k nearest points within the radius. Queries that do not count find none."""
-    shape, reach = (len(queries.rows), k), squared_radius(radius)
-    found = Neighbours(memory.empty(shape, np.int32), memory.empty(shape, np.float64))
-    found.rows.fill(-1)
-    found.distances.fill(np.inf)
+    found, reach = Neighbours.none(len(queries.rows), k), squared_radius(radius)
 
     def search(leaves: Array) -> tuple[int, int]:
         heaps = Neighbours(np.empty((LEAF, k), np.int32), np.empty((LEAF, k)))
         stack, lanes = np.empty(STACK_ROOM, np.int64), np.zeros((2, LEAF))
         return _nearest(tree, queries, leaves, reach, found, heaps, stack, lanes)
 
-    _over_leaves(queries, search)
+    over_leaves(queries, search)
     return found
 
 
-def _over_leaves(queries: Tree, search: Callable[[Array], tuple[int, int]]) -> None:
+def over_leaves(queries: Tree, search: Callable[[Array], tuple[int, int]]) -> None:
     """`search` does some of the leaves that it is given, and says how many and with what effort."""
 
     def finish(leaves: Array) -> int:
@@ -100,7 +104,7 @@ def _over_leaves(queries: Tree, search: Callable[[Array], tuple[int, int]]) -> N
 
 
 @inner
-def _nearer_child(tree: Tree, node: int, queries: Tree, leaf: int) -> int:
+def nearer_child(tree: Tree, node: int, queries: Tree, leaf: int) -> int:
     left = right = 0.0
     for line in range(len(tree.points)):
         middle = (queries.low[leaf, line] + queries.high[leaf, line]) / 2
@@ -130,7 +134,7 @@ def _count(
 ) -> tuple[int, int]:
     effort, limit = 0, fill_reals(reach)
     for done in range(len(leaves)):
-        if effort * len(tree.points) > _EFFORT_PER_CALL:
+        if effort * len(tree.points) > EFFORT_PER_CALL:
             return done, effort * len(tree.points)
         leaf = leaves[done]
         start, undecided = queries.starts[leaf], queries.live[leaf]
@@ -150,7 +154,7 @@ def _count(
             covering = lanes & reals_at_most(to_box(queries, leaf, high, low), limit)
             settled = lanes if is_leaf(tree, node) else covering
             if lanes != settled:
-                child = _nearer_child(tree, node, queries, leaf)
+                child = nearer_child(tree, node, queries, leaf)
                 stack[pending, 0], stack[pending + 1, 0] = child ^ 1, child
                 stack[pending, 1] = stack[pending + 1, 1] = lanes ^ settled
                 pending += 2
@@ -182,22 +186,19 @@ def _nearest(
 ) -> tuple[int, int]:
     effort, absent = 0, len(tree.rows)
     for done in range(len(leaves)):
-        if effort * len(tree.points) > _EFFORT_PER_CALL:
+        if effort * len(tree.points) > EFFORT_PER_CALL:
             return done, effort * len(tree.points)
         leaf = leaves[done]
         start = queries.starts[leaf]
-        for lane in range(LEAF):
-            scratch[_BOUNDS, lane] = reach
-            for at in range(heaps.rows.shape[1]):
-                heaps.rows[lane, at], heaps.distances[lane, at] = absent, reach
+        clear_heaps(heaps, scratch[_BOUNDS], absent, reach)
         stack[0], pending = 1, 1
         while pending:
             pending -= 1
             node = stack[pending]
-            lanes = _may_gain(tree, node, queries, leaf, scratch[_BOUNDS], heaps.rows)
+            lanes = may_gain(tree, node, queries, leaf, scratch[_BOUNDS], heaps.rows)
             effort += 4
             if lanes and not is_leaf(tree, node):
-                child = _nearer_child(tree, node, queries, leaf)
+                child = nearer_child(tree, node, queries, leaf)
                 stack[pending], stack[pending + 1] = child ^ 1, child
                 pending += 2
                 continue
@@ -213,17 +214,12 @@ def _nearest(
                         rows, distances, near, tree.rows[tree.starts[node] :], scratch[_MEASURED]
                     )
                     scratch[_BOUNDS, lane] = distances[0]
-        lanes = queries.live[leaf]
-        while lanes:
-            lane, lanes = lowest_bit(lanes), without_lowest_bit(lanes)
-            _drain(
-                heaps.rows[lane], heaps.distances[lane], absent, found, queries.rows[start + lane]
-            )
+        drain_heaps(heaps, absent, found, queries, leaf)
     return len(leaves), effort * len(tree.points)
 
 
 @inner
-def _may_gain(
+def may_gain(
     tree: Tree, node: int, queries: Tree, leaf: int, bounds: Array, rows: Array
 ) -> np.uint64:
     """The queries for which a node may hold a better neighbour than their worst."""
@@ -243,31 +239,47 @@ def _may_gain(
 def _offer(rows: Array, distances: Array, near: np.uint64, offered: Array, measured: Array) -> None:
     while near:
         lane, near = lowest_bit(near), without_lowest_bit(near)
-        if _is_worse(distances[0], rows[0], measured[lane], offered[lane]):
-            _replace_worst(rows, distances, len(rows), offered[lane], measured[lane])
+        if is_worse(distances[0], rows[0], measured[lane], offered[lane]):
+            replace_worst(rows, distances, len(rows), offered[lane], measured[lane])
 
 
 @inner
-def _is_worse(distance: float, row: int, other_distance: float, other_row: int) -> bool:
+def is_worse(distance: float, row: int, other_distance: float, other_row: int) -> bool:
     return (distance > other_distance) | ((distance == other_distance) & (row > other_row))
 
 
 @inner
-def _replace_worst(rows: Array, distances: Array, size: int, row: int, distance: float) -> None:
+def replace_worst(rows: Array, distances: Array, size: int, row: int, distance: float) -> None:
     at = 0
     while 2 * at + 1 < size:
         child = 2 * at + 1
         if child + 1 < size:
-            child += _is_worse(distances[child + 1], rows[child + 1], distances[child], rows[child])
-        if not _is_worse(distances[child], rows[child], distance, row):
+            child += is_worse(distances[child + 1], rows[child + 1], distances[child], rows[child])
+        if not is_worse(distances[child], rows[child], distance, row):
             break
         rows[at], distances[at], at = rows[child], distances[child], child
     rows[at], distances[at] = row, distance
 
 
 @inner
-def _drain(rows: Array, distances: Array, absent: int, found: Neighbours, query: int) -> None:
-    for last in range(len(rows) - 1, -1, -1):
-        if rows[0] != absent:
-            found.rows[query, last], found.distances[query, last] = rows[0], np.sqrt(distances[0])
-        _replace_worst(rows, distances, last, rows[last], distances[last])
+def clear_heaps(heaps: Neighbours, bounds: Array, absent: int, reach: float) -> None:
+    """Each query of a leaf has a heap of squared distances, with the worst on top."""
+    for lane in range(LEAF):
+        bounds[lane] = reach
+        for at in range(heaps.rows.shape[1]):
+            heaps.rows[lane, at], heaps.distances[lane, at] = absent, reach
+
+
+@inner
+def drain_heaps(
+    heaps: Neighbours, absent: int, found: Neighbours, queries: Tree, leaf: int
+) -> None:
+    lanes = queries.live[leaf]
+    while lanes:
+        lane, lanes = lowest_bit(lanes), without_lowest_bit(lanes)
+        query = queries.rows[queries.starts[leaf] + lane]
+        rows, squares = heaps.rows[lane], heaps.distances[lane]
+        for last in range(len(rows) - 1, -1, -1):
+            if rows[0] != absent:
+                found.rows[query, last], found.distances[query, last] = rows[0], np.sqrt(squares[0])
+            replace_worst(rows, squares, last, rows[last], squares[last])
