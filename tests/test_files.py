@@ -391,10 +391,10 @@ def test_one_column_settles_the_doubt_in_another(read):
         ("x\n7\n8\nnone\n", "x is read as text, because 'none' is not a plain number"),
         ("x\n$7\n£8\n", "because '$7' is not a plain number"),
         ("x\n$7\n$8\n", "in column x, amounts are in $"),
-        ("Ann,Rome\nBob,Oslo\nCy,Rome\n", "a header, although 'Rome' recurs"),
+        ("fruit,colour\napple,red\n", "the first row is a header: 'fruit, colour'"),
         ("x\n7\nn/a\n", "in column x, 'n/a' stands for NULL"),
         ("x\n13/01/2024\n", "in column x, dates are day first"),
-        ("x,y\nkg,m\n1,2\n3,4\n", "line 2 may be part of the header"),
+        ("x,y\nkg,m\n1,2\n3,4\n", "the header goes on with 'kg, m'"),
         ("x,y\na,1\nb,2\nTotal,9\n", "the last row was read as data: 'Total, 9'"),
     ],
     ids=short,
@@ -436,11 +436,19 @@ def test_options(read, content, options, expected):
 
 
 def test_two_spellings_of_an_accent_are_one_value(read):
-    assert read("x\ncafe\u0301\n") == {"x": ["cafe\u0301"]}
+    assert read("name\ncafe\u0301\n") == {"name": ["cafe\u0301"]}
     assert not read.said
     assert read("x\ncafe\u0301\ncaf\u00e9\n") == {"x": ["caf\u00e9"] * 2}
-    assert "in column x, accents or spaces are spelled in two ways" in read.said
+    assert "in column x, some values are typed in two forms" in read.said
     assert read("x\nrye\u00a0bread\nrye bread\n") == {"x": ["rye bread"] * 2}
+
+
+@pytest.mark.parametrize(
+    ("odd", "plain"), [("O’Brien", "O'Brien"), ("Ｎｏ１", "No1"), ("1–5", "1-5")]
+)
+def test_a_typed_form_is_changed_only_beside_its_plain_one(read, odd, plain):
+    assert read(f"name\n{odd}\n{plain}\n") == {"name": [plain, plain]}
+    assert read(f"name\n{odd}\ntea\n") == {"name": [odd, "tea"]}
 
 
 def test_json_dates_are_not_guessed(read):
@@ -468,6 +476,8 @@ def test_json_dates_are_not_guessed(read):
         (b"\xff\xfe\x00", "encoding = 'utf-16'", "not UTF-16 text"),
         (TEXT, "encoding = 'base64'", "no encoding named base64"),
         (TEXT, "names = (a, b, c)", "names lists 3 columns, and data.csv has 2"),
+        ("1,2,3\n4,5,7\n", "names = (a, b)", "names lists 2 columns, and data.csv has 3"),
+        ("", "format = json", "is empty"),
         (TEXT, "text = (itme)", "Did you mean item"),
         (TEXT, "seperator = ';'", "Did you mean separator"),
         (TEXT, "separator = ';;'", "one character"),

@@ -45,6 +45,8 @@ def sequences(con):
         FLAGS.format("no", "yes"),
         FLAGS.format("", "x"),
         FLAGS.format("?", "t"),
+        '# Exported: 2024-05-01\n"a,b",green tea\ngreen tea\n"a,b",jam\n',
+        '1,"a,b"\n1,green tea\n2,green tea\n3,"a,b"\n3,jam\n',
         "Sales in May\n\n" + FLAGS.format(0, 1),
         'visit,"a,b",green tea,jam\n1,1,1,0\n2,0,1,0\n3,1,0,1\n',
     ],
@@ -104,8 +106,8 @@ def test_keys_and_items(baskets, text, options, keys, items):
 @pytest.mark.parametrize(
     ("text", "notice"),
     [
-        ("T1,a\nT2,a,b\nT3,b\nT4,c\n", "WITH key = true"),
-        ("Sales in May\n\na,b\nb\n", "'Sales in May' may be a title"),
+        ("T1,a\nT2,a,b\nT3,b\nT4,c\n", "such as 'T1' are keys"),
+        ("Sales\n\na,b\nb\n", "'Sales' may be a title"),
         ("Milk,tea\nmilk\n", "'Milk' and 'milk' look alike"),
     ],
     ids=short,
@@ -125,6 +127,21 @@ def test_a_table_is_not_taken_for_lists(baskets, sequences, text):
         with pytest.raises(Error, match=r"is a table, not lists(?s:.*)GROUP BY"):
             read(text)
     assert len(baskets(text, "layout = lists, header = true, key = false")["item"]) == 6
+
+
+@pytest.mark.parametrize(
+    ("text", "option", "keys"),
+    [
+        ("Ann,tea\nAnn,jam\nBob,tea\nCy,jam\n", "key = true", ["Ann", "Ann", "Bob", "Cy"]),
+        ("1,7\n2,8\n3,7\n4,9\n", "key = true", [1, 2, 3, 4]),
+        ("Sales in May\n\na,b\nb\n", "skip = 2", [1, 1, 2]),
+    ],
+    ids=short,
+)
+def test_lists_that_can_be_read_in_two_ways_name_the_option(baskets, text, option, keys):
+    with pytest.raises(Error, match=f"may be (?s:.*){option}"):
+        baskets(text)
+    assert baskets(text, option)["basket"] == keys
 
 
 def test_a_late_cell_that_is_no_flag_is_an_error(baskets):

@@ -81,9 +81,7 @@ _OF_TEXT = (
     Option("quote", _sign, "the character around cells, or `none`", default='"'),
     Option("sheet", _sheet, "the name of a workbook's sheet, or its number from 1"),
     Option("skip", _rows, "the number of lines to leave out at the top"),
-    Option(
-        "header", _header, "`true`, `false`, or a number of rows, of which the first has the names"
-    ),
+    Option("header", _header, "`true`, `false`, or its number of rows"),
     Option("missing", texts, "the texts that stand for NULL, in any column; () for none"),
 )
 _KEY = Option("key", boolean, "whether each row's first cell is its key, and no item")
@@ -91,6 +89,7 @@ OPTIONS = {
     "IMPORT": (
         *_OF_TEXT,
         Option("footer", _rows, "the number of rows to leave out at the end"),
+        Option("totals", boolean, "whether rows of totals and subtotals are read as data"),
         Option("ragged", boolean, "whether a row may end early, for NULLs", default=False),
         Option("names", texts, "names for the columns, in order"),
         Option("text", texts, "the columns that stay text"),

@@ -32,6 +32,7 @@ class Choices:
     skip: int | None = None
     header: int | None = None
     footer: int | None = None
+    totals: bool | None = None
     ragged: bool = False
     names: tuple[str, ...] = ()
     text: tuple[str, ...] = ()

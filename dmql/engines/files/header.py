@@ -3,17 +3,37 @@
 import re
 from itertools import pairwise
 
-from dmql.engines.files.file import File, excerpt
+from dmql.engines.files.file import File, advice, excerpt
 from dmql.engines.files.grid import Row
-from dmql.engines.files.shapes import column_shapes, shape
+from dmql.engines.files.headings import is_usual_name
+from dmql.engines.files.shapes import YEAR, column_shapes, is_series, shape
 
-_YEAR = re.compile(r"(19|20)\d\d")
 _PADDED = re.compile(r"0\d+")
 _ENOUGH_ROWS = 10
 
 
-def is_header(top: Row, below: list[Row]) -> bool:
-    """It is, unless it has numbers and dates wherever the rows under it do."""
+def has_header(file: File, top: Row, below: list[Row]) -> bool:
+    """Raises an error where the signs point both ways."""
+    verdict = is_header(top, below)
+    if verdict is None:
+        recurring = excerpt(top.cells[min(_recurring(top, below))])
+        raise file.error_at(
+            top.line,
+            f"may be a header or data, since {recurring} is also a value below it",
+            f"If it is data, {advice('header = false')} If not, write header = true. "
+            "For a list of items on each line, use IMPORT BASKETS.",
+        )
+    if not verdict and not file.choices.names:
+        remark = "it has no header, so its columns are column0, column1 and so on"
+        file.note(remark, "names = (...) or header = true")
+    is_guess = 0 < len(below) < _ENOUGH_ROWS and not any(map(is_usual_name, top.cells))
+    if verdict and is_guess and {shape(cell) for row in below for cell in row.filled} == {"text"}:
+        file.note(f"the first row is a header: {excerpt(top.text)}", "header = false")
+    return verdict
+
+
+def is_header(top: Row, below: list[Row]) -> bool | None:
+    """It is, unless it has numbers and dates wherever the rows under it do. None is a doubt."""
     if not below:
         return set(map(shape, top.filled)) <= {"text", None}
     shapes = column_shapes(below)
@@ -21,9 +41,39 @@ def is_header(top: Row, below: list[Row]) -> bool:
         unlike = [index for index in tops if tops[index] != shapes[index]]
         is_unlike = unlike == [*tops] or not all(_is_code(top, below, n) for n in unlike)
         return is_unlike or _are_years(top, below) or _are_positions(top, below)
-    # Among text alone, a value comes again in its column, and a name does not.
-    repeats = _repeats(top, below)
-    return len(below) < _ENOUGH_ROWS or 2 * sum(repeats.values()) <= len(repeats)
+    return _is_header_of_text(top, below)
+
+
+def _is_header_of_text(top: Row, below: list[Row]) -> bool | None:
+    """Among text alone, a value comes again or is one of a series, and a name does neither."""
+    # Files that were joined repeat their header, so a row that equals the first proves nothing.
+    others = [row for row in below if row.cells != top.cells or len(top.cells) == 1]
+    columns = [{row.cell(index) for row in others} for index in range(len(top.cells))]
+    # A survey may write a column's own name as its tick.
+    ticked = {index for index, own in enumerate(columns) if own == {top.cells[index], ""}}
+    recurring = _recurring(top, others) - ticked
+    varied = [index for index, own in enumerate(columns) if len(own - {""}) > 1]
+    in_place = [index for index in varied if top.cells[index] in columns[index] - {""}]
+    if len(below) >= _ENOUGH_ROWS and 2 * len(in_place) > len(varied):
+        return False
+    is_matrix = len(top.cells) > 2 and top.cells[1:] == [row.cells[0] for row in below]
+    names = (cell for index, cell in enumerate(top.cells) if index not in recurring)
+    if is_matrix or ticked or any(map(is_usual_name, names)):
+        return True
+    has_series = any(
+        is_series([cell, *filter(None, own)]) for cell, own in zip(top.cells, columns, strict=True)
+    )
+    if has_series or 2 * len(recurring) > len(top.filled):
+        return False
+    is_rare = len(below) >= _ENOUGH_ROWS and 3 * len(recurring) < len(top.filled)
+    is_repeated = len(others) < len(below) < _ENOUGH_ROWS
+    return None if is_repeated or (recurring and not is_rare) else True
+
+
+def _recurring(top: Row, below: list[Row]) -> set[int]:
+    """In any column, since the items of a basket come in any order."""
+    values = {cell for row in below for cell in row.filled}
+    return {index for index, cell in enumerate(top.cells) if cell in values}
 
 
 def _is_code(top: Row, below: list[Row], index: int) -> bool:
@@ -32,21 +82,14 @@ def _is_code(top: Row, below: list[Row], index: int) -> bool:
     return has_digit and any(_PADDED.fullmatch(row.cell(index)) for row in below)
 
 
-def _repeats(top: Row, below: list[Row]) -> dict[int, bool]:
-    """Of each column that has several values, whether its first cell is among them."""
-    others = [row for row in below if row.cells != top.cells]
-    columns = ({row.cell(index) for row in others} - {""} for index in range(len(top.cells)))
-    return {index: top.cells[index] in own for index, own in enumerate(columns) if len(own) > 1}
-
-
 def _are_years(top: Row, below: list[Row]) -> bool:
     """As in `country, 2023, 2024`. Two that are further apart could be prices."""
     years = [cell for cell in top.cells if shape(cell) == "number"]
-    if not all(map(_YEAR.fullmatch, years)):
+    if not all(map(YEAR.fullmatch, years)):
         return False
     steps = [int(later) - int(earlier) for earlier, later in pairwise(years)]
     are_in_order = steps in ([1], [-1]) or (len(steps) > 1 and (min(steps) > 0 or max(steps) < 0))
-    return are_in_order and not all(map(_YEAR.fullmatch, below[0].cells[-len(years) :]))
+    return are_in_order and not all(map(YEAR.fullmatch, below[0].cells[-len(years) :]))
 
 
 def _are_positions(top: Row, below: list[Row]) -> bool:
@@ -60,19 +103,3 @@ def _are_positions(top: Row, below: list[Row]) -> bool:
     if top.cells[:2] == ["", "0"] and all(row.cells[0] for row in below):
         return True
     return len(cells) > 2 and not any(row.cell(n).isdecimal() for row in below for n in numbered)
-
-
-def note_doubts(file: File, top: Row, below: list[Row]) -> None:
-    """Of a row that was taken for the header."""
-    if not column_shapes(below):
-        for index, is_repeated in _repeats(top, below).items():
-            if is_repeated:
-                remark = f"the first row is a header, although {excerpt(top.cells[index])} recurs"
-                file.note(remark, "header = false")
-                break
-    # A row of units cannot be told from a row of data that has words for its numbers.
-    if len(below) < 3 or set(map(shape, below[0].cells)) - {None, "text"}:
-        return
-    if any(shape(below[0].cell(index)) for index in column_shapes(below[1:])):
-        remark = f"line {below[0].line} may be part of the header, but was read as data"
-        file.note(remark, "header = 2")

@@ -1,4 +1,4 @@
-"""What a column's name says of values that can be read in two ways."""
+"""What the words of a column's name say."""
 
 import re
 
@@ -10,6 +10,11 @@ _TIMES = re.compile(
     r"dat[aeou]|day|time|zeit|tag|fecha|hora|jour|heure|valuta|wertstellung|birth|born|due|start"
     r"|\b(on|at|from|to|until|since|end|when|von|bis|ora|dob|dt)\b"
 )
+_USUAL = re.compile(
+    r"name|title|label|type|kind|class|category|group|level|status|description|text|value|comment"
+    r"|basket|order|transaction|session|customer|user|page|event|source|target|from|to|parent"
+    r"|child|city|state|region|country|department|brand|date|time"
+)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
@@ -20,6 +25,14 @@ def names_codes(name: str) -> bool:
 
 def names_times(name: str) -> bool:
     return bool(_TIMES.search(" ".join(_words(name))))
+
+
+def is_usual_name(cell: str) -> bool:
+    """Whether it ends in a word that names columns far more often than it is a value."""
+    return any(
+        _USUAL.fullmatch(word) or (_CODES.fullmatch(word) and word != "no")
+        for word in _words(cell)[-1:]
+    )
 
 
 def _words(name: str) -> list[str]:

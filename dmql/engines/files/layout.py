@@ -6,13 +6,10 @@ from dataclasses import dataclass
 
 from dmql.engines.files.file import File, advice, excerpt
 from dmql.engines.files.grid import COMMENT_SIGNS, Body, Grid, Row
-from dmql.engines.files.header import is_header, note_doubts
-from dmql.engines.files.shapes import column_shapes, names_numbers, shape
+from dmql.engines.files.header import has_header, is_header
+from dmql.engines.files.shapes import TOTAL, column_shapes, names_numbers, shape
+from dmql.engines.files.subheader import further_rows, headings_of, needs_groups
 
-TOTAL = re.compile(
-    r"((grand |overall )?totals?|sum|totaal|totale|summe|gesamt(summe)?|итого|合[计計]|总计)\W*",
-    re.IGNORECASE,
-)
 _PHRASE = re.compile(r"[\s:#`]")
 _REMARK = re.compile(
     r"^[#`(*©]|:|^(sources?|notes?|generated|printed|exported|created|page|end of)\b"
@@ -38,25 +35,30 @@ def find_layout(file: File, grid: Grid) -> Layout:
     rows = grid.head[_titles(file, grid.head) if file.choices.skip is None else 0 :]
     header = file.choices.header
     if header is None:
-        header = int(is_header(rows[0], rows[1:]))
-        if not header and not file.choices.names:
-            remark = "it has no header, so its columns are column0, column1 and so on"
-            file.note(remark, "names = (...) or header = true")
-    width = max(
-        len(row.cells) for row in (rows if file.choices.ragged and not header else rows[:1])
-    )
-    headings = rows[0].cells if header else [""] * width
-    least_width = max(index + 1 for index, cell in enumerate(rows[0].cells) if cell)
+        header = _header_rows(file, rows)
+    if header:
+        headings = headings_of(rows[:header])
+    else:
+        headings = [""] * max(len(row.cells) for row in (rows if file.choices.ragged else rows[:1]))
+    first = headings if header else rows[0].cells
+    width, least_width = len(headings), max(index + 1 for index, cell in enumerate(first) if cell)
     sample = rows[header:]
     footer = file.choices.footer
     if footer is None:
         footer = _footer(file, grid.tail, sample, least_width)
     if grid.tail[-1:] == grid.head[-1:]:
         sample = sample[: max(0, len(sample) - footer)]
-    if file.choices.header is None and header:
-        note_doubts(file, rows[0], sample)
     line = sample[0].line if sample else rows[-1].line + 1
     return Layout(headings, Body(line, footer, width, least_width), sample)
+
+
+def _header_rows(file: File, rows: list[Row]) -> int:
+    top, *below = rows
+    if more := further_rows(file, top, below):
+        lines = ", ".join(excerpt(row.text) for row in below[:more])
+        file.note(f"the header goes on with {lines}", "header = 1")
+        return 1 + more
+    return int(has_header(file, top, below))
 
 
 def _titles(file: File, head: list[Row]) -> int:
@@ -74,7 +76,9 @@ def _titles(file: File, head: list[Row]) -> int:
     below = head[count + 1 :]
     # A row as wide as the table may have lost all cells but one, unless a header follows it.
     is_apart = len(last.cells) < len(top.cells) or (len(top.filled) > 2 and is_header(top, below))
-    is_plain = top.follows_gap or (len(last.filled) == 1 and _PHRASE.search(last.text) and is_apart)
+    is_phrase = len(last.filled) == 1 and _PHRASE.search(last.text)
+    is_value = any(last.text in row.cells for row in head[count:])
+    is_plain = top.follows_gap or (is_phrase and is_apart and not is_value)
     if not (is_plain or last.text.startswith(COMMENT_SIGNS) or names_numbers(top, below)):
         raise file.error_at(
             last.line,
@@ -106,7 +110,7 @@ def _title_block(rows: list[Row], width: int, columns: int) -> int:
             if is_apart or _is_full_header(top, rows[index + 1 :]):
                 return index
         if len(top.filled) > widest + 1 and _is_full_header(top, rows[index + 1 :]):
-            return index
+            return index - needs_groups(rows[index - 1], top)
     return 0
 
 
@@ -122,7 +126,8 @@ def _footer(file: File, tail: list[Row], sample: list[Row], least_width: int) ->
     data = [row for row in body if not TOTAL.fullmatch(row.filled[0])]
     starts_with_numbers = 0 in column_shapes(data)
     most = min(len(tail), len(sample)) - 1
-    firsts = [row.cells[0] for row in sample if len(row.cells) >= least_width and row.filled[1:]]
+    full = (row for row in sample if len(row.cells) >= least_width and row.filled[1:])
+    firsts = [row.cells[0] for row in full if not TOTAL.fullmatch(row.cells[0])]
     count = 0
     for place, row in enumerate(reversed(tail[-most:] if most > 0 else []), 1):
         is_short, is_lone = len(row.cells) < least_width, len(row.filled) == 1

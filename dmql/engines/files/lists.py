@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 
 from dmql.engines.files.file import File, advice, excerpt
 from dmql.engines.files.grid import HEAD_ROWS, Grid, Row
-from dmql.engines.files.shapes import column_shapes, shape
+from dmql.engines.files.shapes import column_shapes, is_series, shape
 from dmql.engines.files.survey import normalized
 from dmql.errors import Error
 
@@ -20,6 +20,7 @@ _LIST_NAME = re.compile(r"(item|product|page|event)(s|set|[_ ]?list|\(s\))", re.
 _ITEM_NAME = re.compile(r"(item|product|page|event|sku)([_ ]?(name|id))?", re.IGNORECASE)
 _NUMBERED = re.compile(r"\D*\d+")
 _SPMF_NAME = re.compile(r"@ITEM=(-?\d+)=(.*)")
+_COMMENT = re.compile(r"[#%] ")
 _ENOUGH_ROWS = 4
 
 
@@ -50,9 +51,7 @@ class Lists:
         below = self.head[header:]
         has_key = self._has_key(names, below)
         # Some exports start each row with its number of items.
-        has_size = bool(names and _LIST_NAME.fullmatch(names[0])) and all(
-            row.cells[0] == str(len(row.filled) - 1) for row in below
-        )
+        has_size = bool(names and _LIST_NAME.fullmatch(names[0])) and _start_with_sizes(below)
         mark = self._packing_mark(names, below)
         for number, row in enumerate(islice(self.rows(), header, None), 1):
             items = row.cells[has_key or has_size :]
@@ -81,6 +80,11 @@ class Lists:
             self._file.note(f"the first row is a header: {excerpt(top.text)}", "header = false")
             return 1
         if self._file.choices.skip is None and (first := _after_title(self.head)):
+            if len(top.filled) == 1 and " " in top.text:
+                problem = f"may be a title or a list of items: {excerpt(top.text)}"
+                remedy = advice(f"skip = {first.line - 1}")
+                hint = f"If it is a title, {remedy} If not, write skip = 0."
+                raise self._file.error_at(top.line, problem, hint)
             remark = f"{excerpt(top.text)} may be a title, but was read as items"
             self._file.note(remark, f"skip = {first.line - 1}")
         return 0
@@ -90,8 +94,18 @@ class Lists:
             return self._file.choices.key
         if len(names) > 1 and _names_keys(names[0], rows):
             return True
+        firsts, items = [row.cells[0] for row in rows], {c for row in rows for c in row.filled[1:]}
+        if names or items.intersection(firsts) or not items or _start_with_sizes(rows):
+            return False
+        if is_series(firsts) and not any(map(_NUMBERED.fullmatch, items)):
+            self._file.note(f"first cells such as {excerpt(firsts[0])} are keys", "key = false")
+            return True
         if _looks_keyed(rows):
-            self._file.note("the first cells never repeat, but were read as items", "key = true")
+            raise Error(
+                f"The first cells of {self._file.name}, such as {excerpt(firsts[0])}, may be keys "
+                "or items: none of them stands later in a row.",
+                hint=f"If they are keys, {advice('key = true')} If not, write key = false.",
+            )
         return False
 
     def _named(self, cells: list[str]) -> list[str]:
@@ -105,6 +119,8 @@ class Lists:
         for row in remaining:
             if name := _SPMF_NAME.fullmatch(separator.join(row.filled)):
                 self.item_names[name[1]] = name[2]
+            elif self._file.choices.skip is None and _COMMENT.match(separator.join(row.filled)):
+                self._file.note("the comments at its top were left out", "skip = 0")
             elif not row.cells[0].startswith("@CONVERTED_FROM"):
                 yield row
                 break
@@ -175,10 +191,17 @@ def _after_title(rows: list[Row]) -> Row | None:
     return rows[gap] if is_apart else None
 
 
+def _start_with_sizes(rows: list[Row]) -> bool:
+    return all(row.cells[0] == str(len(row.filled) - 1) for row in rows)
+
+
 def _looks_keyed(rows: list[Row]) -> bool:
-    firsts = {row.cells[0] for row in rows if _NUMBERED.fullmatch(row.cells[0])}
-    items = {cell for row in rows for cell in row.cells[1:]}
-    return len(firsts) == len(rows) >= _ENOUGH_ROWS and bool(items) and not firsts & items
+    """Whether the first cells are codes that never repeat, or gather pairs into runs."""
+    firsts = [row.cells[0] for row in rows]
+    keys = len(set(firsts))
+    if len(rows) < _ENOUGH_ROWS or keys == len(rows):
+        return keys >= _ENOUGH_ROWS and is_series(firsts)
+    return all(len(row.filled) == 2 for row in rows) and 1 < keys == len([*groupby(firsts)])
 
 
 def _unpacked(cell: str, mark: str) -> list[str]:

@@ -19,7 +19,7 @@ from dmql.engines.files.tables import table_sql
 from dmql.engines.files.text import plain_text
 from dmql.errors import Error
 
-_OF_GRIDS = ("skip", "header", "footer", "names", "text", "missing", "decimal", "dates")
+_OF_GRIDS = ("skip", "header", "footer", "totals", "names", "text", "missing", "decimal", "dates")
 _CHOICES_OF_FORMAT = {
     "csv": (*_OF_GRIDS, "encoding", "separator", "quote", "ragged"),
     "xlsx": (*_OF_GRIDS, "sheet"),
@@ -49,6 +49,8 @@ def scan_sql(
         # A connection that may not read files must not get at them through Python either.
         engine.rows(f"SELECT size FROM read_blob({pattern(file.path)})")
         own = _format(file)
+        if not file.path.stat().st_size:
+            raise file.empty()
         return _table(file, own) if kind == "table" else _lists(file, own, kind)
     except (OSError, EOFError, zlib.error) as error:
         raise Error(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None

@@ -7,7 +7,7 @@ others have each value tried against several spellings.
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
+from string import ascii_letters, digits
 from typing import NamedTuple
 
 from dmql.engines.duckdb_engine import Engine
@@ -18,6 +18,9 @@ TEXT_MARKER = "?"
 """Among words, NA and - may mean something."""
 _MOST_CHECKS = 32
 """Each takes DuckDB milliseconds to prepare, so the columns of a wide table share them."""
+_PUNCTUATION = {"\u00a0": " ", "‘": "'", "’": "'", "“": '"', "”": '"', "–": "-"}
+_NARROW = ascii_letters + digits
+_FULL_WIDTH = "".join(chr(ord(own) + 0xFEE0) for own in _NARROW)
 
 
 class Group(NamedTuple):
@@ -76,10 +79,14 @@ def survey(
     ]
     checks = ", ".join(_holds_throughout(batch, guess, in_text) for guess, batch in batches)
     verdicts = engine.rows(f"SELECT {checks} FROM ({rows})")[0] if checks else ()
-    for guess_of_batch, batch in compress(batches, verdicts):
-        for column in batch:
-            fitting = [guess_of_batch] if guess_of_batch else []
-            column.groups = [Group(fitting, len(column.sample), column.sample[0])]
+    for (guess_of_batch, batch), holds, is_irregular in zip(
+        batches, verdicts[::2], verdicts[1::2], strict=True
+    ):
+        if holds and not (is_irregular and batch[1:]):  # A batch does not tell which column is.
+            for column in batch:
+                fitting = [guess_of_batch] if guess_of_batch else []
+                column.groups = [Group(fitting, len(column.sample), column.sample[0])]
+                column.is_irregular = bool(is_irregular)
     if others := [column for column in columns if not column.groups]:
         _look_closely(engine, rows, others, markers)
 
@@ -107,15 +114,16 @@ def _likely(column: Column, markers: Collection[str]) -> list[Spelling]:
 
 
 def _holds_throughout(batch: list[Column], guess: Spelling | None, markers: Collection[str]) -> str:
-    """An aggregate: whether every value is spelled so, or with no spelling is tidy text."""
+    """Two aggregates: whether every value is spelled so or is tidy text, and one is irregular."""
+    cells = ", ".join(column.cell for column in batch)
+    is_irregular = "false" if guess else f"bool_or({_is_irregular(f'concat({cells})')})"
     cell = batch[0].cell if len(batch) == 1 else "cell"
-    is_plain = guess.fits(cell) if guess else f"{normalized(f'trim({cell})')} = {cell}"
+    is_plain = guess.fits(cell) if guess else f"trim({cell}) = {cell}"
     excluded = [marker for marker in markers if not guess or guess.matcher()(marker)]
     holds = f"{cell} IS NULL OR {is_plain} AND NOT {is_among(cell, excluded)}"
-    if len(batch) == 1:
-        return f"bool_and({holds})"
-    cells = ", ".join(column.cell for column in batch)
-    return f"bool_and(NOT list_contains(list_transform([{cells}], lambda cell: {holds}), false))"
+    if len(batch) > 1:
+        holds = f"NOT list_contains(list_transform([{cells}], lambda cell: {holds}), false)"
+    return f"bool_and({holds}), {is_irregular}"
 
 
 def _look_closely(
@@ -143,7 +151,7 @@ def _look_closely(
         SELECT name, if(value = '' OR {is_among("value", markers)}, value, NULL) AS marker,
             CASE {" ".join(shortcuts)} ELSE {" + ".join(flags) or 0} END AS fits,
             count(*), min(value), bool_or(value <> cell),
-            bool_or({normalized("value")} <> value), bool_or(value IN ('!', ',', ';', ':'))
+            bool_or({_is_irregular("value")}), bool_or(value IN ('!', ',', ';', ':'))
         FROM (
             SELECT name, cell, trim(cell) AS value
             FROM (UNPIVOT ({narrowed}) ON * INTO NAME name VALUE cell)
@@ -163,8 +171,18 @@ def _look_closely(
 
 
 def normalized(cell: str) -> str:
-    """macOS may write an accent as a character of its own, and web pages have no-break spaces."""
-    return f"replace(nfc_normalize({cell}), chr(160), ' ')"
+    """One form of what a keyboard, a word processor or a web page may write in another."""
+    plain = f"nfc_normalize({cell})"
+    for odd, usual in _PUNCTUATION.items():
+        plain = f"replace({plain}, '{odd}', {literal(usual)})"
+    narrowed = f"translate({plain}, '{_FULL_WIDTH}', '{_NARROW}')"  # It is slow, and seldom needed.
+    return f"if(regexp_matches({cell}, '[{_FULL_WIDTH}]'), {narrowed}, {plain})"
+
+
+def _is_irregular(cell: str) -> str:
+    """Whether `normalized` would change it."""
+    has_forms = f"regexp_matches({cell}, '[{''.join(_PUNCTUATION)}{_FULL_WIDTH}]')"
+    return f"({has_forms} OR nfc_normalize({cell}) <> {cell})"
 
 
 def is_among(cell: str, texts: Collection[str]) -> str:

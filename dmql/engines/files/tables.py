@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dmql.engines.files.file import File
-from dmql.engines.files.grid import Grid
+from dmql.engines.files.grid import Grid, Row
 from dmql.engines.files.layout import find_layout
 from dmql.engines.files.spellings import FRACTION, Spelling, spellings
 from dmql.engines.files.survey import Column
@@ -16,7 +16,7 @@ from dmql.sql import named_apart, quote_name
 def table_sql(file: File, grid: Grid) -> str:
     layout = find_layout(file, grid)
     rows, sample = without_totals(file, grid, layout)
-    headings = _headings(file, layout.headings)
+    headings = _headings(file, layout.headings, sample)
     names = column_names(headings)
     candidates: Sequence[Spelling] = spellings(file.choices.decimal, file.choices.dates)
     if grid.separator is None and FRACTION not in candidates:  # A cell's number has a point.
@@ -48,9 +48,10 @@ def column_names(headings: Sequence[str]) -> list[str]:
     return named_apart(names, ())
 
 
-def _headings(file: File, found: list[str]) -> list[str]:
+def _headings(file: File, found: list[str], sample: list[Row]) -> list[str]:
     given = list(file.choices.names)
-    if len(given) > len(found) or (given and any(found[len(given) :])):
+    unnamed = range(len(given), len(found)) if given else ()
+    if len(given) > len(found) or any(found[n] or any(r.cell(n) for r in sample) for n in unnamed):
         raise Error(f"names lists {len(given)} columns, and {file.name} has {len(found)}.")
     return given + found[len(given) :]
 

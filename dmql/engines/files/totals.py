@@ -1,37 +1,47 @@
-"""Leaves out a last row of totals. A firm can be named Total, so the sums decide."""
+"""Leaves out rows of totals. A firm can be named Total, so the sums decide."""
 
-from dmql.engines.files.file import File, excerpt
+from dmql.engines.files.file import File, advice, excerpt
 from dmql.engines.files.grid import Grid, Row
-from dmql.engines.files.layout import TOTAL, Layout
-from dmql.engines.files.shapes import shape
+from dmql.engines.files.layout import Layout
+from dmql.engines.files.shapes import TOTAL, shape
 from dmql.engines.files.spellings import number_in
+from dmql.engines.files.subtotals import KEEP_TOTALS, MANY_TERMS, TOLERANCE, without_subtotals
+from dmql.errors import Error
 from dmql.sql import literal
-
-_TOLERANCE = 0.001
-"""A total is often added up before its terms are rounded."""
-_MANY_TERMS = 5
-"""A row of data is not the sum of this many others by chance."""
 
 
 def without_totals(file: File, grid: Grid, layout: Layout) -> tuple[str, list[Row]]:
     """SQL for the body's cells, and its first rows."""
     body, sample = layout.body, layout.sample
     rows = grid.cells(body)
-    if file.choices.footer is not None or len(grid.tail) <= body.footer or len(sample) < 2:
+    if file.choices.totals or len(grid.tail) <= body.footer or len(sample) < 2:
         return rows, sample
-    last = grid.tail[-1 - body.footer]
+    ends = grid.tail[: len(grid.tail) - body.footer][-len(sample) :]
+    last, is_open = ends[-1], file.choices.footer is None
     cells = {index: cell for index, cell in enumerate(last.cells[: body.width]) if shape(cell)}
-    if TOTAL.fullmatch(last.filled[0]):
+    is_labelled = is_open and file.choices.totals is None and TOTAL.fullmatch(last.filled[0])
+    if is_labelled:
         terms = _terms(file, rows, cells)[1:] or [0]
-        if min(terms) < 2 and max(terms) < _MANY_TERMS:
-            remark = f"the last row was read as data: {excerpt(last.text)}"
-            file.note(remark, f"footer = {body.footer + 1}")
-            return rows, sample
-    elif not _lacks_label(last, sample) or min(_terms(file, rows, cells)) < _MANY_TERMS:
-        return rows, sample
-    file.note(f"the row of totals was left out: {excerpt(last.text)}", f"footer = {body.footer}")
-    rows = grid.cells(body._replace(footer=body.footer + 1))
-    return rows, [row for row in sample if row.cells != last.cells]
+        is_total = min(terms) >= 2 or max(terms) >= MANY_TERMS
+    else:
+        is_total = is_open and _lacks_label(last, sample)
+        is_total = is_total and min(_terms(file, rows, cells)) >= MANY_TERMS
+    if is_total:
+        file.note(f"the row of totals was left out: {excerpt(last.text)}", KEEP_TOTALS)
+        rows = grid.cells(body._replace(footer=body.footer + 1))
+        return rows, [row for row in sample if row.cells != last.cells]
+    if found := without_subtotals(file, rows, sample, ends, body.width):
+        return found
+    if is_labelled:
+        # A pivot table gives each group's sum on the row of its name, with no word to mark it.
+        if any(max(_terms(file, rows, cells, levels)) >= MANY_TERMS for levels in (2, 3)):
+            raise Error(
+                f"{file.name} has subtotals that no label marks: its rows add up to a multiple "
+                f"of {excerpt(last.text)}.",
+                hint=f"Save it without them. To read them as data, {advice(KEEP_TOTALS)}",
+            )
+        file.note(f"the last row was read as data: {excerpt(last.text)}", "totals = false")
+    return rows, sample
 
 
 def _lacks_label(last: Row, sample: list[Row]) -> bool:
@@ -40,10 +50,10 @@ def _lacks_label(last: Row, sample: list[Row]) -> bool:
     return are_labelled and not last.cells[0] and set(map(shape, last.filled)) == {"number"}
 
 
-def _terms(file: File, rows: str, cells: dict[int, str]) -> list[int]:
-    """Of each cell, how many other values of its column add up to it, or else 0."""
+def _terms(file: File, rows: str, cells: dict[int, str], times: int = 1) -> list[int]:
+    """Of each cell, how many others of its column add up to so many times it, or else 0."""
     counts = (
-        f"greatest({', '.join(_terms_sql(cell, f'trim(c{index})', mark) for mark in '.,')})"
+        f"greatest({', '.join(_terms_sql(cell, index, mark, times) for mark in '.,')})"
         if shape(cell) == "number"
         else "0"
         for index, cell in cells.items()
@@ -51,7 +61,7 @@ def _terms(file: File, rows: str, cells: dict[int, str]) -> list[int]:
     return list(file.engine.rows(f"SELECT {', '.join(counts)} FROM ({rows}) LIMIT 1")[0])
 
 
-def _terms_sql(cell: str, column: str, decimal: str) -> str:
-    total, term = number_in(literal(cell), decimal), number_in(column, decimal)
-    adds_up = f"abs(sum({term}) - 2 * {total}) < {_TOLERANCE} * abs({total})"
+def _terms_sql(cell: str, index: int, decimal: str, times: int) -> str:
+    total, term = number_in(literal(cell), decimal), number_in(f"trim(c{index})", decimal)
+    adds_up = f"abs(sum({term}) - {times + 1} * {total}) < {TOLERANCE} * abs({total})"
     return f"if({adds_up}, count(nullif({term}, 0)) - 1, 0)"

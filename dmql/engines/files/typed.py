@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 
 from dmql.engines.files.file import File, excerpt
@@ -58,13 +59,14 @@ class Typing:
         if spelling is FRACTION:  # pandas writes the id 17 as 17.0, but version 1.10 is not 1.1.
             cell = trimmed(column)
             fraction = f"if(contains({cell}, '.') AND {spelling.fits(cell)}, {cell}, NULL)"
-            return self._merges(spelling.value(fraction), fraction)
+            return self._merges(spelling.value, fraction)
         return spelling.custom is not None and spelling.type in _NUMBERS
 
-    def _merges(self, changed: str, cell: str) -> bool:
+    def _merges(self, change: Callable[[str], str], cell: str) -> bool:
         """Whether the change would make one value of two."""
-        merged = f"count(DISTINCT {changed}) < count(DISTINCT {cell})"
-        return bool(self._file.engine.rows(f"SELECT {merged} FROM ({self._rows})")[0][0])
+        merged = f"count(DISTINCT {change('value')}) < count(value)"
+        values = f"SELECT DISTINCT {cell} AS value FROM ({self._rows})"
+        return bool(self._file.engine.rows(f"SELECT {merged} FROM ({values})")[0][0])
 
     def _value(self, name: str, column: Column) -> str:
         spelling = self._spelling(name, column)
@@ -174,8 +176,8 @@ class Typing:
             )
 
     def _with_one_form(self, name: str, column: Column, cell: str) -> str:
-        if column.is_irregular and self._merges(normalized(cell), cell):
-            self._remark(name, "accents or spaces are spelled in two ways, now made one")
+        if column.is_irregular and self._merges(normalized, cell):
+            self._remark(name, "some values are typed in two forms that look alike, now made one")
             return normalized(cell)
         return cell
 

@@ -1,0 +1,170 @@
+"""Leaves out the subtotals within a table. A product can be named Total, so the sums decide."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dmql.engines.files.file import File, advice, excerpt
+from dmql.engines.files.grid import Row
+from dmql.engines.files.shapes import TOTAL_WORDS, shape
+from dmql.engines.files.spellings import number_in
+from dmql.errors import Error
+from dmql.sql import literal
+from dmql.wording import counted
+
+Numbers = NDArray[np.float64]
+
+TOLERANCE = 0.001
+"""A total is often added up before its terms are rounded."""
+MANY_TERMS = 5
+"""A row of data is not the sum of this many others by chance."""
+KEEP_TOTALS = "totals = true"
+
+_SUBTOTAL = "sub[- ]?(totals?|totale|totaal)|sous-total|zwischensumme|小[计計]"
+_WORD = f"({TOTAL_WORDS}|{_SUBTOTAL}|ergebnis)"
+# It means the same to Python's `re` and to DuckDB's RE2.
+_LABEL = re.compile(rf"(?i)[ *]*({_WORD}([ :(].{{0,40}})?|.{{1,40}} {_WORD})[ :.*]*")
+_ANY_WORD = re.compile(_WORD)
+_PLAIN_LABEL = re.compile(rf"(?i)(^| )({_SUBTOTAL})(\W|$)")
+_LAST_ROWS = 3
+"""The last group's subtotal is among them, before those of the levels above."""
+_TRIAL_ROWS = 10_000
+_MOST_COLUMNS = 10
+
+
+class _Sign(NamedTuple):
+    """What marks a row that may be a subtotal, in Python and in SQL."""
+
+    is_on: Callable[[Row], bool]
+    sql: str
+
+
+def without_subtotals(
+    file: File, rows: str, sample: list[Row], last: list[Row], width: int
+) -> tuple[str, list[Row]] | None:
+    """SQL for the other rows' cells, and the first of them. `last` are the body's last rows."""
+    ends = last[-_LAST_ROWS:]
+    labelled, unlabelled = _signs(sample, ends, width)
+    for sign in filter(None, (unlabelled, labelled)):
+        marked = [row for row in sample + ends if sign.is_on(row)]
+        if not marked:
+            continue
+        is_told = file.choices.totals is False and sign is labelled
+        if is_told or _are_sums(file, rows, sign, marked, ends[-1], is_labelled=sign is labelled):
+            [(count,)] = file.engine.rows(f"SELECT count(*) FROM ({rows}) WHERE {sign.sql}")
+            remark = f"{counted(count, 'row')} of totals, such as {excerpt(marked[0].text)},"
+            file.note(f"{remark} {'was' if count == 1 else 'were'} left out", KEEP_TOTALS)
+            others = [row for row in sample if not sign.is_on(row)]
+            return f"SELECT * FROM ({rows}) WHERE NOT ({sign.sql})", others
+    return None
+
+
+def _signs(sample: list[Row], ends: list[Row], width: int) -> tuple[_Sign, _Sign | None]:
+    """A label such as `North Total`; and that or a gap where other rows have their finest text."""
+    labels = {
+        index
+        for row in sample + ends
+        if _ANY_WORD.search(row.text.lower())
+        for index, cell in enumerate(row.cells[:width])
+        if _LABEL.fullmatch(cell)
+    }
+    tests = [f"regexp_full_match(c{index}, {literal(_LABEL.pattern)})" for index in sorted(labels)]
+    labelled = _Sign(
+        lambda row: any(_LABEL.fullmatch(row.cell(index)) for index in labels),
+        f"coalesce({' OR '.join(tests) or 'false'}, false)",
+    )
+    texts = [n for n, cell in enumerate(sample[0].cells[:width]) if shape(cell) in ("text", "time")]
+    if not texts or all(row.cell(texts[-1]) or labelled.is_on(row) for row in ends):
+        return labelled, None
+    is_filled = f"trim(concat({', '.join(f'c{index}' for index in range(width))})) <> ''"
+    return labelled, _Sign(
+        lambda row: labelled.is_on(row) or not row.cell(texts[-1]),
+        f"{labelled.sql} OR coalesce(trim(c{texts[-1]}), '') = '' AND {is_filled}",
+    )
+
+
+def _are_sums(
+    file: File, rows: str, sign: _Sign, marked: list[Row], last: Row, *, is_labelled: bool
+) -> bool:
+    """Whether all the marked rows are. It is an error if only some of the labelled ones are."""
+    numbered = {n for row in marked for n, cell in enumerate(row.cells) if shape(cell) == "number"}
+    columns = sorted(numbered)[-_MOST_COLUMNS:]
+    if not columns:
+        return False
+    is_plain = is_labelled and any(_PLAIN_LABEL.search(row.text) for row in marked)
+    # A trial spares ordinary files a scan. It may cut the last group short.
+    trial = _terms(file, f"FROM ({rows}) LIMIT {_TRIAL_ROWS}", sign, columns)[:-1]
+    if not is_plain and 2 * np.count_nonzero(trial) < len(trial):
+        return False
+    terms = _terms(file, rows, sign, columns)
+    if not is_labelled:
+        return bool(len(terms) > 1 and terms.all() and (terms - 1).sum() >= MANY_TERMS - 2)
+    if terms.all() and (is_plain or terms.max() >= (2 if len(terms) > 1 else MANY_TERMS)):
+        return True
+    is_lone_last = len(terms) == 1 and sign.is_on(last) and not marked[0].cells[0].count(" ")
+    if is_plain or (2 * np.count_nonzero(terms > 1) >= len(terms) and not is_lone_last):
+        cause = "too few rows add up to it" if terms.all() else "not all such rows add up"
+        raise Error(
+            f"{file.name} has {excerpt(marked[0].text)}, which may be a total or data: {cause}.",
+            hint=f"To leave out every row with such a label, {advice('totals = false')} "
+            f"To read them as data, write {KEEP_TOTALS}.",
+        )
+    return False
+
+
+def _terms(file: File, rows: str, sign: _Sign, columns: list[int]) -> Numbers:
+    """Of each marked row, how many rows add up to it, or else 0, in the column that fits best."""
+    numbers = [number_in(f"trim(c{index})", mark) for index in columns for mark in ".,"]
+    parts = ", ".join(
+        f"sum(n{n}) FILTER (is_marked), sum(n{n}) FILTER (NOT is_marked)"
+        for n in range(len(numbers))
+    )
+    # Run 0 has the rows before the first mark, and each other run starts with its mark.
+    found = file.engine.rows(f"""
+        SELECT run, count(*) FILTER (NOT is_marked AND is_counted), {parts}
+        FROM (
+            SELECT sum(is_marked::INTEGER) OVER (ROWS UNBOUNDED PRECEDING) AS run, *,
+                list_bool_or([{", ".join(f"n{n} <> 0" for n in range(len(numbers)))}]) AS is_counted
+            FROM (
+                SELECT {sign.sql} AS is_marked,
+                    {", ".join(f"{number} AS n{n}" for n, number in enumerate(numbers))}
+                FROM ({rows})
+            )
+        )
+        GROUP BY run
+    """)
+    table = np.array(found, np.float64)
+    runs = np.zeros((int(table[:, 0].max()) + 1, table.shape[1] - 1))
+    runs[table[:, 0].astype(int)] = np.nan_to_num(table[:, 1:], posinf=0, neginf=0)
+    sizes = runs[:, 0]
+    readings = (
+        _terms_above(totals[1:][::step], sums[::step], sizes[::step])[::step]
+        for totals, sums in zip(runs.T[1::2], runs.T[2::2], strict=True)
+        if totals.any()
+        for step in (1, -1)  # A total may also stand above its rows.
+    )
+    return max(readings, key=np.count_nonzero, default=np.zeros(len(runs) - 1))
+
+
+def _terms_above(totals: Numbers, sums: Numbers, sizes: Numbers) -> Numbers:
+    """Total n follows run n. It covers that run, all runs so far, or the whole table."""
+    running, counts = (np.concatenate([[0], own.cumsum()]) for own in (sums, sizes))
+    terms = np.zeros(len(totals))
+    for covered, size in (
+        (running[-1], counts[-1]),
+        (running[1:-1], counts[1:-1]),
+        (sums[:-1], sizes[:-1]),
+    ):
+        terms = np.where(_adds_up(covered, totals) & (size > 0), size, terms)
+    # One that follows another is of a higher level, and covers several runs.
+    for place in np.flatnonzero((terms == 0) & (sizes[:-1] == 0))[:_TRIAL_ROWS]:
+        for start in np.flatnonzero(_adds_up(running[place] - running[:place], totals[place]))[-1:]:
+            terms[place] = counts[place] - counts[start]
+    return terms
+
+
+def _adds_up(sums: Numbers | float, totals: Numbers | float) -> NDArray[np.bool_]:
+    return np.isclose(sums, totals, rtol=TOLERANCE, atol=0)
