@@ -1,8 +1,10 @@
+import gc
 import os
 import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 import dmql
 from tests.spark import spark
@@ -27,6 +29,16 @@ settings.register_profile(
     "thorough", settings.get_profile("quick"), derandomize=False, max_examples=2_000
 )
 settings.load_profile("quick")
+# Hypothesis would mix in the literals of whichever of dmql's modules are imported by then. Reading
+# them is slow, and the examples would depend on the tests that ran before.
+providers.is_local_module_file = lambda _: False
+
+# By default the collector walks all that the libraries hold so often that it takes 6% of the time.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture

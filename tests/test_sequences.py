@@ -245,13 +245,7 @@ def test_contrasts(shared, sequences, limits, modifiers, limit):
     tail = written(limits) + (f" LIMIT {limit}" if limit else " WITH count 1")
     result = shared.execute(f"MINE {modifiers} CONTRASTS ANALYZE key % 2 {SOURCE} {tail}")
     labelled = [(key % 2, sequence) for key, sequence in enumerate(sequences)]
-    rows = contrasts(
-        labelled,
-        modifiers,
-        {},
-        lambda own, pattern: bool(oracle.matches(own, pattern, limits)),
-        oracle.frequent(sequences, 1, limits),
-    )
+    rows = contrasts(labelled, modifiers, {}, lambda own: oracle.frequent([own], 1, limits))
     if "MINIMAL" in modifiers:
         rows = minimal(rows, lambda part, whole: oracle.is_within(part, whole, limits))
     rows.sort(key=lambda r: (-r["difference"], r["length"], r["class"], oracle.steps(r["items"])))

@@ -1,28 +1,28 @@
 """Contrasts, by trying every pattern that any basket holds."""
 
 import math
+from collections import Counter, defaultdict
 from fractions import Fraction
-from itertools import combinations
 
 from scipy.stats import chi2_contingency
 
-
-def subsets(items):
-    ordered = sorted(items)
-    return [own for size in range(1, len(ordered) + 1) for own in combinations(ordered, size)]
+from tests.oracles.itemsets import subsets
 
 
-def contrasts(labelled, modifiers, options, holds=None, candidates=None):
-    """`labelled` are pairs of a class and a basket. `holds(a, b)` says that a has all of b."""
-    holds = holds or (lambda basket, pattern: set(pattern) <= set(basket))
-    candidates = candidates or {own for _, basket in labelled for own in subsets(basket)}
-    rows = []
-    for label in sorted({label for label, _ in labelled}):
-        own = [basket for name, basket in labelled if name == label]
-        rest = [basket for name, basket in labelled if name != label]
-        found = [_row(label, pattern, own, rest, holds) for pattern in sorted(candidates)]
-        rows += [row for row in found if _qualifies(row, modifiers, options)]
-    return rows
+def contrasts(labelled, modifiers, options, patterns_in=subsets):
+    """`labelled` are pairs of a class and a basket. `patterns_in` lists all that a basket holds."""
+    sizes = Counter(label for label, _ in labelled)
+    holders = defaultdict(Counter)
+    for label, basket in labelled:
+        for pattern in patterns_in(basket):
+            holders[pattern][label] += 1
+    rows = (
+        _row(label, pattern, holders[pattern], sizes)
+        for label in sorted(sizes)
+        for pattern in sorted(holders)
+        if holders[pattern][label]
+    )
+    return [row for row in rows if _qualifies(row, modifiers, options)]
 
 
 def minimal(rows, is_within):
@@ -38,9 +38,10 @@ def minimal(rows, is_within):
     ]
 
 
-def _row(label, pattern, own, rest, holds):
-    count, others = (sum(holds(basket, pattern) for basket in side) for side in (own, rest))
-    support, other_support = Fraction(count, len(own)), Fraction(others, len(rest))
+def _row(label, pattern, holders, sizes):
+    count, others = holders[label], holders.total() - holders[label]
+    support = Fraction(count, sizes[label])
+    other_support = Fraction(others, sizes.total() - sizes[label])
     is_nested = isinstance(pattern[0], tuple)
     return {
         "class": label,
@@ -67,8 +68,7 @@ def _qualifies(row, modifiers, options):
         if name in options
     }
     return (
-        row["count"] > 0
-        and all(row[name] >= bound for name, bound in bounds.items())
+        all(row[name] >= bound for name, bound in bounds.items())
         and (row["difference"] > 0 or "growth" in bounds or "difference" in bounds)
         and ("JUMPING" not in modifiers or not row["other_count"])
     )
