@@ -45,17 +45,19 @@ def aggregate(
     for start, end in pairwise(bounds):
         patterns = found.patterns.take(distinct[start:end].astype(np.uint32))
         matches = find_holders(patterns, pairs, len(found.codes))
-        owners = np.repeat(np.arange(patterns.size, dtype=np.uint32), np.diff(patterns.offsets))
+        # DuckDB knows no sizes of Arrow tables, and would pair every line with its item's patterns.
+        members = patterns.take(matches.patterns)
+        lengths = np.diff(members.offsets)
+        held = {
+            "pattern": to_arrow(np.repeat(matches.patterns, lengths)),
+            "basket": to_arrow(np.repeat(matches.baskets, lengths)),
+            "item": to_arrow(members.items),
+        }
         with engine.scratch_space():
-            held = table_of(
-                {"pattern": to_arrow(matches.patterns), "basket": to_arrow(matches.baskets)}
-            )
-            members = table_of({"pattern": to_arrow(owners), "item": to_arrow(patterns.items)})
             tables.append(
                 context.read(
                     f"SELECT {', '.join(measure.sql for measure in measures)}\n"
-                    f"FROM (SELECT {once} * FROM {engine.expose(held)}\n"
-                    f"JOIN {engine.expose(members)} USING (pattern)\n"
+                    f"FROM (SELECT {once} * FROM {engine.expose(table_of(held))}\n"
                     f"JOIN {engine.expose(table_of(lines | inputs))} USING (basket, item))\n"
                     "GROUP BY pattern ORDER BY pattern ASC"
                 )
