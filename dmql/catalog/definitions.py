@@ -80,12 +80,12 @@ class Definitions:
         self._engine = engine
 
     @cached_property
-    def _store(self) -> Store:
+    def store(self) -> Store:
         return Store(self._engine)
 
     @cached_property
     def _entries(self) -> list[Entry]:
-        return self._store.entries(*KINDS)
+        return self.store.entries(*KINDS)
 
     def all(self, kind: type[Kind]) -> list[Kind]:
         return [
@@ -107,12 +107,12 @@ class Definitions:
     def put(self, definition: Definition) -> None:
         details = asdict(definition)
         name, statement = details.pop("name"), details.pop("statement")
-        self._store.put(Entry(definition.kind, name, statement, details))
-        self._entries = self._store.entries(*KINDS)
+        self.store.put(Entry(definition.kind, name, statement, details))
+        self._entries = self.store.entries(*KINDS)
 
     def drop(self, definition: Definition, place: Span) -> None:
-        self._store.remove(definition.kind, definition.name)
-        self._entries = self._store.entries(*KINDS)
+        self.store.remove(definition.kind, definition.name)
+        self._entries = self.store.entries(*KINDS)
         if self.find(type(definition), definition.name) == definition:
             message = f"{definition.name} is defined in a database that is open read-only."
             raise Error(message, place)

@@ -15,10 +15,9 @@ KIND = "model"
 
 
 class Models:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._store = Store(engine)
-        self._parameters = Parameters(engine, self._store)
+    def __init__(self, engine: Engine, store: Store) -> None:
+        self._engine, self._store = engine, store
+        self._parameters = Parameters(engine, store)
 
     def all(self) -> list[Entry]:
         return [entry for entry in self._store.entries(KIND) if self._is_ours(entry.name)]

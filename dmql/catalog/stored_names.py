@@ -12,7 +12,7 @@ from dmql.language.quoting import path_of
 
 def with_stored_names(tables: Names, engine: Engine) -> Names:
     definitions = Definitions(engine)
-    models = Models(engine).all()
+    models = Models(engine, definitions.store).all()
     stored = {word: [own.name for own in definitions.all(kind)] for word, kind in KINDS.items()}
     cubes = [_as_relation(cube, definitions, tables) for cube in definitions.all(Cube)]
     return Names(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from dmql.catalog.definitions import Definitions
+from dmql.catalog.models import Models
 from dmql.engines.duckdb_engine import Column, Engine
 from dmql.errors import Span
 from dmql.language.embedded import cte_names
@@ -32,6 +33,10 @@ class Context:
     """What USE HIERARCHY has chosen."""
     is_defining: bool = False
     """Whether the SQL is a definition's own, to which no other definition applies."""
+
+    @property
+    def models(self) -> Models:
+        return Models(self.engine, self.definitions.store)
 
     def is_cte(self, name: str) -> bool:
         heads = (head for clause in self.with_clauses for head in cte_names(clause))

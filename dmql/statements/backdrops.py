@@ -5,7 +5,6 @@ from functools import partial
 
 import pyarrow as pa
 
-from dmql.catalog.models import Models
 from dmql.catalog.store import Entry
 from dmql.language import tree
 from dmql.planner.context import Context
@@ -29,7 +28,7 @@ def _behind_mined(entry: Entry, rows: pa.Table, context: Context) -> pa.Table:
 
 
 def of_evaluation(statement: tree.Evaluate, context: Context) -> Fetch | None:
-    use = task_of(Models(context.engine).get(statement.model)).evaluate
+    use = task_of(context.models.get(statement.model)).evaluate
     if not (use and use.backdrop):
         return None
 

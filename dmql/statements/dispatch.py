@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.catalog.definitions import Definitions, Hierarchy
-from dmql.catalog.models import Models
 from dmql.catalog.store import Entry
 from dmql.engines.duckdb_engine import Engine
 from dmql.engines.sql_errors import pointing_at
@@ -118,8 +117,8 @@ class Dispatcher:
 
     def as_stored(self, name: str, result: Result) -> Result:
         """Rows that SQL read from a table, which may be a stored result."""
-        with self._running(Span.of(name)):
-            entry = Models(self._engine).find(name)
+        with self._running(Span.of(name)) as context:
+            entry = context.models.find(name)
         return self._as_mined(entry, self._place, result) if entry else result
 
     def _as_mined(self, entry: Entry, place: str, result: Result) -> Result:

@@ -2,7 +2,6 @@
 
 import pyarrow as pa
 
-from dmql.catalog.models import Models
 from dmql.catalog.store import Entry
 from dmql.errors import Error
 from dmql.language import tree
@@ -17,7 +16,7 @@ from dmql.wording import counted
 def drill_through(statement: tree.DrillThrough, last: Mined | None, context: Context) -> pa.Table:
     engine = context.engine
     if statement.model:
-        entry = Models(engine).get(statement.model)
+        entry = context.models.get(statement.model)
         [(size,)] = engine.rows(f"SELECT count(*) FROM {quote_name(entry.name)}")
         _check_row(statement, size)
         row = engine.query(

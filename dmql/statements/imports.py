@@ -3,7 +3,6 @@
 import codecs
 from dataclasses import fields
 
-from dmql.catalog.store import Store
 from dmql.engines.files.file import Choices
 from dmql.engines.files.names import FORMATS, table_name
 from dmql.errors import Error
@@ -131,7 +130,7 @@ def import_file(statement: tree.Import, context: Context) -> None:
     except Error as error:
         error.span = error.span or path.span
         raise
-    store = Store(engine)
+    store = context.definitions.store
     place = _TEMPORARY if store.is_read_only else (store.database, store.schema)
     table, temporary = _qualified(place, name.text), "TEMP " * store.is_read_only
     if any(own.kind == "view" and own.is_temporary == store.is_read_only for own in holders):

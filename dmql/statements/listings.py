@@ -26,7 +26,7 @@ def _table(rows: list[tuple[str, ...]], *names: str) -> pa.Table:
 
 def show(statement: tree.Show, context: Context) -> pa.Table:
     if statement.kind == models.KIND:
-        stored = models.Models(context.engine).all()
+        stored = context.models.all()
         rows = [(m.name, m.details["task"].lower(), m.statement) for m in stored]
         return _table(list(rows), "name", "kind", "statement")
     defined = context.definitions.all(KINDS[statement.kind])
@@ -35,7 +35,7 @@ def show(statement: tree.Show, context: Context) -> pa.Table:
 
 def describe(statement: tree.Describe, context: Context) -> pa.Table:
     if statement.kind == models.KIND:
-        model = models.Models(context.engine).get(statement.name)
+        model = context.models.get(statement.name)
         facts = [("name", model.name), ("kind", model.details["task"].lower())]
         facts += _model_facts(model.details)
     else:
@@ -92,9 +92,8 @@ def _hierarchy_facts(hierarchy: Hierarchy, context: Context, place: Span) -> Fac
 def drop(statement: tree.Drop, context: Context) -> None:
     name = statement.name
     if statement.kind == models.KIND:
-        stored = models.Models(context.engine)
-        if not statement.if_exists or stored.find(name.text):
-            stored.drop(name)
+        if not statement.if_exists or context.models.find(name.text):
+            context.models.drop(name)
     elif not statement.if_exists or context.definitions.find(KINDS[statement.kind], name.text):
         context.definitions.drop(context.definitions.get(KINDS[statement.kind], name), name.span)
         declare_warehouses(context.definitions, context.engine)

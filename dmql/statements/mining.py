@@ -73,7 +73,7 @@ def mine(statement: tree.Mine, context: Context, earlier: Sequence[Any] = ()) ->
         context.engine.note(f"Store the result as {entry.name}.")
         if not context.engine.is_explaining:
             is_same = list(map(id, earlier)) == [id(outcome.model) for outcome in outcomes]
-            models.Models(context.engine).save(entry, table, keeps_parameters=is_same)
+            context.models.save(entry, table, keeps_parameters=is_same)
     return Mined(described(table, entry), entry)
 
 
@@ -85,7 +85,7 @@ def source_of(statement: tree.Mine, task: Task, context: Context) -> Source:
 
 
 def _check_free(name: tree.Name, context: Context) -> None:
-    models.Models(context.engine).check_free(name)
+    context.models.check_free(name)
     if context.definitions.find(Cube, name.text):
         message = f"{name.text} is a cube, which would hide a result of that name."
         raise Error(message, name.span, "Choose another name.")

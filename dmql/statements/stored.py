@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from dmql.catalog.models import Models
 from dmql.engines.arrow_types import in_plain_layouts
 from dmql.engines.duckdb_engine import CONSTANT_PREFIX
 from dmql.errors import Error
@@ -35,7 +34,7 @@ def use_in_place(
     """Rows that stay on a cluster are given as a query."""
     clauses, is_apply = statement.clauses, isinstance(statement, tree.Apply)
     verb = "APPLY" if is_apply else "EVALUATE"
-    model = Models(context.engine).get(statement.model)
+    model = context.models.get(statement.model)
     task = task_of(model)
     use = task.apply if is_apply else task.evaluate
     if use is None:
@@ -63,14 +62,12 @@ def use_in_place(
 
 
 def refresh(statement: tree.Refresh, context: Context) -> Mined:
-    model = Models(context.engine).get(statement.model)
+    model = context.models.get(statement.model)
     with _blaming(statement.model):
         stored, _, own_context = reopen(model, context)
         context.notices.clear()  # Whatever reopening the source had to say, mining says again.
         has_base = model.details.get("has_base")
-        return mine(
-            stored, own_context, Models(context.engine).parameters(model) if has_base else ()
-        )
+        return mine(stored, own_context, context.models.parameters(model) if has_base else ())
 
 
 @contextmanager
@@ -84,7 +81,7 @@ def _blaming(model: tree.Name) -> Iterator[None]:
 
 
 def export(statement: tree.Export, context: Context) -> pa.Table:
-    model = Models(context.engine).get(statement.model)
+    model = context.models.get(statement.model)
     task, method = task_of(model), method_of(model)
     sql = task.export(method, model, context) if task.export and method else None
     if sql is None:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dmql.catalog.models import Models
 from dmql.catalog.store import Entry
 from dmql.errors import Error
 from dmql.language import tree
@@ -137,7 +136,7 @@ def _classifier(request: Request) -> Entry:
     if not (name := request.clauses.method):
         hint = "Name one after USING, as stored by MINE CLASSIFICATION AS name."
         raise Error("This statement needs a stored classifier.", request.statement.span, hint)
-    entry = Models(request.context.engine).get(name)
+    entry = request.context.models.get(name)
     if entry.details["task"] != "CLASSIFICATION":
         raise Error(
             f"{entry.name} holds {entry.details['task'].lower()}, not a classifier.", name.span

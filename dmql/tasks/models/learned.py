@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from dmql.catalog.models import Models
 from dmql.catalog.plain import from_plain
 from dmql.catalog.store import Entry
 from dmql.errors import Error
@@ -24,7 +23,7 @@ class Learned(Generic[Model]):
 def load(entry: Entry, context: Context, model: type[Any]) -> Learned[Any]:
     """`model` is the dataclass that the task gave as each `Outcome.model`."""
     with reading(entry):
-        plain = Models(context.engine).parameters(entry)
+        plain = context.models.parameters(entry)
         models = [from_plain(model, own) for own in plain["models"]]
         return Learned(from_plain(Layout, plain["layout"]), models)
 
