@@ -12,6 +12,12 @@ from hypothesis import strategies as st
 
 import dmql
 
+TABLES = [
+    "kind (kind_id INT, category TEXT, family TEXT)",
+    "item (item_id INT, brand TEXT, kind_id INT)",
+    "day (day_id INT, month INT, year INT)",
+    "facts (item_id INT, day_id INT, channel TEXT, amount DECIMAL(9, 2), units INT)",
+]
 DEFINITIONS = """
     DEFINE DIMENSION item AS (item_id, brand, kind(kind_id, category, family))
     DEFINE DIMENSION day AS (day_id, month, year)
@@ -48,16 +54,14 @@ def warehouses(draw):
     key = st.integers(-1, 3)
     link = key | st.none() if draw(st.booleans()) else key
     amounts = st.none() | st.decimals(draw(st.sampled_from([-2, 0])), 3, places=2)
-    contents = {
-        "kind (kind_id INT, category TEXT, family TEXT)": rows_of(key, words, words),
-        "item (item_id INT, brand TEXT, kind_id INT)": rows_of(key | st.none(), words, link),
-        "day (day_id INT, month INT, year INT)": rows_of(key, numbers, numbers),
-        "facts (item_id INT, day_id INT, channel TEXT, amount DECIMAL(9, 2), units INT)": st.lists(
-            st.tuples(link, link, words, amounts, st.integers(1, 3)), max_size=14
-        ),
-    }
+    contents = [
+        rows_of(key, words, words),
+        rows_of(key | st.none(), words, link),
+        rows_of(key, numbers, numbers),
+        st.lists(st.tuples(link, link, words, amounts, st.integers(1, 3)), max_size=14),
+    ]
     script = []
-    for table, strategy in contents.items():
+    for table, strategy in zip(TABLES, contents, strict=True):
         script.append(f"CREATE OR REPLACE TABLE {table}")
         if rows := draw(strategy):
             values = ", ".join(f"({', '.join(map(dmql.sql.literal, row))})" for row in rows)
@@ -72,10 +76,12 @@ def cube(request):
         if request.param != "as they are":
             patch.setattr("dmql.planner.joins.FEWEST_FACTS_TO_TUNE", 0)
 
+        con.execute(f"{'; '.join(f'CREATE TABLE {own}' for own in TABLES)}; {DEFINITIONS}")
+
         def load(script):
             note(script)
             plain.execute(script)
-            con.execute(f"{script}; {DEFINITIONS}")
+            con.execute(script)
             return con, plain
 
         yield load
