@@ -1,7 +1,7 @@
-"""Times every kind of mining and every method, at three sizes and in four shapes.
+"""Times every statement and method through each interface, at three sizes and in four shapes.
 
-The statements are the examples of HELP, on the demo and on larger copies of it. The floor is the
-time that DuckDB takes to hand over the columns that a statement names. The worst come first.
+The jobs run on the demo and on larger copies of it. The floor is the time that DuckDB takes to hand
+over the columns that a statement names. The worst come first.
 """
 
 import argparse
@@ -12,15 +12,15 @@ import subprocess
 import sys
 import tempfile
 import threading
-from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from collections import defaultdict
+from contextlib import chdir
+from itertools import groupby
 from pathlib import Path
 
 import pyarrow as pa
 
 import dmql
-from dmql.help import kinds
-from tests.benchmarks import grown_demo
+from tests.benchmarks import grown_demo, statement_jobs
 from tests.benchmarks.measure import memory_bytes, timed
 from tests.benchmarks.report import print_header, print_row
 
@@ -28,23 +28,21 @@ QUICK = 0.2  # seconds; a quicker statement is timed twice
 REFUSED = "refused"
 
 _SIZES = ("demo", "large", "tenfold")
-_USUAL_SIZE = {"subquery": "large", "command": "demo"}
+_FILE = "grown.duckdb"
 _STATED_LIMIT = re.compile(r"(at most|more than|over) [\d,]+")
 
 
-@dataclass
 class Timings:
-    topic: object
-    seconds: dict = field(default_factory=dict)  # by size or shape, and interface
-    megabytes: dict = field(default_factory=dict)
-
-    @property
-    def title(self):
-        return self.topic.title.removeprefix("MINE ")
+    def __init__(self):
+        self.seconds = {}  # by size or shape, and interface
+        self.megabytes = {}
 
     def cell(self, size, way="API"):
         found = self.seconds.get((size, way), "")
         return found if isinstance(found, str) else f"{found:.{3 if found < 0.1 else 2}f}"
+
+    def at_each_size(self, way):
+        return " / ".join(filter(None, (self.cell(size, way) for size in _SIZES)))
 
     def growth(self):
         large, tenfold = (self.seconds[size, "API"] for size in _SIZES[1:])
@@ -55,13 +53,18 @@ class Timings:
         return seconds if isinstance(seconds, float) else 0 if seconds == REFUSED else math.inf
 
 
-def run(con, statement, limit):
+def run(con, statement, limit, before=""):
     """The best time, or why there is none. Any error but a stated limit's is also printed."""
+
+    def once():
+        con.execute(f"SELECT 1; {before}")  # SQL makes dmql forget the cells that it has kept.
+        return timed(con.execute, statement)[0]
+
     timer = threading.Timer(limit, con.interrupt)
     timer.start()
     try:
-        seconds, _ = timed(con.execute, statement)
-        return min(seconds, timed(con.execute, statement)[0]) if seconds < QUICK else seconds
+        seconds = once()
+        return min(seconds, once()) if seconds < QUICK else seconds
     except dmql.InterruptError:
         return f"over {limit}"
     except dmql.Error as error:
@@ -74,7 +77,9 @@ def run(con, statement, limit):
 
 
 def floor(con, statement, limit):
-    source = re.search(r"FROM (\w+(?: JOIN \w+ USING \(\w+\))*)", statement)
+    source = re.search(
+        r"(?:FROM|^APPLY \w+ TO|^EVALUATE \w+ ON) (\w+(?: JOIN \w+ USING \(\w+\))*)", statement
+    )
     if not source:
         return ""
     names = con.execute(f"FROM {source[1]} LIMIT 0").column_names
@@ -82,95 +87,97 @@ def floor(con, statement, limit):
     return run(con, f"SELECT {', '.join(named or '*')} FROM {source[1]}", limit)
 
 
-def as_command(file, statement):
-    command = [sys.executable, "-m", "dmql", file, "--read-only", "--format=csv", "-c", statement]
+def as_command(job):
+    script = f"{job.before}; {job.statement}"
+    command = [sys.executable, "-m", "dmql", _FILE, "--format=csv", "-c", script]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
-def measure(all_timings, size, rows, shape, options, folder):
-    file = Path(folder, f"{size}.duckdb")
-    grown_demo.write(file, rows, shape, options.seed)
-    scripts = [grown_demo.statements_for(own.topic.example, shape) for own in all_timings]
-    with dmql.connect(file) as con:
-        for before in {before for before, _ in scripts if before}:
-            con.execute(before)
-    ways = [way for way, usual in _USUAL_SIZE.items() if options.every_size or size == usual]
-    with dmql.connect(file, read_only=True) as con:
-        for own, (_, statement) in zip(all_timings, scripts, strict=True):
-            if not statement:
-                continue
-            if size == "demo":
-                con.execute(statement)  # Loads its code.
-            gc.collect()
-            pa.default_memory_pool().release_unused()
-            Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
-            idle = memory_bytes("VmRSS")
-            seconds = own.seconds[size, "API"] = run(con, statement, options.limit)
-            own.megabytes[size] = max(memory_bytes("VmHWM") - idle, 0) / 1e6
-            if shape != "plain" or own.topic.is_method or isinstance(seconds, str):
-                continue
+def through_python(con, job, own, size, limit):
+    if size == "demo":
+        con.execute(f"{job.before}; {job.statement}")  # Loads its code.
+    gc.collect()
+    pa.default_memory_pool().release_unused()
+    Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
+    idle = memory_bytes("VmRSS")
+    own.seconds[size, "API"] = run(con, job.statement, limit, job.before)
+    own.megabytes[size] = max(memory_bytes("VmHWM") - idle, 0) / 1e6
+
+
+def measure(timings, jobs, in_every_way, size, limit):
+    """All the jobs run through the Python API, and some through the other interfaces too."""
+    with dmql.connect(_FILE) as con:
+        for stored in dict.fromkeys(job.stored for job in jobs):
+            con.execute(stored)
+        for job in jobs:
+            through_python(con, job, timings[job.title], size, limit)
+        done = [j for j in in_every_way if isinstance(timings[j.title].seconds[size, "API"], float)]
+        for job in (job for job in done if job.is_query):
+            seconds = timings[job.title].seconds
+            seconds[size, "subquery"] = run(con, f"FROM ({job.statement})", limit)
             if size == "tenfold":
-                own.seconds[size, "floor"] = floor(con, statement, options.limit)
-            if "subquery" in ways:
-                own.seconds[size, "subquery"] = run(con, f"FROM ({statement})", options.limit)
-            if "command" in ways:
-                own.seconds[size, "command"] = timed(as_command, file, statement)[0]
-    file.unlink()
+                seconds[size, "floor"] = floor(con, job.statement, limit)
+    for job in done:
+        timings[job.title].seconds[size, "command"] = timed(as_command, job)[0]
+    Path(_FILE).unlink()
 
 
-def report_kinds(all_timings, rows, shapes):
-    sizes = ("Demo", f"{rows:,}", f"{10 * rows:,}")
-    others = (*_USUAL_SIZE, *shapes)
-    print_header("Kind", *sizes, "Growth", "MB", "Floor", *map(str.capitalize, others))
-    for own in sorted(all_timings, key=Timings.slowness, reverse=True):
+def worst_first(timings, jobs):
+    found = [(job.title, timings[job.title]) for job in jobs]
+    return sorted(found, key=lambda own: own[1].slowness(), reverse=True)
+
+
+def report(timings, jobs, heading, rows, shapes=()):
+    sizes, others = ("Demo", f"{rows:,}", f"{10 * rows:,}"), ("subquery", "command", *shapes)
+    print_header(heading, *sizes, "Growth", "MB", "Floor", *map(str.capitalize, others))
+    for title, own in worst_first(timings, jobs):
         print_row(
-            own.title,
+            title,
             *map(own.cell, _SIZES),
             own.growth(),
             f"{own.megabytes['tenfold']:.0f}",
             own.cell("tenfold", "floor"),
-            *(" / ".join(filter(None, (own.cell(s, way) for s in _SIZES))) for way in _USUAL_SIZE),
+            *map(own.at_each_size, ("subquery", "command")),
             *map(own.cell, shapes),
         )
+    print()
 
 
-def report_methods(all_timings, rows):
+def report_methods(timings, jobs, rows):
     print_header("Kind", f"Other methods, at {rows:,} / {10 * rows:,} rows")
-    for kind, methods in groupby(all_timings, lambda own: own.title.split(" USING ")[0]):
+    for kind, methods in groupby(jobs, lambda job: job.title.split(" USING ")[0]):
         cells = (
-            f"`{own.title.split()[-1]}` {own.cell('large')} / {own.cell('tenfold')}"
-            for own in sorted(methods, key=Timings.slowness, reverse=True)
+            f"`{title.split()[-1]}` {own.cell('large')} / {own.cell('tenfold')}"
+            for title, own in worst_first(timings, methods)
         )
         print_row(kind, ", ".join(cells).replace(f"{REFUSED} / {REFUSED}", REFUSED))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="a pattern for the topics' titles")
+    parser.add_argument("--only", default="", help="a pattern for the jobs' titles")
     parser.add_argument("--rows", type=int, default=100_000, help="of the large tables")
     parser.add_argument("--shapes", nargs="*", default=grown_demo.SHAPES[1:])
     parser.add_argument("--limit", type=int, default=10, help="seconds for one statement")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument(
-        "--every-size", action="store_true", help="for subqueries and the command line too"
-    )
     options = parser.parse_args()
 
-    all_timings = [
-        Timings(topic)
-        for earlier, topic in pairwise([None, *kinds()])
-        # A kind's first method is its default, which the kind's own example times.
-        if re.search(options.only, topic.title) and (not topic.is_method or earlier.is_method)
-    ]
-    of_kinds = [own for own in all_timings if not own.topic.is_method]
-    with tempfile.TemporaryDirectory() as folder:
+    def chosen(jobs):
+        return [job for job in jobs if re.search(options.only, job.title)]
+
+    kinds, methods = chosen(statement_jobs.of_kinds()), chosen(statement_jobs.of_methods())
+    others = chosen([*statement_jobs.of_uses(), *statement_jobs.OTHERS])
+    timings = defaultdict(Timings)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for size, rows in zip(_SIZES, (0, options.rows, 10 * options.rows), strict=True):
-            measure(all_timings, size, rows, "plain", options, folder)
+            grown_demo.write(_FILE, rows, "plain", options.seed)
+            measure(timings, kinds + methods + others, kinds + others, size, options.limit)
         for shape in options.shapes:
-            measure(of_kinds, shape, options.rows, shape, options, folder)
-    report_kinds(of_kinds, options.rows, options.shapes)
-    print()
-    report_methods([own for own in all_timings if own.topic.is_method], options.rows)
+            grown_demo.write(_FILE, options.rows, shape, options.seed)
+            measure(timings, chosen(statement_jobs.of_kinds(shape)), [], shape, options.limit)
+    report(timings, kinds, "Kind", options.rows, options.shapes)
+    report(timings, others, "Statement", options.rows)
+    report_methods(timings, methods, options.rows)
 
 
 if __name__ == "__main__":
