@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
 import dmql
+import dmql.demo
+from tests.benchmarks.public import MissingDataError
 from tests.spark import spark
 from tests.warehouses.servers import MissingServerError
 
@@ -41,9 +43,34 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except MissingDataError as reason:
+        pytest.skip(str(reason))
+
+
+pytest_runtest_setup = pytest_runtest_call
+
+
 @pytest.fixture
 def con():
     with dmql.connect() as connection:
+        yield connection
+
+
+@pytest.fixture(scope="module")
+def shared():
+    """For tests of many examples, each of which replaces the tables that it reads."""
+    with dmql.connect(threads=2) as connection:
+        yield connection
+
+
+@pytest.fixture(scope="module")
+def shop():
+    with dmql.connect() as connection:
+        dmql.demo.load(connection)
         yield connection
 
 

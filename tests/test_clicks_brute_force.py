@@ -199,10 +199,7 @@ def test_each_partition_is_mined_by_itself(con, statement, rows):
 
 
 def test_a_real_log_against_window_queries(con):
-    try:
-        path = public.locate("sequences/weblog.csv")
-    except public.MissingDataError as reason:
-        pytest.skip(str(reason))
+    path = public.locate("sequences/weblog.csv")
     con.execute("CREATE TEMP TABLE clicks AS FROM read_csv(?)", [str(path)])
     mined, by_hand = (con.execute(FINGERPRINT.format(query)) for query in (MINED, BY_HAND))
     assert tuples(mined) == tuples(by_hand)

@@ -12,15 +12,8 @@ from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from tests.benchmarks import public
 
 
-def located(name):
-    try:
-        return public.locate(name)
-    except public.MissingDataError as reason:
-        pytest.skip(str(reason))
-
-
 def load(con, name):
-    path = located(f"points/{name}")
+    path = public.locate(f"points/{name}")
     if path.suffix == ".csv":
         con.register("t", path)
         return
@@ -68,7 +61,7 @@ def test_outliers_in_cardio(con, seed):
 
 
 def test_rock_tells_edible_mushrooms_from_poisonous(con):
-    con.register("t", located("tables/mushrooms.csv"))
+    con.register("t", public.locate("tables/mushrooms.csv"))
     found = con.execute("MINE CLUSTERS AS m RELATED TO * EXCLUDE (type) FROM t USING rock")
     counts = "SELECT cluster, count(*) AS n FROM (APPLY m TO t) WHERE cluster > 0 GROUP BY 1, type"
     alike = con.execute(f"SELECT max(n) FROM ({counts}) GROUP BY cluster")[0].to_numpy()

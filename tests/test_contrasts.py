@@ -8,7 +8,6 @@ import pytest
 from hypothesis import assume, given, note, settings
 from hypothesis import strategies as st
 
-import dmql
 from tests.benchmarks import public
 from tests.oracles.compare import assert_same_rows
 from tests.oracles.contrasts import contrasts, minimal, p_value
@@ -51,12 +50,6 @@ def mine(con, labelled, modifiers, options, tail=""):
     return con.execute(
         f"MINE {modifiers} CONTRASTS ANALYZE label RELATED TO basket FROM t {settings} {tail}"
     )
-
-
-@pytest.fixture(scope="module")
-def shared():
-    with dmql.connect(threads=2) as con:
-        yield con
 
 
 @settings(max_examples=4 * settings().max_examples)
@@ -138,10 +131,7 @@ def test_a_planted_range_is_significant(shared):
 
 
 def table(name):
-    try:
-        return f"'{public.locate(f'tables/{name}')}'"
-    except public.MissingDataError as reason:
-        pytest.skip(str(reason))
+    return f"'{public.locate(f'tables/{name}')}'"
 
 
 def test_the_published_mushroom_pattern(con):

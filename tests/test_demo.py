@@ -15,13 +15,6 @@ ORDERS = """
     GROUP BY order_id"""
 
 
-@pytest.fixture(scope="module")
-def shop():
-    with dmql.connect() as con:
-        demo.load(con)
-        yield con
-
-
 def rows(con, sql):
     return [tuple(row.values()) for row in con.execute(sql).to_pylist()]
 

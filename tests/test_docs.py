@@ -33,7 +33,13 @@ BLOCK = re.compile(
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=name_of
+)
 def test_page(page, con):
     text = page.read_text(encoding="utf-8")
     dmql.demo.load(con)
@@ -51,9 +57,7 @@ def test_page(page, con):
 def test_example(example, capsys, monkeypatch):
     monkeypatch.setattr("sys.argv", [str(example)])
     if example.stem == "foodmart":
-        if not (public.FOLDER / "foodmart").is_dir():
-            pytest.skip("../shared/data/foodmart is absent")
-        monkeypatch.setattr("sys.argv", [str(example), str(public.FOLDER / "foodmart")])
+        monkeypatch.setattr("sys.argv", [str(example), str(public.locate("foodmart"))])
     if example.suffix == ".py":
         runpy.run_path(str(example), run_name="__main__")
     else:
@@ -81,7 +85,7 @@ def assert_shows(printed, promised):
             assert line.rstrip() in remaining, f"{line!r} is missing or misplaced in\n{printed}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"))
     for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose):

@@ -10,10 +10,7 @@ from tests.benchmarks import public
 @pytest.fixture
 def load(con):
     def load(name, table="t", kind=""):
-        try:
-            con.execute(f"IMPORT {kind} ? AS {table}", [public.locate(name)])
-        except public.MissingDataError as missing:
-            pytest.skip(str(missing))
+        con.execute(f"IMPORT {kind} ? AS {table}", [public.locate(name)])
         return con.execute(f"FROM {table}")
 
     return load

@@ -8,7 +8,7 @@ from statsmodels import datasets
 from statsmodels.tsa.arima.model import ARIMA
 from statsmodels.tsa.exponential_smoothing.ets import ETSModel
 
-from tests.benchmarks.public import MissingDataError, locate
+from tests.benchmarks.public import locate
 from tests.series import load, mine
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:statsmodels")
@@ -25,10 +25,7 @@ def metrics(con, statement):
 
 @pytest.fixture
 def airline(con):
-    try:
-        path = locate("series/airline-passengers.csv")
-    except MissingDataError as reason:
-        pytest.skip(str(reason))
+    path = locate("series/airline-passengers.csv")
     con.execute("CREATE TABLE airline AS FROM read_csv(?)", [str(path)])
     return con
 

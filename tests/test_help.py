@@ -5,16 +5,8 @@ from contextlib import suppress
 import pytest
 
 import dmql
-import dmql.demo
 from dmql.help import kinds, topics
 from dmql.shell.cli import main
-
-
-@pytest.fixture(scope="module")
-def shop():
-    with dmql.connect() as con:
-        dmql.demo.load(con)
-        yield con
 
 
 def help_on(words):

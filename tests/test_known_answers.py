@@ -31,8 +31,5 @@ HALF = "WITH confidence THRESHOLD 50%"
     ],
 )
 def test_number_of_patterns(con, data, kind, options, patterns):
-    try:
-        con.register("baskets", data())
-    except public.MissingDataError as reason:
-        pytest.skip(str(reason))
+    con.register("baskets", data())
     assert len(con.execute(f"MINE {kind} {SOURCE} {options}")) == patterns

@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import dmql
 from tests.benchmarks import public
 from tests.oracles import eclat
 from tests.oracles.compare import assert_same_patterns
@@ -17,12 +16,6 @@ from tests.oracles.itemsets import Search, itemset_rows, subsets
 from tests.oracles.rules import RuleOptions, rule_rows
 
 CONCEPTS = "abcdefg"
-
-
-@pytest.fixture(scope="module")
-def shared_con():
-    with dmql.connect() as con:
-        yield con
 
 
 @st.composite
@@ -49,7 +42,7 @@ def depth(concept, parents):
     counts=st.tuples(st.integers(1, 3), st.integers(1, 3)),
     longest=st.integers(1, 4),
 )
-def test_itemsets_across_a_dag(shared_con, parents, baskets, kind, counts, longest):
+def test_itemsets_across_a_dag(shared, parents, baskets, kind, counts, longest):
     inner = set().union(*parents.values())
     names = {c: f"level{depth(c, parents)}={c}" if c in inner else f"item={c}" for c in CONCEPTS}
     expanded = [basket.union(*(ancestors(c, parents) for c in basket)) for basket in baskets]
@@ -69,9 +62,9 @@ def test_itemsets_across_a_dag(shared_con, parents, baskets, kind, counts, longe
         )
     }
     edges = [{"child": c, "parent": p} for c in CONCEPTS for p in parents[c] or [""]]
-    shared_con.register("edges", pa.Table.from_pylist(edges))
-    shared_con.register("t", pa.table({"item": list(map(sorted, baskets))}))
-    result = shared_con.execute(f"""
+    shared.register("edges", pa.Table.from_pylist(edges))
+    shared.register("t", pa.table({"item": list(map(sorted, baskets))}))
+    result = shared.execute(f"""
         DEFINE HIERARCHY h ON edges AS child < parent
         USE HIERARCHY h FOR item MINE {kind} ITEMSETS RELATED TO item FROM t
         WITH count {counts[1]}, count {counts[0]} FOR item, max_length = {longest}""")
@@ -79,11 +72,8 @@ def test_itemsets_across_a_dag(shared_con, parents, baskets, kind, counts, longe
 
 
 def test_groceries_rules_across_levels(con):
-    try:
-        con.register("baskets", public.locate(public.GROCERIES))
-        con.register("items", public.locate("groceries/items.csv"))
-    except public.MissingDataError as reason:
-        pytest.skip(str(reason))
+    con.register("baskets", public.locate(public.GROCERIES))
+    con.register("items", public.locate("groceries/items.csv"))
     paths = {
         row["labels"]: [f"{level}={value}" for level, value in row.items()]
         for row in con.execute("FROM items").to_pylist()
@@ -106,12 +96,9 @@ def test_groceries_rules_across_levels(con):
 
 
 def test_foodmart_totals(con):
-    try:
-        for name in ("product", "product_class", "time_by_day"):
-            con.register(name, public.locate(f"foodmart/{name}.csv"))
-        con.register("sales", public.locate("foodmart/sales_fact_1997.csv.gz"))
-    except public.MissingDataError as reason:
-        pytest.skip(str(reason))
+    for name in ("product", "product_class", "time_by_day"):
+        con.register(name, public.locate(f"foodmart/{name}.csv"))
+    con.register("sales", public.locate("foodmart/sales_fact_1997.csv.gz"))
     [row] = con.execute("""
         DEFINE DIMENSION time FROM time_by_day AS (time_id, the_year)
         DEFINE DIMENSION product AS (product_id, product_class(product_class_id, product_family))
@@ -151,7 +138,7 @@ some_rows = st.lists(st.tuples(*[st.integers(0, 11)] * 3), min_size=1, max_size=
 
 
 @given(some_rows, some_rows, st.integers(1, 6), st.integers(1, 20), st.integers(0, 30))
-def test_comparison(shared_con, first, second, most, most_rows, noise):
+def test_comparison(shared, first, second, most, most_rows, noise):
     levels = induce(first, most, most_rows)
     counts = [Counter(generalized(row, levels) for row in rows) for rows in (first, second)]
     expected = {
@@ -165,11 +152,11 @@ def test_comparison(shared_con, first, second, most, most_rows, noise):
         for name, own in zip("pq", (first, second), strict=True)
         for row in own
     ]
-    shared_con.register("t", pa.table(list(zip(*rows, strict=True)), ["side", "x", "y", "z"]))
-    shared_con.register(
+    shared.register("t", pa.table(list(zip(*rows, strict=True)), ["side", "x", "y", "z"]))
+    shared.register(
         "paths", pa.table(list(zip(*map(path_of, range(12)), strict=True)), ["a", "b", "c"])
     )
-    result = shared_con.execute(f"""
+    result = shared.execute(f"""
         DEFINE HIERARCHY tree ON paths AS [a, b, c] USE HIERARCHY tree FOR x, tree FOR y
         MINE COMPARISON FOR p WHERE side = 'p' VERSUS q WHERE side = 'q' RELATED TO x, y, z FROM t
         WITH THRESHOLD {most}, relation THRESHOLD {most_rows}, noise THRESHOLD {noise}%""")
@@ -179,11 +166,11 @@ def test_comparison(shared_con, first, second, most, most_rows, noise):
 @given(
     st.lists(st.floats(allow_nan=False, width=32) | st.integers(-9, 99), min_size=1, max_size=40)
 )
-def test_the_ranges_of_numbers_nest_and_hold_what_their_labels_say(shared_con, numbers):
-    shared_con.register("n", pa.table({"x": pa.array(numbers, pa.float64())}))
+def test_the_ranges_of_numbers_nest_and_hold_what_their_labels_say(shared, numbers):
+    shared.register("n", pa.table({"x": pa.array(numbers, pa.float64())}))
     edges = []
     for level in range(1, 5):
-        cells = shared_con.execute(
+        cells = shared.execute(
             f"COMPUTE CUBE n BY x AT level{level} ANALYZE count(*), min(x), max(x)"
         )
         assert len(cells) <= 2**level
@@ -196,15 +183,15 @@ def test_the_ranges_of_numbers_nest_and_hold_what_their_labels_say(shared_con, n
 
 
 @given(st.lists(st.integers(0, 60), min_size=3, max_size=9, unique=True))
-def test_derived_clusters_have_the_least_squares(shared_con, numbers):
+def test_derived_clusters_have_the_least_squares(shared, numbers):
     def spread(groups):
         return sum((x - Fraction(sum(group), len(group))) ** 2 for group in groups for x in group)
 
     numbers.sort()
     splits = combinations(range(1, len(numbers)), 2)
     best = min(spread([numbers[:a], numbers[a:b], numbers[b:]]) for a, b in splits)
-    shared_con.register("m", pa.table({"v": numbers}))
-    result = shared_con.execute("""
+    shared.register("m", pa.table({"v": numbers}))
+    result = shared.execute("""
         DEFINE HIERARCHY bands FOR v ON m AS {b(1), ..., b(3)} := cluster(default, v, 3) < all(v)
         COMPUTE CUBE m BY v AT level1 ANALYZE list(v) AS members""")
     assert spread(result["members"].to_pylist()) == best

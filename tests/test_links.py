@@ -29,10 +29,7 @@ def random_links(con, seed, nodes=30, count=70):
 
 @pytest.fixture
 def emails(con):
-    try:
-        path = public.locate("graph/email-Eu-core.txt")
-    except public.MissingDataError as reason:
-        pytest.skip(str(reason))
+    path = public.locate("graph/email-Eu-core.txt")
     pairs = np.loadtxt(path, np.int64)
     con.register("emails", pa.table({"sender": pairs[:, 0], "receiver": pairs[:, 1]}))
     return nx.DiGraph(pairs.tolist())

@@ -5,19 +5,9 @@ from pathlib import Path
 
 import pytest
 
-import dmql
-import dmql.demo
-
 DOCS = Path(__file__).parents[1] / "docs"
 PAGE = (DOCS / "methods.md").read_text(encoding="utf-8")
 ROWS = re.findall(r"^\| (.*?) \| `(.*)` \| \[.*\]\((.*)\) \|$", PAGE, re.MULTILINE)
-
-
-@pytest.fixture(scope="module")
-def shop():
-    with dmql.connect() as con:
-        dmql.demo.load(con)
-        yield con
 
 
 def test_no_row_is_passed_over():

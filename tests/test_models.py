@@ -61,6 +61,13 @@ def learner(request):
     return Learner(*request.param)
 
 
+@pytest.fixture(scope="module")
+def borrowing():
+    """Opening a database takes longer than learning from a few rows."""
+    with duckdb.connect() as plain, dmql.connect(plain) as con:
+        yield con, plain
+
+
 def predictions(con, source):
     return con.execute(f"APPLY m TO {source}")["prediction"].to_pylist()
 
@@ -119,18 +126,18 @@ def test_partitions_export(learner):
     ids=["one row", "one class", "all NULL", "constant", "not finite", "tiny"],
 )
 @pytest.mark.filterwarnings("error")
-def test_degenerate_tables_give_a_model(learner, rows):
-    with duckdb.connect() as plain, dmql.connect(plain) as con:
-        con.execute(f"CREATE TABLE t AS FROM (VALUES {rows}) AS t(x, c, y)")
-        con.execute(learner.statement("t", "y"))
-        applied = con.execute("APPLY m TO t")
-        assert all(-0.5 <= value <= 1.5 for value in applied["prediction"].to_pylist())
-        if learner.kind == "CLASSIFICATION":
-            assert all(0 <= chance <= 1 for chance in applied["probability"].to_pylist())
-        assert_exports(con, plain, "t", learner)
-        assert len(con.execute("APPLY m TO t WHERE false")) == 0
-        if len(applied) > 1:
-            assert len(con.execute("EVALUATE m WITH folds = 2"))
+def test_degenerate_tables_give_a_model(borrowing, learner, rows):
+    con, plain = borrowing
+    con.execute(f"CREATE OR REPLACE TABLE t AS FROM (VALUES {rows}) AS t(x, c, y)")
+    con.execute(learner.statement("t", "y"))
+    applied = con.execute("APPLY m TO t")
+    assert all(-0.5 <= value <= 1.5 for value in applied["prediction"].to_pylist())
+    if learner.kind == "CLASSIFICATION":
+        assert all(0 <= chance <= 1 for chance in applied["probability"].to_pylist())
+    assert_exports(con, plain, "t", learner)
+    assert len(con.execute("APPLY m TO t WHERE false")) == 0
+    if len(applied) > 1:
+        assert len(con.execute("EVALUATE m WITH folds = 2"))
 
 
 @pytest.mark.filterwarnings("error")
@@ -170,15 +177,15 @@ def test_threads_and_the_order_of_joins_change_nothing(method):
     "kind",
     ["BOOLEAN", "TINYINT", "HUGEINT", "DOUBLE", "DECIMAL(4, 1)", "VARCHAR", "ENUM('1', '0')"],
 )
-def test_classes_keep_their_type(kind):
-    with duckdb.connect() as plain, dmql.connect(plain) as con:
-        con.execute(
-            f"CREATE TABLE t AS SELECT range AS x, (x // 2)::VARCHAR::{kind} AS y FROM range(4)"
-        )
-        con.execute("MINE CLASSIFICATION AS m ANALYZE y FROM t USING bayes")
-        assert predictions(con, "t") == con.execute("SELECT y FROM t")["y"].to_pylist()
-        [[sql]] = con.execute("EXPORT MODEL m AS SQL").to_pydict().values()
-        assert plain.sql(f"SELECT bool_and(y = {sql}) FROM t").fetchall() == [(True,)]
+def test_classes_keep_their_type(borrowing, kind):
+    con, plain = borrowing
+    con.execute(
+        f"CREATE OR REPLACE TABLE t AS FROM range(4) v(x) SELECT x, (x // 2)::VARCHAR::{kind} AS y"
+    )
+    con.execute("MINE CLASSIFICATION AS m ANALYZE y FROM t USING bayes")
+    assert predictions(con, "t") == con.execute("SELECT y FROM t")["y"].to_pylist()
+    [[sql]] = con.execute("EXPORT MODEL m AS SQL").to_pydict().values()
+    assert plain.sql(f"SELECT bool_and(y = {sql}) FROM t").fetchall() == [(True,)]
 
 
 @pytest.mark.parametrize(
@@ -194,13 +201,13 @@ def test_classes_keep_their_type(kind):
     ],
 )  # fmt: skip
 @pytest.mark.parametrize("method", ["centroid", "1r", "bayes"])
-def test_a_column_of_any_type_is_a_feature(value, method):
-    with duckdb.connect() as plain, dmql.connect(plain) as con:
-        rows = "(VALUES (0), (1), (2), (3)) AS v(x)"
-        con.execute(f"CREATE TABLE t AS SELECT {value} AS v, x > 1 AS y FROM {rows}")
-        con.execute(f"MINE CLASSIFICATION AS m ANALYZE y FROM t USING {method}")
-        assert predictions(con, "t") == [False, False, True, True]
-        assert_exports(con, plain, "t")
+def test_a_column_of_any_type_is_a_feature(borrowing, value, method):
+    con, plain = borrowing
+    rows = "(VALUES (0), (1), (2), (3)) AS v(x)"
+    con.execute(f"CREATE OR REPLACE TABLE t AS SELECT {value} AS v, x > 1 AS y FROM {rows}")
+    con.execute(f"MINE CLASSIFICATION AS m ANALYZE y FROM t USING {method}")
+    assert predictions(con, "t") == [False, False, True, True]
+    assert_exports(con, plain, "t")
 
 
 @pytest.mark.parametrize("method", ["tree", "bayes", "logistic", "cba"])

@@ -54,10 +54,7 @@ def test_every_reason_holds_of_its_row(con):
 
 
 def test_edible_mushrooms_alone_show_the_poisonous_ones(con):
-    try:
-        path = public.locate("tables/mushrooms.csv")
-    except public.MissingDataError as missing:
-        pytest.skip(str(missing))
+    path = public.locate("tables/mushrooms.csv")
     con.execute("CREATE TABLE t AS FROM read_csv(?, all_varchar = true)", [str(path)])
     known = "type = 'e' AND hash(rowid) % 2 = 0"
     con.execute(f"MINE OUTLIERS AS m RELATED TO * EXCLUDE (type) FROM t WHERE {known} USING oclep")

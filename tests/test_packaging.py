@@ -35,6 +35,7 @@ def test_the_installed_wheel_mines_outside_the_checkout(wheel, tmp_path):
 
     def run(*command):
         environment = {**os.environ, "PYTHONPATH": str(site), "NUMBA_CACHE_DIR": str(tmp_path)}
+        environment["NUMBA_OPT"] = "0"  # These kernels are compiled afresh, and run once.
         done = subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, text=True
         )

@@ -27,12 +27,6 @@ EVENTS = f"{BASKETS} SEQUENCE BY time"
 SHARDS = st.sampled_from([1, 150, 400, 2000, 10**6])
 
 
-@pytest.fixture(scope="module")
-def shared():
-    with dmql.connect(threads=2) as con:
-        yield con
-
-
 @contextmanager
 def streaming(shard, chunk=10**6, most=10**9, first_chunks=3, workers=1):
     """Holds nothing, and passes functions and answers as another process would get them."""

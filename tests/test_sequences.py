@@ -9,7 +9,6 @@ import pytest
 from hypothesis import assume, given, note, settings
 from hypothesis import strategies as st
 
-import dmql
 from tests.benchmarks import public
 from tests.oracles import sequences as oracle
 from tests.oracles.compare import assert_same_rows
@@ -37,12 +36,6 @@ def databases(elements=4, items="abc"):
         return st.lists(sequence.map(lambda own: sorted(own.items())), min_size=2, max_size=5)
 
     return st.integers(1, 2).flatmap(of)
-
-
-@pytest.fixture(scope="module")
-def shared():
-    with dmql.connect(threads=2) as con:
-        yield con
 
 
 def load(con, sequences, name="events"):
@@ -262,18 +255,12 @@ def test_contrasts(shared, sequences, limits, modifiers, limit):
     ],
 )
 def test_number_of_patterns_in_public_data(shared, data, count, patterns):
-    try:
-        shared.register("events", data().rename_columns(["key", "item", "time"]))
-    except public.MissingDataError as reason:
-        pytest.skip(str(reason))
+    shared.register("events", data().rename_columns(["key", "item", "time"]))
     assert len(shared.execute(f"MINE SEQUENCES {SOURCE} WITH count {count}")) == patterns
 
 
 def test_the_example_of_spade(shared):
-    try:
-        lines = public.locate("sequences/zaki.txt").read_text().splitlines()
-    except public.MissingDataError as reason:
-        pytest.skip(str(reason))
+    lines = public.locate("sequences/zaki.txt").read_text().splitlines()
     sequences = {}
     for key, time, _, *items in map(str.split, lines):
         sequences.setdefault(key, []).append((int(time), set(items)))

@@ -6,7 +6,6 @@ from itertools import product
 import pytest
 
 import dmql
-import dmql.demo
 from dmql.display.charts.choice import chart_of
 
 KINDS = [
@@ -35,13 +34,6 @@ AWKWARD = {
     "tiny": "SELECT range AS t, (hash(range) % 9) * 1e-300 AS x FROM range(40)",
     "wild": "SELECT range AS t, 10 ** (hash(range) % 190 - 95.0) AS x FROM range(40)",
 }
-
-
-@pytest.fixture(scope="module")
-def shop():
-    with dmql.connect() as con:
-        dmql.demo.load(con)
-        yield con
 
 
 def every_kind(rows):

@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 import pyarrow as pa
 import pytest
+import pywt
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
@@ -98,7 +99,6 @@ def test_a_given_density_gives_the_regions_of_a_dense_array(con, method, density
     [("haar", "haar"), ("db2", "db2"), ("cdf22", "bior2.2"), ("spline", "rbio3.1")],
 )
 def test_the_low_pass_band_is_that_of_pywavelets(wavelet, name):
-    pywt = pytest.importorskip("pywt")
     counts, taps = np.random.default_rng(0).poisson(1, (8, 8)).astype(float), LOW_PASS[wavelet]
     expected = pywt.dwt2(counts, name, mode="zero")[0] / 2
     signal = Signal.summed(packed(np.indices(counts.shape).reshape(2, -1)), counts.ravel(), 2)

@@ -6,8 +6,6 @@ import pyarrow as pa
 import pytest
 from wcwidth import wcswidth
 
-import dmql
-import dmql.demo
 from dmql.display.terminal import Screen, screen_lines
 
 WIDE = Screen(120, 50)
@@ -15,17 +13,10 @@ CUBE = "COMPUTE CUBE BY region, plan ANALYZE count(*) AS n FROM customers"
 TREE = "MINE CLASSIFICATION ANALYZE churned RELATED TO plan, support_calls FROM customers"
 
 
-@pytest.fixture(scope="module")
-def demo():
-    with dmql.connect() as con:
-        dmql.demo.load(con)
-        yield con
-
-
 @pytest.fixture
-def shown(demo):
+def shown(shop):
     def shown(statement, screen=WIDE):
-        [result] = demo.results(statement)
+        [result] = shop.results(statement)
         return screen_lines(result.table, result.display, screen)
 
     return shown
@@ -74,12 +65,12 @@ def test_a_look_never_reorders_rows_or_loses_a_column(shown):
     assert shown(unknown)[3].split() == ["NULL", "2"]
 
 
-def test_a_cuboid_is_a_crosstab_of_the_same_numbers(shown, demo):
+def test_a_cuboid_is_a_crosstab_of_the_same_numbers(shown, shop):
     counts = """SELECT region, count(*) FILTER (plan = 'monthly'), count(*) FILTER (plan = 'yearly')
         FROM customers GROUP BY ALL ORDER BY ALL"""
     heading, _, *rows, footer = shown(CUBE)
     assert heading.split() == ["region", "monthly", "yearly"]
-    expected = [list(map(str, row.values())) for row in demo.execute(counts).to_pylist()]
+    expected = [list(map(str, row.values())) for row in shop.execute(counts).to_pylist()]
     assert [row.split() for row in rows] == expected
     assert footer == "(4 rows; n, with plan across)"
 

@@ -9,20 +9,12 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 
 import dmql
-from dmql import demo
 
 IDFS = {
     "smooth": lambda n, d: math.log2((n + 1) / d),
     "plain": lambda n, d: math.log2(n / d),
     "plus_one": lambda n, d: math.log2(n / d) + 1,
 }
-
-
-@pytest.fixture(scope="module")
-def shop():
-    with dmql.connect() as con:
-        demo.load(con)
-        yield con
 
 
 def rows(con, statement):

@@ -10,6 +10,8 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn import ensemble
+from threadpoolctl import threadpool_limits
 
 import dmql
 from dmql.display import render
@@ -165,7 +167,6 @@ def test_noise_gives_no_split(con, kind):
 @pytest.mark.parametrize("method", ["forest", "boosting"])
 @pytest.mark.parametrize("target", ["y", "y > 0", "number"])
 def test_ensembles_are_as_good_as_scikit_learn(con, method, target):
-    ensemble = pytest.importorskip("sklearn.ensemble")
     name = {"forest": "RandomForest", "boosting": "HistGradientBoosting"}[method]
     kind, role = (
         ("PREDICTION", "Regressor") if target == "number" else ("CLASSIFICATION", "Classifier")
@@ -176,7 +177,7 @@ def test_ensembles_are_as_good_as_scikit_learn(con, method, target):
         columns = f"a, b, idle, shop::INT % 3 AS shop, {target} AS target"
         table = con.execute(f"CREATE TABLE {part} AS SELECT {columns} FROM t; FROM {part}")
         arrays[part] = np.column_stack(table.columns[:-1]), table["target"].to_numpy()
-    with pytest.importorskip("threadpoolctl").threadpool_limits(1):
+    with threadpool_limits(1):
         peer = getattr(ensemble, name + role)(random_state=0).fit(*arrays["known"])
         expected = peer.score(*arrays["others"])
     importances = con.execute(
@@ -193,10 +194,7 @@ def metric_of(con, source, metric="accuracy"):
 
 
 def located(name):
-    try:
-        return str(public.locate(f"tables/{name}"))
-    except public.MissingDataError as reason:
-        pytest.skip(str(reason))
+    return str(public.locate(f"tables/{name}"))
 
 
 @pytest.mark.parametrize(("method", "least"), [("tree", 0.85), ("rules", 0.85), ("boosting", 0.87)])

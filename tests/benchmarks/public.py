@@ -21,7 +21,7 @@ class MissingDataError(Exception):
 
 
 def locate(name):
-    if not (FOLDER / name).is_file():
+    if not (FOLDER / name).exists():
         raise MissingDataError(f"../shared/data/{name} is absent")
     return FOLDER / name
 
