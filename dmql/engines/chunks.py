@@ -32,6 +32,20 @@ class Chunks(Protocol):
         """Frees their room before the statement ends, which it would otherwise do."""
 
 
+def lots(
+    batches: Batches, size: float, size_of: Callable[[pa.RecordBatch], int]
+) -> Iterator[pa.Table]:
+    """Gathers batches until they reach a size, so that each lot is worth a query or a write."""
+    lot, gathered = [], 0
+    for batch in batches:
+        lot.append(batch)
+        if (gathered := gathered + size_of(batch)) >= size:
+            yield pa.Table.from_batches(lot)
+            lot, gathered = [], 0
+    if lot:
+        yield pa.Table.from_batches(lot)
+
+
 def packed(batch: pa.RecordBatch) -> pa.Buffer:
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, batch.schema) as writer:

@@ -1,7 +1,7 @@
 """Reads the columns of baskets once: into memory, or into chunks on disk or on a cluster."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from dmql.engines.chunks import Batches, Chunks, Dealt
+from dmql.engines.chunks import Batches, Chunks, Dealt, lots
 from dmql.engines.disk_chunks import DiskChunks
 from dmql.errors import Error
 from dmql.kernels.bags import Bags
@@ -68,7 +68,7 @@ class _Tally:
         return timed
 
     def deal(self, batches: Batches, ways: int, lot_size: float, cost: _Cost) -> Dealt:
-        for turn, lot in enumerate(_lots(batches, lot_size, cost)):
+        for turn, lot in enumerate(lots(batches, lot_size, cost.of)):
             for number, batch in _cut(self.complete(lot), self.keys, ways, 1, turn):
                 self.needs[number] += cost.of(batch)
                 yield number, batch
@@ -184,19 +184,6 @@ def _without_nulls(table: pa.Table, columns: Iterable[int]) -> pa.Table:
     return table
 
 
-def _lots(batches: Batches, size: float, cost: _Cost) -> Iterator[pa.Table]:
-    """Enough rows at a time that each chunk's share is worth a write."""
-    lot, needed = [], 0.0
-    for batch in batches:
-        lot.append(batch)
-        needed += cost.of(batch)
-        if needed >= size:
-            yield pa.Table.from_batches(lot)
-            lot, needed = [], 0.0
-    if lot:
-        yield pa.Table.from_batches(lot)
-
-
 def _cut(rows: pa.Table, keys: range, ways: int, used: int, turn: int) -> Dealt:
     """By the part of the keys' hash that a cut into `used` chunks has not settled."""
     for batch in rows.combine_chunks().to_batches():
@@ -214,6 +201,6 @@ def _cut(rows: pa.Table, keys: range, ways: int, used: int, turn: int) -> Dealt:
 def _cut_again(
     keys: range, used: int, ways: int, budget: Budget, cost: _Cost, number: int, batches: Batches
 ) -> Dealt:
-    for turn, lot in enumerate(_lots(batches, budget.chunk, cost)):
+    for turn, lot in enumerate(lots(batches, budget.chunk, cost.of)):
         for own, batch in _cut(lot, keys, ways, used, turn):
             yield number * ways + own, batch

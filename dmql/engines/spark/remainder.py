@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 import duckdb
 import pyarrow as pa
 
 from dmql.engines.arrow_types import faithful, in_plain_layouts
-from dmql.engines.chunks import Batches
+from dmql.engines.chunks import Batches, lots
 from dmql.engines.duckdb_engine import Engine
 from dmql.engines.functions import Functions
 from dmql.engines.sql_errors import SqlError
@@ -65,7 +67,7 @@ class Remainder(NamedTuple):
     def run(self, fetched: Batches) -> Batches:
         """No batch is empty."""
         with closing(self._database()) as database:
-            for lot in _lots(fetched):
+            for lot in lots(fetched, _LOT_BYTES, attrgetter("nbytes")):
                 database.register(_ROWS, lot)
                 try:
                     with faithful(database.sql(self.sql)).to_arrow_reader(_BATCH_ROWS) as reader:
@@ -90,17 +92,6 @@ class Remainder(NamedTuple):
         for name, table in self.tables.items():
             database.register(name, table)
         return database
-
-
-def _lots(batches: Batches) -> Iterator[pa.Table]:
-    lot, size = [], 0
-    for batch in batches:
-        lot.append(batch)
-        if (size := size + batch.nbytes) >= _LOT_BYTES:
-            yield pa.Table.from_batches(lot)
-            lot, size = [], 0
-    if lot:
-        yield pa.Table.from_batches(lot)
 
 
 def divisible_fetches(plan: Plan, engine: Engine) -> list[str]:
@@ -150,34 +141,28 @@ class _UnshippableError(Exception):
     pass
 
 
-def remainder_of(plan: Plan, main: str, engine: Engine) -> Remainder | None:
-    """Reads the other tables that it names. None if they cannot be sent along."""
-    syntax, tables = Syntax(engine.database), dict[str, pa.Table]()
-    query = syntax.query(plan.sql)
-    nodes = list(walk(query))
-    ctes = {own["key"].lower() for node in nodes for own in node.get("cte_map", {}).get("map", ())}
-    subqueries: dict[str, str] = {}
-    pulled = Counter[str]()
+class _Shipment:
+    """The other tables that a query names, read so that they can go with it."""
 
-    def ship(batches: Iterable[pa.RecordBatch]) -> str:
-        held, room = [], MOST_SHIPPED - sum(table.nbytes for table in tables.values())
-        for batch in batches:
-            held.append(batch.rename_columns([f"c{n}" for n in range(batch.num_columns)]))
-            if (room := room - batch.nbytes) < 0:
-                raise _UnshippableError
-        tables[name := f"_dmql_shipped_{len(tables)}"] = pa.Table.from_batches(held)
-        return name
+    def __init__(self, main: Fetch, engine: Engine, syntax: Syntax) -> None:
+        self._main, self._engine, self._syntax = main, engine, syntax
+        self.tables: dict[str, pa.Table] = {}
+        self.pulled = Counter[str]()
+        """How many rows have left the cluster."""
 
-    def rows_of(fetch: Fetch) -> str:
-        if fetch is plan.fetches[main]:
+    def fetched(self, fetch: Fetch) -> str:
+        """A query of a fetch's rows."""
+        if fetch is self._main:
             return fetch.over(_ROWS)
         with closing(fetch.warehouse.batches(fetch.sql, fetch.types)) as batches:
-            name = ship(batches)
-        is_pulled = fetch.has_base_rows and fetch.warehouse is plan.fetches[main].warehouse
-        pulled[fetch.warehouse.name] += len(tables[name]) * is_pulled
+            name = self._add(batches)
+        is_pulled = fetch.has_base_rows and fetch.warehouse is self._main.warehouse
+        self.pulled[fetch.warehouse.name] += len(self.tables[name]) * is_pulled
         return fetch.over(name)
 
-    def local_rows(table: Node) -> str:
+    def local(self, table: Node) -> str:
+        """A query of the rows of a table, or a table function, of the user's database."""
+        engine, syntax = self._engine, self._syntax
         sql = syntax.text(syntax.select([syntax.expression("*")], table))
         if not _table_name(table).startswith("_dmql") and engine.rows(_COLLATED):
             raise _UnshippableError
@@ -186,30 +171,48 @@ def remainder_of(plan: Plan, main: str, engine: Engine) -> Remainder | None:
             for number, own in enumerate(engine.columns(sql))
         )
         with engine.stream(sql) as reader:
-            blank = pa.RecordBatch.from_pylist([], reader.schema)
-            return (
-                f"SELECT {columns} FROM {ship(own for part in ([blank], reader) for own in part)}"
-            )
+            name = self._add(chain([pa.RecordBatch.from_pylist([], reader.schema)], reader))
+        return f"SELECT {columns} FROM {name}"
 
+    def _add(self, batches: Iterable[pa.RecordBatch]) -> str:
+        held, room = [], MOST_SHIPPED - sum(table.nbytes for table in self.tables.values())
+        for batch in batches:
+            held.append(batch.rename_columns([f"c{n}" for n in range(batch.num_columns)]))
+            if (room := room - batch.nbytes) < 0:
+                raise _UnshippableError
+        name = f"_dmql_shipped_{len(self.tables)}"
+        self.tables[name] = pa.Table.from_batches(held)
+        return name
+
+
+def remainder_of(plan: Plan, main: str, engine: Engine) -> Remainder | None:
+    """Reads the other tables that it names. None if they cannot be sent along."""
+    syntax = Syntax(engine.database)
+    query, shipment = syntax.query(plan.sql), _Shipment(plan.fetches[main], engine, syntax)
+    subqueries: list[str] = []
     try:
-        for node in nodes:
-            name, call = (
-                _table_name(node),
-                node.get("type") == "TABLE_FUNCTION" and node["function"],
-            )
-            if call and function_of(call) in _GENERATORS:
-                continue
-            if call or (name and name not in ctes and name not in plan.fetches):
-                subqueries[own := f"_dmql_local_{len(subqueries)}"] = local_rows(node)
-                node["alias"] = node["alias"] or (function_of(call) if call else node["table_name"])
-                become(node, named_table(own, ""))
-        sql = plan._replace(sql=syntax.text(query)).local(rows_of)
+        for node, alias in _local_tables(query, plan):
+            name = f"_dmql_local_{len(subqueries)}"
+            subqueries.append(f"{name} AS ({shipment.local(node)})")
+            node["alias"] = node["alias"] or alias
+            become(node, named_table(name, ""))
+        sql = plan._replace(sql=syntax.text(query)).local(shipment.fetched)
     except (_UnshippableError, SqlError, duckdb.BinderException):
         return None
-    engine.federate().pulled.update(pulled)
-    listed = ", ".join(f"{name} AS ({rows})" for name, rows in subqueries.items())
-    [values] = engine.rows(
-        f"SELECT {', '.join(f'current_setting({literal(n)})' for n in _SETTINGS)}"
-    )
-    settings = dict(zip(_SETTINGS, values, strict=True))
-    return Remainder(f"WITH {listed} FROM ({sql})" if listed else sql, tables, settings)
+    engine.federate().pulled.update(shipment.pulled)
+    listed = ", ".join(f"current_setting({literal(name)})" for name in _SETTINGS)
+    settings = dict(zip(_SETTINGS, engine.rows(f"SELECT {listed}")[0], strict=True))
+    whole = f"WITH {', '.join(subqueries)} FROM ({sql})" if subqueries else sql
+    return Remainder(whole, shipment.tables, settings)
+
+
+def _local_tables(query: Node, plan: Plan) -> Iterator[tuple[Node, str | None]]:
+    """What it reads from the user's database, each with the name that it goes by."""
+    nodes = list(walk(query))
+    ctes = {own["key"].lower() for node in nodes for own in node.get("cte_map", {}).get("map", ())}
+    for node in nodes:
+        if node.get("type") == "TABLE_FUNCTION":
+            if (function := function_of(node["function"])) not in _GENERATORS:
+                yield node, function
+        elif (name := _table_name(node)) and name not in ctes and name not in plan.fetches:
+            yield node, node["table_name"]

@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from dmql.engines.duckdb_engine import Column
 from dmql.engines.warehouses.dialects.dialect import INSTANT, LARGEST_DOUBLE, NESTED, Dialect, Field
-from dmql.engines.warehouses.dialects.spark import Spark
 from dmql.engines.warehouses.drivers import Driver
 from dmql.engines.warehouses.federation import Federation
 from dmql.engines.warehouses.warehouse import Warehouse
@@ -40,7 +39,7 @@ class Outgoing:
         return f"SELECT {cells} FROM (\n{query}\n) AS _dmql_new({', '.join(names)})"
 
     def _kept(self, warehouse: Warehouse, query: str, parameters: Any) -> "Kept | None":
-        if not isinstance(self._dialect, Spark):
+        if not warehouse.is_cluster:
             return None
         from dmql.engines.spark.views import kept
 

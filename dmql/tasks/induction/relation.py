@@ -50,8 +50,28 @@ class Relation:
         self._measures = [measure for measure in measures if measure.name not in given]
 
     def summary(self) -> Summary:
-        induction, source, settings = self._induction, self._request.source, self._settings
-        climb = induction.climb
+        induction, source = self._induction, self._request.source
+        self._generalize()
+        climbers, leading = induction.climb.climbers, [CLASS] * self._compares
+        reserved = [*leading, "count", *self._weights]
+        measures = named_apart((measure.name for measure in self._measures), reserved)
+        names = named_apart((climber.name for climber in climbers), reserved + measures)
+        table = source.context.read(self._query(names, measures))
+        for name, climber in zip(names, climbers, strict=True):
+            note_strays(climber.ladder if climber.position else None, table[name])
+
+        shown = [climber.shown() for climber in climbers]
+        columns = list(map(saved_column, names, shown))
+        analyzed = [selection.text for selection in induction.measured]
+        if induction.class_column:
+            columns.append(saved_column(CLASS, induction.class_column))
+            analyzed.append(induction.class_column.selection)
+        view = view_of("RELATED TO", shown, analyzed, leading + names)
+        details = {"columns": columns, "compares": self._compares, "view": view}
+        return Summary(table, source, induction.size, details, *self._thresholds())
+
+    def _generalize(self) -> None:
+        induction, settings, climb = self._induction, self._settings, self._induction.climb
         induction.generalize()
         for climber in list(climb.climbers) if self._is_selective else ():
             _, found = induction.relevances(climber.level, 0)
@@ -59,47 +79,17 @@ class Relation:
                 climb.remove(climber, f"the gain is under {settings.describe('relevance')}")
         if settings["relation"]:
             induction.shrink(settings["relation"])
-        source.context.notices.extend(climb.notices())
+        self._request.context.notices.extend(climb.notices())
 
-        own = [CLASS] * self._compares
-        reserved = [*own, "count", *self._weights]
-        measures = named_apart((measure.name for measure in self._measures), reserved)
-        names = named_apart((climber.name for climber in climb.climbers), reserved + measures)
-        table = source.context.read(self._query(names, measures))
-        columns = []
-        for name, climber in zip(names, climb.climbers, strict=True):
-            note_strays(climber.ladder if climber.position else None, table[name])
-            columns.append(saved_column(name, climber.shown()))
-        columns += [
-            saved_column(CLASS, column) for column in filter(None, [induction.class_column])
-        ]
-        kept = [selection.text for selection in induction.measured]
-        kept += [column.selection for column in filter(None, [induction.class_column])]
-        details = {
-            "columns": columns,
-            "compares": self._compares,
-            "view": view_of("RELATED TO", [c.shown() for c in climb.climbers], kept, own + names),
-        }
-        given = [
-            o.name
-            for o in (*OPTIONS, D_WEIGHT, RELEVANCE)
-            if o.name in settings and settings.given(o.name)
-        ]
-        thresholds: dict[str, Any] = {"attribute": settings["attribute"]}
-        thresholds |= {
-            n: float(settings[n]) if isinstance(settings[n], Fraction) else settings[n]
-            for n in given
-        }
-        bounds = [
-            settings.describe(n) for n in given if n not in ("attribute", "relation", "relevance")
-        ]
-        return Summary(
-            table,
-            source,
-            induction.size,
-            details,
-            thresholds,
-            f"No row reaches {' and '.join(bounds)}.",
+    def _thresholds(self) -> tuple[dict[str, Any], str]:
+        """Those in force, and what to say if they leave no row."""
+        settings = self._settings
+        given = [own.name for own in (*OPTIONS, D_WEIGHT, RELEVANCE) if settings.given(own.name)]
+        values = {name: settings[name] for name in ("attribute", *given)}
+        on_rows = [name for name in given if name not in ("attribute", "relation", "relevance")]
+        return (
+            {name: float(v) if isinstance(v, Fraction) else v for name, v in values.items()},
+            f"No row reaches {' and '.join(map(settings.describe, on_rows))}.",
         )
 
     def _query(self, names: list[str], measures: list[str]) -> str:
