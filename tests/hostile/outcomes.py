@@ -28,6 +28,18 @@ def small_demo(keys=300, threads=None):
     return con
 
 
+def columns_of(con):
+    """Each table's columns, with their types."""
+    found = {}
+    for row in con.execute("FROM duckdb_columns() WHERE schema_name = 'whole'").to_pylist():
+        found.setdefault(row["table_name"], {})[row["column_name"]] = row["data_type"]
+    return found
+
+
+def named_in(example, things):
+    return {name: own for name, own in things.items() if re.search(rf"\b{name}\b", example)}
+
+
 def outcome(con, script, patience=PATIENCE):
     """The last result, printed once, or the `dmql.Error`. It leaves the database as it was."""
     timer = threading.Timer(patience, con.interrupt)

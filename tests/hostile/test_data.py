@@ -1,12 +1,14 @@
 """Every kind and method meets degenerate tables, every type, and awkward names and values.
 
-A seeded share of the types is tried. `pytest --hypothesis-profile thorough` tries them all.
+A seeded share of the types is tried, and for a method a share of the tables, as it reads them by
+its kind's code. `pytest --hypothesis-profile thorough` tries them all.
 """
 
 import random
 import re
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import product
 
 import duckdb
 import pytest
@@ -19,8 +21,9 @@ from dmql.help.topic import topics_of
 from dmql.language.quoting import mask
 from dmql.sql import literal, quote_name
 from dmql.tasks import all_tasks
-from tests.hostile.outcomes import outcome, small_demo, source_of, stored_as
+from tests.hostile.outcomes import columns_of, named_in, outcome, small_demo, source_of, stored_as
 
+IS_THOROUGH = settings.default.max_examples > 1000
 AWKWARD = """ se'l"ect; -- {0} $1 ? %s 茶\\ ع"""
 TYPES = duckdb.sql("FROM test_all_types()").columns
 NUMBERS = re.compile("INT|DOUBLE|FLOAT|DECIMAL")
@@ -32,17 +35,19 @@ pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 @pytest.fixture(scope="module")
 def shop():
-    with small_demo() as con:
+    with small_demo(100, threads=1) as con:
         yield con
 
 
 @pytest.fixture(scope="module")
 def tables(shop):
-    """Each table's columns, with their types."""
-    found = {}
-    for row in shop.execute("FROM duckdb_columns() WHERE schema_name = 'whole'").to_pylist():
-        found.setdefault(row["table_name"], {})[row["column_name"]] = row["data_type"]
-    return found
+    return columns_of(shop)
+
+
+def some(cases, topic, of_a_kind=None, of_a_method=None):
+    """A seeded sample of so many. None stands for all."""
+    cases, count = list(cases), of_a_method if topic.is_method else of_a_kind
+    return cases if IS_THOROUGH or not count else random.Random(topic.title).sample(cases, count)
 
 
 def spoilt(topic, tables, column=lambda name, _: name, rest=""):
@@ -51,8 +56,7 @@ def spoilt(topic, tables, column=lambda name, _: name, rest=""):
         f"CREATE TEMP TABLE {table} AS SELECT "
         + ", ".join(f"{column(quote_name(n), kind)} AS {quote_name(n)}" for n, kind in own.items())
         + f" FROM whole.{table} {rest};"
-        for table, own in tables.items()
-        if re.search(rf"\b{table}\b", topic.example)
+        for table, own in named_in(topic.example, tables).items()
     )
     return "".join(views) + topic.example
 
@@ -97,7 +101,7 @@ SPOILINGS = {
 
 @each_kind
 def test_degenerate_tables(shop, tables, topic):
-    for name, spoiling in SPOILINGS.items():
+    for name, spoiling in some(SPOILINGS.items(), topic, of_a_method=5):
         with noting(f"With {name}."):
             result = outcome(shop, spoilt(topic, tables, **spoiling))
             assert not isinstance(result, dmql.InterruptError)
@@ -115,11 +119,12 @@ def test_partitions_of_one_row_and_of_many(shop, tables, topic):
     )
     odd = random.Random(topic.title).choice(["part", "[part]", "{'a': part}", "to_days(part)"])
     before, _, statement = parted.rpartition(";")
-    for script in (
+    scripts = (
         parted.removesuffix("part") + odd,
         f"{before}; EXPLAIN {statement}",
         f"{before}; DELETE FROM {table}; {statement}",
-    ):
+    )
+    for script in some(scripts, topic, of_a_method=1):
         result = outcome(shop, script)
         assert not isinstance(result, SqlError | dmql.InterruptError), result
 
@@ -129,30 +134,36 @@ def test_a_stored_result_meets_degenerate_tables(shop, tables, topic):
     stored, source = stored_as("m", topic.example), source_of(topic.example)
     with suppress(dmql.Error):
         shop.execute(stored)
-    for name, spoiling in SPOILINGS.items():
-        for use in (f"APPLY m TO {source}", f"EVALUATE m ON {source}"):
-            with noting(f"{use}, with {name}."):
-                result = outcome(shop, spoilt(replace(topic, example=use), tables, **spoiling))
-                assert not isinstance(result, dmql.InterruptError)
-                assert name == "NaN and infinity" or not isinstance(result, SqlError), result
+    uses = product((f"APPLY m TO {source}", f"EVALUATE m ON {source}"), SPOILINGS.items())
+    for use, (name, spoiling) in some(uses, topic, of_a_method=3):
+        with noting(f"{use}, with {name}."):
+            result = outcome(shop, spoilt(replace(topic, example=use), tables, **spoiling))
+            assert not isinstance(result, dmql.InterruptError)
+            assert name == "NaN and infinity" or not isinstance(result, SqlError), result
     shop.execute("DROP MODEL IF EXISTS m")
+
+
+def retyped(topic, tables):
+    """Each type in each column that a kind's example names, and in one of a method's."""
+    chance = random.Random(topic.title)
+    columns = {name: own for own in named_in(topic.example, tables).values() for name in own}
+    named = list(named_in(topic.example, columns))
+    for kind in TYPES:
+        is_each = named and not topic.is_method
+        for chosen in named if is_each else [chance.choice(named or list(columns))]:
+            yield chosen, kind
+
+
+def with_type(chosen, kind):
+    values = f'(SELECT list("{kind}") FROM test_all_types())'
+    return lambda name, _: f"{values}[1 + rowid % 3]" if name == quote_name(chosen) else name
 
 
 @each_kind
 def test_other_types(shop, tables, topic):
-    chance = random.Random(topic.title)
-    columns = sorted({name for own in tables.values() for name in own})
-    named = [name for name in columns if re.search(rf"\b{name}\b", topic.example)] or columns
-    is_thorough = settings.default.max_examples > 1000
-    for kind in TYPES if is_thorough else chance.sample(TYPES, 3):
-        chosen = quote_name(chance.choice(named))
-        values = f'(SELECT list("{kind}") FROM test_all_types())'
-
-        def column(name, _, chosen=chosen, values=values):
-            return f"{values}[1 + rowid % 3]" if name == chosen else name
-
+    for chosen, kind in some(retyped(topic, tables), topic, of_a_kind=3, of_a_method=1):
         with noting(f"With {chosen} as {kind}."):
-            result = outcome(shop, spoilt(topic, tables, column))
+            result = outcome(shop, spoilt(topic, tables, with_type(chosen, kind)))
             assert not isinstance(result, dmql.InterruptError)
 
 
@@ -175,8 +186,7 @@ def test_awkward_names_change_nothing(shop, tables, topic):
     copies = "".join(
         f"CREATE TEMP TABLE {renamed(table)} AS SELECT "
         f"{', '.join(f'{quote_name(name)} AS {renamed(name)}' for name in own)} FROM whole.{table};"
-        for table, own in tables.items()
-        if re.search(rf"\b{table}\b", topic.example)
+        for table, own in named_in(topic.example, tables).items()
     )
     plain, awkward = outcome(shop, topic.example), outcome(shop, copies + example)
     if isinstance(plain, dmql.Error):

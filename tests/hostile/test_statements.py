@@ -13,7 +13,7 @@ from collections import Counter
 import pytest
 
 import dmql
-from tests.hostile.outcomes import outcome, small_demo
+from tests.hostile.outcomes import columns_of, outcome, small_demo
 from tests.hostile.statements import Statements
 
 PATIENCE = 3  # seconds; a statement may rightly ask for more work than that
@@ -23,9 +23,7 @@ def run(count, seed):
     """Counts the outcomes, and keeps the shortest statement for each place that failed."""
     outcomes, failures = Counter(), {}
     with small_demo(60, threads=1) as con:
-        tables = {}
-        for row in con.execute("FROM duckdb_columns() WHERE schema_name = 'whole'").to_pylist():
-            tables.setdefault(row["table_name"], []).append(row["column_name"])
+        tables = {table: list(own) for table, own in columns_of(con).items()}
         statements = Statements(random.Random(seed), tables)
         for _ in range(count):
             statement = statements.any()
