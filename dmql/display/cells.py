@@ -13,6 +13,7 @@ import duckdb
 import pyarrow as pa
 from duckdb.sqltypes import DuckDBPyType
 
+from dmql.engines.arrow_types import retyped
 from dmql.sql import literal
 
 _BATCH_ROWS = 50_000
@@ -46,7 +47,9 @@ class Cells:
         self._con = con
         # A result's own names may repeat.
         names = [f"c{index}" for index in range(table.num_columns)]
-        self._relation = con.from_arrow(table.rename_columns(names))
+        self._as_given = con.from_arrow(table.rename_columns(names))
+        # Arrow holds a HUGEINT as such a decimal, and spelling the least one so is fatal to DuckDB.
+        self._relation = retyped(self._as_given, r"DECIMAL\(38,0\)", "HUGEINT")
         self.columns = list(map(Column, table.column_names, names, self._relation.types))
 
     def constants(self, expressions: Iterable[str]) -> tuple[object, ...]:
@@ -57,7 +60,7 @@ class Cells:
         yield from self._relation.select(", ".join(expressions)).to_arrow_reader(_BATCH_ROWS)
 
     def copy(self, expressions: Iterable[str], path: str, options: str) -> None:
-        self._con.register("shown", self._relation.select(", ".join(expressions)))
+        self._con.register("shown", self._as_given.select(", ".join(expressions)))
         self._con.execute(f"COPY shown TO {literal(path)} ({options})")
 
 

@@ -1,12 +1,15 @@
 """Gets a query's columns into Arrow intact, whatever the connection's settings."""
 
+import re
+
 import duckdb
 import pyarrow as pa
 
+from dmql.language.quoting import mask
 from dmql.sql import quote_name
 
 # Arrow would silently drop a time's zone, garble bits and wrap the largest numbers around.
-_BETTER_AS_TEXT = ("TIME WITH TIME ZONE", "BIT", "BIGNUM", "UHUGEINT")
+_BETTER_AS_TEXT = "TIME WITH TIME ZONE|BIT|BIGNUM|UHUGEINT"
 _PLAIN = {
     pa.large_string(): pa.string(),
     pa.string_view(): pa.string(),
@@ -17,13 +20,21 @@ _PLAIN = {
 
 
 def faithful(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
-    as_text = [str(column_type) in _BETTER_AS_TEXT for column_type in relation.types]
-    if not any(as_text):
+    return retyped(relation, _BETTER_AS_TEXT, "VARCHAR")
+
+
+def retyped(relation: duckdb.DuckDBPyRelation, old: str, new: str) -> duckdb.DuckDBPyRelation:
+    """Casts the types that a pattern matches, in lists and structs too."""
+    pattern = re.compile(rf"\b(?:{old})(?=[,)[]|\Z)")  # What follows rules out a field's name.
+    types = list(map(str, relation.types))
+    if not any(map(pattern.search, types)):
         return relation
-    columns = (
-        f"#{number}{'::VARCHAR' * is_cast} AS {quote_name(name)}"
-        for number, (name, is_cast) in enumerate(zip(relation.columns, as_text, strict=True), 1)
-    )
+    columns = []
+    for number, (name, own) in enumerate(zip(relation.columns, types, strict=True), 1):
+        wanted = own
+        for found in reversed(list(pattern.finditer(mask(own)))):
+            wanted = wanted[: found.start()] + new + wanted[found.end() :]
+        columns.append(f"#{number}{f'::{wanted}' * (wanted != own)} AS {quote_name(name)}")
     return relation.project(", ".join(columns))
 
 
