@@ -25,7 +25,7 @@ MOST_DMQL_CHARACTERS = 1_000_000
 _USE = re.compile(r'USE\s+(\w+|"_*")', re.IGNORECASE)
 _SHOW = re.compile(r"SHOW\s+(MODELS|HIERARCHIES|DIMENSIONS|CUBES|WAREHOUSES)", re.IGNORECASE)
 _HELP = re.compile(r"HELP(\s+|\Z)", re.IGNORECASE)
-_EXPLAIN = re.compile(r"EXPLAIN\s+", re.IGNORECASE)
+_EXPLAIN = re.compile(r"EXPLAIN\s++(?!ANALY[SZ]E\b)", re.IGNORECASE)
 _DISPLAY = re.compile(r"(?<=[\s)])DISPLAY\s+AS((?:\s+[^\W\d][\w-]*){1,4})\Z", re.IGNORECASE)
 _WORD = re.compile(r"\S+")
 _WHOLE_TABLE = re.compile(
@@ -113,9 +113,10 @@ class Session:
         return replace(result, statement=span, display=kind, picture=picture)
 
     def _run_sql(self, piece: Piece) -> Result:
-        explain = self._engine.federation and _EXPLAIN.match(piece.span.text)
-        if explain and self._engine.is_remote(piece.span.text[explain.end() :]):
-            return self._dispatcher.run_sql(piece.with_values())
+        if explain := self._engine.federation and _EXPLAIN.match(piece.span.text):
+            explained = piece.span.text[explain.end() :]
+            if self._engine.is_remote(explained) or self._engine.writes_remotely(explained):
+                return self._dispatcher.run_sql(piece.with_values())
         table, has_rows = self._engine.run(piece.span.text, piece.parameters or None)
         return Result(table, [], has_rows)
 

@@ -163,9 +163,13 @@ class Engine:
 
         sql = with_its_ctes_inside(sql)
         with self.federation.fetching(), self._running():
-            if (count := write(self.federation, sql, parameters)) is not None:
-                return self.query(f'SELECT {count}::BIGINT AS "Count"'), False
-            return self.run_locally(self.federation.gathered(sql, parameters), parameters)
+            try:
+                if (count := write(self.federation, sql, parameters)) is not None:
+                    return self.query(f'SELECT {count}::BIGINT AS "Count"'), False
+                return self.run_locally(self.federation.gathered(sql, parameters), parameters)
+            except SqlError as error:
+                self.federation.check_not_missed(error)
+                raise
 
     def run_locally(self, sql: str, parameters: Any = None) -> tuple[pa.Table, bool]:
         self._forget()
@@ -190,6 +194,12 @@ class Engine:
         """Whether a query reads a warehouse."""
         with self._running():
             return self.federation is not None and self.federation.is_read_by(sql)
+
+    def writes_remotely(self, sql: str) -> bool:
+        from dmql.engines.warehouses.writing import is_warehouse_write
+
+        with self._running():
+            return self.federation is not None and is_warehouse_write(self.federation, sql)
 
     @contextmanager
     def _relation(self, sql: str) -> Iterator[duckdb.DuckDBPyRelation]:
@@ -368,6 +378,14 @@ class Engine:
             "current_database(), current_schema(), current_setting('temp_directory')"
         )
         return number, Settings.of(*settings)
+
+    def text_of(self, value: pa.Scalar) -> str:
+        """For a message. Python itself has fewer years than SQL, and no infinite date."""
+        table = self.expose(pa.Table.from_arrays([pa.repeat(value, 1)], ["value"]))
+        return str(self.rows(f"SELECT coalesce(value::VARCHAR, 'NULL') FROM {table}")[0][0])
+
+    def time_zone(self) -> str:
+        return str(self.rows("SELECT current_setting('TimeZone')")[0][0])
 
     def read_settings(self) -> Settings:
         """As they are now."""

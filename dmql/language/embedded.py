@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from dmql.errors import Error, Span
 from dmql.language import grammar
 from dmql.language.quoting import BRACKET, level_end, mask, unquote
+from dmql.language.script import DEFERRED
 
 _NAME = r'(?:\w+|"_*")'
 # What can stand before a query, with the contents of brackets blanked.
@@ -18,10 +19,6 @@ _WITH = re.compile(r"\bWITH\s+(?P<recursive>RECURSIVE\s+)?", re.IGNORECASE)
 _CTE = re.compile(
     rf"\s*(?P<name>{_NAME})\s*(?:\(\s*\)\s*)?(?:USING\s+KEY\s*\(\s*\)\s*)?"
     r"AS\s*(?:NOT\s+)?(?:MATERIALIZED\s*)?\(\s*(?P<closed>\))?(?:\s*(?P<more>,))?",
-    re.IGNORECASE,
-)
-_DEFERRED = re.compile(
-    r"(?:EXPLAIN\s+)?(PREPARE|CREATE\s+(?:\w+\s+){0,3}?(?:VIEW|MACRO|FUNCTION|TRIGGER))\b",
     re.IGNORECASE,
 )
 
@@ -46,7 +43,7 @@ def find_embedded(sql: Span) -> list[Embedded]:
             continue
         position = len(masked[: level_end(masked, head.start())].rstrip())
         query = Span(sql.script, sql.start + head.start(), sql.start + position)
-        if _DEFERRED.match(masked):
+        if DEFERRED.match(masked):
             raise Error(
                 "A mining statement runs once, so it cannot stand in a view, a macro or PREPARE.",
                 query,

@@ -11,6 +11,13 @@ from dmql.sql import literal
 
 Parameters: TypeAlias = Sequence[object] | Mapping[str, object]
 
+DEFERRED = re.compile(
+    r"\s*(?:EXPLAIN\s+)?(?:PREPARE|CREATE\s+(?:OR\s+REPLACE\s+)?(?:(?:LOCAL|TEMP\w*|RECURSIVE)\s+)*"
+    r"(?P<what>VIEW|MACRO|FUNCTION|TRIGGER))\b",
+    re.IGNORECASE,
+)
+"""The start of a statement whose query DuckDB keeps, to run it later by itself."""
+
 _PIECE = re.compile(r"[^;\s\ufeff](?:[^;]*[^;\s])?")
 _PLACEHOLDER = re.compile(r"\?\d*|\$(?<![\w$]\$)\w+")
 

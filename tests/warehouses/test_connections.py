@@ -318,6 +318,11 @@ def test_an_interrupt_stops_the_warehouse(remote, native):
         ("INSERT INTO sold VALUES (1)", "gives 1 columns, where 2 are needed"),
         ("INSERT INTO sold (iten) VALUES (1)", "Did you mean item"),
         ("CREATE VIEW v AS FROM sold", "A view cannot read a warehouse"),
+        ("INSERT INTO sold VALUES (1, 'a') RETURNING basket", "cannot have RETURNING"),
+        ("INSERT INTO sold VALUES (1, 'a') ON CONFLICT DO NOTHING", "cannot have ON CONFLICT"),
+        ("EXPLAIN ANALYZE INSERT INTO sold VALUES (1, 'a')", "cannot have EXPLAIN ANALYZE"),
+        ("PIVOT warehouse.sold ON item", "cannot name the warehouse"),
+        ("CREATE VIEW warehouse.v AS SELECT 1", "cannot name the warehouse"),
         ("FROM warehouse.sols", "Did you mean sold"),
         ("FROM warehouse.nowhere.sold", "has no schema"),
         (MINE.format("sold") + " AS sold", "is a table or view of yours"),
@@ -327,6 +332,21 @@ def test_what_is_refused(remote, native, lines, statement, message):
     with pytest.raises(dmql.Error, match=message):
         remote.execute(statement)
     assert run(native, "SELECT count(*), sum(basket) FROM sold") == [(5, 11)]
+
+
+def test_explaining_a_write_writes_nothing(remote, lines):
+    assert len(remote.execute("EXPLAIN CREATE TABLE warehouse.planned AS SELECT 1")) == 1
+    assert "planned" not in remote.execute("SHOW TABLES")["name"].to_pylist()
+
+
+def test_a_pivot_is_written_with_the_columns_that_its_rows_give(remote, lines):
+    pivot = "PIVOT (FROM sold) ON item USING count(*) GROUP BY basket"
+    remote.execute(f"CREATE OR REPLACE TABLE pivoted AS {pivot}")
+    written, direct = (
+        remote.execute(f"FROM {own} ORDER BY 1") for own in ("pivoted", f"({pivot})")
+    )
+    assert written.num_columns > 2
+    assert written.to_pylist() == direct.to_pylist()
 
 
 def test_a_read_only_connection_writes_nothing(address, lines):

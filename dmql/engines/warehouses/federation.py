@@ -28,6 +28,7 @@ from dmql.sql import literal
 if TYPE_CHECKING:
     from dmql.engines.spark.rows import ClusterRows
 
+_MISSING_SCHEMA = re.compile(r'(?:schema "(.+)"|Schema with name (.+)) does not exist')
 _SHOW_TABLES = re.compile(r"\s*SHOW\s+TABLES\s*", re.IGNORECASE)
 _SHARE_OF_MEMORY = 1 / 8
 """Rows beyond this much of the memory limit wait in a file."""
@@ -163,6 +164,17 @@ class Federation:
             if planner.is_remote:
                 check_not_kept(sql)
                 yield place, planner
+
+    def check_not_missed(self, error: Error) -> None:
+        """DuckDB takes a warehouse for a missing schema wherever `gathered` finds no query."""
+        found = _MISSING_SCHEMA.search(error.message)
+        if found and (warehouse := self.get(found[1] or found[2])):
+            raise Error(
+                f"This kind of statement cannot name the warehouse {warehouse.name}.",
+                error.span,
+                f"Read a table in brackets, as in (FROM {warehouse.name}.t). "
+                "Write one by CREATE TABLE ... AS or INSERT.",
+            ) from None
 
     def is_read_by(self, sql: str) -> bool:
         return any(self._plans(sql, None))

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from dmql.engines.warehouses.pushdown.syntax import Node, Syntax
 from dmql.errors import Error
 from dmql.language.quoting import NAME, PATH, level_end, mask, outline, unquote
+from dmql.language.script import DEFERRED
 
 _START = r"(?:SELECT|FROM|WITH|VALUES|TABLE)\b"
-_QUERY = rf"(?P<query>(?:\(\s*)*{_START}.*)"
+_QUERY = rf"(?P<query>(?:\(\s*)*(?:{_START}|(?:UN)?PIVOT\b|SUMMARIZE\b|DESCRIBE\b).*)"
 _CREATE = re.compile(
     r"\s*CREATE\s+(?P<replace>OR\s+REPLACE\s+)?(?P<temporary>TEMP(?:ORARY)?\s+)?TABLE\s+"
     rf"(?P<unless>IF\s+NOT\s+EXISTS\s+)?(?P<table>{PATH})\s*"
@@ -26,11 +27,9 @@ _OTHER_WRITE = re.compile(
     re.IGNORECASE,
 )
 _OPENING = re.compile(rf"\((?=\s*{_START})", re.IGNORECASE)
-_KEPT = re.compile(
-    r"\s*(?:CREATE\s+(?:OR\s+REPLACE\s+)?(?:TEMP\w*\s+)?(VIEW|MACRO|FUNCTION)|(PREPARE))\b"
-    rf".*?\bAS\s+(?:TABLE\s+)?{_QUERY}?",
-    re.IGNORECASE | re.DOTALL,
-)
+_KEPT = re.compile(rf"{DEFERRED.pattern}.*?\bAS\s+(?:TABLE\s+)?{_QUERY}?", re.I | re.DOTALL)
+_ANALYZED = re.compile(r"\s*(EXPLAIN\s+ANALY[SZ]E)\b", re.IGNORECASE)
+_TRAILING = re.compile(r"\b(RETURNING|ON\s+CONFLICT|WITH\s+(?:NO\s+)?DATA(?=\s*\Z))\b", re.I)
 
 
 class Write(NamedTuple):
@@ -41,6 +40,8 @@ class Write(NamedTuple):
     """Empty unless it is CREATE TABLE ... AS or INSERT."""
     flags: frozenset[str]
     """Of `replace`, `unless` and `by_name`."""
+    refused: str | None
+    """Words in it that only a write to DuckDB's own tables can have."""
 
 
 def with_its_ctes_inside(sql: str) -> str:
@@ -48,7 +49,7 @@ def with_its_ctes_inside(sql: str) -> str:
     if head := re.match(r"\s*WITH\b.*?(?=\bINSERT\b)", outline(sql), re.IGNORECASE | re.DOTALL):
         insert, masked = sql[head.end() :], outline(sql[head.end() :])
         found = _INSERT.match(mask(insert))
-        if found and found["query"] and not re.search(r"(?i)\b(RETURNING|CONFLICT)\b", masked):
+        if found and found["query"] and not _TRAILING.search(masked):
             start = found.start("query")
             return f"{insert[:start]} {sql[: head.end()]} FROM (\n{insert[start:]}\n)"
     return sql
@@ -57,8 +58,9 @@ def with_its_ctes_inside(sql: str) -> str:
 def write_of(sql: str) -> Write | None:
     """None for a statement that writes to no lasting table."""
     masked = mask(sql)
+    analyzed = _ANALYZED.match(masked)
     for pattern in (_CREATE, _INSERT, _OTHER_WRITE):
-        if found := pattern.match(masked):
+        if found := pattern.match(masked, analyzed.end() if analyzed else 0):
             parts = {name: found.span(name) for name, text in found.groupdict().items() if text}
             if "temporary" in parts:
                 return None
@@ -67,7 +69,9 @@ def write_of(sql: str) -> Write | None:
                 for at in (parts["table"], parts.get("columns", (0, 0)))
             )
             query = sql[slice(*parts.get("query", (0, 0)))]
-            return Write(pattern is _CREATE, path, columns, query, frozenset(parts))
+            odd = analyzed or _TRAILING.search(outline(query))
+            refused = " ".join(odd[1].upper().split()) if odd else None
+            return Write(pattern is _CREATE, path, columns, query, frozenset(parts), refused)
     return None
 
 
@@ -88,7 +92,7 @@ def queries_in(sql: str, syntax: Syntax) -> list[tuple[slice, Node]]:
 
 def check_not_kept(sql: str) -> None:
     """DuckDB would run such a query by itself, later."""
-    if kept := _KEPT.match(mask(sql)):
-        what = (kept[1] or "prepared statement").lower()
+    if kept := DEFERRED.match(mask(sql)):
+        what = (kept["what"] or "prepared statement").lower()
         hint = "Use a CTE, or copy the rows with CREATE TEMP TABLE ... AS."
         raise Error(f"A {what} cannot read a warehouse.", hint=hint)

@@ -1,5 +1,6 @@
 """CREATE TABLE ... AS and INSERT, into a warehouse. Each is done whole or not at all."""
 
+import re
 from typing import Any
 
 from dmql.engines.duckdb_engine import Column
@@ -10,6 +11,14 @@ from dmql.engines.warehouses.outgoing import Outgoing
 from dmql.engines.warehouses.statements import Write, write_of
 from dmql.engines.warehouses.warehouse import Table, Warehouse
 from dmql.errors import Error, unknown
+from dmql.language.quoting import mask
+
+_PIVOT = re.compile(r"\bPIVOT\b", re.IGNORECASE)
+
+
+def is_warehouse_write(federation: Federation, sql: str) -> bool:
+    asked = write_of(sql)
+    return asked is not None and federation.place(asked.path) is not None
 
 
 def write(federation: Federation, sql: str, parameters: Any) -> int | None:
@@ -36,8 +45,11 @@ def write(federation: Federation, sql: str, parameters: Any) -> int | None:
             hint = "COMMIT or ROLLBACK first. The write is a transaction by itself."
             message = f"A write to {warehouse.name} cannot be part of DuckDB's transaction."
             raise Error(message, hint=hint)
-        blank = federation.bindable(asked.query, parameters)
-        listing = engine.run_locally(f"DESCRIBE (FROM (\n{blank}\n))", parameters)[0]
+        needs_rows = _PIVOT.search(mask(asked.query))  # They decide what columns it has.
+        bound = (federation.gathered if needs_rows else federation.bindable)(
+            asked.query, parameters
+        )
+        listing = engine.run_locally(f"DESCRIBE (FROM (\n{bound}\n))", parameters)[0]
         columns = list(map(Column, listing[0].to_pylist(), listing[1].to_pylist()))
         targets = (_new_targets if asked.is_new else _old_targets)(asked, table, columns)
         rows = Outgoing(federation, warehouse, asked.query, parameters, targets)
@@ -55,6 +67,8 @@ def _check_allowed(asked: Write, warehouse: Warehouse, *, is_read_only: bool) ->
         message = f"dmql writes to {warehouse.name} only by CREATE TABLE ... AS and INSERT."
         hint = "For a table of DuckDB's own, write TEMP, or main. before its name."
         raise Error(message, hint=hint)
+    if asked.refused:
+        raise Error(f"A write to {warehouse.name} cannot have {asked.refused}.")
     if not warehouse.dialect.is_writable:
         hint = "Write a Parquet file with COPY, and load that."
         raise Error(f"dmql does not write to {warehouse.dialect.name}.", hint=hint)
