@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -154,7 +154,7 @@ def renamed_attributes(
 
 
 def listed_attributes(
-    selections: Iterable[tree.Selection],
+    selections: Sequence[tree.Selection],
     source: Source,
     *,
     across: bool = False,
@@ -162,13 +162,18 @@ def listed_attributes(
 ) -> list[Expression]:
     """With no selection, every column but the keys."""
     bind = bind or partial(source.expressions, across=across)
+    _check_count(selections, source)  # Binding so many would take seconds.
     listed = [e for s in selections for e in bind(s)]
     expressions = _named_apart(listed if selections else source.other_columns())
     if not expressions:
         raise Error("No column is left to mine.", source.span, "Name one after RELATED TO.")
-    if len(expressions) > MOST_ATTRIBUTES:
-        raise Error(f"A statement can mine at most {MOST_ATTRIBUTES:,} attributes.", source.span)
+    _check_count(expressions, source)
     return expressions
+
+
+def _check_count(attributes: Sized, source: Source) -> None:
+    if len(attributes) > MOST_ATTRIBUTES:
+        raise Error(f"A statement can mine at most {MOST_ATTRIBUTES:,} attributes.", source.span)
 
 
 def choose_attributes(

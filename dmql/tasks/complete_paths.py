@@ -112,8 +112,12 @@ def _between(times: pa.Array, before: Array, after: Array, shares: Array) -> pa.
         "f" if pa.types.is_floating(kind) else "u" if pa.types.is_unsigned_integer(kind) else "i"
     )
     values = arrays.view(times, f"{letter}{kind.byte_width}")
-    gaps = (values[after].astype(np.float64) - values[before]) * shares
-    return arrays.to_arrow(values[before] + gaps.astype(values.dtype)).view(kind)
+    first, last = values[before], values[after]
+    if letter == "f":
+        return arrays.to_arrow((first * (1 - shares) + last * shares).astype(values.dtype))
+    unsigned = f"u{kind.byte_width}"  # So that the widest gap fits too.
+    gaps = ((last - first).view(unsigned) * shares).astype(unsigned)
+    return arrays.to_arrow(first + gaps.view(values.dtype)).view(kind)
 
 
 def _visitor_behind(source: Source, _: dict[str, Any], row: pa.Table) -> str:

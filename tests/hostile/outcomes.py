@@ -67,5 +67,9 @@ def stored_as(name, example):
     return f"{example[: head.end()]}AS {name} {example[head.end() :]}"
 
 
+def first_table(example):
+    return re.search(r"(?:FROM|CUBE) (\w+)", example)[1]
+
+
 def source_of(example):
     return re.search(r"FROM (\w+(?:\s+JOIN \w+ USING \(\w+\))*)", example)[1]

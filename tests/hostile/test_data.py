@@ -21,7 +21,15 @@ from dmql.help.topic import topics_of
 from dmql.language.quoting import mask
 from dmql.sql import literal, quote_name
 from dmql.tasks import all_tasks
-from tests.hostile.outcomes import columns_of, named_in, outcome, small_demo, source_of, stored_as
+from tests.hostile.outcomes import (
+    columns_of,
+    first_table,
+    named_in,
+    outcome,
+    small_demo,
+    source_of,
+    stored_as,
+)
 
 IS_THOROUGH = settings.default.max_examples > 1000
 AWKWARD = """ se'l"ect; -- {0} $1 ? %s 茶\\ ع"""
@@ -59,6 +67,14 @@ def spoilt(topic, tables, column=lambda name, _: name, rest=""):
         for table, own in named_in(topic.example, tables).items()
     )
     return "".join(views) + topic.example
+
+
+def parted(topic, part):
+    table = first_table(topic.example)
+    return (
+        f"CREATE TEMP TABLE {table} AS SELECT *, {part} AS part FROM whole.{table}; "
+        f"{topic.example.removesuffix(';')} PARTITION BY part"
+    )
 
 
 @contextmanager
@@ -111,18 +127,13 @@ def test_degenerate_tables(shop, tables, topic):
 
 @each_kind
 def test_partitions_of_one_row_and_of_many(shop, tables, topic):
-    table = re.search(r"(?:FROM|CUBE) (\w+)", topic.example)[1]
-    parted = (
-        f"CREATE TEMP TABLE {table} AS SELECT *, CASE WHEN rowid = 0 THEN 0 WHEN rowid % 3 > 0 "
-        f"THEN 1 END AS part FROM whole.{table}; "
-        f"{topic.example.removesuffix(';')} PARTITION BY part"
-    )
+    script = parted(topic, "CASE WHEN rowid = 0 THEN 0 WHEN rowid % 3 > 0 THEN 1 END")
     odd = random.Random(topic.title).choice(["part", "[part]", "{'a': part}", "to_days(part)"])
-    before, _, statement = parted.rpartition(";")
+    before, _, statement = script.rpartition(";")
     scripts = (
-        parted.removesuffix("part") + odd,
+        script.removesuffix("part") + odd,
         f"{before}; EXPLAIN {statement}",
-        f"{before}; DELETE FROM {table}; {statement}",
+        f"{before}; DELETE FROM {first_table(topic.example)}; {statement}",
     )
     for script in some(scripts, topic, of_a_method=1):
         result = outcome(shop, script)
@@ -152,18 +163,23 @@ def retyped(topic, tables):
         is_each = named and not topic.is_method
         for chosen in named if is_each else [chance.choice(named or list(columns))]:
             yield chosen, kind
+        if not topic.is_method:
+            yield "part", kind
 
 
-def with_type(chosen, kind):
-    values = f'(SELECT list("{kind}") FROM test_all_types())'
-    return lambda name, _: f"{values}[1 + rowid % 3]" if name == quote_name(chosen) else name
+def with_type(topic, tables, chosen, kind):
+    """The column holds the type's least value, its greatest, and NULL."""
+    values = f'(SELECT list("{kind}") FROM test_all_types())[1 + rowid % 3]'
+    if chosen == "part":
+        return parted(topic, values)
+    return spoilt(topic, tables, lambda name, _: values if name == quote_name(chosen) else name)
 
 
 @each_kind
 def test_other_types(shop, tables, topic):
     for chosen, kind in some(retyped(topic, tables), topic, of_a_kind=3, of_a_method=1):
         with noting(f"With {chosen} as {kind}."):
-            result = outcome(shop, spoilt(topic, tables, with_type(chosen, kind)))
+            result = outcome(shop, with_type(topic, tables, chosen, kind))
             assert not isinstance(result, dmql.InterruptError)
 
 

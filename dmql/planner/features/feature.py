@@ -122,14 +122,15 @@ class Feature:
         is_alike = self.kind == "timestamp" and expression.is_temporal
         return sql if is_alike else f"CAST({sql} AS {self.type})"
 
-    def show(self, number: float) -> str:
+    def show(self, number: float, zone: datetime.tzinfo = datetime.UTC) -> str:
         """One of its numbers as a rule writes it, with no digit lost."""
         try:
             if self.kind == "date":
                 return literal((_EPOCH + datetime.timedelta(days=number)).date())
             if self.kind == "timestamp":
                 moment = _EPOCH + datetime.timedelta(seconds=number)
-                return literal(moment.replace(tzinfo=datetime.UTC) if self._has_zone else moment)
+                zoned = moment.replace(tzinfo=datetime.UTC)
+                return literal(zoned.astimezone(zone) if self.has_zone else moment)
         except OverflowError:  # SQL has more years than Python.
             return f"to_timestamp({number * (86400 if self.kind == 'date' else 1)})"
         if self.kind == "duration":
@@ -139,7 +140,7 @@ class Feature:
         return repr(float(number)).removesuffix(".0")
 
     @property
-    def _has_zone(self) -> bool:
+    def has_zone(self) -> bool:
         return self.type.endswith("ZONE")
 
     def in_own_units(self, values: Array, engine: Engine) -> pa.Array:
@@ -157,7 +158,7 @@ class Feature:
         if self.kind == "date":
             return column.cast(pa.int32()).cast(pa.date32())
         if self.kind == "timestamp":
-            return column.cast(pa.timestamp("us", "UTC" if self._has_zone else None))
+            return column.cast(pa.timestamp("us", engine.time_zone() if self.has_zone else None))
         return column.cast(pa.duration("us") if self.type == "INTERVAL" else pa.time64("us"))
 
     def typed_categories(self, engine: Engine) -> pa.Array:

@@ -69,7 +69,7 @@ class Times:
         for code, (low, high) in _CODES.items():
             parsed = f"try_strptime(({sql})::VARCHAR, '{code}')"
             fits = f"bool_and({sql} ISNULL OR {sql} BETWEEN {low} AND {high} AND {parsed} NOTNULL)"
-            if len(some) and low <= some[0][0].as_py() <= high and self._holds(fits):
+            if len(some) and low <= int(some[0][0].as_py()) <= high and self._holds(fits):
                 return code
         return None
 
@@ -80,8 +80,7 @@ class Times:
         return (found[1].lower(), f"({found[2]})") if found else None
 
     def _is_utc(self) -> bool:
-        [(zone,)] = self._source.context.engine.rows("SELECT current_setting('TimeZone')")
-        return zone in ("UTC", "Etc/UTC")
+        return self._source.context.engine.time_zone() in ("UTC", "Etc/UTC")
 
     def _follows_local_clock(self) -> bool:
         """People keep to the local clock, so it is taken unless the times are even only in UTC."""
@@ -166,4 +165,4 @@ class Times:
         return arrays.whole(labels[0]).take(arrays.to_arrow(codes))
 
     def shown(self, number: int | float) -> str:
-        return str(self.spell(np.array([number]))[0].as_py())
+        return self._source.context.engine.text_of(self.spell(np.array([number]))[0])

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from datetime import UTC, tzinfo
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 import pyarrow as pa
@@ -44,6 +46,8 @@ class Summarizer:
         expressions, columns = attributes_of(request), Columns(request)
         self._features = list(map(Feature.of, expressions))
         values = [_values(f, e, columns) for f, e in zip(self._features, expressions, strict=True)]
+        is_zoned = any(own.has_zone for own in self._features)
+        self._zone = _zone_named(request.context.engine.time_zone()) if is_zoned else UTC
         self._widths = list(map(len, values))
         self._is_counted = columns.is_better_counted(len(values))
         if self._is_counted:
@@ -95,7 +99,9 @@ class Summarizer:
         weights = None if read.weights is None else arrays.to_numpy(read.weights)
         numbers = None if feature.is_category else Numbers.of(first, weights)
         values = Labels.of(read.columns[-1], weights) if finer or not numbers else numbers
-        profile = Profile(feature, values, numbers if numbers and numbers.size else None)
+        profile = Profile(
+            feature, values, numbers if numbers and numbers.size else None, self._zone
+        )
         is_measured = profile.numbers and feature.kind == self._kind
         cells = [
             measure.of(profile) if is_measured or measure.kind in ("text", "count") else None
@@ -128,6 +134,14 @@ def _values(feature: Feature, expression: Expression, columns: Columns) -> list[
         is_too_long = feature.type.endswith("HUGEINT")  # Arrow's decimals have a digit less.
         values.append(encodable(sql, "" if is_too_long else feature.type))
     return values
+
+
+def _zone_named(name: str) -> tzinfo:
+    """DuckDB knows some names, such as JST, that Python does not. A time shows its offset."""
+    try:
+        return ZoneInfo(name)
+    except ZoneInfoNotFoundError:
+        return UTC
 
 
 def _type_name(sql_type: str) -> str:

@@ -1,6 +1,7 @@
 """All that is known of one attribute, and a few words that say it."""
 
 from dataclasses import dataclass
+from datetime import tzinfo
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +25,7 @@ class Profile:
     """What tells its values apart."""
     numbers: Numbers | None
     """Those of a number or a time that has any."""
+    zone: tzinfo
 
     @cached_property
     def moments(self) -> Moments:
@@ -37,7 +39,7 @@ class Profile:
     @cached_property
     def commonest(self) -> list[tuple[str, int]]:
         return [
-            (value if isinstance(value, str) else spelled(self.feature, value), count)
+            (value if isinstance(value, str) else spelled(self.feature, value, self.zone), count)
             for value, count in self.values.commonest(_MOST_NAMED)
         ]
 
@@ -48,8 +50,8 @@ class Profile:
         if self.distinct == 1:
             return f"always {_brief(self.commonest[0][0])}"
         if numbers and self.feature.kind != "number":
-            first, last = (spelled(self.feature, end) for end in numbers.floats[[0, -1]].tolist())
-            return f"{first} to {last}"
+            ends = numbers.floats[[0, -1]].tolist()
+            return " to ".join(spelled(self.feature, end, self.zone) for end in ends)
         if self.distinct == size:
             is_measured = numbers and (numbers.values.dtype.kind == "f" or size < _MOST_BARS)
             return _bars(numbers) if numbers and is_measured else "all different"
