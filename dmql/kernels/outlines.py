@@ -10,11 +10,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dmql.kernels import memory
 from dmql.kernels.jit import Array, inner, kernel
 from dmql.kernels.workers import parallel_map
 
 _EDGES_A_RUN = 16
 _EFFORT_A_CALL = 1 << 21
+_ROUNDING = 4e-16
+
+
+class Spots(NamedTuple):
+    """Points, by dimension and then row."""
+
+    points: Array
+    anchors: Array
+    """The same on the map, where edges are straight. On a sphere, that is in degrees."""
+    sphere: float
 
 
 class Edges(NamedTuple):
@@ -26,22 +37,23 @@ class Edges(NamedTuple):
     balls: Array
     """By run, the centre and the radius."""
     first_runs: Array
+    mapped: Array
+    """By edge, its ends on the map; and 1 or -1 if an area is on its left or right, or else 0."""
+    frames: Array
+    """By run, its box on the map."""
 
     @staticmethod
-    def of(starts: Array, ends: Array, owners: Array, bulge: float) -> "Edges":
-        """By dimension, and in the order of their shapes. An edge strays at most by `bulge`."""
-        both = np.zeros((len(owners), 6))
-        both[:, : len(starts)], both[:, 3 : 3 + len(ends)] = starts.T, ends.T
+    def of(corners: Spots, starts: Array, ends: Array, sides: Array, owners: Array) -> "Edges":
+        """`starts` and `ends` number the corners. The edges are in the order of their shapes."""
         sizes = np.bincount(owners)
-        places = np.arange(len(owners)) - (np.cumsum(sizes) - sizes)[owners]
-        firsts = np.flatnonzero(places % _EDGES_A_RUN == 0)
-        low, high = np.minimum(both[:, :3], both[:, 3:]), np.maximum(both[:, :3], both[:, 3:])
-        if len(firsts) < len(owners):
-            low, high = np.minimum.reduceat(low, firsts), np.maximum.reduceat(high, firsts)
-        radii = np.sqrt(np.square(high - low).sum(axis=1)) / 2 + bulge
         first_runs = np.append(0, np.cumsum(-(-sizes // _EDGES_A_RUN)))
-        balls = np.column_stack([(low + high) / 2, radii])
-        return Edges(both, np.append(firsts, len(owners)), balls, first_runs)
+        widths = [(len(owners), 6), (first_runs[-1], 4), (len(owners), 5), (first_runs[-1], 4)]
+        both, balls, mapped, frames = (memory.empty(own, np.float64) for own in widths)
+        mapped[:, 4] = sides
+        first_edges = np.zeros(first_runs[-1] + 1, np.int64)
+        edges = Edges(both, first_edges, balls, first_runs, mapped, frames)
+        _fill(edges, corners, starts, ends, sizes)
+        return edges
 
 
 class Clouds(NamedTuple):
@@ -65,6 +77,14 @@ def least_gaps(one: Edges, other: Edges, ones: Array, others: Array, sphere: flo
     return gaps
 
 
+def to_shapes(spots: Spots, edges: Edges, rows: Array, shapes: Array) -> Array:
+    """For pairs of a point and a shape, the least distance."""
+    found = memory.empty(len(rows), np.float64)
+    efforts = (np.diff(edges.first_runs) + _EDGES_A_RUN)[shapes]
+    _in_pieces(efforts, lambda p: _to_shapes(spots, edges, rows[p], shapes[p], found[p]))
+    return found
+
+
 def spans(
     one: Clouds, other: Clouds, ones: Array, others: Array, sphere: float, *, is_manhattan: bool
 ) -> Array:
@@ -78,21 +98,76 @@ def spans(
 
 
 def _in_pieces(efforts: Array, work: Callable[[slice], None]) -> None:
-    cuts = np.flatnonzero(np.diff(np.cumsum(efforts) // _EFFORT_A_CALL)) + 1
+    spent = np.cumsum(efforts)
+    cuts = np.unique(spent.searchsorted(np.arange(0, spent[-1:].sum(), _EFFORT_A_CALL)[1:]))
     parallel_map(work, [slice(*bounds) for bounds in pairwise([0, *cuts, len(efforts)])])
 
 
 @inner
-def _apart(one: Array, row: int, other: Array, other_row: int) -> float:
-    x, y = one[row, 0] - other[other_row, 0], one[row, 1] - other[other_row, 1]
-    z = one[row, 2] - other[other_row, 2]
-    return math.sqrt(x * x + y * y + z * z)
+def spot(spots: Spots, row: int) -> tuple[float, float, float]:
+    points = spots.points
+    return points[0, row], points[1, row], points[2, row] if spots.sphere else 0.0
 
 
 @inner
-def _to_edge(corners: Array, corner: int, at: int, ends: Array, edge: int, sphere: float) -> float:
-    """The squared distance from one end of an edge to another edge."""
-    px, py, pz = corners[corner, at], corners[corner, at + 1], corners[corner, at + 2]
+def travelled(straight: float, sphere: float) -> float:
+    return 2 * sphere * math.asin(min(straight / (2 * sphere), 1.0)) if sphere else straight
+
+
+@kernel
+def _fill(edges: Edges, corners: Spots, starts: Array, ends: Array, sizes: Array) -> None:
+    run = 0
+    for size in sizes:
+        for done in range(0, size, _EDGES_A_RUN):
+            edges.first_edges[run + 1] = edges.first_edges[run] + min(size - done, _EDGES_A_RUN)
+            run += 1
+    for edge in range(len(starts)):
+        both, mapped = edges.ends[edge], edges.mapped[edge]
+        both[0], both[1], both[2] = spot(corners, starts[edge])
+        both[3], both[4], both[5] = spot(corners, ends[edge])
+        for axis in range(2):
+            line = corners.anchors[axis]
+            mapped[axis], mapped[2 + axis] = line[starts[edge]], line[ends[edge]]
+    for run in range(len(edges.balls)):
+        own, square = slice(edges.first_edges[run], edges.first_edges[run + 1]), 0.0
+        for axis in range(3):
+            low, high = _extent(edges.ends[own], axis, 3 + axis)
+            edges.balls[run, axis], square = (low + high) / 2, square + (high - low) ** 2 / 4
+        # On a sphere, an edge rises above its chord.
+        edges.balls[run, 3] = math.sqrt(square) + (square / corners.sphere if corners.sphere else 0)
+        for axis in range(2):
+            low, high = _extent(edges.mapped[own], axis, 2 + axis)
+            edges.frames[run, axis], edges.frames[run, 2 + axis] = low, high
+
+
+@inner
+def _extent(table: Array, column: int, other_column: int) -> tuple[float, float]:
+    low, high = math.inf, -math.inf
+    for row in range(len(table)):
+        one, other = table[row, column], table[row, other_column]
+        low, high = min(low, min(one, other)), max(high, max(one, other))
+    return low, high
+
+
+@inner
+def _apart(one: Array, row: int, other: Array, other_row: int) -> float:
+    return math.sqrt(_to_row(one[row, 0], one[row, 1], one[row, 2], other, other_row))
+
+
+@inner
+def _to_row(x: float, y: float, z: float, table: Array, row: int) -> float:
+    return float((x - table[row, 0]) ** 2 + (y - table[row, 1]) ** 2 + (z - table[row, 2]) ** 2)
+
+
+@inner
+def _from_end(corners: Array, corner: int, at: int, ends: Array, edge: int, sphere: float) -> float:
+    x, y, z = corners[corner, at], corners[corner, at + 1], corners[corner, at + 2]
+    return _to_edge(x, y, z, ends, edge, sphere)
+
+
+@inner
+def _to_edge(px: float, py: float, pz: float, ends: Array, edge: int, sphere: float) -> float:
+    """The squared distance."""
     x, y, z = ends[edge, 0], ends[edge, 1], ends[edge, 2]
     dx, dy, dz = ends[edge, 3] - x, ends[edge, 4] - y, ends[edge, 5] - z
     along, squared = (px - x) * dx + (py - y) * dy + (pz - z) * dz, dx * dx + dy * dy + dz * dz
@@ -108,15 +183,64 @@ def _to_edge(corners: Array, corner: int, at: int, ends: Array, edge: int, spher
 
 
 @inner
+def to_shape(spots: Spots, row: int, edges: Edges, shape: int) -> float:
+    """The squared straight distance from a point to a shape, which may cover it."""
+    first, last = edges.first_runs[shape], edges.first_runs[shape + 1]
+    if _is_covered(spots.anchors[0, row], spots.anchors[1, row], edges, first, last):
+        return 0.0
+    x, y, z = spot(spots, row)
+    nearest, closest = first, math.inf
+    for run in range(first, last if last - first > 1 else first):
+        square = _to_row(x, y, z, edges.balls, run)
+        if square < closest:
+            nearest, closest = run, square
+    least = reach = math.inf
+    for turn in range(first, last):  # The run that seems nearest goes first.
+        run = nearest if turn == first else first if turn == nearest else turn
+        if _to_row(x, y, z, edges.balls, run) <= (reach + edges.balls[run, 3]) ** 2:
+            for edge in range(edges.first_edges[run], edges.first_edges[run + 1]):
+                square = _to_edge(x, y, z, edges.ends, np.uint64(edge), spots.sphere)
+                least = square if square < least else least
+            reach = math.sqrt(least)
+    return least
+
+
+@inner
+def _is_covered(x: float, y: float, edges: Edges, first: int, last: int) -> bool:
+    """By the winding number, as a collection's areas may overlap. Borders count, to a rounding."""
+    winding = 0.0
+    for run in range(first, last):
+        if not (edges.frames[run, 1] <= y <= edges.frames[run, 3] and x <= edges.frames[run, 2]):
+            continue
+        for edge in range(edges.first_edges[run], edges.first_edges[run + 1]):
+            own = edges.mapped[edge]
+            if (own[1] < y and own[3] < y) or (own[1] > y and own[3] > y):
+                continue
+            dx, dy = own[2] - own[0], own[3] - own[1]
+            left, length = dx * (y - own[1]) - dy * (x - own[0]), abs(dx) + abs(dy)
+            is_in_line = abs(left) <= _ROUNDING * length * (abs(x) + abs(y) + length)
+            if is_in_line and min(own[0], own[2]) <= x <= max(own[0], own[2]):
+                return True
+            if (own[1] <= y) != (own[3] <= y) and (left > 0) == (dy > 0):
+                winding += own[4] if dy > 0 else -own[4]
+    return winding != 0
+
+
+@kernel
+def _to_shapes(spots: Spots, edges: Edges, rows: Array, shapes: Array, found: Array) -> None:
+    for pair in range(len(rows)):
+        square = to_shape(spots, rows[pair], edges, shapes[pair])
+        found[pair] = travelled(math.sqrt(square), spots.sphere)
+
+
+@inner
 def _between_runs(one: Edges, run: int, other: Edges, other_run: int, sphere: float) -> float:
     least = math.inf
     for edge in range(one.first_edges[run], one.first_edges[run + 1]):
-        is_point = one.balls[run, 3] == 0
         for facing in range(other.first_edges[other_run], other.first_edges[other_run + 1]):
-            for at in range(0, 3 if is_point else 6, 3):
-                least = min(least, _to_edge(one.ends, edge, at, other.ends, facing, sphere))
-                if not is_point:
-                    least = min(least, _to_edge(other.ends, facing, at, one.ends, edge, sphere))
+            for at in range(0, 6, 3):
+                least = min(least, _from_end(one.ends, edge, at, other.ends, facing, sphere))
+                least = min(least, _from_end(other.ends, facing, at, one.ends, edge, sphere))
     return math.sqrt(least)
 
 
@@ -155,12 +279,11 @@ def _spans(
         least, total, most, count = math.inf, 0.0, 0.0, 0
         for row in range(one.firsts[ones[pair]], one.firsts[ones[pair] + 1]):
             for facing in range(other.firsts[others[pair]], other.firsts[others[pair] + 1]):
-                distance = _apart(one.points, row, other.points, facing)
                 if is_manhattan:
                     distance = abs(one.points[row, 0] - other.points[facing, 0])
                     distance += abs(one.points[row, 1] - other.points[facing, 1])
-                elif sphere:
-                    distance = 2 * sphere * math.asin(min(distance / (2 * sphere), 1.0))
+                else:
+                    distance = travelled(_apart(one.points, row, other.points, facing), sphere)
                 least, most = min(least, distance), max(most, distance)
                 total, count = total + distance, count + 1
         found[pair, 0], found[pair, 1], found[pair, 2] = least, total / count, most

@@ -8,21 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels import kdtree
+from dmql.kernels.boxes import near_pairs
+from dmql.kernels.nearest_shapes import nearest_shapes
 from dmql.kernels.neighbours import TooSlowError, count_within, nearest
-from dmql.kernels.workers import check_stop, parallel_map, slices
-from dmql.planner import arrays
+from dmql.kernels.workers import slices
 from dmql.planner.arrays import Array
-from dmql.planner.spatial import earth
 from dmql.planner.spatial.places import Places
-from dmql.planner.spatial.shapes import geos
 
 MOST_PAIRS = 50_000_000
 
-_PROBES = 64
-_PAIRS_A_CALL = 1 << 18
-_OBJECTS_A_FEATURE_TO_BUNDLE = 8
-_SLACK = 1e-9
+_PAIRS_A_CALL = 1 << 22
+_SLACK, _FARTHEST = 1e-9, 1e150
 
 
 class Pairs(NamedTuple):
@@ -33,8 +29,13 @@ class Pairs(NamedTuple):
     def take(self, kept: Array) -> "Pairs":
         return Pairs(*(column[kept] for column in self))
 
+    def where(self, is_kept: Array) -> "Pairs":
+        return self if is_kept.all() else self.take(np.flatnonzero(is_kept))
+
     @staticmethod
     def joined(parts: list["Pairs"]) -> "Pairs":
+        if len(parts) == 1:
+            return parts[0]
         none = Pairs(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
         return Pairs(*map(np.concatenate, zip(none, *parts, strict=True)))
 
@@ -54,13 +55,19 @@ def _within_effort() -> Iterator[None]:
 
 
 @_within_effort()
-def nearest_points(objects: Places, features: Places, count: int, radius: float) -> Pairs:
-    """Of the anchors: by object, nearest first, and earlier features first among equals."""
+def nearest_to_points(objects: Places, features: Places, count: int, radius: float) -> Pairs:
+    """By object, nearest first, and earlier features first among equals."""
     check_pairs(len(objects) * count)
-    found = nearest(features.tree, objects.tree, count, objects.straight(radius))
-    cells = np.flatnonzero(found.rows >= 0)
-    distances = objects.travelled(found.distances.ravel()[cells])
-    return Pairs(cells // count, found.rows.ravel()[cells].astype(np.int64), distances)
+    reach = objects.straight(radius)
+    if features.are_points:
+        found = nearest(features.tree, objects.tree, count, reach)
+    else:
+        found = nearest_shapes(
+            features.index, features.edges, objects.tree, objects.spots, count, reach
+        )
+    ones, others = np.arange(len(objects)).repeat(count), found.rows.ravel().astype(np.int64)
+    pairs = Pairs(ones, others, objects.travelled(found.distances.ravel()))
+    return pairs.where(others >= 0)
 
 
 @_within_effort()
@@ -77,78 +84,14 @@ def points_within(objects: Places, features: Places, radius: float) -> Pairs:
     for size in np.unique(sizes[counts > 0]):
         rows = np.flatnonzero(sizes == size)
         most = int(counts[rows].max())
-        for piece in slices(len(rows), 1 + 16 * _PAIRS_A_CALL // most):
-            found = nearest_points(objects.take(rows[piece]), features, most, radius)
+        for piece in slices(len(rows), 1 + _PAIRS_A_CALL // most):
+            found = nearest_to_points(objects.take(rows[piece]), features, most, radius)
             parts.append(found._replace(objects=rows[piece][found.objects]))
     return Pairs.joined(parts)
 
 
+@_within_effort()
 def near_boxes(objects: Places, features: Places, reach: Array) -> tuple[Array, Array]:
     """The objects and features whose bounding boxes are within each object's reach."""
-    boxes, rows = _reached(objects, reach), np.arange(len(objects))
-    if objects.is_on_earth:
-        boxes, rows = _round_the_earth(boxes)
-    shapely = geos()
-    tree, members = features.index, _bundles(boxes, len(features))
-    corners = [boxes[side][members] for side in range(4)]
-    outer = shapely.box(
-        *(c.min(axis=1) for c in corners[:2]), *(c.max(axis=1) for c in corners[2:])
-    )
-
-    def search(bundles: Array) -> tuple[Array, Array]:
-        asked, found = tree.query(outer[bundles])
-        asked, (west, south, east, north) = bundles[asked], features.boxes[:, found, None]
-        meets = (corners[0][asked] <= east) & (corners[2][asked] >= west)
-        meets &= (corners[1][asked] <= north) & (corners[3][asked] >= south)
-        meets[:, 1:] &= members[asked, 1:] != members[asked, :1]
-        pairs, lanes = np.nonzero(meets)
-        return rows[members[asked[pairs], lanes]], found[pairs]
-
-    every = np.arange(len(members))
-    probes, tried = every[:: max(1, len(every) // _PROBES)], 0
-    for piece in slices(len(probes), 1 + 16 * _PAIRS_A_CALL // (len(features) * members.shape[1])):
-        check_stop()
-        tried += len(search(probes[piece])[0])
-    expected = tried * len(every) / len(probes)
-    check_pairs(expected)
-    pieces = slices(len(every), 1 + int(_PAIRS_A_CALL * len(every) / (expected + len(rows))))
-    total = 0
-
-    def counting(piece: slice) -> tuple[Array, Array]:
-        nonlocal total
-        found = search(every[piece])
-        check_pairs(total := total + len(found[0]))
-        return found
-
-    ones, others = map(np.concatenate, zip(*parallel_map(counting, pieces), strict=True))
-    if len(rows) > len(objects):  # A wide feature can meet both halves of a box.
-        return np.divmod(arrays.distinct(ones * len(features) + others), len(features))
-    return ones, others
-
-
-def _reached(objects: Places, reach: Array) -> Array:
-    boxes, reach = objects.boxes, np.minimum(reach * (1 + _SLACK), 1e150)
-    if objects.is_on_earth:
-        return earth.grown(boxes, reach)
-    return np.vstack([boxes[:2] - reach, boxes[2:] + reach])
-
-
-def _round_the_earth(boxes: Array) -> tuple[Array, Array]:
-    """Adds a copy, on the other side, of each box that crosses the 180th meridian."""
-    turns = 360.0 * (boxes[0] < -180) - 360.0 * (boxes[2] > 180)
-    crossing = np.flatnonzero(turns)
-    copies = boxes[:, crossing] + np.outer([1, 0, 1, 0], turns[crossing])
-    return np.hstack([boxes, copies]), np.append(np.arange(boxes.shape[1]), crossing)
-
-
-def _bundles(boxes: Array, feature_count: int) -> Array:
-    """Rows of boxes that ask the index together. A row is filled up with its first.
-
-    Making a shape to ask with costs more than testing a few boxes in vain.
-    """
-    count = boxes.shape[1]
-    if count < _OBJECTS_A_FEATURE_TO_BUNDLE * feature_count:
-        return np.arange(count)[:, None]
-    tree = kdtree.build((boxes[:2] + boxes[2:]) / 2)
-    leaves, lanes = np.flatnonzero(tree.live), np.arange(kdtree.LEAF)
-    return tree.rows[tree.starts[leaves, None] + lanes * (lanes < tree.sizes[leaves, None])]
+    reach = objects.straight(np.minimum(reach, _FARTHEST)) * (1 + _SLACK)
+    return near_pairs(features.index, objects.index, reach, MOST_PAIRS)

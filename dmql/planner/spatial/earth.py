@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from dmql.planner.arrays import Array
 
 EARTH_RADIUS = 6371.0088
 RADIANS = math.pi / 180
+
+Lengths = TypeVar("Lengths", float, Array)
 
 _OPENS = r"(?:(?<![^\W\d_])|(?<=[a-z])(?=[A-Z]))"
 _CLOSES = r"(?![^\W\d_])"
@@ -56,8 +58,9 @@ def in_degrees(points: Array) -> tuple[Array, Array]:
     return np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, np.hypot(x, y)))
 
 
-def chord(distance: float) -> float:
-    return 2 * EARTH_RADIUS * math.sin(min(distance / (2 * EARTH_RADIUS), math.pi / 2))
+def chord(distance: Lengths) -> Lengths:
+    angle = np.minimum(distance / (2 * EARTH_RADIUS), math.pi / 2)
+    return cast("Lengths", 2 * EARTH_RADIUS * np.sin(angle))
 
 
 def arcs(chords: Array) -> Array:
@@ -69,13 +72,27 @@ def wrapped(longitudes: Array) -> Array:
     return np.where(np.abs(longitudes) > 180, (longitudes + 180) % 360 - 180, longitudes)
 
 
-def grown(boxes: Array, distances: Array) -> Array:
-    """Boxes that hold all within the distances of these. They may reach past 180 degrees."""
+def boxes_in_space(boxes: Array, longest_edge: float) -> tuple[Array, Array]:
+    """The lowest and highest corners of boxes that hold these, which are in degrees.
+
+    They also hold the arcs between points within them that are at most `longest_edge` apart.
+    """
     west, south, east, north = boxes
-    angles = np.minimum(distances / EARTH_RADIUS, math.pi)
-    poleward = np.maximum(np.abs(south), np.abs(north)) * RADIANS
-    spread = np.arcsin(np.minimum(np.sin(angles) / np.cos(poleward), 1)) / RADIANS
-    spread[poleward + angles >= math.pi / 2] = 360
+    across = _cosines(south, north)
+    x, y = (
+        (across[:, None] * _cosines(west - turn, east - turn)).reshape(4, -1) for turn in (0, 90)
+    )
+    lows = np.array([x.min(axis=0), y.min(axis=0), np.sin(south * RADIANS)])
+    highs = np.array([x.max(axis=0), y.max(axis=0), np.sin(north * RADIANS)])
+    bulge = (np.minimum(np.maximum(east - west, north - south), longest_edge) * RADIANS) ** 2 / 2
+    return (lows - bulge) * EARTH_RADIUS, (highs + bulge) * EARTH_RADIUS
+
+
+def _cosines(low: Array, high: Array) -> Array:
+    """The least and the greatest over ranges of degrees, from -270 to 180."""
+    ends = np.cos(np.array([low, high]) * RADIANS)
+    is_opposite = (low <= -180) & (high >= -180)
+    is_ahead = (low <= 0) & (high >= 0)
     return np.array(
-        [west - spread, south - angles / RADIANS, east + spread, north + angles / RADIANS]
+        [np.where(is_opposite, -1, ends.min(axis=0)), np.where(is_ahead, 1, ends.max(axis=0))]
     )

@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from dmql.errors import Error
 from dmql.kernels import kdtree
-from dmql.kernels.outlines import Edges
+from dmql.kernels.boxes import Boxes
+from dmql.kernels.outlines import Edges, Spots
 from dmql.planner.arrays import Array
 from dmql.planner.spatial import earth
 from dmql.planner.spatial.shapes import geos, in_one_piece, segments, within_longitudes
 
 MOST_EDGES = 20_000_000
 
-_LONGEST_EDGE, _BULGE = 0.1, 0.003
-"""An edge on Earth is straight in degrees. Cut to so many, its pieces are arcs to a few metres.
-They rise at most so many km above their chords."""
+_LONGEST_EDGE = 0.1
+"""An edge on Earth is straight in degrees. Cut to so many, its pieces are arcs to a few metres."""
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -104,17 +104,37 @@ class Places:
         return kdtree.build(self.points)
 
     @cached_property
-    def index(self) -> Any:
-        """An R-tree of the bounding boxes."""
-        return geos().STRtree(self.shapes)
+    def index(self) -> Boxes:
+        """Of the bounding boxes, in that same space."""
+        if self.outlines is None:
+            return Boxes.of_points(self.tree)
+        lows, highs = self.boxes[:2], self.boxes[2:]
+        if self.is_on_earth:
+            lows, highs = earth.boxes_in_space(self.boxes, _LONGEST_EDGE)
+        margin = _ROUNDING * np.maximum(-lows, highs).max(axis=0)
+        return Boxes.of(lows - margin, highs + margin)
+
+    @cached_property
+    def on_map(self) -> "Places":
+        """Degrees as a plane, which is enough to tell what meets."""
+        return replace(self, is_on_earth=False) if self.is_on_earth else self
+
+    @property
+    def sphere(self) -> float:
+        return earth.EARTH_RADIUS * self.is_on_earth
+
+    @property
+    def spots(self) -> Spots:
+        """The anchors."""
+        return Spots(self.points, self.anchors, self.sphere)
 
     @cached_property
     def edges(self) -> Edges:
         if self.outlines is None:
-            return Edges.of(self.points, self.points, np.arange(len(self)), 0.0)
-        starts, ends, owners = segments(self.short_edged())
-        bulge = _BULGE * self.is_on_earth
-        return Edges.of(self.in_space(starts), self.in_space(ends), owners, bulge)
+            every = np.arange(len(self))
+            return Edges.of(self.spots, every, every, np.zeros(len(self)), every)
+        corners, *rest = segments(self.short_edged())
+        return Edges.of(Spots(self.in_space(corners), corners, self.sphere), *rest)
 
     def short_edged(self) -> Array:
         if not self.is_on_earth:
@@ -127,7 +147,7 @@ class Places:
     def in_space(self, coordinates: Array) -> Array:
         return earth.on_sphere(*coordinates) if self.is_on_earth else coordinates
 
-    def straight(self, distance: float) -> float:
+    def straight(self, distance: earth.Lengths) -> earth.Lengths:
         """A distance as the user means it, as one in that space."""
         return earth.chord(distance) if self.is_on_earth else distance
 
@@ -153,10 +173,11 @@ class Places:
             raise Error(f"{name} has the coordinate {beyond}.", hint=hint)
         if self.outlines is None:
             return Places(np.array([earth.wrapped(self.anchors[0]), self.anchors[1]]), None, True)
-        starts, ends, _ = segments(self.outlines[self.boxes[2] - self.boxes[0] > 180])
-        spans = np.abs(ends[0] - starts[0])
+        wide = segments(self.outlines[self.boxes[2] - self.boxes[0] > 180])
+        starts, ends = wide.corners[0, wide.starts], wide.corners[0, wide.ends]
+        spans = np.abs(ends - starts)
         if len(long := np.flatnonzero((spans > 180) & (spans < 360))):
-            edge = f"from longitude {starts[0, long[0]]:g} to {ends[0, long[0]]:g}"
+            edge = f"from longitude {starts[long[0]]:g} to {ends[long[0]]:g}"
             hint = "Add a corner on the way. To cross the 180th meridian, count on past 180."
             raise Error(f"{name} has an edge {edge}, which could run either way round.", hint=hint)
         is_within = (np.abs(self.boxes[::2]) <= 180).all()

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels.outlines import Clouds, least_gaps, spans
+from dmql.kernels.outlines import Clouds, least_gaps, spans, to_shapes
 from dmql.planner.arrays import Array
-from dmql.planner.spatial.earth import EARTH_RADIUS, RADIANS
+from dmql.planner.spatial.earth import RADIANS
 from dmql.planner.spatial.places import Places
 from dmql.planner.spatial.predicates import INTERSECTS, holds
 from dmql.planner.spatial.shapes import geos, segments, simple_parts
@@ -50,22 +50,23 @@ class Ruler:
         return self.one.are_points and self.other.are_points
 
     def distances(self, ones: Array, others: Array) -> Array:
-        sphere = EARTH_RADIUS * self.one.is_on_earth
+        one, other = self.one, self.other
         ones, others = ones.astype(np.int64, copy=False), others.astype(np.int64, copy=False)
         if not len(ones):
             return np.zeros(0)
         if self.has_points_only or self.measure != MINIMUM:
-            found = spans(*self._clouds, ones, others, sphere, is_manhattan=self.is_manhattan)
+            found = spans(*self._clouds, ones, others, one.sphere, is_manhattan=self.is_manhattan)
             return found[MEASURES.index(self.measure)]
-        gaps = self.gaps(ones, others)
-        return np.where(holds(INTERSECTS, self.one, self.other, ones, others), 0, gaps)
+        if one.are_points:
+            return to_shapes(one.spots, other.edges, ones, others)
+        if other.are_points:
+            return to_shapes(other.spots, one.edges, others, ones)
+        return np.where(holds(INTERSECTS, one, other, ones, others), 0, self.gaps(ones, others))
 
     def gaps(self, ones: Array, others: Array) -> Array:
         """Between the outlines. That is the least distance, unless the shapes meet."""
-        sphere = EARTH_RADIUS * self.one.is_on_earth
-        return self.one.travelled(
-            least_gaps(self.one.edges, self.other.edges, ones, others, sphere)
-        )
+        one, other = self.one, self.other
+        return one.travelled(least_gaps(one.edges, other.edges, ones, others, one.sphere))
 
     @cached_property
     def _clouds(self) -> tuple[Clouds, Clouds]:
@@ -93,8 +94,8 @@ def _samples(places: Places) -> tuple[Array, Array]:
     np.maximum.at(highest, wholes, dimensions)
     dots, lines, areas = ((dimensions == n) & (highest[wholes] == n) for n in range(3))
 
-    starts, ends, line = segments(parts[lines])
-    ways = ends - starts
+    pieces = segments(parts[lines])
+    starts, ways, line = pieces.corners[:, pieces.starts], pieces.ways, pieces.owners
     across = _narrowing(places, starts + ways / 2)
     edges, along = _spread(np.hypot(ways[0] * across, ways[1]), wholes[lines][line])
     on_lines = starts[:, edges] + ways[:, edges] * along

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +15,7 @@ from dmql.planner.spatial.candidates import (
     Pairs,
     count_points,
     near_boxes,
-    nearest_points,
+    nearest_to_points,
     points_within,
 )
 from dmql.planner.spatial.places import Places
@@ -37,6 +38,7 @@ class Search:
         """`selves` has each object's own place among the features, or -1. It is no neighbour."""
         self.objects, self.features = objects, features
         self.selves = np.full(len(objects), -1) if selves is None else selves
+        self._has_selves = bool((self.selves >= 0).any())
         self._measure, self._is_manhattan = measure, is_manhattan
 
     @cached_property
@@ -49,7 +51,8 @@ class Search:
             return self
         places = np.full(len(self.features) + 1, -1)
         places[rows] = np.arange(len(rows))
-        return self._like(self.objects, self.features.take(rows), places[self.selves])
+        selves = places[self.selves] if self._has_selves else self.selves
+        return self._like(self.objects, self.features.take(rows), selves)
 
     def of_objects(self, rows: Array) -> "Search":
         return self._like(self.objects.take(rows), self.features, self.selves[rows])
@@ -91,7 +94,7 @@ class Search:
         if self.can_count(predicates):
             found = points_within(self.ruler.one, self.ruler.other, radius)
             found = found.take(np.argsort(found.objects, kind="stable"))
-            return found.take(found.features != self.selves[found.objects])
+            return self._of_two(found)
         ones, others = self.candidates(predicates, radius)
         return _first(_ordered(self._measured(predicates, radius, ones, others)), k)
 
@@ -105,16 +108,25 @@ class Search:
         """Pairs that include all those that pass."""
         if not len(self.objects) or not len(self.features):
             return Pairs.joined([])[:2]
-        if set(predicates) & set(MEETING):
-            objects, features, radius = self.objects, self.features, 0.0
-        else:
+        objects, features = self.objects, self.features
+        if not set(predicates) & set(MEETING):
             objects, features = self.ruler.one, self.ruler.other
+        elif objects.are_points and features.are_points:
+            radius = 0.0
+        else:
+            objects, features, radius = objects.on_map, features.on_map, 0.0
         if objects.are_points and features.are_points:
             ones, others, _ = points_within(objects, features, radius)
         else:
             ones, others = near_boxes(objects, features, np.full(len(objects), radius))
-        are_two = others != self.selves[ones]
+        are_two = others != self.selves[ones] if self._has_selves else slice(None)
         return ones[are_two], others[are_two]
+
+    def _of_two(self, pairs: Pairs) -> Pairs:
+        """Without those of an object and itself."""
+        return (
+            pairs.where(pairs.features != self.selves[pairs.objects]) if self._has_selves else pairs
+        )
 
     def passing(
         self, predicates: Sequence[str], radius: float, ones: Array, others: Array
@@ -125,7 +137,7 @@ class Search:
         if radius == math.inf or are_at_zero or not len(kept):
             return kept
         ones, others = ones[kept], others[kept]
-        if ruler.has_points_only or not ruler.is_plain:
+        if ruler.one.are_points or ruler.other.are_points or not ruler.is_plain:
             return kept[is_within(ruler.distances(ones, others), radius)]
         is_near = is_within(ruler.gaps(ones, others), radius)
         far = np.flatnonzero(~is_near)
@@ -146,21 +158,22 @@ class Search:
         are_at_zero = set(predicates) & set(MEETING) and self._measure == MINIMUM
         distances = np.zeros(len(ones)) if are_at_zero else self.ruler.distances(ones, others)
         bounds = radius[ones] if isinstance(radius, np.ndarray) else radius
-        return Pairs(ones, others, distances).take(is_within(distances, bounds))
+        return Pairs(ones, others, distances).where(is_within(distances, bounds))
 
     def _nearest(self, predicates: Sequence[str], radius: float, k: int) -> Pairs:
         """Looks as far as some of the nearest anchors, and farther where too few pass."""
         objects, features = self.ruler.one, self.ruler.other
-        count = min(k + int((self.selves >= 0).any()), len(features))
+        count = min(k + self._has_selves, len(features))
         if not count or not len(objects):
             return Pairs.joined([])
-        if self.can_count(predicates):
-            found = nearest_points(objects, features, count, radius)
-            return _first(found.take(found.features != self.selves[found.objects]), k)
+        if objects.are_points and self.ruler.is_plain and set(predicates) <= {CLOSE_TO}:
+            found = self._of_two(nearest_to_points(objects, features, count, radius))
+            return _first(found, k) if count > k else found
+        anchors = features if features.are_points else replace(features, outlines=None)
         open_rows, reach, parts = np.arange(len(objects)), np.zeros(len(objects)), []
         while len(open_rows):
             asking, is_all = objects.take(open_rows), count == len(features)
-            ones, others, gaps = nearest_points(asking, features, count, math.inf)
+            ones, others, gaps = nearest_to_points(asking, anchors, count, math.inf)
             farthest = gaps[count - 1 :: count]
             if self.ruler.has_points_only:
                 # Features that tie with the farthest may not have been listed.
@@ -172,7 +185,7 @@ class Search:
             are_two = others != self.selves[ones]
             found = self._measured(predicates, reach, ones[are_two], others[are_two])
             is_done = (np.bincount(found.objects, minlength=len(objects)) >= k) | (reach == radius)
-            parts.append(found.take(is_done[found.objects]))
+            parts.append(found.where(is_done[found.objects]))
             open_rows, count = open_rows[~is_done[open_rows]], min(count * _GROWTH, len(features))
         return _first(_ordered(Pairs.joined(parts)), k)
 
@@ -193,4 +206,4 @@ def _ordered(pairs: Pairs) -> Pairs:
 
 
 def _first(pairs: Pairs, k: int | None) -> Pairs:
-    return pairs if k is None else pairs.take(ranks(pairs.objects) < k)
+    return pairs if k is None else pairs.where(ranks(pairs.objects) < k)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -78,19 +79,43 @@ def simple_parts(shapes: Array) -> tuple[Array, Array]:
     return shapes, owners
 
 
-def segments(shapes: Array) -> tuple[Array, Array, Array]:
-    """The starts and ends of all edges, by dimension, and their shapes. A point is an edge too."""
+class Segments(NamedTuple):
+    """All the edges of some shapes, in the shapes' order. A point is an edge too."""
+
+    corners: Array
+    """By dimension and then number."""
+    starts: Array
+    ends: Array
+    sides: Array
+    """1 or -1 if an area is on the edge's left or right, or else 0."""
+    owners: Array
+
+    @property
+    def ways(self) -> Array:
+        return self.corners[:, self.ends] - self.corners[:, self.starts]
+
+
+def segments(shapes: Array) -> Segments:
     shapely = geos()
     parts, owners = simple_parts(shapes)
-    is_area = shapely.get_dimensions(parts) == 2
-    rings, polygons = shapely.get_rings(parts[is_area], return_index=True)
-    owners = np.concatenate([owners[~is_area], owners[is_area][polygons]])
+    is_area, has_holes = (
+        shapely.get_dimensions(parts) == 2,
+        shapely.get_num_interior_rings(parts) > 0,
+    )
+    rings, polygons = shapely.get_rings(parts[has_holes], return_index=True)
+    owners = np.concatenate([owners[~has_holes], owners[has_holes][polygons]])
+    roles = np.append(is_area[~has_holes], np.where(np.diff(polygons, prepend=-1), 1, -1))
     order = np.argsort(owners, kind="stable")
-    lines = np.concatenate([parts[~is_area], rings])[order]
-    corners, line = shapely.get_coordinates(lines, return_index=True)
+    lines = np.concatenate([parts[~has_holes], rings])[order]
+    corners, sizes = shapely.get_coordinates(lines), shapely.get_num_coordinates(lines)
+    line = np.arange(len(lines)).repeat(sizes)
     goes_on = np.append(line[1:] == line[:-1], False)[: len(line)]
-    starts = np.flatnonzero(goes_on | (np.bincount(line)[line] == 1))
-    return corners[starts].T, corners[starts + goes_on[starts]].T, owners[order][line[starts]]
+    starts = np.flatnonzero(goes_on | (sizes == 1).repeat(sizes))
+    ends, line, (x, y) = starts + goes_on[starts], line[starts], np.ascontiguousarray(corners.T)
+    heights = y - y[np.cumsum(sizes)[sizes > 0] - 1].repeat(sizes[sizes > 0])
+    areas = np.bincount(line, (x[starts] - x[ends]) * (heights[starts] + heights[ends]), len(lines))
+    sides = np.sign(areas) * roles[order]
+    return Segments(np.array([x, y]), starts, ends, sides[line], owners[order][line])
 
 
 def within_longitudes(shapes: Array) -> Array:

@@ -76,9 +76,11 @@ class Scene:
     def _depth(self) -> int:
         return max(1, *(len(layer.levels) for layer in self.layers)) * self._has_kinds
 
-    def read(self, selected: list[str], lengths: Sequence[Length | None] = ()) -> pa.Table:
-        """Gives some columns of the objects, which are put in the order of those."""
-        table = _rows(self.source, [*selected, *self.terms], is_sorted=True)
+    def read(
+        self, selected: list[str], lengths: Sequence[Length | None] = (), *, is_sorted: bool = True
+    ) -> pa.Table:
+        """Gives some columns of the objects, which are put in the order of those if sorted."""
+        table = _rows(self.source, [*selected, *self.terms], is_sorted=is_sorted)
         self.load(table.columns[len(selected) :], lengths, is_sorted=True)
         return _kept(table.select(range(len(selected))), self.rows)
 
