@@ -64,15 +64,71 @@ def test_neighbours(con, predicate, points):
         assert_same_neighbours(listed(result, len(ones)), expected, all_are_listed=not k)
 
 
-def test_many_points_ask_the_index_in_bundles(con):
-    points = shapely.points(np.random.default_rng(0).uniform(-3, 18, (1500, 2)))
-    others = [*random_shapes(1, 9), shapely.Point(7, 7).buffer(3, quad_segs=40).exterior]
+def many_shapes(seed):
+    """More than a leaf of the index holds, with long outlines and areas that overlap."""
+    disc = shapely.Point(7, 7).buffer(3, quad_segs=40)
+    overlapping = [shapely.box(0, 15, 4, 18), shapely.box(2, 14, 6, 17, ccw=False)]
+    unusual = [
+        disc.exterior,
+        disc.buffer(5) - disc.buffer(4),
+        shapely.GeometryCollection(overlapping),
+    ]
+    return [*random_shapes(seed, 150), *unusual]
+
+
+@pytest.mark.parametrize(("radius", "k"), [(0.5, None), (math.inf, 1), (math.inf, 20), (0.5, 3)])
+def test_many_points_among_many_shapes(con, radius, k):
+    spots = np.random.default_rng(0).uniform(-3, 18, (700, 2))
+    spots[:300] = spots[:300].round()  # These lie on corners and borders.
+    points, others = shapely.points(spots), many_shapes(1)
     con.register("t", table_of(points))
     con.register("f", table_of(others))
-    found = listed(con.execute("MINE NEIGHBOURS FROM t WITH features = f, radius = 1.5"), 1500)
-    apart = shapely.distance(points[:, None], others)
-    expected = [sorted((d, n) for n, d in enumerate(row) if d <= 1.5) for row in apart.tolist()]
-    assert_same_neighbours(found, expected, all_are_listed=True)
+    options = [f"radius = {radius}"] * (radius < math.inf) + [f"k = {k}"] * bool(k)
+    result = con.execute(f"MINE NEIGHBOURS FROM t WITH features = f, {', '.join(options)}")
+    found, apart = listed(result, 700), shapely.distance(points[:, None], others).tolist()
+    expected = [sorted((d, n) for n, d in enumerate(row) if d <= radius)[:k] for row in apart]
+    assert_same_neighbours(found, expected, all_are_listed=not k)
+    covering = [[[n for d, n in own if d == 0] for own in side] for side in (found, expected)]
+    assert covering[0] == covering[1]
+
+
+def shapes_all_over_the_earth(random):
+    """From a few km wide to most of a hemisphere."""
+    corners = random.uniform([-180, -90], [179, 89], (70, 2))
+    ends = np.minimum(corners + 10 ** random.uniform(-1.5, 1.3, (70, 2)), [180, 90])
+    lines = shapely.linestrings(np.stack([corners, ends], axis=1)[:30])
+    wide = [shapely.box(-180, 80, 180, 90), shapely.box(-170, -60, -20, 30)]
+    return [*lines, *shapely.box(*corners[30:].T, *ends[30:].T), *wide]
+
+
+def distances_on_earth(spots, shapes):
+    """By spot and shape, to within 3 km."""
+    apart = np.empty((len(spots), len(shapes)))
+    for place, shape in enumerate(shapes):
+        outline = shapely.get_coordinates(shapely.segmentize(shape, 0.04))
+        apart[:, place] = haversine(*spots.T[:, :, None], *outline.T).min(axis=1)
+        apart[shapely.intersects_xy(shape, *spots.T), place] = 0
+    return apart
+
+
+def test_points_among_shapes_all_over_the_earth(con):
+    random = np.random.default_rng(3)
+    others, spots = (
+        shapes_all_over_the_earth(random),
+        random.uniform([-180, -90], [180, 90], (120, 2)),
+    )
+    con.register("t", table_of(shapely.points(spots), g=np.sign(spots[:, 0]).tolist()))
+    con.register("f", table_of(others))
+    apart, earthly = distances_on_earth(spots, others), "features = f, distance = great_circle"
+    nearest = con.execute(f"MINE NEIGHBOURS FROM t WITH {earthly}, k = 2")["distance"].to_pylist()
+    assert nearest == pytest.approx(np.sort(apart)[:, :2].ravel(), abs=3)
+    near = con.execute(f"MINE NEIGHBOURS FROM t WITH {earthly}, radius = '1500 km'")
+    pairs = set(zip(near["id"].to_pylist(), near["neighbour_id"].to_pylist(), strict=True))
+    surely, maybe = ({*map(tuple, np.argwhere(apart <= most))} for most in (1500, 1503))
+    assert surely <= pairs <= maybe
+    result = con.execute(f"MINE PROXIMITY FROM t GROUP BY g WITH {earthly}, k = 5")
+    means = [np.sort(apart[spots[:, 0] * sign > 0].mean(axis=0))[:5] for sign in (-1, 1)]
+    assert result["distance"].to_pylist() == pytest.approx(np.concatenate(means), abs=0.5)
 
 
 @pytest.mark.parametrize("options", ["k = 3", "radius = 4", "radius = 5, k = 2"])
@@ -258,7 +314,7 @@ def test_proximity(con, points):
     random = np.random.default_rng(2)
     group = np.arange(900) % 3
     spots = random.normal(size=(900, 2)) * [2, 1] + group[:, None] * 5
-    others = shapely.points(random.uniform(0, 14, (300, 2))) if points else random_shapes(4, 40)
+    others = shapely.points(random.uniform(0, 14, (300, 2))) if points else many_shapes(4)
     con.register("t", pa.table({"g": group, "x": spots[:, 0], "y": spots[:, 1]}))
     con.register("f", table_of(others))
     result = con.execute("MINE PROXIMITY FROM t GROUP BY g WITH features = f, k = 4, radius = 2")
@@ -269,6 +325,21 @@ def test_proximity(con, points):
         own = apart[group == row["g"], row["id"]]
         assert (row["distance"], row["share"]) == pytest.approx((own.mean(), (own <= 2).mean()))
         assert row["groups"] == sum(other["id"] == row["id"] for other in rows)
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "manhattan"])
+def test_proximity_of_groups_of_every_size(con, distance):
+    random = np.random.default_rng(5)
+    group = np.arange(40).repeat(np.arange(1, 41) ** 2 // 8 + 1)
+    spots = random.uniform(0, 50, (40, 2))[group] + random.standard_cauchy((len(group), 2))
+    others = random.uniform(0, 50, (200, 2))
+    con.register("t", pa.table({"g": group, "x": spots[:, 0], "y": spots[:, 1]}))
+    con.register("f", table_of(shapely.points(others)))
+    result = con.execute(f"MINE PROXIMITY FROM t GROUP BY g WITH features f, distance {distance}")
+    apart = np.linalg.norm(spots[:, None] - others, 1 if distance == "manhattan" else 2, axis=2)
+    totals = np.array([apart[group == g].sum(axis=0) for g in range(40)])
+    assert result["id"].to_pylist() == totals.argsort()[:, :3].ravel().tolist()
+    assert result["total"].to_pylist() == pytest.approx(np.sort(totals)[:, :3].ravel(), rel=1e-12)
 
 
 def test_trends_are_scipys_regressions(con):

@@ -6,9 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
-from dmql.planner.arrays import Array, strings, to_arrow
+from dmql.kernels.workers import parallel_map, slices
+from dmql.planner.arrays import strings, to_arrow
 from dmql.planner.options import Option, positive_whole
 from dmql.planner.spatial.candidates import Pairs, check_pairs
+from dmql.planner.spatial.places import Places
 from dmql.planner.spatial.predicates import CLOSE_TO, MEETING, bearings
 from dmql.planner.spatial.ruler import MINIMUM
 from dmql.planner.spatial.search import ranks
@@ -22,6 +24,7 @@ from dmql.tasks.spatial.scene import Scene
 
 _ADDED = ("rank", "distance", "direction")
 _COMPASS = ["N", "NE", "E", "SE", "S", "SW", "W", "NW"]
+_PAIRS_A_CALL = 1 << 16
 
 
 def _mine(request: Request) -> Found:
@@ -54,7 +57,7 @@ def _mine(request: Request) -> Found:
         *(own.take(to_arrow(found.features)) for own in scene.feature_columns),
         to_arrow(ranks(found.objects) + 1),
         to_arrow(found.distances),
-        _directions(bearings(scene.objects, scene.features, *found[:2])),
+        _directions(scene.objects.centres, scene.features.centres, found),
     ]
     return Found.of(
         scene,
@@ -66,9 +69,14 @@ def _mine(request: Request) -> Found:
     )
 
 
-def _directions(degrees: Array) -> pa.Array:
-    points = np.floor(np.nan_to_num(degrees) * len(_COMPASS) / 360 + 0.5).astype(np.int64)
-    return strings(_COMPASS).take(to_arrow(points % len(_COMPASS), nulls=np.isnan(degrees)))
+def _directions(one: Places, other: Places, pairs: Pairs) -> pa.ChunkedArray:
+    def named(piece: slice) -> pa.Array:
+        degrees = bearings(one, other, pairs.objects[piece], pairs.features[piece])
+        points = np.floor(np.nan_to_num(degrees) * len(_COMPASS) / 360 + 0.5).astype(np.int8)
+        return strings(_COMPASS).take(to_arrow(points % len(_COMPASS), nulls=np.isnan(degrees)))
+
+    pieces = slices(len(pairs.objects), _PAIRS_A_CALL) or [slice(0)]
+    return pa.chunked_array(parallel_map(named, pieces))
 
 
 TASK = Task(

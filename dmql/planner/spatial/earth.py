@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
+from dmql.kernels.workers import parallel_map, slices
 from dmql.planner.arrays import Array
 
 EARTH_RADIUS = 6371.0088
@@ -13,6 +14,7 @@ RADIANS = math.pi / 180
 
 Lengths = TypeVar("Lengths", float, Array)
 
+_POINTS_A_CALL = 1 << 16
 _OPENS = r"(?:(?<![^\W\d_])|(?<=[a-z])(?=[A-Z]))"
 _CLOSES = r"(?![^\W\d_])"
 LATITUDE = re.compile(rf"(?:(?i:(?<!p)latitude)|{_OPENS}(?i:lat)){_CLOSES}")
@@ -47,9 +49,15 @@ def length_on_earth(text: str) -> Length | None:
 
 def on_sphere(longitudes: Array, latitudes: Array) -> Array:
     """Points in three dimensions, whose chords rank as their arcs do."""
-    longitude, latitude = longitudes * RADIANS, latitudes * RADIANS
-    across, up = np.cos(latitude) * EARTH_RADIUS, np.sin(latitude) * EARTH_RADIUS
-    return np.array([across * np.cos(longitude), across * np.sin(longitude), up])
+    points = np.empty((3, len(longitudes)))
+
+    def place(piece: slice) -> None:
+        longitude, latitude = longitudes[piece] * RADIANS, latitudes[piece] * RADIANS
+        across, up = np.cos(latitude) * EARTH_RADIUS, np.sin(latitude) * EARTH_RADIUS
+        points[:, piece] = across * np.cos(longitude), across * np.sin(longitude), up
+
+    parallel_map(place, slices(len(longitudes), _POINTS_A_CALL))
+    return points
 
 
 def in_degrees(points: Array) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from dmql.kernels.boxes import Boxes
 from dmql.kernels.outlines import Edges, Spots
 from dmql.planner.arrays import Array
 from dmql.planner.spatial import earth
-from dmql.planner.spatial.shapes import geos, in_one_piece, segments, within_longitudes
+from dmql.planner.spatial.shapes import geos, in_one_piece, in_parallel, segments, within_longitudes
 
 MOST_EDGES = 20_000_000
 
@@ -90,7 +90,7 @@ class Places:
         if self.outlines is None:
             return self
         shapes = in_one_piece(self.outlines) if self.is_on_earth else self.outlines
-        x, y = geos().get_coordinates(geos().centroid(shapes)).T
+        x, y = geos().get_coordinates(in_parallel(geos().centroid, shapes)).T
         anchors = np.array([earth.wrapped(x) if self.is_on_earth else x, y])
         return Places(anchors, None, self.is_on_earth)
 
@@ -156,12 +156,13 @@ class Places:
 
     def beyond_degrees(self) -> str | None:
         """A coordinate that cannot be on Earth, in words."""
+        corners = self.anchors if self.are_points else self.boxes
         for role, most, values in (
-            ("latitude", 90, self.boxes[1::2]),
-            ("longitude", 360, self.boxes[::2]),
+            ("latitude", 90, corners[1::2]),
+            ("longitude", 360, corners[::2]),
         ):
-            if len(beyond := values[np.abs(values) > most]):
-                return f"{beyond[0]:g}, which is no {role}"
+            if (is_beyond := (values > most) | (values < -most)).any():
+                return f"{values.flat[is_beyond.argmax()]:g}, which is no {role}"
         return None
 
     def on_earth(self, name: str) -> "Places":

@@ -60,7 +60,7 @@ def _tested(predicate: str, one: Places, other: Places, ones: Array, others: Arr
         shapes = one.shapes[ones[piece]]
         shapely.prepare(shapes)
         if other.are_points and predicate in (INTERSECTS, CONTAINS):
-            found[piece] = shapely.intersects_xy(shapes, *other.anchors[:, others[piece]])
+            found[piece] = shapely.intersects_xy(shapes, *other.anchors.take(others[piece], axis=1))
         else:
             test = getattr(shapely, _IN_SHAPELY.get(predicate, predicate))
             found[piece] = test(shapes, other.shapes[others[piece]])
@@ -69,17 +69,18 @@ def _tested(predicate: str, one: Places, other: Places, ones: Array, others: Arr
 
 def _ways(one: Places, other: Places, ones: Array, others: Array) -> Array:
     """From the first's centre to the second's, by axis. On Earth, the short way round."""
-    ways = other.centres.anchors[:, others] - one.centres.anchors[:, ones]
+    ways = other.centres.anchors.take(others, axis=1) - one.centres.anchors.take(ones, axis=1)
     return np.array([earth.wrapped(ways[0]), ways[1]]) if one.is_on_earth else ways
 
 
 def bearings(one: Places, other: Places, ones: Array, others: Array) -> Array:
-    """Of the second's centre from the first's, in degrees clockwise from north. NaN at no way."""
+    """Of the second's centre from the first's, in degrees east of north. NaN at no way."""
     ways = _ways(one, other, ones, others)
     east, north = ways
     if one.is_on_earth:
-        turn, start = east * earth.RADIANS, one.centres.anchors[1, ones] * earth.RADIANS
+        turn, start = east * earth.RADIANS, one.centres.anchors[1].take(ones) * earth.RADIANS
         end = start + north * earth.RADIANS
-        east = np.sin(turn) * np.cos(end)
-        north = np.cos(start) * np.sin(end) - np.sin(start) * np.cos(end) * np.cos(turn)
-    return np.where(ways.any(axis=0), np.degrees(np.arctan2(east, north)) % 360, np.nan)
+        across = np.cos(end)
+        east = np.sin(turn) * across
+        north = np.cos(start) * np.sin(end) - np.sin(start) * across * np.cos(turn)
+    return np.where(ways.any(axis=0), np.degrees(np.arctan2(east, north)), np.nan)

@@ -13,7 +13,7 @@ from dmql.extras import library
 from dmql.kernels.workers import parallel_map, slices
 from dmql.planner.arrays import Array
 
-_ROWS_A_CALL = 10_000
+_ROWS_A_CALL = 4_000
 _SHOWN_CHARACTERS = 60
 _SRID = re.compile(r"(?i)SRID=(\d{1,9});")
 _FIRST_MULTIPART_TYPE = 4
@@ -21,6 +21,12 @@ _FIRST_MULTIPART_TYPE = 4
 
 def geos() -> ModuleType:
     return library("shapely", "spatial", "Geometry")
+
+
+def in_parallel(function: Callable[[Array], Array], shapes: Array) -> Array:
+    """For one of Shapely's functions, which let other threads run."""
+    pieces = slices(len(shapes), _ROWS_A_CALL) or [slice(0)]
+    return np.concatenate(parallel_map(lambda piece: function(shapes[piece]), pieces))
 
 
 def parsed(column: pa.ChunkedArray) -> Array:
