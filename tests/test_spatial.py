@@ -84,7 +84,7 @@ def test_many_points_among_many_shapes(con, radius, k):
     con.register("t", table_of(points))
     con.register("f", table_of(others))
     options = [f"radius = {radius}"] * (radius < math.inf) + [f"k = {k}"] * bool(k)
-    result = con.execute(f"MINE NEIGHBOURS FROM t WITH features = f, {', '.join(options)}")
+    result = con.execute(f"MINE NEIGHBOURS FROM t WITH features f, {PLANE}, {', '.join(options)}")
     found, apart = listed(result, 700), shapely.distance(points[:, None], others).tolist()
     expected = [sorted((d, n) for n, d in enumerate(row) if d <= radius)[:k] for row in apart]
     assert_same_neighbours(found, expected, all_are_listed=not k)
