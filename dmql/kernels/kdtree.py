@@ -111,18 +111,18 @@ def is_leaf(tree: Tree, node: int) -> bool:
 
 
 @inner
-def to_point(tree: Tree, leaf: int, others: Array, slot: int) -> Reals:
-    """The squared distances from a leaf's points to a point of other lines."""
+def to_point(tree: Tree, leaf: int, others: Array, slot: int, is_manhattan: bool = False) -> Reals:
+    """The squared (or Manhattan) distances from a leaf's points to a point of other lines."""
     total, start = fill_reals(0.0), tree.starts[leaf]
     for line in range(len(others)):
         gap = load_reals(tree.points[line], start) - fill_reals(others[line, np.uint64(slot)])
-        total = total + gap * gap
+        total = total + (greater_reals(gap, fill_reals(0.0) - gap) if is_manhattan else gap * gap)
     return total
 
 
 @inner
-def to_box(tree: Tree, leaf: int, low: Array, high: Array) -> Reals:
-    """The squared distances from a leaf's points to a box.
+def to_box(tree: Tree, leaf: int, low: Array, high: Array, is_manhattan: bool = False) -> Reals:
+    """The squared (or Manhattan) distances from a leaf's points to a box.
 
     With the corners exchanged, they are those to the box's farthest corner.
     """
@@ -131,7 +131,7 @@ def to_box(tree: Tree, leaf: int, low: Array, high: Array) -> Reals:
         values = load_reals(tree.points[line], start)
         gap = greater_reals(fill_reals(low[line]) - values, values - fill_reals(high[line]))
         gap = greater_reals(gap, fill_reals(0.0))
-        total = total + gap * gap
+        total = total + (gap if is_manhattan else gap * gap)
     return total
 
 

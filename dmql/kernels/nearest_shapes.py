@@ -71,7 +71,7 @@ def _nearest(
         while pending:
             pending -= 1
             node, effort = stack[pending], effort + 4
-            asking = may_gain(tree, node, queries, leaf, bounds, heaps.rows)
+            asking = may_gain(tree, node, queries, leaf, bounds, heaps.rows, False)
             if asking and not is_leaf(tree, node):
                 child = nearer_child(tree, node, queries, leaf)
                 stack[pending], stack[pending + 1] = child ^ 1, child
@@ -94,7 +94,7 @@ def _nearest(
                     _offer(edges, shape, spots, rows, lanes, heaps, bounds)
                     runs = edges.first_runs[shape + 1] - edges.first_runs[shape]
                     effort += 4 + count_bits(lanes) * (_EFFORT_OF_A_RUN + runs // LEAF)
-        drain_heaps(heaps, len(tree.rows), found, queries, leaf)
+        drain_heaps(heaps, len(tree.rows), found, queries, leaf, False)
     return len(leaves), effort
 
 

@@ -65,14 +65,17 @@ def count_within(tree: Tree, queries: Tree, radius: float, enough: int) -> Array
     return counts
 
 
-def nearest(tree: Tree, queries: Tree, k: int, radius: float = math.inf) -> Neighbours:
+def nearest(
+    tree: Tree, queries: Tree, k: int, radius: float = math.inf, *, is_manhattan: bool = False
+) -> Neighbours:
     """The k nearest points within the radius. Queries that do not count find none."""
-    found, reach = Neighbours.none(len(queries.rows), k), squared_radius(radius)
+    found = Neighbours.none(len(queries.rows), k)
+    reach = radius if is_manhattan else squared_radius(radius)
 
     def search(leaves: Array) -> tuple[int, int]:
         heaps = Neighbours(np.empty((LEAF, k), np.int32), np.empty((LEAF, k)))
         stack, lanes = np.empty(STACK_ROOM, np.int64), np.zeros((2, LEAF))
-        return _nearest(tree, queries, leaves, reach, found, heaps, stack, lanes)
+        return _nearest(tree, queries, leaves, reach, is_manhattan, found, heaps, stack, lanes)
 
     over_leaves(queries, search)
     return found
@@ -179,6 +182,7 @@ def _nearest(
     queries: Tree,
     leaves: Array,
     reach: float,
+    is_manhattan: bool,
     found: Neighbours,
     heaps: Neighbours,
     stack: Array,
@@ -195,7 +199,7 @@ def _nearest(
         while pending:
             pending -= 1
             node = stack[pending]
-            lanes = may_gain(tree, node, queries, leaf, scratch[_BOUNDS], heaps.rows)
+            lanes = may_gain(tree, node, queries, leaf, scratch[_BOUNDS], heaps.rows, is_manhattan)
             effort += 4
             if lanes and not is_leaf(tree, node):
                 child = nearer_child(tree, node, queries, leaf)
@@ -205,7 +209,7 @@ def _nearest(
             effort += count_bits(lanes)
             while lanes:
                 lane, lanes = lowest_bit(lanes), without_lowest_bit(lanes)
-                measured = to_point(tree, node, queries.points, start + lane)
+                measured = to_point(tree, node, queries.points, start + lane, is_manhattan)
                 near = reals_at_most(measured, fill_reals(scratch[_BOUNDS, lane])) & tree.live[node]
                 if near:
                     store_reals(scratch[_MEASURED], 0, measured)
@@ -214,18 +218,19 @@ def _nearest(
                         rows, distances, near, tree.rows[tree.starts[node] :], scratch[_MEASURED]
                     )
                     scratch[_BOUNDS, lane] = distances[0]
-        drain_heaps(heaps, absent, found, queries, leaf)
+        drain_heaps(heaps, absent, found, queries, leaf, is_manhattan)
     return len(leaves), effort * len(tree.points)
 
 
 @inner
 def may_gain(
-    tree: Tree, node: int, queries: Tree, leaf: int, bounds: Array, rows: Array
+    tree: Tree, node: int, queries: Tree, leaf: int, bounds: Array, rows: Array, is_manhattan: bool
 ) -> np.uint64:
     """The queries for which a node may hold a better neighbour than their worst."""
     if not tree.sizes[node]:
         return np.uint64(0)
-    gaps, worst = to_box(queries, leaf, tree.low[node], tree.high[node]), load_reals(bounds, 0)
+    gaps = to_box(queries, leaf, tree.low[node], tree.high[node], is_manhattan)
+    worst = load_reals(bounds, 0)
     lanes = reals_at_most(gaps, worst) & queries.live[leaf]
     tied = lanes & reals_at_most(worst, gaps)
     while tied:  # Without this, every copy of a repeated point would visit every other.
@@ -263,7 +268,7 @@ def replace_worst(rows: Array, distances: Array, size: int, row: int, distance: 
 
 @inner
 def clear_heaps(heaps: Neighbours, bounds: Array, absent: int, reach: float) -> None:
-    """Each query of a leaf has a heap of squared distances, with the worst on top."""
+    """Each query of a leaf has a heap of its nearest so far, with the worst on top."""
     for lane in range(LEAF):
         bounds[lane] = reach
         for at in range(heaps.rows.shape[1]):
@@ -272,14 +277,15 @@ def clear_heaps(heaps: Neighbours, bounds: Array, absent: int, reach: float) -> 
 
 @inner
 def drain_heaps(
-    heaps: Neighbours, absent: int, found: Neighbours, queries: Tree, leaf: int
+    heaps: Neighbours, absent: int, found: Neighbours, queries: Tree, leaf: int, is_manhattan: bool
 ) -> None:
     lanes = queries.live[leaf]
     while lanes:
         lane, lanes = lowest_bit(lanes), without_lowest_bit(lanes)
         query = queries.rows[queries.starts[leaf] + lane]
-        rows, squares = heaps.rows[lane], heaps.distances[lane]
+        rows, held = heaps.rows[lane], heaps.distances[lane]
         for last in range(len(rows) - 1, -1, -1):
             if rows[0] != absent:
-                found.rows[query, last], found.distances[query, last] = rows[0], np.sqrt(squares[0])
-            replace_worst(rows, squares, last, rows[last], squares[last])
+                found.rows[query, last] = rows[0]
+                found.distances[query, last] = held[0] if is_manhattan else np.sqrt(held[0])
+            replace_worst(rows, held, last, rows[last], held[last])

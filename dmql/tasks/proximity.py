@@ -10,7 +10,7 @@ from dmql.errors import Error
 from dmql.kernels.proximity import least_totals
 from dmql.kernels.sorting import sort_keys
 from dmql.planner.arrays import Array, to_arrow
-from dmql.planner.encoding import encodable, encode_rows, sort_codes
+from dmql.planner.encoding import encodable, encode_rows, encode_sorted
 from dmql.planner.options import Option, positive_whole
 from dmql.planner.spatial.candidates import Pairs, check_pairs
 from dmql.planner.spatial.ruler import MINIMUM, Ruler
@@ -38,8 +38,7 @@ def _grouped(scene: Scene, keys: list[pa.ChunkedArray]) -> _Groups:
     rows = scene.objects.centres.tree.rows
     if not (columns := [*scene.partitions, *keys]):
         return _Groups(rows, np.array([0, len(rows)]), np.zeros(1, np.int64))
-    codes, values = encode_rows(columns)
-    sort_codes(codes, values)
+    codes, values = encode_sorted(columns)
     ordered = codes[rows].astype(np.uint64)
     rows = rows[sort_keys(ordered)]
     firsts = ordered.searchsorted(np.arange(len(values[0]) + 1, dtype=np.uint64))

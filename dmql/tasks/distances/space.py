@@ -138,7 +138,7 @@ class Space:
 
     def straight(self, distance: float) -> float:
         """A distance as the user means it, as one between points."""
-        return earth.chord(distance) if self.is_on_earth else distance
+        return float(earth.chord(distance)) if self.is_on_earth else distance
 
     def travelled(self, straight: Array) -> Array:
         return earth.arcs(straight) if self.is_on_earth else straight

@@ -9,37 +9,47 @@ from dmql.errors import Error
 from dmql.kernels import kdtree
 from dmql.kernels.edits import Strings, edit_distances
 from dmql.kernels.neighbours import Neighbours, TooSlowError, nearest
-from dmql.kernels.workers import parallel_map, slices
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.encoding import encode
 from dmql.planner.features.matrix import Matrix
+from dmql.planner.features.rows import Rows
 from dmql.planner.options import Option, one_of
 from dmql.planner.spatial.earth import Length
-from dmql.tasks.distances.options import EUCLIDEAN, GREAT_CIRCLE, RADIUS
+from dmql.tasks.distances.options import EUCLIDEAN, GREAT_CIRCLE, MANHATTAN, RADIUS
 from dmql.tasks.distances.space import Space, for_manhattan
 from dmql.tasks.models.options import SCALE, not_negative
 from dmql.tasks.nearest_rows.search import Search
 from dmql.tasks.profiling.measures import measure
 from dmql.tasks.profiling.symbols import characters, elements
 
-_MOST_DIMENSIONS_OF_A_TREE = 8
-_WORTH_A_TREE, _QUERIES_A_BATCH = 64, 4_096
+_SMALL_ALPHABET = 1 << 9
 
 
 def _euclidean(search: Search) -> Neighbours:
     rows, settings = search.rows, search.settings
     space = Space.of(rows.between(slice(search.size)), settings, search.notices, settings["radius"])
+    return _nearest_in(space, rows, search)
+
+
+def _manhattan(search: Search) -> Neighbours:
+    rows, settings = search.rows, search.settings
+    scale = settings["scale"] and ("radius" not in settings or "scale" in settings)
+    matrix = Matrix.for_distances(rows.between(slice(search.size)), search.notices, scale=scale)
+    return _nearest_in(Space(for_manhattan(matrix), MANHATTAN), rows, search)
+
+
+def _nearest_in(space: Space, rows: Rows, search: Search) -> Neighbours:
     points, placed = space.points(rows), space.has_position(rows)
-    tree, queries = (
-        kdtree.build(points.take(own, 1)) for own in (search.candidates, search.queries)
-    )
+    tree = queries = kdtree.build(points.take(search.candidates, 1))
+    if not np.array_equal(search.queries, search.candidates):
+        queries = kdtree.build(points.take(search.queries, 1))
     if placed is not None:
         tree = kdtree.restricted(tree, placed[search.candidates])
         queries = kdtree.restricted(queries, placed[search.queries])
     try:
-        found = nearest(tree, queries, search.k)
+        found = nearest(tree, queries, search.k, is_manhattan=space.distance == MANHATTAN)
     except TooSlowError:
         message = "With so many rows and columns, nearly every pair would have to be compared."
         raise Error(
@@ -48,37 +58,14 @@ def _euclidean(search: Search) -> Neighbours:
     return Neighbours(found.rows, space.travelled(found.distances))
 
 
-def _manhattan(search: Search) -> Neighbours:
-    from scipy.spatial import KDTree
-    from scipy.spatial.distance import cdist
-
-    rows, settings = search.rows, search.settings
-    scale = settings["scale"] and ("radius" not in settings or "scale" in settings)
-    matrix = Matrix.for_distances(rows.between(slice(search.size)), search.notices, scale=scale)
-    points = np.ascontiguousarray(Space(for_manhattan(matrix)).points(rows).T)
-    known = points[search.candidates]
-    if len(matrix.terms) > _MOST_DIMENSIONS_OF_A_TREE or len(search.queries) < _WORTH_A_TREE:
-        return search.every_pair(lambda q: cdist(points[q], known, "cityblock"), len(matrix.terms))
-    # A tree cannot divide equal points, so each is there only as often as it can be found.
-    order = np.lexsort(known.T)
-    kept = np.ones(len(known), np.bool_)
-    kept[order[search.k :]] = (known[order[search.k :]] != known[order[: -search.k]]).any(axis=1)
-    places = np.flatnonzero(kept)
-    tree, ranks = KDTree(known[places]), np.arange(1, search.k + 1)
-    found = parallel_map(
-        lambda batch: tree.query(points[search.queries[batch]], ranks, p=1),
-        slices(len(search.queries), _QUERIES_A_BATCH),
-    )
-    distances, near = map(np.concatenate, zip(*found, strict=True))
-    order = np.lexsort((near, distances))
-    return Neighbours(*(np.take_along_axis(own, order, 1) for own in (places[near], distances)))
-
-
 def _edits(substitutes: bool, search: Search) -> Neighbours:
     [column] = search.wholes
     runs = elements(column) if pa.types.is_list(column.type) else characters(column)
-    codes, alphabet = encode(pa.chunked_array([arrays.to_arrow(runs.symbols)]))
-    strings = Strings(np.r_[0, np.cumsum(runs.lengths)], codes, len(alphabet) + 1)
+    codes = runs.symbols
+    if (highest := int(codes.max(initial=0))) > _SMALL_ALPHABET:
+        codes, alphabet = encode(pa.chunked_array([arrays.to_arrow(codes)]))
+        highest = len(alphabet)
+    strings = Strings(np.r_[0, np.cumsum(runs.lengths)], codes, highest + 1)
     is_missing, candidates = arrays.to_flags(column.is_null()), search.candidates
     absent = np.flatnonzero(is_missing[candidates])
 
