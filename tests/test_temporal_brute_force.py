@@ -14,6 +14,7 @@ from scipy.stats import chi2_contingency
 
 import dmql
 from dmql.kernels.patterns import Allowance
+from dmql.tasks.temporal import recurring
 from tests.oracles import clicks, temporal
 from tests.oracles.timed import DAYS, ITEMS, WHOLE, load, logs, options, scales, tuples
 
@@ -263,6 +264,30 @@ def test_calendric_rules_for_calendars_that_overlap(con, shop, scale):
         own = baskets_by_time([row for row in rows if None not in row[:2] and test(*row[:2])])
         others = [baskets for time, baskets in baskets_by_time(rows).items() if time not in own]
         assert rows_of(found, calendar=name) == lasting([*own.values()], others, **thresholds)
+
+
+@pytest.mark.parametrize("crowded", [False, True])
+@pytest.mark.parametrize(
+    "wanted", ["support = 10%, lift = 1.1", "support = 15%, containing = (2), confidence = 40%"]
+)
+def test_calendars_of_one_period_have_their_own_associations(con, monkeypatch, wanted, crowded):
+    """Searched together, or one by one where they have many patterns."""
+    if crowded:
+        monkeypatch.setattr(recurring, "_FEW_PATTERNS", 1)
+    con.execute(
+        "CREATE OR REPLACE TABLE orders AS FROM range(150) AS k(key), range(5) AS i(item) "
+        "WHERE hash(key, item // 2) % 10 + hash(item, key) % 4 < 7"
+    )
+    calendars, baskets = {"few": "key < 30", "odd": "key % 2 = 1"}, "RELATED TO item GROUP BY key"
+    listed = " VERSUS ".join(f"{name} WHERE {test}" for name, test in calendars.items())
+    found = con.execute(
+        f"MINE CALENDRIC RULES FOR {listed} {baskets} FROM orders SEQUENCE BY 0 * key WITH {wanted}"
+    )
+    for name, test in calendars.items():
+        own = con.execute(f"MINE ASSOCIATIONS {baskets} FROM orders WHERE {test} WITH {wanted}")
+        measures = own.column_names[2:]
+        ours = found.filter(pa.array([row == name for row in found["calendar"].to_pylist()]))
+        assert by_sides(ours, *measures) == by_sides(own, *measures) != {}
 
 
 values = st.sampled_from([0, 1, 2, 0, 1, 2, None])

@@ -41,7 +41,15 @@ class Demand(NamedTuple):
     last_words: Array
     counts: Array
     confidence: tuple[int, int]
-    allowed_misses: int
+
+
+class Trials(NamedTuple):
+    """By rule, in the order of their words."""
+
+    rules: Array  # The rows of its antecedent and of all its items.
+    first_words: Array
+    end_words: Array
+    allowed_misses: Array
 
 
 class _Blocks:
@@ -91,21 +99,25 @@ def find_holders(patterns: Patterns, pairs: Pairs, item_count: int) -> Matches:
 
 
 def count_misses(
-    patterns: Patterns, rules: Array, pairs: Pairs, item_count: int, demand: Demand
+    patterns: Patterns, trials: Trials, pairs: Pairs, item_count: int, demand: Demand
 ) -> Array:
-    """In how many periods each rule falls short, counted no further than is allowed.
+    """In how many of its periods each rule falls short, counted no further than is allowed.
 
-    A rule is the rows of its antecedent and of all its items. Each period starts a word of bits.
+    Each period starts a word of bits.
     """
     blocks = _Blocks(pairs, item_count)
     needed = np.zeros(blocks.count * _WORDS, np.int64)
     needed[demand.last_words] = demand.counts
-    tallies, counts = np.zeros((len(rules), 3), np.int64), np.zeros((2, _WORDS), np.uint64)
+    tallies, counts = np.zeros((len(trials.rules), 3), np.int64), np.zeros((2, _WORDS), np.uint64)
     for first, bits in blocks.each(slice(0, blocks.count)):
-        own = demand._replace(counts=needed[first // 64 :])
-        for rows in slices(len(rules), _PATTERNS_PER_CALL):
+        word = first // 64
+        own = demand._replace(counts=needed[word:])
+        end = int(trials.first_words.searchsorted(word + _WORDS))
+        for start in range(trials.end_words.searchsorted(word, "right"), end, _PATTERNS_PER_CALL):
             check_stop()
-            _count_misses(patterns, rules[rows], bits, own, counts, tallies[rows])
+            rows = slice(start, min(start + _PATTERNS_PER_CALL, end))
+            tried = Trials(*(column[rows] for column in trials))
+            _count_misses(patterns, tried, word, bits, own, counts, tallies[rows])
     return tallies[:, 2]
 
 
@@ -162,19 +174,26 @@ def _count(patterns: Patterns, first: int, end: int, bits: Array, counts: Array)
 
 @kernel
 def _count_misses(
-    patterns: Patterns, rules: Array, bits: Array, demand: Demand, counts: Array, tallies: Array
+    patterns: Patterns,
+    trials: Trials,
+    first_word: int,
+    bits: Array,
+    demand: Demand,
+    counts: Array,
+    tallies: Array,
 ) -> None:
     """Here the demand's counts are by word of the block, and 0 where no period ends."""
-    for rule in range(len(rules)):
+    for rule in range(len(tallies)):
         part, whole, misses = tallies[rule, 0], tallies[rule, 1], tallies[rule, 2]
-        if misses > demand.allowed_misses:
+        if misses > trials.allowed_misses[rule]:
             continue
         for side in range(2):
-            _intersect(patterns, rules[rule, side], bits)
+            _intersect(patterns, trials.rules[rule, side], bits)
             for word in range(0, _WORDS, LANES):
                 held = load_lanes(bits, _WORDS * (len(bits) - 1) + word)
                 store_lanes(counts, _WORDS * side + word, count_lane_bits(held))
-        for word in range(_WORDS):
+        start, end = trials.first_words[rule] - first_word, trials.end_words[rule] - first_word
+        for word in range(start if start > 0 else 0, end if end < _WORDS else _WORDS):
             part, whole = part + np.int64(counts[0, word]), whole + np.int64(counts[1, word])
             if demand.counts[word]:
                 is_unsure = whole * demand.confidence[1] < part * demand.confidence[0]

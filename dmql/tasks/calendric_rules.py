@@ -1,6 +1,7 @@
 """MINE CALENDRIC RULES: rules that hold on the days, or in the other periods, of a calendar."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -48,16 +49,21 @@ class CalendricMiner(RecurringMiner):
         self._own = listed_classes(self.request.clauses, self.request.source, with_rest=False)
         return {own.name: f"({own.condition}) IS TRUE" for own in self._own}
 
-    def calendars(self, schedule: Schedule) -> tuple[pa.Table, Iterator[Calendar]]:
-        part, order = schedule.part, schedule.baskets
-        calendars: Iterator[Calendar]
-        if self._own:
-            names = [own.name for own in self._own]
-            calendars = (Calendar(order[self._members(part, name)[order]], []) for name in names)
-        else:
-            names = list(_usual_calendars(self.periods.unit))
-            calendars = self._usual(order, schedule.periods)
-        return arrays.table_of({"calendar": arrays.strings(names)}), calendars
+    def calendars(self, schedule: Schedule) -> Iterator[Calendar]:
+        """Of the usual ones, what has come only once is left out, as no habit."""
+        for own in self._own:
+            is_member = self._members(schedule.part, own.name)
+            yield Calendar(schedule.baskets[is_member[schedule.baskets]], [])
+        if not self._own:
+            every_period, usual = self._usual
+            places = every_period.searchsorted(schedule.periods)
+            for flags, wider in usual:
+                periods = np.flatnonzero(flags[places])
+                yield Calendar(schedule.during(periods if len(periods) > 1 else periods[:0]), wider)
+
+    def calendar_names(self, schedule: Schedule) -> pa.Table:
+        names = [own.name for own in self._own] or list(_usual_calendars(self.periods.unit))
+        return arrays.table_of({"calendar": arrays.strings(names)})
 
     def _members(self, part: Baskets, name: str) -> Array:
         """Flags the baskets that have a row in a calendar."""
@@ -66,18 +72,17 @@ class CalendricMiner(RecurringMiner):
         is_member[part.pairs.baskets[passes if part.rows is None else passes[part.rows]]] = True
         return is_member
 
-    def _usual(self, baskets: Array, periods: Array) -> Iterator[Calendar]:
-        """What has come only once is left out, as no habit."""
+    @cached_property
+    def _usual(self) -> tuple[Array, list[tuple[Array, list[int]]]]:
+        """The periods of all partitions. By calendar, which of those it has, and the wider ones."""
         engine, usual = self.request.context.engine, _usual_calendars(self.periods.unit)
-        distinct, sizes = np.unique(periods, return_counts=True)
+        periods = np.sort(arrays.to_numpy(self.data.label_values))
         with engine.scratch_space():
-            starts = engine.expose(arrays.table_of({"start": self.periods.spell(distinct)}))
+            starts = engine.expose(arrays.table_of({"start": self.periods.spell(periods)}))
             tests = ", ".join(test for test, _ in usual.values())
             passes = engine.query(f"SELECT {tests} FROM {starts} ORDER BY start ASC")
-        for column, (_, wider) in zip(passes.columns, usual.values(), strict=True):
-            flags = arrays.to_flags(column)
-            members = baskets[np.repeat(flags & (flags.sum() > 1), sizes)]
-            yield Calendar(members, list(map(list(usual).index, wider)))
+        wider = (list(map(list(usual).index, names)) for _, names in usual.values())
+        return periods, list(zip(map(arrays.to_flags, passes.columns), wider, strict=True))
 
 
 def _in_calendar(source: Source, periods: Periods, statement: tree.Mine, row: pa.Table) -> str:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from dmql.errors import Error
 from dmql.language import tree
 from dmql.planner import arrays
-from dmql.planner.encoding import group_rows
+from dmql.planner.arrays import Array
 from dmql.planner.options import Option, positive_whole
 from dmql.planner.source import Source
 from dmql.planner.task import Request, Task
@@ -34,37 +34,35 @@ class CyclicMiner(RecurringMiner):
         super().__init__(request)
         most = given.value if given else _USUAL_CYCLES.get(self.periods.unit or "", 12)
         self._cycles = range(most if exact else 1, most + 1)
+        self._divisors = {n: [d for d in self._cycles if d < n and not n % d] for n in self._cycles}
         if not given:
             request.context.notices.append(
                 f"Tried cycles of up to {most} {self.periods.unit or 'period'}s. "
                 "For longer ones, add WITH max_cycle."
             )
 
-    def calendars(self, schedule: Schedule) -> tuple[pa.Table, Iterator[Calendar]]:
-        """What has come only once is no cycle."""
-        distinct = np.unique(schedule.periods)
-        starts: dict[tuple[int, int], int] = {}
+    def calendars(self, schedule: Schedule) -> Iterator[Calendar]:
+        places: dict[tuple[int, int], int] = {}
+        for cycle, offset, periods in self._turns(schedule):
+            places[cycle, offset] = len(places)
+            wider = [places[d, offset % d] for d in self._divisors[cycle]]
+            yield Calendar(schedule.during(periods), wider)
+
+    def calendar_names(self, schedule: Schedule) -> pa.Table:
+        firsts = [(cycle, periods[0]) for cycle, _, periods in self._turns(schedule)]
+        cycles, places = np.array(firsts, np.int64).reshape(-1, 2).T.copy()
+        starts = self.periods.spell(schedule.periods[places].astype(np.int64))
+        return arrays.table_of({"cycle": arrays.to_arrow(cycles), "start": starts})
+
+    def _turns(self, schedule: Schedule) -> Iterator[tuple[int, int, Array]]:
+        """Each cycle and offset, and its periods' places. What has come only once is no cycle."""
         for cycle in self._cycles:
-            offsets, firsts, turns = np.unique(
-                distinct % cycle, return_index=True, return_counts=True
-            )
-            for offset, first in zip(offsets[turns > 1], firsts[turns > 1], strict=True):
-                starts[cycle, int(offset)] = int(distinct[first])
-        places = {key: place for place, key in enumerate(starts)}
-
-        def each() -> Iterator[Calendar]:
-            for cycle in self._cycles:
-                divisors = [d for d in self._cycles if d < cycle and cycle % d == 0]
-                for offset, rows in enumerate(group_rows(schedule.periods % cycle, cycle)):
-                    if (cycle, offset) in places:
-                        wider = [places[d, offset % d] for d in divisors]
-                        yield Calendar(schedule.baskets[rows], wider)
-
-        names = {
-            "cycle": arrays.to_arrow(np.array([cycle for cycle, _ in starts], np.int64)),
-            "start": self.periods.spell(np.array(list(starts.values()), np.int64)),
-        }
-        return arrays.table_of(names), each()
+            offsets = (schedule.periods % cycle).astype(np.uint16)
+            order, end = np.argsort(offsets, kind="stable"), 0
+            for offset, turns in enumerate(np.bincount(offsets).tolist()):
+                end += turns
+                if turns > 1:
+                    yield cycle, offset, order[end - turns : end]
 
 
 def _in_cycle(source: Source, periods: Periods, _: tree.Mine, row: pa.Table) -> str:

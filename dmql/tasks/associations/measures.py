@@ -22,9 +22,15 @@ class Counts(NamedTuple):
     n: Any
 
     @staticmethod
-    def of(rules: Array, baskets: int, dtype: type = np.float64) -> "Counts":
+    def of(rules: Array, baskets: int | Array, dtype: type = np.float64) -> "Counts":
         columns = (ANTECEDENT_COUNT, CONSEQUENT_COUNT, COUNT)
-        return Counts._make([*(rules[:, column].astype(dtype) for column in columns), baskets])
+        total = baskets.astype(dtype) if isinstance(baskets, np.ndarray) else baskets
+        return Counts._make([*(rules[:, column].astype(dtype) for column in columns), total])
+
+
+def totals_of(baskets: int | Array, rules: Array) -> int | Array:
+    """The number of all baskets is the same for every rule, or is given for each."""
+    return baskets[rules] if isinstance(baskets, np.ndarray) else baskets
 
 
 @dataclass(frozen=True)
@@ -45,12 +51,12 @@ class Measure:
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.divide(*self.ratio(*counts))
 
-    def passes(self, rules: Array, baskets: int, threshold: Fraction) -> Array:
+    def passes(self, rules: Array, baskets: int | Array, threshold: Fraction) -> Array:
         values = Measure.values(self, Counts.of(rules, baskets))
         bound = float(threshold)
         passed = values >= bound
         close = np.flatnonzero(np.abs(values - bound) <= 1e-9 * (abs(bound) + 1e-3))
-        above, below = self.ratio(*Counts.of(rules[close], baskets, object))
+        above, below = self.ratio(*Counts.of(rules[close], totals_of(baskets, close), object))
         passed[close] = above * threshold.denominator >= below * threshold.numerator
         return passed
 
@@ -59,7 +65,7 @@ class _Root(Measure):
     def values(self, counts: Counts) -> Array:
         return np.sqrt(super().values(counts))
 
-    def passes(self, rules: Array, baskets: int, threshold: Fraction) -> Array:
+    def passes(self, rules: Array, baskets: int | Array, threshold: Fraction) -> Array:
         return super().passes(rules, baskets, threshold**2)
 
 
@@ -68,7 +74,7 @@ class _Tail(Measure):
         statistics = super().values(counts)
         return chi_squared_tail(statistics) if len(statistics) else statistics
 
-    def passes(self, rules: Array, baskets: int, threshold: Fraction) -> Array:
+    def passes(self, rules: Array, baskets: int | Array, threshold: Fraction) -> Array:
         return self.values(Counts.of(rules, baskets)) <= float(threshold)
 
 

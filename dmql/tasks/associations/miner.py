@@ -125,12 +125,13 @@ class RuleMiner(PatternMiner[Rules]):
         order = np.arange(too_short, found.patterns.size, dtype=np.uint32)
         if not found.has_all_subsets:
             found = self._with_subsets(found, search, for_itemsets)
-        baskets = search.store.size
 
         def select(rules: Array) -> Array:
-            return self.select(passing(rules, baskets, bounds), found)
+            if bounds:
+                rules = passing(rules, search.total_for(found, rules[:, kernel.ITEMSET]), bounds)
+            return self.select(rules, found)
 
-        ratio = kernel.as_small_ratio(confidence, baskets)
+        ratio = kernel.as_small_ratio(confidence, search.store.size)
         left, right = self._standards.lengths
         shape = kernel.Shape(
             self._sides[found.codes], left, right, ratio, self._standards.is_nonredundant
@@ -153,8 +154,7 @@ class RuleMiner(PatternMiner[Rules]):
             offsets=patterns.offsets[found.patterns.size :],
             counts=patterns.counts[found.patterns.size :],
         )
-        numbers = found.numbers(len(self.data.vocabulary))
-        added.counts[:] = search.store.count_holders(added, numbers, len(found.items))
+        added.counts[:] = search.count_holders(added, found)
         return found._replace(patterns=patterns)
 
     def find_best(self, search: Search, floor: int, limit: int) -> tuple[int, Rules] | None:

@@ -13,7 +13,7 @@ from dmql.language import tree
 from dmql.planner.arrays import Array, floats, to_arrow
 from dmql.planner.options import UNLIMITED, Option, listed, positive_whole, show_share
 from dmql.planner.task import Request
-from dmql.tasks.associations.measures import MEASURES, Counts
+from dmql.tasks.associations.measures import MEASURES, Counts, totals_of
 
 SIDES = ("antecedent", "consequent")
 COLUMNS = (*SIDES, "count", "support", "confidence", "lift", "leverage", "conviction")
@@ -68,17 +68,18 @@ class Standards:
         bounds = {"confidence": self.confidence, **self.bounds}
         return {name: float(bound) for name, bound in bounds.items()}
 
-    def columns(self, rules: Array, total: int) -> dict[str, pa.Array]:
+    def columns(self, rules: Array, total: int | Array) -> dict[str, pa.Array]:
         """Those after the sides."""
         counts = Counts.of(rules, total)
         return {
             "count": to_arrow(rules[:, COUNT].astype(np.int64)),
-            "support": to_arrow(counts.ab / max(total, 1)),
+            "support": to_arrow(counts.ab / np.maximum(total, 1)),
             **{name: floats(measure.values(counts)) for name, measure in self._shown.items()},
         }
 
 
-def passing(rules: Array, total: int, bounds: dict[str, Fraction]) -> Array:
+def passing(rules: Array, total: int | Array, bounds: dict[str, Fraction]) -> Array:
     for name, bound in bounds.items():
-        rules = rules[MEASURES[name].passes(rules, total, bound)]
+        passes = MEASURES[name].passes(rules, total, bound)
+        rules, total = rules[passes], totals_of(total, passes)
     return rules

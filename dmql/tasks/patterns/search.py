@@ -109,6 +109,14 @@ class Search:
             )
         return found._replace(patterns=patterns.take(np.flatnonzero(kept).astype(np.uint32)))
 
+    def total_for(self, found: Found, rows: Array) -> int | Array:
+        """How many baskets these rows of what was found were sought among."""
+        return self.store.size
+
+    def count_holders(self, patterns: Patterns, found: Found) -> Array:
+        """Of further patterns over the items that were found."""
+        return self.store.count_holders(patterns, found.numbers(len(self.items)), len(found.items))
+
     def _run(self, count: int, allowance: Allowance, wanted: Constraints) -> Found:
         thresholds = np.full(len(self.items), min(count, UNLIMITED), np.int64)
         if self._own_counts is not None:

@@ -17,25 +17,31 @@ import pyarrow.compute as pc
 
 from dmql.errors import Error
 from dmql.kernels.patterns import Allowance, ExcessError
+from dmql.kernels.rules import ANTECEDENT, CONSEQUENT, ITEMSET
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import choose_attributes, view_of_attributes
 from dmql.planner.baskets import BasketData, Baskets
 from dmql.planner.classes import without_class_columns
+from dmql.planner.elements import owners
 from dmql.planner.expression import Expression
 from dmql.planner.options import Option, number, share, show_share
 from dmql.planner.task import Outcome, Request
+from dmql.planner.vocabulary import Speller
 from dmql.tasks.associations import standards
-from dmql.tasks.associations.miner import RuleMiner, Rules
+from dmql.tasks.associations.miner import RuleMiner
 from dmql.tasks.patterns.descent import AUTOMATIC_ROWS, automatic_count
 from dmql.tasks.patterns.limits import too_large
-from dmql.tasks.patterns.search import Search
+from dmql.tasks.patterns.search import Found
 from dmql.tasks.temporal import ranking
 from dmql.tasks.temporal.periods import RULE_OPTIONS, Periods, refuse_aggregates
-from dmql.tasks.temporal.tallies import Bar, PeriodBaskets, Schedule, identities, sides_of
+from dmql.tasks.temporal.side_by_side import SideBySide
+from dmql.tasks.temporal.tallies import Bar, CalendarBaskets, Lasting, Schedule
 
 MOST_PERIODS = 10_000_000
+
+_CELLS_A_BATCH, _FEW_PATTERNS = 1 << 17, 100_000
 
 
 def _mismatches(name: str, value: tree.Values) -> int | Fraction:
@@ -76,8 +82,11 @@ class RecurringMiner(RuleMiner):
         super().__init__(request)
 
     @abstractmethod
-    def calendars(self, schedule: Schedule) -> tuple[pa.Table, Iterator[Calendar]]:
-        """The columns that name the calendars, and then those."""
+    def calendars(self, schedule: Schedule) -> Iterator[Calendar]: ...
+
+    @abstractmethod
+    def calendar_names(self, schedule: Schedule) -> pa.Table:
+        """A row for each calendar, which leads its rules."""
 
     def inputs(self) -> dict[str, str]:
         return {}
@@ -100,7 +109,7 @@ class RecurringMiner(RuleMiner):
         bar, notices = Bar(support or Fraction(0), count or 1, self._standards.confidence), []
         bounds = [self.settings.describe(n) for n in ("support", "count") if n in self.settings]
         if not bounds and len(part):
-            bar = self._choose_support(schedule, bar, int(np.bincount(labels).max()))
+            bar = self._choose_support(schedule, bar, int(schedule.sizes.max()))
             bounds = [f"support = {show_share(bar.support)}"]
             notices.append(f"No support was given, so {bounds[0]} in each period was chosen.")
         try:
@@ -133,7 +142,7 @@ class RecurringMiner(RuleMiner):
             room = self.allowance().copy(3 * AUTOMATIC_ROWS)
             trial = self.allowance().copy(200 * AUTOMATIC_ROWS)
             try:
-                return sum(len(misses) for *_, misses in self._lasting(schedule, bar, trial, room))
+                return sum(len(lot.rules) for lot in self._lasting(schedule, bar, trial, room))
             except ExcessError:
                 return None
 
@@ -145,57 +154,110 @@ class RecurringMiner(RuleMiner):
 
     def _lasting(
         self, schedule: Schedule, bar: Bar, search_room: Allowance, room: Allowance
-    ) -> Iterator[tuple[PeriodBaskets, Rules, Array]]:
-        """Each calendar's baskets, its rules that no wider one has, and their mismatches."""
+    ) -> Iterator[Lasting]:
+        """Each calendar's rules that no wider one has."""
         listed: list[pa.Array] = []
-        for members, wider in self.calendars(schedule)[1]:
-            baskets = schedule.take(members)
-            allowed = self._allowed(len(baskets.sizes))
-            found, rules = self._candidates(baskets, bar, allowed, search_room)
-            if len(rules) and wider:
-                known = pa.concat_arrays([listed[place] for place in wider])
-                is_known = pc.is_in(identities(sides_of(found, rules)), known)
-                rules = rules[~arrays.to_flags(is_known)]
-            misses = baskets.misses(sides_of(found, rules), bar, allowed)
-            rules, misses = rules[misses <= allowed], misses[misses <= allowed]
-            sides = sides_of(found, rules)
-            room.spend(len(rules), len(sides.items))
-            listed.append(identities(sides))
-            yield baskets, Rules(found, rules), misses
+        for batch in _batches(self.calendars(schedule), schedule, len(self.data.vocabulary)):
+            for own, lot in self._searched(schedule, batch, bar, search_room, len(listed)):
+                allowed = self._allowed(np.diff(lot.baskets.starts))
+                lot = _unlisted(lot, own, listed)
+                misses = lot.baskets.misses(lot.sides(), lot.calendars, bar, allowed)
+                lot = lot._replace(misses=misses).only(misses <= allowed[lot.calendars])
+                lot = _unlisted(lot, own, listed + lot.identities() if own[1:] else [])
+                room.spend(len(lot.rules), len(lot.sides().items))
+                listed += lot.identities()
+                yield lot
 
-    def _allowed(self, periods: int) -> int:
-        """A rule must hold in one period at least."""
+    def _searched(
+        self, schedule: Schedule, batch: list[Calendar], bar: Bar, room: Allowance, place: int
+    ) -> Iterator[tuple[list[Calendar], Lasting]]:
+        """Calendars with many candidates are taken one by one, each with all the room."""
+        baskets = schedule.take([calendar.baskets for calendar in batch])
+        try:
+            found = self._candidates(baskets, bar, room.copy(_FEW_PATTERNS) if batch[1:] else room)
+        except ExcessError:
+            if not batch[1:]:
+                raise
+            for own_place, calendar in enumerate(batch, place):
+                yield from self._searched(schedule, [calendar], bar, room, own_place)
+        else:
+            yield batch, Lasting(baskets, place, *found, np.zeros_like(found[-1]))
+
+    def _allowed(self, periods: Array) -> Array:
+        """By calendar. A rule must hold in one period at least."""
         given = self.settings["mismatches"]
-        return max(min(given if isinstance(given, int) else int(given * periods), periods - 1), 0)
+        most = (
+            min(given, MOST_PERIODS) if isinstance(given, int) else periods.astype(object) * given
+        )
+        return np.minimum(most, periods - 1).clip(0).astype(np.int64)
 
-    def _candidates(self, baskets: PeriodBaskets, bar: Bar, allowed: int, room: Allowance) -> Rules:
-        """By the least count and confidence that a lasting rule has over all the baskets."""
-        sizes, held = np.sort(baskets.sizes), len(baskets.sizes) - allowed
-        count = max(int(bar.counts(sizes[:held]).sum()), 1)
+    def _candidates(
+        self, baskets: CalendarBaskets, bar: Bar, room: Allowance
+    ) -> tuple[Found, Array, Array]:
+        """By the least count and confidence that a lasting rule has over a calendar's baskets."""
+        periods, calendars = np.diff(baskets.starts), owners(baskets.starts)
+        sizes = baskets.sizes[np.lexsort((baskets.sizes, calendars))]
+        cuts = baskets.starts[1:] - self._allowed(periods)
+        counts = _sums(bar.counts(sizes), baskets.starts[:-1], cuts).clip(1)
         # At worst, every basket of the periods that a rule fails in speaks against it.
-        confidence = count * bar.confidence / (count + int(sizes[held:].sum()) * bar.confidence)
-        search = Search(baskets.pairs, self.data.vocabulary.items, self.constraints, None)
-        return self._find(search, count, lambda _: room.copy(), confidence, self._standards.bounds)
+        against = _sums(sizes, cuts, baskets.starts[1:])
+        odds = max(map(Fraction, against.tolist(), counts.tolist()))
+        confidence = bar.confidence / (1 + odds * bar.confidence)
+        search = SideBySide(baskets, self.data.vocabulary.items, self.constraints, counts)
+        found, rules = self._find(
+            search, int(counts.min()), lambda _: room.copy(), confidence, self._standards.bounds
+        )
+        calendars = search.calendars_of(found, rules[:, ITEMSET])
+        order = np.argsort(calendars, kind="stable")
+        return found, rules[order], calendars[order]
 
     def _list(self, schedule: Schedule, bar: Bar) -> pa.Table:
-        def tabulate(rules: Rules, baskets: PeriodBaskets) -> tuple[pa.Table, Array]:
-            return self.tabulate(rules, Baskets(baskets.pairs, None, None))
-
-        none = schedule.take(np.zeros(0, np.int64))
-        no_rules, _ = tabulate(self._candidates(none, bar, 0, self.allowance()), none)
-        ranked = ranking.Ranking(schedule, bar, no_rules)
-        lots = self._lasting(schedule, bar, self.allowance(), self.allowance())
-        for place, (baskets, own, misses) in enumerate(lots):
-            if len(misses):
-                table, order = tabulate(own, baskets)
-                sides = sides_of(own.found, own.rules[order])
-                ranked.add(place, baskets, table, sides, misses[order])
-        return ranked.table(self.calendars(schedule)[0])
-
-    def kept_rows(self, rows: Rules) -> int:
-        return len(rows.counts)
+        ranked = ranking.Ranking(schedule, bar)
+        for lot in self._lasting(schedule, bar, self.allowance(), self.allowance()):
+            speller, columns = Speller(lot.found.items), {}
+            for name, column in zip(standards.SIDES, (ANTECEDENT, CONSEQUENT), strict=True):
+                side = lot.found.patterns.take(lot.rules[:, column].copy())
+                columns[name] = speller.chunked(side.offsets, side.items)
+            columns |= self._standards.columns(lot.rules, lot.baskets.totals()[lot.calendars])
+            ranked.add(lot, arrays.table_of(columns))
+        return ranked.table(self.calendar_names(schedule))
 
     def explain(self) -> None:
         engine = self.request.context.engine
         engine.note("Mine the rules of each calendar's baskets.")
         engine.note("Keep those that hold in enough of its periods.")
+
+
+def _batches(
+    calendars: Iterator[Calendar], schedule: Schedule, item_count: int
+) -> Iterator[list[Calendar]]:
+    """Small calendars go together. There is at least one batch, for the result's columns."""
+    basket_size = len(schedule.part.pairs.items) / max(len(schedule.part), 1)
+    batch, cells = list[Calendar](), 0.0
+    for calendar in calendars:
+        own = len(calendar.baskets) * basket_size + item_count
+        if batch and cells + own > _CELLS_A_BATCH:
+            yield batch
+            batch, cells = [], 0
+        batch.append(calendar)
+        cells += own
+    yield batch or [Calendar(schedule.baskets[:0], [])]
+
+
+def _sums(values: Array, starts: Array, ends: Array) -> Array:
+    totals = np.append(0, np.cumsum(values))
+    return np.asarray(totals[ends] - totals[starts])
+
+
+def _unlisted(lot: Lasting, calendars: list[Calendar], listed: list[pa.Array]) -> Lasting:
+    """Without the rules of wider calendars, as far as those are listed yet."""
+    if not listed:
+        return lot
+    is_known = []
+    for own, calendar in zip(lot.identities(), calendars, strict=True):
+        known = [listed[n] for n in calendar.wider if n < len(listed) and len(listed[n])]
+        if len(own) and known:
+            is_known.append(arrays.to_flags(pc.is_in(own, pa.concat_arrays(known))))
+        else:
+            is_known.append(np.zeros(len(own), np.bool_))
+    return lot.only(~np.concatenate(is_known))
