@@ -132,3 +132,34 @@ def test_searches_past_their_limits_are_refused(con, monkeypatch):
     for kind in KINDS:
         with pytest.raises(dmql.Error, match="more than 20 "):
             con.execute(f"MINE {kind} FROM t")
+
+
+def people(con):
+    """Men seldom travel first class. Most people left `pet` empty, and those are the children."""
+    random = np.random.default_rng(0)
+    is_man, has_answered = random.random((2, 2_000)) < [[0.5], [0.4]]
+    is_first = random.random(2_000) < np.where(is_man, 0.05, 0.5)
+    columns = {
+        "sex": pa.array(np.where(is_man, "M", "F"), mask=random.random(2_000) < 0.02),
+        "class": np.where(is_first, "1st", random.choice(["2nd", "3rd"], 2_000)),
+        "pet": pa.array(random.choice(["y", "n"], 2_000), mask=~has_answered),
+        "age": np.where(has_answered, random.choice(["young", "old"], 2_000), "child"),
+    }
+    con.register("people", pa.table(columns))
+
+
+def test_lacking_one_of_two_values_is_no_negative_rule(con):
+    people(con)
+    found = con.execute("MINE NEGATIVE RULES FROM people WITH support = 5%")
+    absent = {item.split("=")[0] for item in found["absent"].to_pylist()}
+    assert absent == {"class", "pet", "age"}
+    rules = [(row["antecedent"], row["consequent"]) for row in found.to_pylist()]
+    assert (["sex=M"], ["not class=1st"]) in rules
+    assert any(notice.startswith("No value of sex is") for notice in con.notices)
+
+
+def test_one_of_two_values_is_absent_if_it_is_named(con):
+    people(con)
+    found = con.execute("MINE NEGATIVE RULES FROM people WITH support = 5%, consequent = sex")
+    rules = [(row["antecedent"], row["consequent"]) for row in found.to_pylist()]
+    assert (["class=1st"], ["not sex=M"]) in rules

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.errors import Error
-from dmql.kernels.codes import numbers_of
+from dmql.kernels.codes import histogram, numbers_of
 from dmql.kernels.patterns import Allowance, ExcessError, concatenate, no_patterns
 from dmql.kernels.rules import no_rules
 from dmql.planner import arrays
@@ -29,6 +29,7 @@ from dmql.tasks.patterns.limits import allowance_of, constraints_of, flags_of
 from dmql.tasks.patterns.miner import baskets_behind
 from dmql.tasks.patterns.options import PATTERN_OPTIONS
 from dmql.tasks.patterns.support import Support
+from dmql.wording import some
 
 _NOT = "not "
 
@@ -64,18 +65,49 @@ class _Miner:
             counter = Counter.of(part.pairs, vocabulary, is_frequent, request.source)
             numbers = numbers_of(counter.codes, len(vocabulary))[codes]
             patterns = patterns._replace(items=numbers[patterns.items])
-            found = []
-            for rules in Search(counter, patterns, least).run(self._test.bar) if longest else ():
+            is_mirrored, found = self._are_mirrored(counter, part), []
+            negative = Search(counter, patterns, least, ~is_mirrored)
+            for rules in negative.run(self._test.bar) if longest else ():
                 found.append(self._wanted(rules, counter))
                 allowance.spend(len(found[-1].counts), found[-1].antecedents.size)
         except ExcessError as excess:
             raise support.too_large(excess, "rules or itemsets", "raise the confidence") from None
-        return support.outcome(
+        outcome = support.outcome(
             self._table(found, counter),
             least,
             lambda threshold: f"No such rule reaches {threshold} with {self._test}.",
             self._standards.thresholds() | self._test.thresholds,
         )
+        if is_mirrored.any():
+            attributes = np.unique(~counter.families[is_mirrored])
+            names = some([vocabulary.attributes[n].expression.name for n in attributes])
+            outcome.notices.append(
+                f"No value of {names} is taken as absent, since lacking one of two values is "
+                "having the other. MINE ASSOCIATIONS gives those rules."
+            )
+        return outcome
+
+    def _are_mirrored(self, counter: Counter, part: Baskets) -> Array:
+        """By item, whether its absence only says that a column has its other value.
+
+        It says more where NULL is as common as that value. An item that is asked for is kept.
+        """
+        vocabulary, is_mirrored = self.data.vocabulary, np.zeros(len(counter.codes), np.bool_)
+        for family in np.unique(counter.families[counter.families < 0]):
+            first, end = vocabulary.starts[~family : ~family + 2]
+            items = part.pairs.items
+            is_own = (items >= first) & (items < end)
+            values = np.full(len(part), len(vocabulary), items.dtype)
+            values[part.pairs.baskets[is_own]] = items[is_own]
+            counts = histogram(values, len(vocabulary) + 1).astype(np.int64)
+            if np.count_nonzero(counts[:-1]) == 2:
+                members = counter.families == family
+                other = len(part) - counts[-1] - counts[counter.codes[members]]
+                is_mirrored[members] = other > counts[-1]
+        for flags in (*self._sides, *self._constraints.required):
+            if flags is not None:
+                is_mirrored &= ~flags[counter.codes]
+        return is_mirrored
 
     def _wanted(self, rules: Rules, counter: Counter) -> Rules:
         def among(flags: Array, side: Array) -> Array:

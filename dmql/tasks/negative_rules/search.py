@@ -47,8 +47,10 @@ class Rules(NamedTuple):
 
 
 class Search:
-    def __init__(self, counter: Counter, itemsets: Patterns, least: int) -> None:
-        """Every subset of an itemset is one too, and a rule needs `least` baskets."""
+    def __init__(self, counter: Counter, itemsets: Patterns, least: int, may_lack: Array) -> None:
+        """Every subset of an itemset is one too. A rule needs `least` baskets, and an absent item
+        among those that `may_lack` flags."""
+        self._may_lack = may_lack
         self._counter, self._least, self._width = counter, least, len(counter.codes)
         if itemsets.size * self._width > MOST_CELLS:
             message = f"There are more than {MOST_CELLS:,} pairs of an itemset and an absent item."
@@ -63,9 +65,12 @@ class Search:
     def _level(self, sets: Array, counts: Array) -> Level:
         order = np.lexsort(sets.T[::-1])
         sets, counts, below = sets[order].astype(np.int64), counts[order], self._levels[-1].sets
-        places = range(sets.shape[1])
-        subsets = [_keys(below).searchsorted(_keys(np.delete(sets, n, axis=1))) for n in places]
-        return Level(sets, counts, np.column_stack(subsets), self._lacking(sets, counts))
+        size, length = sets.shape
+        others = np.nonzero(~np.eye(length, dtype=np.bool_))[1]
+        subsets = _keys(below).searchsorted(
+            _keys(sets[:, others].reshape(size * length, length - 1))
+        )
+        return Level(sets, counts, subsets.reshape(size, length), self._lacking(sets, counts))
 
     def _lacking(self, sets: Array, counts: Array) -> Array:
         items, lacking = np.arange(self._width), np.empty((len(sets), self._width), np.uint32)
@@ -75,14 +80,15 @@ class Search:
             lacking[piece] = counts[piece, None] - self._counter.count(joined).reshape(len(own), -1)
         return lacking
 
-    def _pieces(self, size: int) -> list[slice]:
-        return slices(size if self._width else 0, max(_CELLS_A_PIECE // (self._width or 1), 1))
+    def _pieces(self, size: int, copies: int = 1) -> list[slice]:
+        cells = max(self._width * copies, 1)
+        return slices(size if self._width else 0, max(_CELLS_A_PIECE // cells, 1))
 
     def run(self, bar: Callable[[int, int], Bar]) -> Iterator[Rules]:
         """`bar` is by the items of a rule, and the number of such rules."""
         for length, level in enumerate(self._levels[1:], 1):
             own = bar(length + 1, level.lacking.size * (length + 1))
-            for piece in self._pieces(len(level.sets)):
+            for piece in self._pieces(len(level.sets), length):
                 check_stop()
                 yield from self._rules(length, Level(*(column[piece] for column in level)), own)
 
@@ -90,13 +96,13 @@ class Search:
         """Every condition must make the consequent likelier, beside the rule's other conditions."""
         below, singles, width = self._levels[length - 1], self._levels[1], self._width
         is_free = ~self._counter.are_bound(level.sets.T[:, :, None], np.arange(width)).any(axis=0)
-        rows, absent = np.nonzero(is_free & (level.lacking >= self._least))
-        sets, both, subsets = level.sets[rows], level.lacking[rows, absent], level.subsets[rows]
-        repels = [
-            _attract(level.counts[rows], below.lacking[own, absent], both, below.counts[own], bar)
-            for own in subsets.T
-        ]
-        kept = np.logical_and.reduce(repels)
+        rows, absent = np.nonzero(is_free & self._may_lack & (level.lacking >= self._least))
+        both, subsets = level.lacking[rows, absent], level.subsets[rows]
+        lacking, counts = below.lacking[subsets.T, absent], below.counts[subsets.T]
+        repels = _attract(level.counts[rows], lacking, both, counts, bar)
+        if not repels.any():
+            return
+        sets, kept = level.sets[rows], repels.all(axis=0)
         lacking = self._levels[0].lacking[0, absent[kept]]
         yield Rules.of(
             sets[kept], absent[kept] + width, level.counts[rows[kept]], lacking, both[kept]
@@ -104,10 +110,14 @@ class Search:
 
         for place, kept in enumerate(map(np.flatnonzero, repels)):
             for other in range(length - 1):
+                if not len(kept):
+                    break
                 left, lacked = subsets[kept, place], absent[kept]
                 wider = self._levels[length - 2].lacking[below.subsets[left, other], lacked]
                 right = below.lacking[subsets[kept, other + (other >= place)], lacked]
                 kept = kept[_attract(below.lacking[left, lacked], right, both[kept], wider, bar)]
+            if not len(kept):
+                continue
             antecedents = np.column_stack([np.delete(sets[kept], place, 1), absent[kept] + width])
             left, consequents = below.lacking[subsets[kept, place], absent[kept]], sets[kept, place]
             yield Rules.of(antecedents, consequents, left, singles.counts[consequents], both[kept])
@@ -115,7 +125,8 @@ class Search:
 
 def _keys(sets: Array) -> Array:
     """A string for each set, in the sets' own order."""
-    padded = np.column_stack([sets, np.ones(len(sets))]).astype(">u4", order="C")
+    padded = np.ones((len(sets), sets.shape[1] + 1), ">u4")
+    padded[:, :-1] = sets
     return padded.view(f"S{4 * padded.shape[1]}").reshape(-1)
 
 
@@ -124,7 +135,9 @@ def _attract(a: Array, b: Array, ab: Array, n: Array, bar: Bar) -> Array:
     counts = Counts(*(own.astype(np.float64) for own in (a, b, ab, n)))
     passes = MEASURES["leverage"].values(counts) > 0
     passes &= MEASURES["chi_squared"].values(counts) >= bar.chi_squared
-    a, b, ab, n = (own[passes] for own in counts)
+    if not passes.any():
+        return passes
+    a, b, ab, n = (own[passes] for own in np.broadcast_arrays(*counts))
     observed = np.array([ab, a - ab, b - ab, n - a - b + ab])
     expected = np.array([a * b, a * (n - b), (n - a) * b, (n - a) * (n - b)]) / n
     passes[passes] = likelihood_ratio(observed, expected) >= bar.likelihood_ratio
