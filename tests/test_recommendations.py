@@ -130,6 +130,28 @@ def test_offers_and_their_evaluation(con, monkeypatch, seed, name):
     assert values[4:5] == pytest.approx([np.sqrt(np.mean(np.square(errors)))] * predicts)
 
 
+@pytest.mark.parametrize("name", ["users", "pearson"])
+def test_equal_users_are_each_barred_only_as_their_own_neighbour(con, name):
+    """Of those who now have equal ratings, some are stored so, some otherwise, and some not."""
+    kinds, counts = random_ratings(con, 0)
+    random, (columns, method, score) = np.random.default_rng(1), cases(counts)[name]
+    known = kinds[random.integers(15, size=40)]
+    now = np.vstack([known[:20], known[random.integers(20, size=40)]])
+    for table, ratings in (("ratings", known), ("now", now)):
+        users, items = np.nonzero(~np.isnan(ratings))
+        con.register(table, pa.table({"who": users, "item": items, "stars": ratings[users, items]}))
+    con.execute(MINE.format(columns, method))
+    scale = (np.nanmin(known), np.nanmax(known)) if name == "pearson" else (0, np.inf)
+    assert [
+        tuple(row.values()) for row in con.execute("APPLY r TO now WITH top = 4").to_pylist()
+    ] == [
+        (user, item, rank, pytest.approx(scores[item].clip(*scale)))
+        for user, own in enumerate(now)
+        for scores in [score(known, user, own)]
+        for rank, item in enumerate(offered(scores, own), 1)
+    ]
+
+
 def test_the_planted_tastes_are_found(con):
     demo.load(con)
     con.execute("""MINE RECOMMENDATIONS AS r ANALYZE rating RELATED TO product FROM reviews

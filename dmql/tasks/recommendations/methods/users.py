@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from dmql.errors import Error
 from dmql.kernels.products import Averaging, Lists
+from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
 from dmql.planner.options import Option, one_of, positive_whole
-from dmql.planner.sparse import Sparse, row_numbers, unit_rows, with_values
+from dmql.planner.sparse import Sparse, kept_values, row_numbers, unit_rows, with_values
 from dmql.tasks.models.options import at_most
 from dmql.tasks.recommendations.model import Problem, Recommender, Search, lists_of, matrix_of
 from dmql.tasks.recommendations.ratings import Ratings
@@ -31,6 +33,22 @@ class SimilarUsers(Recommender):
     def predicts_ratings(self) -> bool:
         return self.liked is not None
 
+    def offers(self, ratings: Ratings, top: int, asked: Array | None = None) -> tuple[Lists, Array]:
+        """Users with the same ratings get the same offers, so only the first of them is scored."""
+        if asked is not None:
+            return super().offers(ratings, top, asked)
+        ratings, width = ratings.of_items(self.item), len(self.item.categories)
+        rows = pa.concat_arrays([_as_bytes(lists_of(ratings.matrix)), _as_bytes(self.ratings)])
+        codes = np.append(arrays.to_numpy(rows.dictionary_encode().indices), -1)
+        kinds, stored = np.split(codes, [len(ratings)])
+        # Each user is barred as their own neighbour, which is the same for those who are stored as
+        # they are now, and for those who are not stored.
+        numbers = self._numbers_of(ratings)
+        barred = np.where(stored[numbers] == kinds, -2, numbers) + 2
+        _, firsts, places = np.unique(kinds << 32 | barred, return_index=True, return_inverse=True)
+        found, answers = super().offers(ratings.take(firsts), top)
+        return lists_of(matrix_of(found, width)[places]), answers[places]
+
     def scores(self, ratings: Ratings, search: Search) -> tuple[Lists, Array]:
         near = search._replace(
             top=_MOST_NEIGHBOURS if self.predicts_ratings else self.k, asked=None
@@ -46,13 +64,20 @@ class SimilarUsers(Recommender):
         return found._replace(values=predicted.clip(*scale)), (answers + means).clip(*scale)
 
     def _tastes(self, matrix: Sparse) -> Sparse:
-        return unit_rows(_centred(matrix) if self.is_pearson else matrix)
+        tastes = unit_rows(_centred(matrix) if self.is_pearson else matrix)
+        return kept_values(tastes, tastes.data != 0)
 
     def _themselves(self, ratings: Ratings) -> Lists:
         """As a neighbour, a known user would give away the ratings that EVALUATE has hidden."""
-        numbers = np.array([self._numbers.get(name, -1) for name in _names(ratings)], np.int32)
-        is_known = (numbers >= 0) & ratings.has_keys
+        numbers = self._numbers_of(ratings)
+        is_known = numbers >= 0
         return Lists(np.append(0, np.cumsum(is_known)), numbers[is_known], np.zeros(is_known.sum()))
+
+    def _numbers_of(self, ratings: Ratings) -> Array:
+        """Each user's place among those that are stored, or -1."""
+        if not ratings.has_keys:
+            return np.full(len(ratings), -1, np.int32)
+        return np.array([self._numbers.get(name, -1) for name in _names(ratings)], np.int32)
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
@@ -73,6 +98,13 @@ def _centred(matrix: Sparse) -> Sparse:
     means = (matrix.sum(axis=1) / np.diff(matrix.indptr).clip(1))[rows]
     offsets = matrix.data - means
     return with_values(matrix, np.where(np.abs(offsets) > _ROUNDING * np.abs(means), offsets, 0))
+
+
+def _as_bytes(lists: Lists) -> pa.Array:
+    """Equal for equal rows."""
+    cells = np.rec.fromarrays([lists.columns, lists.values])
+    buffers = map(pa.py_buffer, (lists.starts * cells.itemsize, cells.view(np.uint8)))
+    return pa.Array.from_buffers(pa.large_binary(), lists.size, [None, *buffers])
 
 
 def _names(ratings: Ratings) -> list[str]:
