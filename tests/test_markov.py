@@ -66,6 +66,22 @@ def test_training_agrees_with_hmmlearn(con, case):
     assert chances(found) == pytest.approx(chances(rows_of(theirs)))
 
 
+@pytest.mark.parametrize("pieces", [1, 3_000])
+def test_starts_on_a_sample_lead_to_a_model_of_all_the_data(con, pieces):
+    """The last symbols come once each, so the sample lacks most of them."""
+    random = np.random.default_rng(0)
+    is_loaded = np.repeat(np.arange(20_000) % 2, random.geometric(np.tile([0.03, 0.1], 10_000)))
+    throws = random.integers(6, size=150_000)
+    throws[(random.random(150_000) < 0.64) & (is_loaded[:150_000] == 1)] = 5
+    throws[::15_000] = np.arange(6, 16)
+    load(con, *np.split(throws, pieces))
+    found = chances(con.execute(f"MINE HMM {EVENTS}"))
+    assert found["emission", "2", "5"] == pytest.approx(0.7, abs=0.02)
+    assert found["transition", "1", "1"] == pytest.approx(0.97, abs=0.005)
+    for rare in map(str, range(6, 16)):
+        assert found["emission", "1", rare] + found["emission", "2", rare] > 5e-6
+
+
 def test_a_loaded_die_is_found_in_each_partition(con):
     truth = peer([0.5, 0.5], [[0.97, 0.03], [0.1, 0.9]], [[1 / 6] * 6, [0.06] * 5 + [0.7]])
     load(con, *(truth.sample(2000, random_state=seed)[0].ravel() for seed in range(6)))

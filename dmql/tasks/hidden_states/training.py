@@ -7,11 +7,16 @@ import numpy as np
 
 from dmql.kernels.hidden_markov import Chain, expect
 from dmql.kernels.workers import parallel_map
+from dmql.planner import arrays
 from dmql.planner.arrays import Array
 
 _STEPS_PER_PIECE = 1 << 15
 _STARTS = 8
 _TRIAL_ROUNDS = 15
+_TRIAL_STEPS, _STEPS_PER_PARAMETER = 1 << 16, 200
+_STRETCH = 1 << 9
+_UNSEEN = 1e-3
+"""The chance that a model from a sample leaves for all that the sample lacks."""
 _SETTLED = 1e-6
 """The gain in log-likelihood for each step at which training ends."""
 
@@ -73,7 +78,10 @@ def first_guess(observations: Observations, size: int, seed: int) -> Chain:
     """Training finds only the nearest optimum, so several random models are trained a little."""
     random, symbols = np.random.default_rng(seed), observations.symbols
     frequencies = np.bincount(symbols)[:, None] + 1.0
-    guesses = []
+    enough = max(_TRIAL_STEPS, _STEPS_PER_PARAMETER * size * (size + len(frequencies)))
+    is_sampled, guesses = len(symbols) > 2 * enough, []
+    if is_sampled:
+        observations = _sample(observations, enough, np.random.default_rng([seed, 1]))
     for number in range(_STARTS):
         # States that last are the commoner kind, and are slow to be found from others.
         moves = random.random((size, size)) + np.eye(size) * size * 3 * (number % 2 == 0)
@@ -82,7 +90,27 @@ def first_guess(observations: Observations, size: int, seed: int) -> Chain:
             np.full(size, 1 / size), _shares(moves, moves, 1), _shares(emissions, emissions, 0)
         )
         guesses.append(train(observations, guess, _TRIAL_ROUNDS, 0))
-    return max(guesses, key=lambda own: own.log_likelihood).chain
+    best = max(guesses, key=lambda own: own.log_likelihood).chain
+    if not is_sampled:
+        return best
+    rest = 1 / size, 1 / size, frequencies / frequencies.sum()
+    return Chain(*(own + _UNSEEN * (even - own) for own, even in zip(best, rest, strict=True)))
+
+
+def _sample(observations: Observations, steps: int, random: np.random.Generator) -> Observations:
+    """About so many steps, in whole sequences or stretches of long ones."""
+    symbols, starts = observations.symbols, observations.starts
+    places = (np.arange(len(symbols)) - starts[:-1].repeat(np.diff(starts))) % _STRETCH
+    firsts = np.flatnonzero(places == 0)
+    lengths = np.diff(firsts, append=len(symbols))
+    # Sorted by what they hold, stretches are sampled alike however the rows were ordered.
+    factors = random.integers(2**63, size=_STRETCH, dtype=np.uint64)
+    signatures = np.add.reduceat(factors[places] * (symbols + np.uint32(1)), firsts)
+    count = len(firsts) * steps // len(symbols)
+    chosen = np.argsort(signatures)[arrays.sample(len(firsts), count, random)]
+    ends = np.cumsum(lengths[chosen])
+    taken = np.arange(ends[-1]) + (firsts[chosen] + lengths[chosen] - ends).repeat(lengths[chosen])
+    return Observations(symbols[taken], np.append(0, ends), observations.chances.shape[1])
 
 
 def commonest_first(observations: Observations, chain: Chain) -> Chain:
