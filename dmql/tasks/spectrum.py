@@ -17,26 +17,24 @@ _COLUMNS = ("frequency", "period", "amplitude", "phase", "share")
 
 
 def _waves(detrend: bool, values: Array) -> Columns:
-    length, values = values.shape[1], filled(values)
-    waves = np.fft.rfft(values - line_through(values) if detrend else values)
-    waves *= 1 / length
+    length, values, first = values.shape[1], filled(values), int(detrend)
+    rest = values - line_through(values) if detrend else values
+    waves = np.fft.rfft(rest, norm="forward")[:, first:]
     amplitudes = np.abs(waves)
     is_rounding = amplitudes < 1e-14 * np.abs(values).max(axis=1, keepdims=True)
     waves[is_rounding] = amplitudes[is_rounding] = 0
-    first = int(detrend)
-    cycles = np.arange(first, waves.shape[1])
-    sides = np.where((cycles == 0) | (2 * cycles == length), 1.0, 2.0)
-    amplitudes, lacks_period = amplitudes[:, first:] * sides, np.where(cycles, 0, np.nan)
-    variance = amplitudes**2 * (np.sign(cycles) / sides)
-    shares = variance / (variance.sum(axis=1, keepdims=True) + lacks_period)
-    order = largest_first(amplitudes)
-    return {
-        "frequency": (cycles / length).take(order),
-        "period": (length / (cycles + lacks_period)).take(order),
-        "amplitude": reordered(amplitudes, order),
-        "phase": reordered(np.angle(waves[:, first:]), order),
-        "share": reordered(shares, order),
-    }
+    variance = np.square(amplitudes)
+    # All waves but the constant and the fastest stand for a mirror image too.
+    mirrored = np.s_[:, 1 - first : (length + 1) // 2 - first]
+    amplitudes[mirrored] *= 2
+    variance[mirrored] *= 2
+    variance[:, : 1 - first] = np.nan
+    variance /= variance[:, 1 - first :].sum(axis=1, keepdims=True)
+    order, cycles = largest_first(amplitudes), np.arange(first, length // 2 + 1.0)
+    periods = length / cycles
+    periods[: 1 - first] = np.nan
+    columns = reordered(order, amplitudes, np.arctan2(waves.imag, waves.real), variance)
+    return dict(zip(_COLUMNS, [(cycles / length)[order], periods[order], *columns], strict=True))
 
 
 def _mine(request: Request) -> Finished:

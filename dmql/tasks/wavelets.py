@@ -26,7 +26,7 @@ def _coefficients(values: Array) -> Columns:
         "level": levels,
         "position": order - (firsts - 1).take(levels),
         "steps": (1 << np.where(numbers, numbers, numbers[-1])).take(levels),
-        "coefficient": reordered(coefficients, order),
+        "coefficient": reordered(order, coefficients)[0],
         "count": np.full(len(values), order.shape[1]),
     }
 

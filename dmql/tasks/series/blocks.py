@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.lib.stride_tricks import as_strided
 
 from dmql.kernels import memory
 from dmql.kernels.workers import parallel_map, slices
@@ -37,43 +36,36 @@ def by_block(series: Series, work: Callable[[Array], Columns]) -> Columns:
 
     def run(numbers: Array) -> Columns:
         length = series.starts[numbers[0] + 1] - series.starts[numbers[0]]
-        # A view with a row that starts at each place.
-        shape, strides = (len(series.values) - length + 1, length), series.values.strides * 2
         with np.errstate(all="ignore"):
-            return work(as_strided(series.values, shape, strides)[series.starts[numbers]])
+            return work(_from_each_place(series.values, length)[series.starts[numbers]])
 
     return defaultdict(lambda: np.zeros(0), _joined(blocks, parallel_map(run, blocks)))
+
+
+def _from_each_place(values: Array, length: int) -> Array:
+    """A view with a row that starts at each place."""
+    return np.ndarray(
+        (len(values) - length + 1, length), values.dtype, values, 0, values.strides * 2
+    )
 
 
 def _joined(blocks: list[Array], results: list[Columns]) -> Columns:
     if len(results) < 2:
         return {name: own.ravel() for result in results for name, own in result.items()}
     order, counts = np.concatenate(blocks), np.array([len(block) for block in blocks])
-    sizes = {name: tuple(result[name].size for result in results) for name in results[0]}
-    places = {
-        own: _places(order, np.repeat(np.array(own) // counts, counts))
-        for own in set(sizes.values())
-    }
 
     def join(name: str) -> Array:
-        pieces = [result[name].ravel() for result in results]
-        size, kind = sum(sizes[name]), np.result_type(*{piece.dtype for piece in pieces})
-        empty = np.empty if kind.hasobject else memory.empty
-        flat, own = np.concatenate(pieces, out=empty(size, kind)), places[sizes[name]]
-        return flat if own is None else flat.take(own, out=empty(size, kind), mode="clip")
+        pieces = [result[name] for result in results]
+        widths = np.array([piece.size for piece in pieces]) // counts
+        starts = np.zeros(len(order) + 1, np.int64)
+        starts[order + 1] = widths.repeat(counts)
+        starts, kind = starts.cumsum(), np.result_type(*{piece.dtype for piece in pieces})
+        flat = (np.empty if kind.hasobject else memory.empty)(starts[-1], kind)
+        for block, piece, width in zip(blocks, pieces, widths.tolist(), strict=True):
+            _from_each_place(flat, width)[starts[block]] = piece.reshape(len(block), width)
+        return flat
 
-    return dict(zip(sizes, parallel_map(join, list(sizes)), strict=True))
-
-
-def _places(order: Array, widths: Array) -> Array | None:
-    """Where each value lies, if the series come in this order. None if that is their own."""
-    if (order[1:] > order[:-1]).all():
-        return None
-    back = np.argsort(order)
-    starts, widths = (np.cumsum(widths) - widths)[back], widths[back]
-    places = np.repeat(starts - (np.cumsum(widths) - widths), widths)
-    places += np.arange(len(places))
-    return places
+    return dict(zip(results[0], parallel_map(join, list(results[0])), strict=True))
 
 
 def by_key(keys: Array, work: Callable[[int, Array], Columns]) -> Columns:
@@ -119,7 +111,8 @@ def largest_first(sizes: Array) -> Array:
     return keys
 
 
-def reordered(values: Array, order: Array) -> Array:
+def reordered(order: Array, *matrices: Array) -> list[Array]:
     """Each row in its own order. This is several times as fast as `take_along_axis`."""
-    starts = np.arange(len(values))[:, None] * values.shape[1]
-    return values.ravel().take(order + starts if len(values) > 1 else order)
+    if len(order) > 1:
+        order = order + np.arange(len(order))[:, None] * order.shape[1]
+    return [values.take(order) for values in matrices]

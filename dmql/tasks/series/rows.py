@@ -6,8 +6,11 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from dmql.kernels.bags import Bags
 from dmql.kernels.ranks import ranks_among
 from dmql.kernels.sorting import sort_keys
+from dmql.kernels.timeline import take
+from dmql.kernels.workers import parallel_map
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.encoding import encode, sort_codes
@@ -23,10 +26,12 @@ class Rows:
     values: Array
 
     def take(self, rows: Array) -> "Rows":
-        return Rows(*(own[rows] for own in (self.codes, self.ranks, self.times, self.values)))
+        columns = self.times, self.values, self.codes, self.ranks
+        times, values, codes, ranks = parallel_map(lambda own: take(own, rows), columns)
+        return Rows(codes, ranks, times, values)
 
     def keeping(self, flags: Array) -> "Rows":
-        return self if flags.all() else self.take(flags)
+        return self if flags.all() else self.take(np.flatnonzero(flags))
 
     @cached_property
     def starts(self) -> Array:
@@ -42,16 +47,19 @@ class Rows:
     @property
     def is_in_order(self) -> bool:
         """Whether the series ascend, and the times within each."""
-        if not _ascends(self.codes[self.starts[:-1]]):
+        if (self.codes[1:] < self.codes[:-1]).any():
             return False
         return bool((self.ranks[self.leaps] > self.ranks[self.leaps - 1]).all())
 
     def in_order(self) -> "Rows":
         if self.is_in_order:
             return self
+        if (self.ranks[1:] >= self.ranks[:-1]).all():  # As readings come in.
+            numbers = np.arange(len(self.codes), dtype=np.uint32)
+            return self.take(Bags.of(self.codes, numbers, int(self.codes.max()) + 1).members)
         places = np.multiply(self.codes, int(self.ranks.max()) + 1, dtype=np.uint64)
         places += self.ranks
-        return self.take(sort_keys(places).astype(np.intp))
+        return self.take(sort_keys(places))
 
     def first_repeat(self) -> int | None:
         """A row, of those in order, that has the series and the time of the one before."""
@@ -82,11 +90,12 @@ def ranked(codes: Array, times: Array) -> tuple[Array, Array]:
     """Each time's place among the distinct ones, and those. Often one series has them all."""
     if not len(times):
         return codes, times
-    starts = _starts(codes)
-    longest = np.diff(starts).argmax()
-    distinct = times[starts[longest] : starts[longest + 1]]
-    if _ascends(distinct) and (ranks := ranks_among(distinct, times)) is not None:
-        return ranks, distinct
+    if np.count_nonzero(codes[1:] != codes[:-1]) < len(codes) // 2:
+        starts = _starts(codes)
+        longest = np.diff(starts).argmax()
+        distinct = times[starts[longest] : starts[longest + 1]]
+        if _ascends(distinct) and (ranks := ranks_among(distinct, times)) is not None:
+            return ranks, distinct
     ranks, values = encode(pa.chunked_array([arrays.to_arrow(times)]))
     [values] = sort_codes(ranks, [values])
     return ranks, arrays.view(values, times.dtype)
