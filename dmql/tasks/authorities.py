@@ -79,9 +79,12 @@ def _limit(step: Callable[[Array], Array], vector: Array) -> Array:
         basis[0] = vector
         for size in range(1, _BASIS + 1):
             known, rest = basis[:size], step(basis[size - 1])
-            projected[size - 1, :size] = known @ rest
-            rest -= projected[size - 1, :size] @ known
-            rest -= (known @ rest) @ known  # Once leaves rounding errors along the basis.
+            latest = slice(
+                max(size - 2, 0), size
+            )  # Only these have a part in it, but for rounding.
+            projected[size - 1, latest] = known[latest] @ rest
+            rest -= projected[size - 1, latest] @ known[latest]
+            rest -= (known @ rest) @ known
             values, mixes = np.linalg.eigh(projected[:size, :size])
             is_settled = np.linalg.norm(rest) * abs(mixes[-1, -1]) <= _RESIDUAL * values[-1]
             if is_settled or size == _BASIS:

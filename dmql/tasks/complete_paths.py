@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from dmql.errors import Error
 from dmql.kernels.backtracks import UNKNOWN, Log, completed
+from dmql.kernels.workers import parallel_map
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import listed_attributes
@@ -18,6 +19,7 @@ from dmql.planner.options import Option, listed
 from dmql.planner.results import led_by
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, Task
+from dmql.tasks.associations.recommend import places_among
 from dmql.tasks.sessions import usual_timeout
 from dmql.tasks.sessions.clicks import Clicks
 
@@ -60,15 +62,15 @@ class PathCompleter:
     def _coded(
         self, own: list[pa.ChunkedArray], ends: list[pa.ChunkedArray], visits: Array
     ) -> tuple[Log, Array]:
-        columns = [*own, *ends]
-        codes, pages = encode(
-            pa.chunked_array([c for own in columns for c in own.chunks], pa.string())
-        )
+        """All pages that are in no click share one number in the links."""
+        codes, pages = encode(pa.chunked_array([c for one in own for c in one.chunks], pa.string()))
         numbers = np.where(codes < len(pages), codes.astype(np.int64), UNKNOWN)
-        parts = np.split(numbers, np.cumsum([len(column) for column in columns[:-1]], dtype=int))
-        referrers = parts[1] if own[1:] else np.full(len(parts[0]), UNKNOWN)
-        links = arrays.distinct(parts[-2] << 32 | parts[-1]) if ends else np.zeros(0, np.int64)
-        return Log(visits, parts[0], referrers), links
+        shown, referrers = np.split(numbers, [len(visits)])
+        links = np.zeros(0, np.int64)
+        if ends:
+            sources, targets = parallel_map(lambda end: places_among(end, pages), ends)
+            links = arrays.distinct(sources.astype(np.int64) << 32 | targets)
+        return Log(visits, shown, referrers if own[1:] else np.full(len(shown), UNKNOWN)), links
 
     def mine(self, part: range) -> Outcome:
         clicks = part.start + np.flatnonzero(self._is_click[part.start : part.stop])

@@ -26,6 +26,7 @@ _COLUMNS = ("score", "terms")
 class Matcher:
     def __init__(self, request: Request) -> None:
         self._settings, self._engine = request.settings, request.context.engine
+        self._most = request.kept_rows
         if not self._settings["query"]:
             hint = "Add WITH query = 'some words'."
             raise Error("There is no query to match.", request.statement.span, hint)
@@ -52,6 +53,9 @@ class Matcher:
         scores = np.minimum(shared @ query / (np.linalg.norm(query) or 1), 1)
         least = coarse(np.array([float(self._settings["score"])]))
         reaching = np.flatnonzero(coarse(scores) >= least)
+        if self._most and self._most < len(reaching):
+            grades = coarse(scores[reaching])
+            reaching = reaching[grades >= np.partition(grades, -self._most)[-self._most]]
         order = reaching[
             self._order(scores[reaching], corpus.beside.take(arrays.to_arrow(found[reaching])))
         ]

@@ -7,13 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.engines.duckdb_engine import Engine
+from dmql.kernels import memory
 from dmql.kernels.codes import histogram
 from dmql.kernels.workers import parallel_map, slices
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.encoding import encode, sort_codes
 from dmql.planner.options import Option, one_of
-from dmql.planner.sparse import Sparse, kept_values, of_lists, unit_rows
+from dmql.planner.sparse import Sparse, kept_values, of_lists, unit_rows, with_values
 from dmql.planner.terms import call_sql
 from dmql.tasks.associations.recommend import places_among
 
@@ -117,9 +118,14 @@ def split(texts: pa.Array, function: str, engine: Engine) -> pa.ChunkedArray:
 
 def weighted(counts: Sparse, idf: Array) -> Sparse:
     """TF-IDF vectors of length 1."""
-    weights = counts.astype(np.float64)
-    weights.data *= idf[weights.indices]
-    return unit_rows(weights)
+    weights = memory.empty(counts.nnz, np.float64)
+
+    def weigh(rows: slice) -> None:
+        own, cells = counts[rows], slice(*counts.indptr[[rows.start, rows.stop]])
+        weights[cells] = unit_rows(with_values(own, own.data * idf[own.indices])).data
+
+    parallel_map(weigh, slices(counts.shape[0], _TEXTS_A_BLOCK // 4))
+    return with_values(counts, weights)
 
 
 def _matrix(lists: pa.ChunkedArray, codes: Array, width: int) -> Sparse:
