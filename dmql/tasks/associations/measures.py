@@ -24,7 +24,7 @@ class Counts(NamedTuple):
     @staticmethod
     def of(rules: Array, baskets: int | Array, dtype: type = np.float64) -> "Counts":
         columns = (ANTECEDENT_COUNT, CONSEQUENT_COUNT, COUNT)
-        total = baskets.astype(dtype) if isinstance(baskets, np.ndarray) else baskets
+        total: Any = baskets.astype(dtype) if isinstance(baskets, np.ndarray) else baskets
         return Counts._make([*(rules[:, column].astype(dtype) for column in columns), total])
 
 

@@ -102,7 +102,7 @@ class Search:
         repels = _attract(level.counts[rows], lacking, both, counts, bar)
         if not repels.any():
             return
-        sets, kept = level.sets[rows], repels.all(axis=0)
+        sets, kept = level.sets[rows], np.flatnonzero(repels.all(axis=0))
         lacking = self._levels[0].lacking[0, absent[kept]]
         yield Rules.of(
             sets[kept], absent[kept] + width, level.counts[rows[kept]], lacking, both[kept]
