@@ -4,7 +4,6 @@ Each job is timed warm, from a DuckDB table to SVG text, as the best of the repe
 told which picture to draw, and is given the same sample for a scatter plot.
 """
 
-import argparse
 import io
 import sys
 
@@ -12,8 +11,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import dmql
+from tests.benchmarks.harness import Times, command_line, print_times
 from tests.benchmarks.measure import best_time
-from tests.benchmarks.report import print_header, print_row, verdict
 
 TARGET = 2
 TABLE = """
@@ -57,23 +56,20 @@ def by_matplotlib(con, query, draw):
     return svg.getvalue()
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=5_000_000)
-    parser.add_argument("--repeat", type=int, default=3)
-    options = parser.parse_args()
-    print_header("Picture", "dmql (s)", "Matplotlib (s)", "Ratio", f"{TARGET}x")
-    missed = False
+def races(rows, repeat):
     with dmql.connect() as con:
-        con.execute(TABLE.format(options.rows))
+        con.execute(TABLE.format(rows))
         for name, (columns, draw) in JOBS.items():
             query = f"SELECT {columns} FROM t"
-            ours = best_time(options.repeat, by_dmql, con, query, name)
-            theirs = best_time(options.repeat, by_matplotlib, con, query, draw)
-            holds = theirs >= TARGET * ours
-            print_row(name, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}x", verdict(holds))
-            missed |= not holds
-    return int(missed)
+            ours = best_time(repeat, by_dmql, con, query, name)
+            yield name, Times(ours, best_time(repeat, by_matplotlib, con, query, draw), TARGET)
+
+
+def main():
+    parser = command_line(__doc__)
+    parser.add_argument("--rows", type=int, default=5_000_000)
+    options = parser.parse_args()
+    return print_times(races(options.rows, options.repeat), "Picture", peer="Matplotlib")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,6 @@ Becker and Kohavi), from Kaggle (Titanic) and from Alon et al. 1999 (colon).
 status is 1 if a combination costs over 1.2 times its peer, or a search is not twice as fast.
 """
 
-import argparse
 import sys
 import warnings
 from functools import partial
@@ -17,6 +16,7 @@ import numpy as np
 
 import dmql
 from tests.benchmarks import models, public
+from tests.benchmarks.harness import command_line
 from tests.benchmarks.measure import best_time, timed
 from tests.benchmarks.report import print_header, print_row, verdict
 
@@ -167,10 +167,7 @@ def speed(con, repeat):
 
 def main():
     parts = {"accuracy": accuracy, "speed": speed}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=parts, help=f"any of {', '.join(parts)}")
-    parser.add_argument("--repeat", type=int, default=3)
-    options = parser.parse_args()
+    options = command_line(__doc__, parts).parse_args()
     warnings.simplefilter("ignore")
     with dmql.connect() as con:
         held = [parts[name](con, options.repeat) for name in options.parts]

@@ -4,7 +4,6 @@ Each job is timed warm, as the best of the repeats, and the answers' quality is 
 status is 1 if a target is missed.
 """
 
-import argparse
 import sys
 from functools import partial
 
@@ -12,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 import dmql
+from tests.benchmarks.harness import Times, command_line, print_times
 from tests.benchmarks.measure import timed
-from tests.benchmarks.report import print_header, print_row, verdict
 
 LONG_RUN = 5
 """Seconds past which a job is not repeated."""
@@ -91,7 +90,7 @@ class Bench:
                 assert ratio <= 1.01, "the squared error is over 1% worse"
                 job = f"k-means, {len(points):,} x 16, {name}"
                 target = None if "sampling" in peer and ratio < 1 / 1.01 else 2
-                yield job, ours, peer, theirs, f"{ratio:.3f} of its squared error", target
+                yield job, peer, f"{ratio:.3f} of its squared error", Times(ours, theirs, target)
 
     def dbscan(self):
         import dbscan
@@ -109,11 +108,11 @@ class Bench:
             cores = model.core_sample_indices_
             assert_same_partition(labels[cores], model.labels_[cores])
             assert np.array_equal(labels == 0, model.labels_ < 0), "the noise differs"
-            yield job, ours, "scikit-learn", theirs, "the same core clusters", 5
+            yield job, "scikit-learn", "the same core clusters", Times(ours, theirs, 5)
             if points.shape[1] == 2:  # In five dimensions, its clusters are not scikit-learn's.
                 theirs, (found, is_core) = self.best(dbscan.DBSCAN, points, eps, 10)
                 assert_same_partition(labels[is_core], found[is_core])
-                yield job, ours, "dbscan", theirs, "the same core clusters", 1
+                yield job, "dbscan", "the same core clusters", Times(ours, theirs, 1)
 
     def wrapped(self):
         """Here the peer fetches the columns too."""
@@ -133,7 +132,12 @@ class Bench:
             ratio = squared_error(points, labels) / squared_error(points, found)
             assert ratio <= 1.01, "the squared error is over 1% worse"
             quality = f"{ratio:.3f} of its squared error"
-            yield f"{method}, {len(points):,} x 8", ours, "its library", theirs, quality, 1 / 1.2
+            yield (
+                f"{method}, {len(points):,} x 8",
+                "its library",
+                quality,
+                Times(ours, theirs, most_cost=1.2),
+            )
 
     def outliers(self):
         from sklearn.ensemble import IsolationForest
@@ -160,28 +164,18 @@ class Bench:
             areas = [roc_auc_score(is_planted, own) for own in (scores, found)]
             assert areas[0] >= areas[1] - 0.01, "it finds fewer of the planted outliers"
             quality = "ROC area {:.3f} against {:.3f}".format(*areas)
-            yield f"outliers by {method}, {rows:,} x {width}", ours, peer, theirs, quality, 2
+            yield f"outliers by {method}, {rows:,} x {width}", peer, quality, Times(ours, theirs, 2)
 
 
 def main():
     parts = ["kmeans", "dbscan", "wrapped", "outliers"]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=parts, help=f"any of {', '.join(parts)}")
+    parser = command_line(__doc__, parts)
     parser.add_argument("--rows", type=int, default=1_000_000, help="rows in the largest jobs")
-    parser.add_argument("--repeat", type=int, default=3)
     options = parser.parse_args()
-    print_header("Job", "dmql (s)", "Peer", "Peer (s)", "Quality", "Times as fast", "Target")
-    missed = False
     with dmql.connect() as con:
         bench = Bench(con, options.rows, options.repeat)
-        for part in options.parts:
-            for job, ours, peer, theirs, quality, target in getattr(bench, part)():
-                holds = target is None or theirs / ours >= target
-                times = f"{ours:.3f}", peer, f"{theirs:.3f}", quality, f"{theirs / ours:.1f}"
-                goal = f"{target:.2g}: {verdict(holds)}" if target else "none: over 1% worse"
-                print_row(job, *times, goal)
-                missed |= not holds
-    return int(missed)
+        rows = (row for part in options.parts for row in getattr(bench, part)())
+        return print_times(rows, "Job", "Peer", "Quality")
 
 
 if __name__ == "__main__":

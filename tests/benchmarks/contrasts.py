@@ -10,15 +10,15 @@ import json
 import subprocess
 import sys
 import tempfile
-from itertools import combinations
+from itertools import chain, combinations
 from pathlib import Path
 
 import numpy as np
 
 import dmql
 from tests.benchmarks import datasets, public
+from tests.benchmarks.harness import Times, print_times
 from tests.benchmarks.measure import best_time, timed
-from tests.benchmarks.report import print_header, print_row, verdict
 
 BEST, LONGEST = 100, 4
 PERIODS = "FOR now WHERE period = 1 VERSUS before WHERE period = 0"
@@ -66,7 +66,7 @@ def contrasts(con, peer, tables):
         runs = json.loads(output.splitlines()[-1])
         name = min(runs, key=lambda name: runs[name]["seconds"])
         assert np.allclose(runs[name]["differences"], result["difference"]), "the answers differ"
-        yield f"Contrasts, {table.__name__}, against {name}", ours, runs[name]["seconds"], 10
+        yield f"Contrasts, {table.__name__}, against {name}", Times(ours, runs[name]["seconds"], 10)
 
 
 def drivers(con, rows):
@@ -84,7 +84,7 @@ def drivers(con, rows):
         statement = f"MINE {kind} {source} {tail}"
         assert con.execute(statement)["items"][0].as_py() == ["d2=v3", "d5=v1"]
     ours = best_time(2, con.execute, f"MINE DRIVERS {source} {PERIODS}")
-    yield f"Drivers of {rows:,} rows, against GROUPING SETS", ours, theirs, 2
+    yield f"Drivers of {rows:,} rows, against GROUPING SETS", Times(ours, theirs, 2)
 
 
 def main():
@@ -93,21 +93,9 @@ def main():
     parser.add_argument("--rows", type=int, default=10_000_000, help="facts for the drivers")
     options = parser.parse_args()
     tables = [adult] * public.FOLDER.is_dir() + [generated] if options.peer else []
-    print_header("Job", "dmql (s)", "Peer (s)", "Ratio", "Target")
-    missed = False
     with dmql.connect() as con:
-        for jobs in (contrasts(con, options.peer, tables), drivers(con, options.rows)):
-            for job, ours, theirs, target in jobs:
-                holds = theirs / ours >= target
-                print_row(
-                    job,
-                    f"{ours:.3f}",
-                    f"{theirs:.2f}",
-                    f"{theirs / ours:.1f}x",
-                    f"{target}x: {verdict(holds)}",
-                )
-                missed |= not holds
-    return int(missed)
+        rows = chain(contrasts(con, options.peer, tables), drivers(con, options.rows))
+        return print_times(rows, "Job")
 
 
 if __name__ == "__main__":

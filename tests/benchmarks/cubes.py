@@ -4,7 +4,6 @@ Each job is timed warm, from the statement to the Arrow result, as the best of t
 answers are compared. The exit status is 1 if a target is missed.
 """
 
-import argparse
 import sys
 from functools import partial
 
@@ -12,8 +11,8 @@ import pyarrow.compute as pc
 
 import dmql
 from tests.benchmarks import datasets
+from tests.benchmarks.harness import Times, command_line, print_times
 from tests.benchmarks.measure import timed
-from tests.benchmarks.report import print_header, print_row, verdict
 
 STAR = """
     CREATE TABLE time AS
@@ -101,14 +100,14 @@ class Bench:
             )
             ours, result = self.best(f"COMPUTE CUBE sales BY {levels}")
             assert_same(result, expected)
-            yield f"Cuboid by {levels}", ours, theirs, ours / theirs, "at most", 1.1
+            yield f"Cuboid by {levels}", Times(ours, theirs, most_cost=1.1)
 
     def roll_ups(self):
         for levels, dimension in ROLL_UPS.items():
             ours, result = self.best(f"ROLL UP ON {dimension}", f"COMPUTE CUBE sales BY {levels}")
             scan, expected = self.best(result.schema.metadata[b"dmql.statement"].decode())
             assert_same(result, expected)
-            yield f"Roll-up of {levels} on {dimension}", ours, scan, scan / ours, "at least", 5
+            yield f"Roll-up of {levels} on {dimension}", Times(ours, scan, 5)
 
     def characterizations(self):
         for columns in CHARACTERIZATIONS:
@@ -119,7 +118,7 @@ class Bench:
             ours, result = self.best(f"{use} MINE CHARACTERISTICS RELATED TO {columns} FROM flat")
             assert result.num_columns == expected.num_columns + 1
             assert pc.sum(result["count"]) == pc.sum(expected["count"])
-            yield f"Characteristics of {columns}", ours, theirs, ours / theirs, "at most", 3
+            yield f"Characteristics of {columns}", Times(ours, theirs, most_cost=3)
 
     def icebergs(self, rows):
         names = ", ".join(f"d{number}" for number in range(8))
@@ -138,7 +137,7 @@ class Bench:
                 f"COMPUTE CUBE wide CUBE BY {names} ANALYZE count(*), sum(x) {having}"
             )
             assert_same(result.drop_columns("totals"), expected)
-            yield f"Iceberg of {rows:,} rows, {shape}", ours, theirs, theirs / ours, "at least", 3
+            yield f"Iceberg of {rows:,} rows, {shape}", Times(ours, theirs, 3)
 
     def cross_level(self):
         import fim
@@ -162,14 +161,8 @@ class Bench:
             runs = [timed(miner, expanded) for miner in miners]
             assert sorted(result["count"].to_pylist()) == self._without_ancestors(runs[0][1])
             theirs = min(seconds for seconds, _ in runs)
-            yield (
-                f"{len(result):,} cross-level itemsets of {len(data):,} rows",
-                ours,
-                theirs,
-                theirs / ours,
-                "at least",
-                4,
-            )
+            job = f"{len(result):,} cross-level itemsets of {len(data):,} rows"
+            yield job, Times(ours, theirs, 4)
 
     def _without_ancestors(self, found):
         above = {}
@@ -192,33 +185,17 @@ def assert_same(result, expected):
 
 def main():
     parts = ["cuboids", "roll_ups", "characterizations", "icebergs", "cross_level"]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=parts, help=f"any of {', '.join(parts)}")
+    parser = command_line(__doc__, parts, repeat=5)
     parser.add_argument("--rows", type=int, default=20_000_000, help="facts in the star")
     parser.add_argument(
         "--iceberg-rows", type=int, default=2_000_000, help="rows in the iceberg's table"
     )
-    parser.add_argument("--repeat", type=int, default=5)
     options = parser.parse_args()
-    print_header("Job", "dmql (s)", "Baseline (s)", "Ratio", "Target")
-    missed = False
     with dmql.connect() as con:
         con.execute(STAR, {"rows": options.rows})
-        bench = Bench(con, options.repeat)
-        for part in options.parts:
-            arguments = [options.iceberg_rows] * (part == "icebergs")
-            for job, ours, theirs, ratio, side, target in getattr(bench, part)(*arguments):
-                holds = ratio <= target if side == "at most" else ratio >= target
-                unit = "x the time" if side == "at most" else "x as fast"
-                print_row(
-                    job,
-                    f"{ours:.3f}",
-                    f"{theirs:.3f}",
-                    f"{ratio:.2f}{unit}",
-                    f"{side} {target}x: {verdict(holds)}",
-                )
-                missed |= not holds
-    return int(missed)
+        bench, sizes = Bench(con, options.repeat), {"icebergs": [options.iceberg_rows]}
+        rows = (row for part in options.parts for row in getattr(bench, part)(*sizes.get(part, ())))
+        return print_times(rows, "Job", peer="Baseline")
 
 
 if __name__ == "__main__":

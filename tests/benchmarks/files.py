@@ -4,14 +4,13 @@ Both fill a table in memory, as the best of the repeats, and the tables are comp
 status is 1 if the target is missed.
 """
 
-import argparse
 import sys
 import tempfile
 from pathlib import Path
 
 import dmql
+from tests.benchmarks.harness import Times, command_line, print_times
 from tests.benchmarks.measure import timed
-from tests.benchmarks.report import print_header, print_row, verdict
 
 TARGET = 1.5
 BYTES_A_ROW = 77
@@ -41,9 +40,8 @@ def load(statement, path):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = command_line(__doc__)
     parser.add_argument("--megabytes", type=int, default=1000)
-    parser.add_argument("--repeat", type=int, default=3)
     options = parser.parse_args()
     rows = options.megabytes * 10**6 // BYTES_A_ROW
     with tempfile.TemporaryDirectory() as folder:
@@ -53,17 +51,8 @@ def main():
         runs = [(load(OURS, path), load(THEIRS, path)) for _ in range(options.repeat)]
     assert all(ours[1] == theirs[1] for ours, theirs in runs), "the tables differ"
     ours, theirs = (min(seconds for seconds, _ in side) for side in zip(*runs, strict=True))
-    holds = ours <= TARGET * theirs
-    print_header("File", "Rows", "IMPORT (s)", "read_csv (s)", "Ratio", "Target")
-    print_row(
-        f"{size / 10**6:,.0f} MB",
-        f"{rows:,}",
-        f"{ours:.2f}",
-        f"{theirs:.2f}",
-        f"{ours / theirs:.2f}x the time",
-        f"at most {TARGET}x: {verdict(holds)}",
-    )
-    return int(not holds)
+    row = f"{size / 10**6:,.0f} MB", f"{rows:,}", Times(ours, theirs, most_cost=TARGET)
+    return print_times([row], "File", "Rows", peer="read_csv")
 
 
 if __name__ == "__main__":

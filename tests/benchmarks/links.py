@@ -5,15 +5,14 @@ edges the fastest way found: DuckDB numbers any text, and the pairs come from an
 takes a third of the time of a NumPy array. The exit status is 1 if the target is missed.
 """
 
-import argparse
 import sys
 
 import duckdb
 import numpy as np
 
 import dmql
+from tests.benchmarks.harness import Times, command_line, print_times
 from tests.benchmarks.measure import best_time, timed
-from tests.benchmarks.report import print_header, print_row, verdict
 
 TARGET = 2
 
@@ -62,31 +61,28 @@ def by_igraph(database, is_text):
     return used[np.argsort(-used)] / used.sum(), seconds
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("filters", nargs="*", help="run the graphs whose names hold any of these")
-    parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--repeat", type=int, default=2)
-    options = parser.parse_args()
-    print_header("Graph", "Links", "dmql (s)", "igraph (s)", "Its call alone", "Ratio", "Target")
-    missed = False
+def races(filters, rows, repeat):
     with duckdb.connect() as database, dmql.connect(database) as con:
         database.sql(NAMES)
         for name, shape in GRAPHS.items():
-            if not any(word in name for word in options.filters or [""]):
+            if not any(word in name for word in filters or [""]):
                 continue
-            database.sql(LINKS.format(**shape, rows=options.rows, nodes=options.rows // 10))
+            database.sql(LINKS.format(**shape, rows=rows, nodes=rows // 10))
             scores = con.execute("MINE PAGERANK FROM links")["score"].to_numpy()
-            ours = best_time(options.repeat, con.execute, "MINE PAGERANK FROM links")
-            runs = [timed(by_igraph, database, "text" in name) for _ in range(options.repeat)]
+            ours = best_time(repeat, con.execute, "MINE PAGERANK FROM links")
+            runs = [timed(by_igraph, database, "text" in name) for _ in range(repeat)]
             theirs, (expected, call) = min(runs, key=lambda run: run[0])
             assert np.abs(scores - expected).sum() < 1e-8, "the answers differ"
-            holds = theirs >= TARGET * ours
-            times = (f"{seconds:.2f}" for seconds in (ours, theirs, call))
-            goal = f"at least {TARGET}x: {verdict(holds)}"
-            print_row(name, f"{options.rows:,}", *times, f"{theirs / ours:.1f}x", goal)
-            missed |= not holds
-    return int(missed)
+            yield name, f"{rows:,}", f"{call:.2f}", Times(ours, theirs, TARGET)
+
+
+def main():
+    parser = command_line(__doc__, repeat=2)
+    parser.add_argument("filters", nargs="*", help="run the graphs whose names hold any of these")
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    options = parser.parse_args()
+    rows = races(options.filters, options.rows, options.repeat)
+    return print_times(rows, "Graph", "Links", "igraph's call alone (s)", peer="igraph")
 
 
 if __name__ == "__main__":

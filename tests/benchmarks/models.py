@@ -5,7 +5,6 @@ settings that dmql uses. Each time is the best of the repeats, warm. The exit st
 takes over 1.2 times as long.
 """
 
-import argparse
 import sys
 import warnings
 
@@ -18,8 +17,8 @@ from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.neural_network import MLPClassifier
 
 import dmql
+from tests.benchmarks.harness import Times, command_line, print_times
 from tests.benchmarks.measure import best_time
-from tests.benchmarks.report import print_header, print_row, verdict
 
 COLUMNS = 20
 HELD_OUT = 20_000
@@ -88,26 +87,25 @@ def race(con, method, peer, repeat):
     return *times, metrics.get("accuracy", metrics.get("r2")), peer.score(*fetch(con, "test"))
 
 
+def races(methods, all_rows, repeat):
+    loaded = None
+    with dmql.connect() as con:
+        for method in methods:
+            share, peer = PEERS[method]
+            if (rows := int(all_rows * share)) != loaded:
+                load(con, loaded := rows)
+            ours, theirs, *scores = race(con, method, peer, repeat)
+            times = Times(ours, theirs, most_cost=MOST_COST)
+            yield method, f"{rows:,}", *(f"{score:.4f}" for score in scores), times
+
+
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("methods", nargs="*", default=PEERS, help=f"any of {', '.join(PEERS)}")
+    parser = command_line(__doc__, PEERS)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--repeat", type=int, default=3)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    print_header("Method", "Rows", "dmql (s)", "Peer (s)", "Cost", "Score", "Peer's", "Target")
-    missed, loaded = False, None
-    with dmql.connect() as con:
-        for method in options.methods:
-            share, peer = PEERS[method]
-            if (rows := int(options.rows * share)) != loaded:
-                load(con, loaded := rows)
-            ours, theirs, *scores = race(con, method, peer, options.repeat)
-            holds = ours <= MOST_COST * theirs
-            times = f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}x"
-            print_row(method, f"{rows:,}", *times, *(f"{s:.4f}" for s in scores), verdict(holds))
-            missed |= not holds
-    return int(missed)
+    rows = races(options.parts, options.rows, options.repeat)
+    return print_times(rows, "Method", "Rows", "Score", "Peer's")
 
 
 if __name__ == "__main__":

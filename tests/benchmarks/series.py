@@ -6,7 +6,6 @@ interpreter that has it. It is timed on its call alone, with a process for each 
 whole job, from a DuckDB table to the Arrow result. The exit status is 1 if a target is missed.
 """
 
-import argparse
 import json
 import os
 import subprocess
@@ -17,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 import dmql
+from tests.benchmarks.harness import command_line
 from tests.benchmarks.measure import best_time
 from tests.benchmarks.report import print_header, print_row, verdict
 
@@ -189,14 +189,12 @@ def others(con, options):
 
 def main():
     parts = {part.__name__: part for part in (forecasts, accuracy, others)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}")
+    parser = command_line(__doc__, parts)
     parser.add_argument("--python", default=sys.executable)
-    parser.add_argument("--repeat", type=int, default=3)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES)
     options = parser.parse_args()
     with dmql.connect() as con:
-        verdicts = [parts[name](con, options) for name in options.parts or parts]
+        verdicts = [parts[name](con, options) for name in options.parts]
     return int(not all(verdicts))
 
 

@@ -4,12 +4,11 @@ Each job is timed warm, from the statement to the Arrow result, as the best of t
 answers are compared. The exit status is 1 if the target is missed.
 """
 
-import argparse
 import sys
 
 import dmql
+from tests.benchmarks.harness import Times, command_line, print_times
 from tests.benchmarks.measure import best_time
-from tests.benchmarks.report import print_header, print_row, verdict
 
 TARGET = 1.1
 
@@ -51,30 +50,21 @@ def logs(rows):
     yield "ten visitors", numbered | {"visitors": 10}
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=5_000_000)
-    parser.add_argument("--repeat", type=int, default=3)
-    options = parser.parse_args()
-    print_header("Log", "Rows", "dmql (s)", "Window query (s)", "Ratio", "Target")
-    missed = False
+def races(rows, repeat):
     with dmql.connect() as con:
-        for name, shape in logs(options.rows):
+        for name, shape in logs(rows):
             con.execute(LOG.format(**shape))
             mined, by_hand = (con.execute(FINGERPRINT.format(query)) for query in (MINED, BY_HAND))
             assert mined.to_pylist() == by_hand.to_pylist(), "the answers differ"
-            ours, theirs = (best_time(options.repeat, con.execute, q) for q in (MINED, BY_HAND))
-            holds = ours <= TARGET * theirs
-            print_row(
-                name,
-                f"{shape['rows']:,}",
-                f"{ours:.3f}",
-                f"{theirs:.3f}",
-                f"{ours / theirs:.2f}x the time",
-                f"at most {TARGET}x: {verdict(holds)}",
-            )
-            missed |= not holds
-    return int(missed)
+            ours, theirs = (best_time(repeat, con.execute, query) for query in (MINED, BY_HAND))
+            yield name, f"{shape['rows']:,}", Times(ours, theirs, most_cost=TARGET)
+
+
+def main():
+    parser = command_line(__doc__)
+    parser.add_argument("--rows", type=int, default=5_000_000)
+    options = parser.parse_args()
+    return print_times(races(options.rows, options.repeat), "Log", "Rows", peer="Window query")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ Each job is timed warm, from the same DuckDB table, as the best of the repeats. 
 compared with the peer's, or with what was planted. The exit status is 1 if a target is missed.
 """
 
-import argparse
 import sys
 import warnings
 from functools import partial
@@ -19,8 +18,8 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import normalize
 
 import dmql
+from tests.benchmarks.harness import Times, command_line, print_times
 from tests.benchmarks.measure import timed
-from tests.benchmarks.report import print_header, print_row, verdict
 
 TARGET = 2
 TOPICS, NEIGHBOURS = 10, 100
@@ -105,25 +104,22 @@ def fastest(repeat, job):
     return min((timed(job) for _ in range(repeat)), key=lambda run: run[0])
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=100_000, help="texts, and twice the users")
-    parser.add_argument("--repeat", type=int, default=2)
-    options = parser.parse_args()
-    print_header("Job", "dmql (s)", "Peer (s)", "Ratio", "Target")
-    missed = False
+def races(rows, repeat):
     with duckdb.connect() as database, dmql.connect(database) as con:
         for table in (TEXTS, PLAYS):
-            database.sql(table.format(rows=options.rows))
+            database.sql(table.format(rows=rows))
         for name, (statement, peer, agrees) in JOBS.items():
-            ours, found = fastest(options.repeat + 1, partial(con.execute, statement))
-            theirs, expected = fastest(options.repeat, partial(peer, database))
+            ours, found = fastest(repeat + 1, partial(con.execute, statement))
+            theirs, expected = fastest(repeat, partial(peer, database))
             assert agrees(con, found, expected), f"the answers differ for {name}"
-            holds = theirs >= TARGET * ours
-            goal = f"at least {TARGET}x: {verdict(holds)}"
-            print_row(name, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}x", goal)
-            missed |= not holds
-    return int(missed)
+            yield name, Times(ours, theirs, TARGET)
+
+
+def main():
+    parser = command_line(__doc__, repeat=2)
+    parser.add_argument("--rows", type=int, default=100_000, help="texts, and twice the users")
+    options = parser.parse_args()
+    return print_times(races(options.rows, options.repeat), "Job")
 
 
 if __name__ == "__main__":

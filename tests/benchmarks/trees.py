@@ -4,7 +4,6 @@ dmql is timed from a DuckDB table to the result, and each peer's `fit` from a re
 is the best of the repeats, warm. The exit status is 1 if a target is missed.
 """
 
-import argparse
 import sys
 
 import numpy as np
@@ -15,8 +14,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import dmql
+from tests.benchmarks.harness import Times, command_line, print_times
 from tests.benchmarks.measure import best_time, timed
-from tests.benchmarks.report import print_header, print_row, verdict
 
 COLUMNS = 20
 HELD_OUT = 200_000
@@ -52,7 +51,9 @@ class Bench:
             "SELECT avg((prediction = y)::INT) FROM (APPLY m TO test)"
         ).columns
         theirs = self.best(peer.fit, *self.train)
-        return job, ours, theirs, target, accuracy.as_py(), peer.score(*self.test)
+        score, peers = accuracy.as_py(), peer.score(*self.test)
+        times = Times(ours, theirs, target, is_as_good=100 * (peers - score) <= POINTS_ALLOWED)
+        return job, f"{score:.2%}", f"{peers:.2%}", times
 
     def scikit_learn(self):
         peer = DecisionTreeClassifier(max_depth=DEPTH, random_state=0)
@@ -92,37 +93,19 @@ class Bench:
         # In turns and twice as often, since whichever runs first pays for gigabytes of new pages.
         jobs = (lambda: len(self.con.execute("APPLY m TO many")), fetch_and_predict)
         times = [[timed(job)[0] for job in jobs] for _ in range(2 * self.repeat)]
-        return f"APPLY to {rows:,} rows, scikit-learn", *np.min(times, axis=0), 1, None, None
+        return f"APPLY to {rows:,} rows, scikit-learn", "", "", Times(*np.min(times, axis=0), 1)
 
 
 def main():
     parts = ["scikit_learn", "lightgbm", "boosting", "forest", "apply"]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=parts, help=f"any of {', '.join(parts)}")
+    parser = command_line(__doc__, parts)
     parser.add_argument("--rows", type=int, default=1_000_000, help="rows to learn from")
     parser.add_argument("--apply-rows", type=int, default=10_000_000)
-    parser.add_argument("--repeat", type=int, default=3)
     options = parser.parse_args()
-    print_header("Job, peer", "dmql (s)", "Peer (s)", "As fast", "Accuracy", "Peer's", "Target")
-    missed = False
     with dmql.connect() as con:
-        bench = Bench(con, options.rows, options.repeat)
-        for part in options.parts:
-            arguments = [options.apply_rows] * (part == "apply")
-            job, ours, theirs, target, *accuracies = getattr(bench, part)(*arguments)
-            holds = theirs / ours >= target and (
-                None in accuracies or 100 * (accuracies[1] - accuracies[0]) <= POINTS_ALLOWED
-            )
-            print_row(
-                job,
-                f"{ours:.2f}",
-                f"{theirs:.2f}",
-                f"{theirs / ours:.1f}x",
-                *("" if share is None else f"{share:.2%}" for share in accuracies),
-                f"{target}x: {verdict(holds)}",
-            )
-            missed |= not holds
-    return int(missed)
+        bench, sizes = Bench(con, options.rows, options.repeat), {"apply": [options.apply_rows]}
+        rows = (getattr(bench, part)(*sizes.get(part, ())) for part in options.parts)
+        return print_times(rows, "Job, peer", "Accuracy", "Peer's")
 
 
 if __name__ == "__main__":
