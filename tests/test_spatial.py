@@ -342,6 +342,13 @@ def test_proximity_of_groups_of_every_size(con, distance):
     assert result["total"].to_pylist() == pytest.approx(np.sort(totals)[:, :3].ravel(), rel=1e-12)
 
 
+def test_an_edge_that_bows_out_of_its_box_is_still_found(con):
+    con.register("f", table_of([shapely.box(0, 49, 0.09, 50)]))
+    home = "(SELECT 0.045 AS lon, 50.1 AS lat)"
+    result = con.execute(f"MINE PROXIMITY FROM {home} WITH features = f")
+    assert result["total"].to_pylist() == pytest.approx([haversine(0, 50, 0, 50.1)], abs=0.005)
+
+
 def test_trends_are_scipys_regressions(con):
     ones, others, kinds = scatter(con, 6)
     result = con.execute("MINE SPATIAL TRENDS ANALYZE id FROM t WITH features = f, radius = 4")

@@ -56,7 +56,7 @@ def _within_effort() -> Iterator[None]:
 
 @_within_effort()
 def nearest_to_points(objects: Places, features: Places, count: int, radius: float) -> Pairs:
-    """By object, nearest first, and earlier features first among equals."""
+    """From the anchors: by object, nearest first, and earlier features first among equals."""
     check_pairs(len(objects) * count)
     reach = objects.straight(radius)
     if features.are_points:
