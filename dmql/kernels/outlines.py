@@ -166,7 +166,9 @@ def _from_end(corners: Array, corner: int, at: int, ends: Array, edge: int, sphe
 
 
 @inner
-def _to_edge(px: float, py: float, pz: float, ends: Array, edge: int, sphere: float) -> float:
+def _to_edge(
+    px: float, py: float, pz: float, ends: Array, edge: int | np.uint64, sphere: float
+) -> float:
     """The squared distance."""
     x, y, z = ends[edge, 0], ends[edge, 1], ends[edge, 2]
     dx, dy, dz = ends[edge, 3] - x, ends[edge, 4] - y, ends[edge, 5] - z
