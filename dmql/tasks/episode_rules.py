@@ -38,6 +38,7 @@ class EpisodeRuleMiner(EventRuleMiner):
         streams = self._streams
         search = EpisodeSearch(streams, part.timeline)
         longest = sum(most for _, most in self._standards.lengths)
+        once = streams.windows.per_event
 
         def split(count: int, allowance: Allowance) -> tuple[Trie, Iterable[Array]]:
             episodes = search.run(count, allowance, longest)
@@ -48,9 +49,7 @@ class EpisodeRuleMiner(EventRuleMiner):
             return trie, [np.column_stack([nodes[rules], episodes.counts[rules]])]
 
         return self.mine_splits(
-            Splitter(
-                split, streams.codes, streams.speller, search.total, search.ceiling, search.floor
-            ),
+            Splitter(split, streams.codes, streams.speller, search.total, search.ceiling, once),
             Support(self._request, search.total, "window"),
         )
 

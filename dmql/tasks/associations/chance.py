@@ -18,7 +18,7 @@ from dmql.tasks.patterns.support import Support
 from dmql.wording import counted
 
 _FEWEST_BASKETS = 1_000
-"""With fewer, hardly any rule could be told from luck, and the user sees that for themselves."""
+"""With fewer, hardly any rule could be told from luck."""
 
 
 class AssociationMiner(RuleMiner):
@@ -38,16 +38,24 @@ class AssociationMiner(RuleMiner):
     def _find_rows(self, search: Search, support: Support) -> tuple[int, Rules]:
         count, rows = super()._find_rows(search, support)
         is_by_lift = self._standards.is_exploring and not self.request.clauses.order_by
-        if not (is_by_lift and len(rows.rules) and support.total >= _FEWEST_BASKETS):
+        if not (is_by_lift and len(rows.rules)):
             return count, rows
         counts = Counts.of(rows.rules, support.total)
         lengths = np.diff(rows.found.patterns.offsets)[rows.rules[:, ITEMSET]]
-        is_lucky = _surprise(counts) < _log_candidates(len(rows.found.items), lengths)
-        lifts = MEASURES["lift"].values(counts)
-        if not is_lucky[lifts == lifts.max()].all():
-            return count, rows
+        log_candidates = _log_candidates(len(rows.found.items), lengths)
+        is_lucky = coincidences(counts, log_candidates, MEASURES["lift"].values(counts))
         self._lucky = int(is_lucky.sum())
         return count, rows._replace(rules=rows.rules[~is_lucky])
+
+    def least_chosen_count(self, baskets: int) -> int:
+        """Where chance is tested, a rare rule may stay if it is strong."""
+        return 2 if baskets >= _FEWEST_BASKETS else super().least_chosen_count(baskets)
+
+
+def coincidences(counts: Counts, log_candidates: Array, merits: Array) -> Array:
+    """Flags the rows that chance explains, if it explains those of the greatest merit."""
+    is_lucky = (_surprise(counts) < log_candidates) & (counts.n >= _FEWEST_BASKETS)
+    return is_lucky & is_lucky[merits == merits.max(initial=0)].all()
 
 
 def _surprise(counts: Counts) -> Array:

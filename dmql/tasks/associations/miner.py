@@ -63,6 +63,9 @@ class RuleMiner(PatternMiner[Rules]):
     def choose_measures(self, names: list[tree.Selection]) -> None:
         self._standards.show(names)
 
+    def least_chosen_count(self, baskets: int) -> int:
+        return self._standards.least_chosen_count(baskets)
+
     def constrain(self) -> Constraints:
         constraints = super().constrain()
         vocabulary, metapattern = self.data.vocabulary, self.request.clauses.metapattern

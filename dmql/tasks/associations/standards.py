@@ -55,6 +55,10 @@ class Standards:
             f"{'one consequent and ' * single}confidence {show_share(self.confidence)} or more."
         )
 
+    def least_chosen_count(self, baskets: int) -> int:
+        """The rarest rules have the highest lift, and the more baskets, the more meet by luck."""
+        return max(2, baskets.bit_length() - 3) if self.is_exploring else 2
+
     def show(self, names: Iterable[tree.Selection]) -> None:
         """Adds the measures that ANALYZE names."""
         for selection in names:

@@ -42,8 +42,8 @@ class Splitter(NamedTuple):
     speller: SequenceSpeller
     total: int
     ceiling: int
-    floor: int = 2
-    """The least count that is chosen where none is given."""
+    once: int = 1
+    """The most that one occurrence adds to a count."""
 
 
 class EventRuleMiner:
@@ -86,8 +86,9 @@ class EventRuleMiner:
                     request.settings["max_patterns"],
                 )
             else:
+                times = self._standards.least_chosen_count(search.total // search.once)
                 count = support.given or support.choose(
-                    counter, self._remaining, search.ceiling, floor=search.floor
+                    counter, self._remaining, search.ceiling, floor=(times - 1) * search.once + 1
                 )
             trie, rules = self._find(search, count, lambda _: self._remaining.copy())
         except ExcessError as excess:
