@@ -23,6 +23,7 @@ from dmql.planner.classes import sides_of, statement_of, without_class_columns
 from dmql.planner.options import Option, positive_whole, share
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, Task
+from dmql.tasks.contrasts.distinct import LEAST_GAIN
 from dmql.tasks.dependence.counting import Counter, as_patterns
 from dmql.tasks.dependence.tests import SIGNIFICANCE, Bar, Test, likelihood_ratio
 from dmql.tasks.models.options import positive
@@ -60,7 +61,9 @@ class _Miner:
         classes, labels = np.unique(labels, return_inverse=True)
         everything = np.ones(len(vocabulary), np.bool_)
         counter = Counter.of(part.pairs, vocabulary, everything, self._request.source)
-        search = _Search(counter, labels, float(settings["difference"]), settings["expected"])
+        is_exploring = not any(own in settings for own in ("difference", "significance", "p_value"))
+        bars = float(settings["difference"]), settings["expected"], LEAST_GAIN * is_exploring
+        search = _Search(counter, labels, *bars)
         found = list(search.run(settings["max_length"], self._test)) if classes[1:].size else []
         why_empty = f"No set reaches {settings.describe('difference')} and {self._test}."
         return Outcome(
@@ -73,8 +76,10 @@ class _Miner:
 class _Search:
     """Counts are by class and then set."""
 
-    def __init__(self, counter: Counter, labels: Array, difference: float, expected: float) -> None:
-        self.counter, self.sizes = counter, np.bincount(labels)[:, None]
+    def __init__(
+        self, counter: Counter, labels: Array, difference: float, expected: float, gain: float
+    ) -> None:
+        self.counter, self.sizes, self._gain = counter, np.bincount(labels)[:, None], gain
         self._difference, self._expected = difference - _ROUNDING, expected - _ROUNDING
         self._by_class = [
             replace(counter, pairs=_of_baskets(counter.pairs, labels == label))
@@ -101,7 +106,9 @@ class _Search:
             # Each item must tell the classes apart among the baskets that hold the others.
             for place in range(length if length > 1 else 0):
                 parents = self._count(np.delete(sets[kept], place, axis=1))
-                kept = kept[_passes(counts[:, kept], parents, bar)]
+                shares = counts[:, kept] / parents.clip(1)
+                matters = shares.max(axis=0) >= self._gain * shares.min(axis=0)
+                kept = kept[matters & _passes(counts[:, kept], parents, bar)]
             yield sets[kept], counts[:, kept]
 
     def _extended(self, sets: Array, items: Array) -> Array:

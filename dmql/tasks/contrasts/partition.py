@@ -1,8 +1,9 @@
 """Sets each class of one partition against the rest, choosing a support if none is given."""
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -12,16 +13,19 @@ from dmql.planner.arrays import Array, floats, to_arrow
 from dmql.planner.options import show_share
 from dmql.planner.results import is_ordered_by
 from dmql.planner.task import Outcome, Request
+from dmql.tasks.associations.chance import coincidences
 from dmql.tasks.associations.measures import MEASURES, Counts
+from dmql.tasks.contrasts.distinct import distinct
 from dmql.tasks.contrasts.found import Contrasts, Finder
 from dmql.tasks.contrasts.thresholds import THRESHOLDS, criteria_for
 from dmql.tasks.patterns.descent import AUTOMATIC_ROWS, automatic_count, descend
+from dmql.wording import counted
 
 COLUMNS = (
     *("class", "items", "length", "count", "support", "other_count", "other_support"),
     *("growth", "difference", "p_value"),
 )
-_WIDE_LENGTH = 2
+_WIDE_LENGTH, _CHANCE_OF_NOISE = 2, 0.05
 
 
 class Partition:
@@ -45,20 +49,25 @@ class Partition:
         clauses, settings = self._request.clauses, self._request.settings
         given = {own.name: float(settings[own.name]) for own in THRESHOLDS if own.name in settings}
         outcome = Outcome(pa.Table.from_arrays([], []), given)
+        reaching = "".join(f" and reaches {settings.describe(name)}" for name in given)
+        outcome.why_empty = f"No pattern is commoner in its class{reaching}."
         if not self._targets:
-            found = Contrasts.joined([])
+            found, outcome.why_empty = Contrasts.joined([]), "There are no two classes to compare."
         elif clauses.limit and (not clauses.order_by or is_ordered_by(clauses, "difference")):
             found = self._find_best(clauses.limit)
         elif given.keys() & {"support", "count", "difference"}:
             found = self._find(Fraction(0), 1, self._allowance)
+        elif given or self._request.modifiers or self._commonest():
+            found = self._explore(outcome, lambda every: every)
         else:
-            found = self._explore(outcome)
+            found = self._find_distinct(outcome)
         outcome.table = self._tabulate(found.best(self._request.kept_rows), names)
-        reaching = "".join(f" and reaches {settings.describe(name)}" for name in given)
-        outcome.why_empty = f"No pattern is commoner in its class{reaching}."
-        if not self._targets:
-            outcome.why_empty = "There are no two classes to compare."
         return outcome
+
+    def _commonest(self) -> int | None:
+        """How many are asked for, if the statement wants those of the greatest count."""
+        clauses = self._request.clauses
+        return clauses.limit if is_ordered_by(clauses, "count") else None
 
     def _find(
         self, support: Fraction, count: int, allowance: Allowance, limit: int | None = None
@@ -86,10 +95,27 @@ class Partition:
             support = max(support * self._finder.descent, Fraction(reached * (1 - 1e-9)))
         return self._find(Fraction(0), 1, self._allowance.copy(), limit).best(limit)
 
-    def _explore(self, outcome: Outcome) -> Contrasts:
+    def _find_distinct(self, outcome: Outcome) -> Contrasts:
+        outcome.notices.append(
+            "No threshold was given, so a pattern is listed only if its growth is a quarter "
+            "above that of each listed part of it."
+        )
+        is_contiguous = bool(self._request.settings["contiguous"])
+        found = self._explore(outcome, partial(distinct, is_contiguous=is_contiguous))
+        log_candidates = self._finder.log_candidates()[np.diff(found.patterns.offsets)]
+        log_candidates += math.log(len(self._targets) / _CHANCE_OF_NOISE)
+        is_lucky = coincidences(self._counts(found), log_candidates, found.differences)
+        if lucky := int(is_lucky.sum()):
+            outcome.why_empty = None
+            outcome.notices.append(
+                f"Left out {counted(lucky, 'pattern')} that chance explains. "
+                "Give a threshold to see them."
+            )
+        return found.where(~is_lucky)
+
+    def _explore(self, outcome: Outcome, select: Callable[[Contrasts], Contrasts]) -> Contrasts:
         """Counts are tried in the largest class, and scaled for the others."""
-        clauses, largest = self._request.clauses, self._largest
-        limit = clauses.limit if is_ordered_by(clauses, "count") else None
+        limit, largest = self._commonest(), self._largest
         if self._finder.is_wide and "max_length" not in self._request.settings:
             longest = max(_WIDE_LENGTH, self._request.settings["min_length"] or 0)
             self._finder.longest = min(self._finder.longest, longest)
@@ -106,6 +132,7 @@ class Partition:
                 )
             except ExcessError:
                 return None
+            found = select(found)
             counts = found.patterns.counts
             return counts if limit else counts * largest // self._sizes[found.classes]
 
@@ -116,15 +143,20 @@ class Partition:
         if probe(count) is None:
             outcome.notices.append(
                 "No support was given, and any gives too many patterns or none, "
-                f"so these are the {AUTOMATIC_ROWS:,} with the greatest difference."
+                f"so the {AUTOMATIC_ROWS:,} with the greatest difference were mined."
             )
-            return self._find_best(AUTOMATIC_ROWS)
+            return select(self._find_best(AUTOMATIC_ROWS))
         support = Fraction(min(count, largest), largest)
         outcome.thresholds = outcome.thresholds | {"support": float(support)}
         outcome.notices.append(
             f"No support was given, so {show_share(support)} of each class was chosen."
         )
-        return self._find(support, 2, self._allowance)
+        return select(self._find(support, 2, self._allowance))
+
+    def _counts(self, found: Contrasts) -> Counts:
+        """Of holding each pattern against being in its class."""
+        counts, own = 1.0 * found.patterns.counts, 1.0 * self._sizes[found.classes]
+        return Counts(counts + found.others, own, counts, self._total)
 
     def _tabulate(self, found: Contrasts, names: pa.Array) -> pa.Table:
         offsets, _, counts = found.patterns
@@ -132,8 +164,8 @@ class Partition:
         rest = self._total - own
         with np.errstate(divide="ignore"):
             growth = counts * rest / (others * own)
-        table = Counts(1.0 * (counts + others), 1.0 * own, 1.0 * counts, self._total)
+        p_values = MEASURES["p_value"].values(self._counts(found))
         numbers = (np.diff(offsets), counts, counts / own, others, others / rest, growth)
         columns = [names.take(to_arrow(found.classes)), self._finder.spell(found.patterns)]
         columns += map(to_arrow, (*numbers, found.differences))
-        return pa.Table.from_arrays([*columns, floats(MEASURES["p_value"].values(table))], COLUMNS)
+        return pa.Table.from_arrays([*columns, floats(p_values)], COLUMNS)
