@@ -11,7 +11,7 @@ from dmql.tasks.clusters.quality import silhouettes
 MOST_TRIED = 64
 
 _ALWAYS_TRIED, _MOST_IF_BLURRED, _PATIENCE = 20, 8, 6
-_BLURRED, _SHAPELESS = 0.5, 0.25
+_BLURRED, SHAPELESS = 0.5, 0.25
 """Kaufman and Rousseeuw's marks for a silhouette that shows weak structure, and none."""
 _STRAYS = 0.02
 """A clustering whose second cluster has a smaller share of the rows only splits strays off."""
@@ -31,7 +31,7 @@ class Choice(NamedTuple):
         """`judged` names the method that was tried, if that is not the one asked for."""
         text = f"Chose k = {self.k}, with a silhouette of {self.silhouette:.2f}"
         text += f" by {judged}." if judged else "."
-        if self.silhouette < _SHAPELESS:
+        if self.silhouette < SHAPELESS:
             return f"{text} That is low: the rows have no clear clusters."
         return text if self.divides else f"{text} It only sets a few stray rows apart."
 
@@ -46,7 +46,7 @@ def chosen_k(distances: Array, trials: Iterable[tuple[int, Array]]) -> Choice | 
         score = round(float(silhouettes(distances, labels, labels).mean()), 9)
         large = np.count_nonzero(np.bincount(labels) >= _STRAYS * len(labels))
         tried.append(Choice(k, score, bool(large > 1)))
-        is_hopeless = all(own.silhouette < _SHAPELESS for own in tried)
+        is_hopeless = all(own.silhouette < SHAPELESS for own in tried)
         if k == most or (k >= _ALWAYS_TRIED and (is_hopeless or k >= _best(tried).k + _PATIENCE)):
             break
     if not tried:
@@ -59,6 +59,4 @@ def chosen_k(distances: Array, trials: Iterable[tuple[int, Array]]) -> Choice | 
 
 def _best(tried: list[Choice]) -> Choice:
     """Cutting off one far row has a fine silhouette, but a real division says more."""
-    return max(
-        tried, key=lambda own: (own.divides and own.silhouette >= _SHAPELESS, own.silhouette)
-    )
+    return max(tried, key=lambda own: (own.divides and own.silhouette >= SHAPELESS, own.silhouette))

@@ -1,10 +1,12 @@
 """DBSCAN."""
 
 import math
+from dataclasses import replace
 from decimal import ROUND_CEILING, localcontext
 
 import numpy as np
 
+from dmql.errors import Error
 from dmql.kernels import kdtree
 from dmql.kernels.density import NOISE, dbscan
 from dmql.kernels.hashing import hash_rows
@@ -14,7 +16,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.options import Option, positive_whole
 from dmql.tasks.clusters.model import Fit, Prototypes
 from dmql.tasks.clusters.problem import ClusterMethod, Problem
-from dmql.tasks.distances.options import GIVEN, length
+from dmql.tasks.distances.options import GIVEN, RADIUS, length
 
 EPS = Option(
     "eps",
@@ -29,12 +31,14 @@ _MIN_POINTS = Option(
 )
 _JUDGED_ROWS, _JUDGED_DISTANCES = 4_000, 4_000_000
 _ROWS_A_NEIGHBOUR, _MOST_CHOSEN_POINTS = 2_000, 200
-_ALLOWANCE, _ALLOWANCE_ON_A_LINE = 0.75, 4
-"""In interquartile ranges of the distance that makes a row a core. On a line there is no way
-round a chance gap."""
+_ALLOWANCE, _ALLOWANCE_ON_A_LINE = 0.4, 4
+"""In interquartile ranges of the distance that makes a row a core. More joins clusters through
+the noise between them, and less breaks them up. On a line there is no way round a chance gap."""
 
 
 def _fit(problem: Problem) -> Fit:
+    if "eps" in problem.settings and (twice := problem.settings.given("radius")):
+        raise Error("radius is the same as eps.", twice.span, "Remove one.")
     given, space = problem.pairs.given, problem.space
     # Ties and samples then go by the points alone, and not by the order of rows.
     order = sort_keys(hash_rows(problem.points)) if given is None else np.arange(len(problem))
@@ -93,6 +97,6 @@ METHOD = ClusterMethod(
     "Dense regions of any shape. Rows outside them are noise.",
     Prototypes,
     _fit,
-    (EPS, _MIN_POINTS),
+    (EPS, replace(RADIUS, summary="The same as `eps`."), _MIN_POINTS),
     distances=(GIVEN,),
 )

@@ -1,8 +1,9 @@
 """ROCK (Guha, Rastogi and Shim 1999), for sets and categories."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from dmql.kernels.density import NOISE
 from dmql.planner.arrays import Array
 from dmql.planner.features.rows import Rows
 from dmql.planner.options import Option, share
-from dmql.tasks.clusters.choice import MOST_TRIED, chosen_k
+from dmql.tasks.clusters.choice import MOST_TRIED, SHAPELESS, Choice, chosen_k
 from dmql.tasks.clusters.hierarchy import Agglomeration, without_copies
 from dmql.tasks.clusters.model import Clustering, Fit
 from dmql.tasks.clusters.problem import ClusterMethod, K, Problem
@@ -26,7 +27,7 @@ _FEW_ROWS, _THETA_FOR_FEW = 100, 0.5
 _NEIGHBOURS = (0.05, 0.15, 0.4)
 """The share of the rows that a chosen theta makes a typical row's neighbours. The later ones are
 tried while the links do not reach down to k clusters."""
-_STRAYS = 0.01
+_STRAYS, _LARGEST = 0.01, 2 / 3
 
 _THETA = Option(
     "theta",
@@ -144,6 +145,32 @@ def _merged(
     return {own: labels for own, labels in found.items() if own >= count}
 
 
+def _linked(
+    merged: Callable[[float, float, int], dict[int, Array]],
+    thetas: list[float],
+    k: int | None,
+    least_size: float,
+) -> tuple[float, dict[int, Array]]:
+    """The first theta that gives k clusters. Strays count as clusters only if none does without."""
+    for size, theta in product((least_size, 1), thetas):
+        found = merged(theta, size, k or MOST_TRIED)
+        if (k or max(found)) in found and max(found):
+            break
+        if theta == thetas[-1] and max(found) >= (k or 1):
+            break  # The links run out above k.
+    return theta, found
+
+
+def _chosen_k(distances: Array, found: dict[int, Array]) -> Choice | None:
+    """Where no clusters are clear, the last merges only leave a fringe beside one of nearly all."""
+    trials = [(count, found[count] + 1) for count in sorted(found) if count > 1]
+    choice = chosen_k(distances, trials)
+    if choice and choice.silhouette < SHAPELESS:
+        even = [own for own in trials if np.bincount(own[1]).max() <= _LARGEST * len(distances)]
+        return chosen_k(distances, even) or choice
+    return choice
+
+
 def _fit(problem: Problem) -> Fit:
     k = problem.k() if "k" in problem.settings else None
     items = np.array(list(_items(problem.rows)), np.float64).reshape(-1, 3)
@@ -154,12 +181,7 @@ def _fit(problem: Problem) -> Fit:
     if k and k > len(firsts):
         problem.notices.append(f"The rows make only {counted(len(firsts), 'distinct set')}.")
         k = len(firsts)
-    for theta in _thetas(problem, similarities):
-        found = merged(theta, _STRAYS * len(sets), k or MOST_TRIED)
-        if max(found) < (k or 1):
-            found = merged(theta, 1, k or MOST_TRIED)
-        if k is None or k in found:
-            break
+    theta, found = _linked(merged, _thetas(problem, similarities), k, _STRAYS * len(sets))
     found = {count: labels[copies] for count, labels in found.items()}
     if "theta" not in problem.settings:
         problem.notices.append(f"Chose theta = {theta:g}.")
@@ -168,8 +190,7 @@ def _fit(problem: Problem) -> Fit:
             f"No links are left between these clusters. A theta below {theta:g} would join more."
         )
     if k is None:
-        trials = ((count, found[count] + 1) for count in sorted(found) if count > 1)
-        if choice := chosen_k(1 - similarities.astype(np.float64), trials):
+        if choice := _chosen_k(1 - similarities.astype(np.float64), found):
             problem.notices.append(choice.notice())
             k = choice.k
         elif max(found) == 1 < len(firsts):
