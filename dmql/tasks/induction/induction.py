@@ -1,6 +1,7 @@
 """The steps that every statement of attribute-oriented induction takes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ from dmql.errors import Error
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.attributes import listed_attributes
-from dmql.planner.classes import Class, listed_classes, statement_of
-from dmql.planner.expression import Expression, words_of
+from dmql.planner.classes import Class, listed_classes, statement_of, without_class_columns
+from dmql.planner.expression import Expression
 from dmql.planner.hierarchies.ladder import Level
 from dmql.planner.hierarchies.naming import as_member
 from dmql.planner.measures import is_measure
@@ -66,15 +67,10 @@ class Induction:
 
     def _attributes(self, related: list[tree.Selection]) -> list[Expression]:
         """A star leaves out what defines the classes."""
-        expressions = listed_attributes(related, self.source)
-        written = {
-            s.expression
-            for s in related
-            if not s.expression.text.rstrip().endswith("*")
-            and "exclude" not in words_of(s.expression.text)
-        }
-        class_name = self.class_column and self.class_column.own_name.lower()
-        return [e for e in expressions if e.span in written or e.name.lower() != class_name]
+        listed, statement = listed_attributes(related, self.source), self.request.statement
+        classing = tuple(s for s in statement.clauses.analyze if s not in self.measured)
+        unmeasured = replace(statement, clauses=replace(statement.clauses, analyze=classing))
+        return without_class_columns(listed, unmeasured, self.source, needs_one=False)
 
     def _note_keyless(self) -> None:
         keyless = f"NOT ({' AND '.join(self._keyed)})"
