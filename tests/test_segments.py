@@ -190,7 +190,7 @@ def test_noise_is_as_surprising_as_a_normal_variable(con, shape, filled):
     """1.24% of it lies beyond 2.5, however sparse the cuboid."""
     cells = grid(np.random.default_rng(0), shape, filled)
     con.register("grid", cells)
-    rows = con.execute("MINE EXCEPTIONS ANALYZE sum(x) FROM grid").to_pylist()
+    rows = con.execute("MINE EXCEPTIONS ANALYZE sum(x) FROM grid WITH surprise = 2.5").to_pylist()
     sizes = [abs(row["surprise"]) for row in rows if len(row["items"]) == len(shape)]
     assert 0.005 < len(sizes) / len(cells) < 0.025
     assert max(sizes) < 5
@@ -201,7 +201,7 @@ def test_cells_that_their_margins_fit_exactly_are_no_exceptions(con):
     rows = con.execute(
         "MINE EXCEPTIONS ANALYZE sum(x) FROM (SELECT 's' || i % 60 AS shop, "
         "'t' || i % 60 // 7 AS town, 'p' || hash(i) % 9 AS product, hash(i, 1) % 100 AS x "
-        "FROM range(3000) AS r(i))"
+        "FROM range(3000) AS r(i)) WITH surprise = 2.5"
     )["items"].to_pylist()
     names = [{item.split("=")[0] for item in items} for items in rows]
     assert {"shop", "product"} in names

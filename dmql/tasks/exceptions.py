@@ -1,6 +1,7 @@
 """MINE EXCEPTIONS: the cells that their coarser cells fail to predict (Sarawagi et al., 1998)."""
 
 from itertools import combinations
+from statistics import NormalDist
 
 import numpy as np
 import pyarrow as pa
@@ -29,18 +30,31 @@ class ExceptionMiner:
 
     def mine(self, part: Rows) -> Outcome:
         cells = self.data.cells(part, [np.ones(len(part)), *part.numbers], self._combinations)
-        bound, least = float(self._request.settings["surprise"]), self.data.least_count(part)
+        least = self.data.least_count(part)
         values = values_of(cells.totals, self._ratio.below is not None)
         fits = parallel_map(lambda own: self._fit(cells, own, values, least), self._combinations)
         expected, surprises = np.hstack(fits)
         sizes = np.abs(surprises)
+        bound, notices = self._bound(np.count_nonzero(~np.isnan(sizes)))
         found = np.flatnonzero(sizes >= bound)
         found = found[np.argsort(-sizes[found].round(6), kind="stable")][: self._request.kept_rows]
         drills = _drills(cells, np.nan_to_num(sizes), bound)[found]
         columns = [cells.spell(found), *(floats(c[found]) for c in (values, expected, surprises))]
         columns.append(strings(self.data.names).take(to_arrow(drills.clip(0), nulls=drills < 0)))
         why_empty = f"No cell reaches surprise = {bound:g}."
-        return Outcome(pa.Table.from_arrays(columns, _COLUMNS), {"surprise": bound}, [], why_empty)
+        table = pa.Table.from_arrays(columns, _COLUMNS)
+        return Outcome(table, {"surprise": bound}, notices, why_empty)
+
+    def _bound(self, judged: int) -> tuple[float, list[str]]:
+        """Under a fixed one, noise would fill the list of a large cube."""
+        if given := self._request.settings.given("surprise"):
+            return float(given.value), []
+        bound = round(-NormalDist().inv_cdf(0.5 / max(judged, 1)), 1)
+        if bound <= _OUTLYING:
+            return _OUTLYING, []
+        return bound, [
+            f"Chose surprise = {bound:g}, which noise reaches in about one of the cells."
+        ]
 
     def _fit(self, cells: Cells, columns: Columns, values: Array, least: int) -> Array:
         """Each cell's expected value and its surprise, by the model that fits better."""
@@ -101,7 +115,11 @@ TASK = Task(
     "FROM sales JOIN customers USING (customer_id) JOIN calendar USING (time_id);",
     columns=_COLUMNS,
     options=(
-        Option("surprise", number, "How many standard deviations off a cell must be.", _OUTLYING),
+        Option(
+            "surprise",
+            number,
+            "How many standard deviations off a cell must be. Else 2.5, or more among many cells.",
+        ),
         *facts.SIZE_OPTIONS,
     ),
     main_threshold="surprise",

@@ -20,7 +20,7 @@ from dmql.tasks.segments.ratios import ratio_of
 from dmql.wording import counted
 
 _COLUMNS = ("items", "slope", "intercept", "r2")
-_ENOUGH_POINTS = 10
+_ENOUGH_POINTS, _MANY_SEGMENTS = 10, 100
 
 
 class TrendMiner:
@@ -91,7 +91,17 @@ class TrendMiner:
             kept &= ~is_short
         for name, bound in thresholds.items():
             kept &= np.abs(slope if name == "slope" else r2) >= abs(bound) * (1 - 1e-9)
-        order = facts.by_size(slope, np.flatnonzero(kept))[: self._request.kept_rows]
+        order = facts.by_size(slope, np.flatnonzero(kept))
+        is_sum = self._is_series and len(part.numbers) == 2
+        is_exploring = not any(own in settings for own in ("slope", "r2", "count", "support"))
+        if is_exploring and not is_sum and len(order) >= _MANY_SEGMENTS:
+            sure = _surely_as_steep(slope[order], r2[order], n[order])
+            if sure[0] < 0:
+                order = order[np.argsort(-sure.round(12), kind="stable")]
+                notices.append(
+                    "Chance explains the steepest line, so rows come by slope less its error."
+                )
+        order = order[: self._request.kept_rows]
         columns = [cells.spell(order), *(floats(own[order]) for own in (slope, intercept, r2))]
         why_empty = "No segment has two times and reaches the thresholds."
         return Outcome(
@@ -130,6 +140,16 @@ class TrendMiner:
             if not is_ratio:
                 cuboids[own].totals[:, [1, 2, 4]] = len(moments), moments.sum(), moments @ moments
         return Cells(members, cuboids)
+
+
+def _surely_as_steep(slopes: Array, r2: Array, points: Array) -> Array:
+    """The size of each slope, less its margin of error, at 95% for all of them together."""
+    from scipy.special import stdtrit
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        errors = np.abs(slopes) * np.sqrt((1 - r2) / r2 / (points - 2))
+        least = np.abs(slopes) + stdtrit(points - 2, 0.025 / len(slopes)) * errors
+    return np.where(np.isnan(least), -np.inf, least)
 
 
 def _moments(counts: Array, times: Array, values: Array) -> list[Array]:

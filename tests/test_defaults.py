@@ -1,0 +1,126 @@
+"""Statements with no thresholds lead with what was planted, and not with copies or coincidences."""
+
+from fractions import Fraction
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from tests.benchmarks import public
+from tests.oracles.contrasts import contrasts
+from tests.series import load
+
+EVENTS = "RELATED TO x::INT FROM s GROUP BY id SEQUENCE BY t WITH bins = none"
+
+
+def people(con, size):
+    """`married` tells the classes apart, `graduate` adds to it, and `local` hardly does."""
+    random = np.random.default_rng(0)
+    rich = random.random(size) < 0.5
+    chances = {"married": (0.8, 0.3), "graduate": (0.5, 0.2), "local": (0.97, 0.9)}
+    columns = {name: random.random(size) < np.where(rich, *own) for name, own in chances.items()}
+    con.register("t", pa.table({**columns, "rich": rich}))
+
+
+@pytest.mark.parametrize("kind", ["CONTRASTS", "CLASS DIFFERENCES"])
+def test_an_item_that_adds_little_makes_no_new_finding(con, kind):
+    people(con, 20_000)
+    found = con.execute(f"MINE {kind} ANALYZE rich FROM t")["items"].to_pylist()
+    assert ["graduate=true", "married=true"] in found
+    assert [own for own in found if "local=true" in own] == [["local=true"]]
+    every = con.execute(f"MINE {kind} ANALYZE rich FROM t WITH difference = 5%")
+    assert ["local=true", "married=true"] in every["items"].to_pylist()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_distinct_contrasts_against_brute_force(con, seed):
+    random = np.random.default_rng(seed)
+    labels = random.choice(list("xyz"), 40).tolist()
+    baskets = [sorted(set(random.choice(list("abcdef"), 5).tolist())) for _ in labels]
+    con.register("t", pa.table({"label": labels, "basket": baskets}))
+    found = con.execute("MINE CONTRASTS ANALYZE label RELATED TO basket FROM t").to_pylist()
+    least = Fraction(2, max(map(labels.count, "xyz")))
+    every = contrasts(list(zip(labels, map(set, baskets), strict=True)), "", {"count": 2})
+    kept = []
+    for row in sorted(every, key=lambda own: own["length"]):
+        parts = [k for k in kept if k["class"] == row["class"] and {*k["items"]} < {*row["items"]}]
+        if Fraction(row["count"], labels.count(row["class"])) >= least and all(
+            own["other_count"]
+            and 4 * row["count"] * own["other_count"] >= 5 * own["count"] * row["other_count"]
+            for own in parts
+        ):
+            kept.append(row)
+    assert 0 < len(kept) < len(every)
+    assert sorted((own["class"], own["items"]) for own in found) == sorted(
+        (own["class"], list(own["items"])) for own in kept
+    )
+
+
+def test_classes_that_do_not_differ_have_no_contrasts(con):
+    random = np.random.default_rng(0)
+    baskets = random.integers(300, size=(2000, 6)).tolist()
+    con.register("t", pa.table({"label": np.arange(2000) % 2, "basket": baskets}))
+    assert len(con.execute("MINE CONTRASTS ANALYZE label RELATED TO basket FROM t")) == 0
+    assert "that chance explains" in con.notices[-1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "clauses", "sides"),
+    [
+        ("ASSOCIATIONS", "", {(1, 2), (2, 1)}),
+        ("SEQUENCE RULES", "SEQUENCE BY t", {(1, 2)}),
+        ("EPISODE RULES", "SEQUENCE BY t WITH window = 2", {(1, 2)}),
+    ],
+)
+def test_what_three_crawlers_share_is_no_rule(con, kind, clauses, sides):
+    habit, others = [[1, 2]] * 30, [[page] for page in range(100, 500)]
+    load(con, *habit, *others, *[list(range(10, 15))] * 3)
+    found = con.execute(f"MINE {kind} RELATED TO x::INT FROM s GROUP BY id {clauses}").to_pydict()
+    pairs = zip(*(np.ravel(found[side]) for side in ("antecedent", "consequent")), strict=True)
+    assert set(pairs) == sides
+
+
+def test_a_chain_starts_again_where_one_sequence_happened_to_stop(con):
+    """3 is a dead end, and 4 follows only itself. Each ended one sequence of 62."""
+    load(con, *[[0, 1, 0]] * 40, *[[1, 1]] * 20, [0, 3], [1, 4, 4])
+    starts = np.array([41, 21, 0, 0, 0]) / 62
+    moves = np.array([[0, 40, 0, 1, 0], [40, 20, 0, 0, 1], starts, starts, starts + np.eye(5)[4]])
+    moves /= moves.sum(axis=1, keepdims=True)
+    for rest, steps in {", steps = 4": 4, "": 1000}.items():
+        found = con.execute(f"MINE STATE PROBABILITIES {EVENTS}{rest}").to_pydict()
+        spread = np.bincount(found["state"], found["probability"], 5)
+        assert spread == pytest.approx(starts @ np.linalg.matrix_power(moves, steps))
+
+
+def test_the_long_run_of_a_web_log_is_led_by_its_busy_pages(con):
+    con.register("log", public.locate("sequences/weblog.csv"))
+    events = "RELATED TO page FROM log GROUP BY visitor SEQUENCE BY time"
+    found = con.execute(f"MINE STATE PROBABILITIES {events} LIMIT 7")
+    busiest = con.execute("SELECT page FROM log GROUP BY page ORDER BY count(*) DESC LIMIT 7")
+    assert set(found["state"].to_pylist()) == set(busiest["page"].to_pylist())
+
+
+def test_noise_does_not_fill_the_exceptions_of_a_large_cube(con):
+    values = np.random.default_rng(0).normal(100, 1, (60, 50))
+    values[7, 9] += 8
+    rows, columns = (own.ravel().astype(str) for own in np.indices(values.shape))
+    con.register("t", pa.table({"a": rows, "b": columns, "x": values.ravel()}))
+    found = con.execute("MINE EXCEPTIONS ANALYZE sum(x) FROM t")["items"].to_pylist()
+    assert found[0] == ["a=7", "b=9"]
+    assert len(found) <= 4  # At 2.5, about 37 cells of noise would pass.
+
+
+def test_a_real_trend_comes_before_steeper_noise(con):
+    shops, times = (own.ravel() for own in np.indices((150, 12)))
+    noise = np.random.default_rng(0).normal(size=len(shops))
+    values = np.where(shops == 5, 0.5 * times + 0.1 * noise, 10 * noise)
+    con.register("t", pa.table({"shop": shops.astype(str), "month": times, "x": values}))
+    statement = "MINE TRENDS ANALYZE avg(x) RELATED TO shop FROM t SEQUENCE BY month"
+    assert con.execute(statement)["items"][0].as_py() == ["shop=5"]
+    assert abs(con.execute(f"{statement} WITH count = 1")["slope"][0].as_py()) > 1
+
+
+def test_rock_parts_baskets_that_have_no_clear_clusters(con):
+    con.register("t", public.locate("groceries/baskets.csv"))
+    found = con.execute("MINE CLUSTERS RELATED TO list(item) FROM t GROUP BY basket USING rock")
+    assert found["count"][0].as_py() < 9835 * 0.7
