@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import pyarrow as pa
 import pytest
-from hypothesis import assume, given, note, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import dmql
@@ -20,6 +20,7 @@ from tests.oracles.strategies import (
     ALPHABETS,
     itemsets_statement,
     long_tables,
+    noted,
     rule_options,
     rules_statement,
     searches,
@@ -66,11 +67,6 @@ def question(data, items):
         lambda clauses: noted(rules_statement(clauses, search, options)),
         lambda baskets: rules(baskets, search, options),
     )
-
-
-def noted(statement):
-    note(statement)
-    return statement
 
 
 def items_of(pattern):

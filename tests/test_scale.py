@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given, note
+from hypothesis import given
 from hypothesis import strategies as st
 
 import dmql
@@ -20,6 +20,7 @@ from dmql.planner.budget import Budget
 from tests import test_sequences as sequences
 from tests.benchmarks import datasets
 from tests.oracles import strategies
+from tests.oracles.strategies import noted
 
 KINDS = ["", "CLOSED", "MAXIMAL"]
 BASKETS = "RELATED TO item FROM t GROUP BY basket"
@@ -59,11 +60,6 @@ def assert_streams_alike(con, statement, shard, **budget):
     assert streamed.equals(expected, check_metadata=True)
     assert con.notices == notices
     return expected
-
-
-def noted(statement):
-    note(statement)
-    return statement
 
 
 @pytest.mark.parametrize("kind", KINDS)

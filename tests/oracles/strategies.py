@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 import pyarrow as pa
+from hypothesis import note
 from hypothesis import strategies as st
 
 from tests.oracles.itemsets import Search
@@ -148,6 +149,12 @@ def rule_options(draw, items):
         consequent=draw(_some_of(items, 4)),
         analyze=draw(_some_of(EXTRA_MEASURES, 8)) or (),
     )
+
+
+def noted(statement):
+    """It is printed if the example fails."""
+    note(statement)
+    return statement
 
 
 def itemsets_statement(source_clauses, search, kind=""):
