@@ -1,10 +1,14 @@
+import gc
 import os
 import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 import dmql
+import dmql.demo
+from tests.benchmarks.public import MissingDataError
 from tests.spark import spark
 from tests.warehouses.servers import MissingServerError
 
@@ -27,11 +31,46 @@ settings.register_profile(
     "thorough", settings.get_profile("quick"), derandomize=False, max_examples=2_000
 )
 settings.load_profile("quick")
+# Hypothesis would mix in the literals of whichever of dmql's modules are imported by then. Reading
+# them is slow, and the examples would depend on the tests that ran before.
+providers.is_local_module_file = lambda _: False
+
+# By default the collector walks all that the libraries hold so often that it takes 6% of the time.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except MissingDataError as reason:
+        pytest.skip(str(reason))
+
+
+pytest_runtest_setup = pytest_runtest_call
 
 
 @pytest.fixture
 def con():
     with dmql.connect() as connection:
+        yield connection
+
+
+@pytest.fixture(scope="module")
+def shared():
+    """For tests of many examples, each of which replaces the tables that it reads."""
+    with dmql.connect(threads=2) as connection:
+        yield connection
+
+
+@pytest.fixture(scope="module")
+def shop():
+    with dmql.connect() as connection:
+        dmql.demo.load(connection)
         yield connection
 
 

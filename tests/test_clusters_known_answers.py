@@ -12,15 +12,8 @@ from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from tests.benchmarks import public
 
 
-def located(name):
-    try:
-        return public.locate(name)
-    except public.MissingDataError as reason:
-        pytest.skip(str(reason))
-
-
 def load(con, name):
-    path = located(f"points/{name}")
+    path = public.locate(f"points/{name}")
     if path.suffix == ".csv":
         con.register("t", path)
         return
@@ -46,14 +39,16 @@ def test_dbscan_on_t4(con):
     statement = "MINE CLUSTERS RELATED TO x, y FROM t USING dbscan WITH eps = 10, min_points = 20"
     assert len(con.execute(statement)) == 6
     assert con.notices == ["Left out 653 rows as noise."]
+    assert con.execute(statement.replace("eps", "radius")).equals(con.execute(statement))
 
 
-@pytest.mark.parametrize("name", ["s-set1.arff", "cluto-t4-8k.arff"])
-def test_a_chosen_eps_is_useful_and_can_be_written_out(con, name):
+@pytest.mark.parametrize(("name", "clusters"), [("s-set1.arff", 15), ("cluto-t4-8k.arff", 6)])
+def test_a_chosen_eps_is_useful_and_can_be_written_out(con, name, clusters):
     load(con, name)
     statement = "MINE CLUSTERS AS m RELATED TO x, y FROM t USING dbscan"
     chosen, options = con.execute(statement), con.notices[0].removeprefix("Chose ").rstrip(".")
-    assert agreement(con) > 0.85
+    assert len(chosen) == clusters
+    assert agreement(con) > 0.9
     assert con.execute(f"{statement} WITH {options}").to_pydict() == chosen.to_pydict()
 
 
@@ -68,7 +63,7 @@ def test_outliers_in_cardio(con, seed):
 
 
 def test_rock_tells_edible_mushrooms_from_poisonous(con):
-    con.register("t", located("tables/mushrooms.csv"))
+    con.register("t", public.locate("tables/mushrooms.csv"))
     found = con.execute("MINE CLUSTERS AS m RELATED TO * EXCLUDE (type) FROM t USING rock")
     counts = "SELECT cluster, count(*) AS n FROM (APPLY m TO t) WHERE cluster > 0 GROUP BY 1, type"
     alike = con.execute(f"SELECT max(n) FROM ({counts}) GROUP BY cluster")[0].to_numpy()
