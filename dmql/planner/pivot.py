@@ -9,6 +9,7 @@ import pyarrow as pa
 from dmql.errors import Error
 from dmql.planner.arrays import to_arrow
 from dmql.planner.hierarchies.numbers import RANGE
+from dmql.planner.summaries.calendar_names import calendar_places
 from dmql.planner.summaries.summary import TOTALS
 from dmql.sql import named_apart
 
@@ -33,7 +34,7 @@ def pivot(
     if len(members) > MOST_MEMBERS:
         message = f"{on} has {len(members):,} members, and at most {MOST_MEMBERS:,} can be columns."
         raise Error(message, hint="Roll it up, or slice it first.")
-    order = sorted(members, key=lambda key: (key[0], _sort_key(members[key])))
+    order = sorted(members, key=lambda key: (key[0], _sort_key(on, members[key])))
     places = {key: place for place, key in enumerate(order)}
     keys = [_row_key({name: cells[name][row] for name in others}) for row in range(len(table))]
     rows = {
@@ -58,7 +59,7 @@ def pivot(
 def _row_key(row: dict[str, Any]) -> tuple[Any, ...]:
     """Each subtotal follows what it sums."""
     rolled = row[TOTALS] if isinstance(row.get(TOTALS), list) else ()
-    return tuple((name in rolled, _sort_key(member)) for name, member in row.items())
+    return tuple((name in rolled, _sort_key(name, member)) for name, member in row.items())
 
 
 def _title(member: object) -> str:
@@ -73,10 +74,12 @@ def _title(member: object) -> str:
     )
 
 
-def _sort_key(member: object) -> tuple[object, ...]:
+def _sort_key(column: str, member: object) -> tuple[object, ...]:
     """Ranges go by their lower edges, and NULL comes last."""
     if member != member:
         return (1.5,)
+    if isinstance(member, str) and member.lower() in (places := calendar_places(column)):
+        return (0, places[member.lower()], member)
     if isinstance(member, str) and (bounds := RANGE.fullmatch(member)):
         return (0, float(bounds["low"]), member)
     return (

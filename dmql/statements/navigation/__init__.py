@@ -1,5 +1,7 @@
 """Navigation: each step writes the statement that it stands for, and runs that."""
 
+from dataclasses import replace
+
 from dmql.errors import Error, unknown
 from dmql.language import tree
 from dmql.planner.context import Context
@@ -31,21 +33,26 @@ def navigate(step: tree.Navigation, last: Mined | None, context: Context) -> Min
     if not draft.shown and not draft.is_cuboid:
         raise Error("That would leave no attribute.", step.span)
     context.notices.clear()  # Whatever reopening the source had to say, the statement says again.
+    # Cells that LIMIT cut from a pivot would show as NULL, as if they had no facts.
+    limit = statement.clauses.limit if across and draft.is_cuboid else None
     try:
-        mined = mine(parse_mine(draft.text()), context)
+        edited = parse_mine(draft.text())
+        if limit is not None:
+            edited = replace(edited, clauses=replace(edited.clauses, limit=None))
+        mined = mine(edited, context)
     except Error as error:
         error.span = step.span  # The user never saw the statement that it points into.
         raise
 
     if across and (label := _label(mined, across) or _label(mined, draft.successors.get(across))):
         is_ranked = not draft.is_cuboid or bool(statement.clauses.order_by)
-        table = pivot(mined.table, mined.labels, label, keeps_order=is_ranked)
+        table = pivot(mined.table, mined.labels, label, keeps_order=is_ranked).slice(0, limit)
         metadata = {k: v for k, v in mined.table.schema.metadata.items() if k != b"dmql.labels"}
         metadata[b"dmql.pivot"] = label.encode()
         return Mined(table.replace_schema_metadata(metadata), mined.entry, label.lower())
     if isinstance(step, tree.Pivot):
         raise unknown("column to pivot on", step.target.text, mined.labels, step.target)
-    return mined
+    return mined if limit is None else Mined(mined.table.slice(0, limit), mined.entry)
 
 
 def _label(mined: Mined, name: str | None) -> str | None:

@@ -8,6 +8,7 @@ from dmql.planner.expression import Expression, words_of
 from dmql.planner.hierarchies.ladder import Level
 from dmql.planner.measures import is_measure
 from dmql.planner.options import Option, boolean, positive_whole, share
+from dmql.planner.summaries.calendar_names import calendar_place_sql
 from dmql.planner.summaries.calls import Calls, Measure, default_measures
 from dmql.planner.summaries.cuboids import Cuboids
 from dmql.planner.summaries.summary import TOTALS, Summary, note_strays, saved_column
@@ -147,7 +148,7 @@ class Computation:
             *zip(self._labels, self._names, strict=True),
             *((m.sql, m.name) for m in self._measures),
         ]
-        order = [ascending(f"cells.key_{index}") for index in range(len(self._axes))]
+        order = [_order(axis, f"cells.key_{index}") for index, axis in enumerate(self._axes)]
         if self._has_totals:
             flags = (f"if(rolled_{i}, {literal(name)}, NULL)" for i, name in enumerate(self._names))
             names = f"[{', '.join(flags)}]::VARCHAR[]"
@@ -159,3 +160,9 @@ class Computation:
             tests = " AND ".join(f"({test})" for test in self._tests)
             lines.append(f"{'QUALIFY' if self._is_windowed else 'WHERE'} {tests}")
         return "\n".join([*lines, f"ORDER BY {', '.join(order)}"] if order else lines)
+
+
+def _order(axis: Axis, key: str) -> str:
+    is_text = axis.expression.base.type == "VARCHAR"
+    place = calendar_place_sql(axis.name, key) if is_text else None
+    return ", ".join(map(ascending, filter(None, (place, key))))
