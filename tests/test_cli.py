@@ -241,6 +241,16 @@ def test_a_closed_pipe_ends_the_run_quietly():
 
 
 @posix_only
+def test_ctrl_c_while_the_libraries_load_shows_no_traceback(tmp_path):
+    (tmp_path / "duckdb.py").write_text("import signal\nsignal.raise_signal(signal.SIGINT)")
+    script = (
+        f"import sys; sys.path.insert(0, {str(tmp_path)!r}); import dmql.__main__ as m; m.command()"
+    )
+    child = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
+    assert (child.returncode, child.stderr) == (130, b"")
+
+
+@posix_only
 def test_ctrl_c_ends_the_run():
     with start(f"SELECT 1; {ENDLESS}") as child:
         try:

@@ -1,7 +1,6 @@
 """The `dmql` command."""
 
 import argparse
-import gc
 import io
 import logging
 import os
@@ -11,7 +10,6 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
-from typing import NoReturn
 
 from dmql import Connection, Error
 from dmql.shell import progress
@@ -31,15 +29,6 @@ _EXAMPLES = """examples:
 class _NoteHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         tell(f"Note: {record.getMessage()}")
-
-
-def command() -> NoReturn:
-    """The program's entry point."""
-    # Loading Numba makes countless lasting objects, and the collector would scan them repeatedly.
-    gc.set_threshold(100_000)
-    status = main()
-    gc.freeze()
-    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
