@@ -149,11 +149,13 @@ class Session:
             message = f"A DMQL statement can be at most {MOST_DMQL_CHARACTERS:,} characters long."
             raise Error(message, text, "Put long lists of values in a table.")
         if is_dmql:
-            for statement in parser.parse(text):
-                yield replace(self._dispatcher.run(statement), statement=statement.span)
+            statements = parser.parse(text)
         else:
             syntax_errors.check_brackets(text, mask(text.text))
-            yield replace(self._dispatcher.run_sql(text), statement=text)
+            sql, statements = embedded.with_following(text)
+            yield replace(self._dispatcher.run_sql(sql), statement=sql)
+        for statement in statements:
+            yield replace(self._dispatcher.run(statement), statement=statement.span)
 
 
 def _help(words: Span) -> Result:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dmql.errors import Error, Span
+from dmql.language.quoting import HYPHEN_HINT
 
 _KIND = re.compile(r"^(?:(?P<kind>[\w ]{1,24}) Error: )+")
 _EXCERPT = re.compile(r"\n\nLINE \d+: (?P<line>.*)\n(?P<indent> *)(?P<carets>\^+)\s*\Z")
@@ -22,6 +23,8 @@ class SqlError(Error):
         super().__init__(message[:1].upper() + message[1:], hint=advice[0] if advice else None)
         if _TEXT_FUNCTION.match(self.message):
             self.hint = "Only the clauses of a DMQL statement have it. MINE KEYWORDS lists terms."
+        if self.message == 'Syntax error at or near "-"':
+            self.hint = HYPHEN_HINT
         self.is_syntax = kind is not None and kind["kind"] == "Parser"
         named = _CULPRIT.search(message)
         self.culprit = named and (named[1] or named[2])

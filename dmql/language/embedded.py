@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from dmql.errors import Error, Span
-from dmql.language import grammar
+from dmql.language import grammar, tree
+from dmql.language.parser import parse
 from dmql.language.quoting import BRACKET, level_end, mask, unquote
 from dmql.language.script import DEFERRED
 
@@ -52,6 +54,20 @@ def find_embedded(sql: Span) -> list[Embedded]:
         clauses = (_with_clause(sql, start, outline, query) for start, outline in levels)
         found.append(Embedded(query, tuple(filter(None, clauses))))
     return found
+
+
+def with_following(sql: Span) -> tuple[Span, list[tree.Statement]]:
+    """SQL that ends in a mining statement, and the DMQL that follows without a semicolon."""
+    for last in find_embedded(sql)[-1:]:
+        if last.query.end == sql.end:
+            statements = list(dropwhile(_binds_hierarchies, parse(last.query)))
+            if statements[1:]:
+                return Span(sql.script, sql.start, statements[0].span.end), statements[1:]
+    return sql, []
+
+
+def _binds_hierarchies(statement: tree.Statement) -> bool:
+    return isinstance(statement, tree.UseHierarchies)
 
 
 def cte_names(with_clause: str) -> list[str]:

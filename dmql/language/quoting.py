@@ -2,6 +2,7 @@
 
 import re
 
+HYPHEN_HINT = 'A name with a hyphen goes in double quotes, as in "my-table".'
 NAME = r'(?:[^\W\d][\w$]*#?|"_*")'
 """Matches in masked text."""
 PATH = rf"{NAME}(?:\s*\.\s*{NAME})*"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from dmql.errors import Error, Span, nearest
 from dmql.language import grammar
-from dmql.language.quoting import mask
+from dmql.language.quoting import HYPHEN_HINT, mask
 
 MOST_NESTING = 100
 
@@ -49,6 +49,7 @@ _FORMS = {
     "DICE": "DICE and a condition",
 }
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_EVALUATE_MODEL = re.compile(r"\bEVALUATE\s+MODEL\s+\Z", re.IGNORECASE)
 _WORDS = re.compile(r"[^\W\d]\w*")
 
 
@@ -101,6 +102,10 @@ def _describe(terminals: set[str]) -> str:
 
 
 def _hint(rest: Span, terminals: set[str]) -> str | None:
+    if _EVALUATE_MODEL.search(rest.script, 0, rest.start):
+        return f"Write {_FORMS['EVALUATE']}, without MODEL."
+    if re.fullmatch(r"\w-\w", rest.script[rest.start - 1 : rest.start + 2]):
+        return HYPHEN_HINT
     if "GROUP_BY" in terminals and (keyword := nearest_keyword(rest.text, "clause")):
         return f"Did you mean {keyword}?"
     if "MINE" in terminals and rest.text[0].isalpha():
