@@ -124,3 +124,9 @@ def test_rock_parts_baskets_that_have_no_clear_clusters(con):
     con.register("t", public.locate("groceries/baskets.csv"))
     found = con.execute("MINE CLUSTERS RELATED TO list(item) FROM t GROUP BY basket USING rock")
     assert found["count"][0].as_py() < 9835 * 0.7
+
+
+def test_a_forgotten_group_by_is_named(con):
+    load(con, [1, 2], [1, 2])
+    assert len(con.execute("MINE ASSOCIATIONS RELATED TO x FROM s")) == 0
+    assert "Add GROUP BY" in con.notices[-1]

@@ -206,6 +206,14 @@ class RuleMiner(PatternMiner[Rules]):
             limits += ["the metapattern"] if self._template else []
             if limits:
                 return f"No rule reaches {threshold} with {' and '.join(limits)}."
+            first, *others = self.data.vocabulary.attributes
+            if not (
+                self.request.source.keys
+                or others
+                or first.is_list
+                or self.request.clauses.sequence_by
+            ):
+                return "Each row is a basket of one item. Add GROUP BY and the basket's key."
             return f"No two items together reach {threshold}."
         bounds: dict[str, Fraction] = {}
         culprit = f"confidence = {show_share(self._standards.confidence)}"

@@ -8,6 +8,7 @@ from dmql.planner.attributes import find_named, without_keys
 from dmql.planner.expression import Expression
 from dmql.planner.hierarchies.ladder import Ladder, Level, Step
 from dmql.planner.hierarchies.naming import as_member
+from dmql.planner.hierarchies.numbers import NumberLadder
 from dmql.planner.options import Option, Settings, positive_whole
 from dmql.planner.source import Source
 from dmql.planner.summaries.cuboids import Cuboids
@@ -157,7 +158,8 @@ class Climb:
 
     def notices(self) -> list[str]:
         lifted = [
-            f"{c.name} to {c.ladder.names[c.position]}"
+            f"{c.name} to {'ranges at ' * isinstance(c.ladder, NumberLadder)}"
+            + c.ladder.names[c.position]
             + (f" of {c.ladder.name}" if c.ladder.name else "")
             for c in self.climbers
             if c.ladder and c.position and not c.is_pinned
