@@ -17,7 +17,7 @@ from dmql.tasks.models.blas import one_blas_thread
 _COLUMNS = ("node", "authority", "hub", "in_links", "out_links")
 _RESIDUAL = 1e-13
 _DIGITS = 12
-_BASIS, _MOST_RESTARTS = 24, 1_000
+_BASIS, _KEPT, _MOST_STEPS = 16, 5, 24_000
 
 
 class HitsMiner:
@@ -75,24 +75,24 @@ def _limit(step: Callable[[Array], Array], vector: Array) -> Array:
     since it goes on from a random vector whenever it has exhausted the start's.
     """
     basis, projected = np.empty((_BASIS, len(vector))), np.zeros((_BASIS, _BASIS))
-    for _ in range(_MOST_RESTARTS):
-        basis[0] = vector
-        for size in range(1, _BASIS + 1):
-            known, rest = basis[:size], step(basis[size - 1])
-            latest = slice(
-                max(size - 2, 0), size
-            )  # Only these have a part in it, but for rounding.
-            projected[size - 1, latest] = known[latest] @ rest
-            rest -= projected[size - 1, latest] @ known[latest]
-            rest -= (known @ rest) @ known
-            values, mixes = np.linalg.eigh(projected[:size, :size])
-            is_settled = np.linalg.norm(rest) * abs(mixes[-1, -1]) <= _RESIDUAL * values[-1]
-            if is_settled or size == _BASIS:
-                break
-            basis[size] = _unit(rest)
-        vector = _unit(mixes[:, -1] @ known * np.sign(mixes[0, -1]))
-        if is_settled:
-            return vector
+    basis[0], size, first = vector, 1, 0
+    for _ in range(_MOST_STEPS):
+        known, rest = basis[:size], step(basis[size - 1])
+        # Earlier vectors have no part in the rest, but for what rounding leaves.
+        projected[size - 1, first:size] = known[first:] @ rest
+        rest -= projected[size - 1, first:size] @ known[first:]
+        rest -= (known @ rest) @ known
+        values, mixes = np.linalg.eigh(projected[:size, :size])
+        if (length := np.linalg.norm(rest)) * abs(mixes[-1, -1]) <= _RESIDUAL * values[-1]:
+            limit = mixes[:, -1] @ known
+            return _unit(limit * np.sign(limit @ vector))
+        first = size - 1
+        if size == _BASIS:  # It goes on from the best few directions (a thick restart).
+            basis[:_KEPT], size, first = mixes[:, -_KEPT:].T @ known, _KEPT, 0
+            projected[:] = 0
+            projected[:_KEPT, :_KEPT] = np.diag(values[-_KEPT:])
+        np.divide(rest, length, out=basis[size])
+        size += 1
     hint = "Add WITH passes = 100 for the scores after so many rounds."
     raise Error("The scores do not settle, as many parts of the graph nearly tie.", hint=hint)
 
