@@ -4,7 +4,6 @@ After Bay and Pazzani, 2001.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -12,7 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
+from dmql.kernels.codes import numbers_of
 from dmql.kernels.layout import Pairs
+from dmql.kernels.matching import count_holders
 from dmql.kernels.patterns import concatenate, no_patterns
 from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow
@@ -20,9 +21,10 @@ from dmql.planner.attributes import choose_attributes, listed_attributes, view_o
 from dmql.planner.baskets import BasketData, Baskets
 from dmql.planner.bins import BINS
 from dmql.planner.classes import sides_of, statement_of, without_class_columns
-from dmql.planner.options import Option, positive_whole, share
+from dmql.planner.options import Option, Settings, positive_whole, share
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, Task
+from dmql.planner.vocabulary import Vocabulary
 from dmql.tasks.dependence.counting import Counter, as_patterns
 from dmql.tasks.dependence.tests import SIGNIFICANCE, Bar, Test, likelihood_ratio
 from dmql.tasks.models.options import positive
@@ -58,9 +60,7 @@ class _Miner:
         settings, vocabulary = self._request.settings, self.data.vocabulary
         labels = self.data.labels if part.numbers is None else self.data.labels[part.numbers]
         classes, labels = np.unique(labels, return_inverse=True)
-        everything = np.ones(len(vocabulary), np.bool_)
-        counter = Counter.of(part.pairs, vocabulary, everything, self._request.source)
-        search = _Search(counter, labels, float(settings["difference"]), settings["expected"])
+        search = _Search(part.pairs, labels, settings, vocabulary, self._request.source)
         found = list(search.run(settings["max_length"], self._test)) if classes[1:].size else []
         why_empty = f"No set reaches {settings.describe('difference')} and {self._test}."
         return Outcome(
@@ -71,38 +71,46 @@ class _Miner:
 
 
 class _Search:
-    """Counts are by class and then set."""
+    """Counts are by class and then set. Sets are kept in ascending order."""
 
-    def __init__(self, counter: Counter, labels: Array, difference: float, expected: float) -> None:
-        self.counter, self.sizes = counter, np.bincount(labels)[:, None]
-        self._difference, self._expected = difference - _ROUNDING, expected - _ROUNDING
-        self._by_class = [
-            replace(counter, pairs=_of_baskets(counter.pairs, labels == label))
-            for label in range(len(self.sizes))
-        ]
+    def __init__(
+        self, pairs: Pairs, labels: Array, settings: Settings, items: Vocabulary, source: Source
+    ) -> None:
+        self.sizes = np.bincount(labels)[:, None]
+        self._difference = float(settings["difference"]) - _ROUNDING
+        smallest = self.sizes.min(initial=max(len(labels), 1))
+        self._least_rows = (settings["expected"] - _ROUNDING) * len(labels) / smallest
+        mentions = np.bincount(pairs.items, minlength=len(items))
+        self._item_count = int(np.count_nonzero(mentions))
+        # Most values of a column like a name are too rare for any class, and need no counting.
+        is_wanted = mentions >= max(self._least_rows, self._difference * smallest, 1)
+        self.counter = Counter.of(pairs, items, is_wanted, source)
+        self._by_class = _by_class(self.counter.pairs, labels)
 
     def run(self, longest: int, test: Test) -> Iterator[tuple[Array, Array]]:
         """For each length, the sets that pass and their counts."""
         sizes, items = self.sizes, np.arange(len(self.counter.codes))
-        sets, bar = np.zeros((1, 0), np.int64), Bar(0, -np.inf)
-        least_rows = self._expected * sizes.sum() / sizes.min()
+        shorter, shorter_counts, bar = np.zeros((1, 0), np.int64), sizes, Bar(0, -np.inf)
         for length in range(1, longest + 1):
-            if not len(sets := self._extended(sets, items)):
+            if not len(sets := self._extended(shorter, items)):
                 return
-            bar = Bar(*np.maximum(bar, test.bar(length + 1, len(sets), len(sizes) - 1)))
+            tested = len(sets) if length > 1 else self._item_count
+            bar = Bar(*np.maximum(bar, test.bar(length + 1, tested, len(sizes) - 1)))
+            for place in range(length - 1 if length > 2 else 0):  # No set outdoes its subsets.
+                sets = sets[_places(np.delete(sets, place, axis=1), shorter) >= 0]
             counts = self._count(sets)
             is_open = (counts / sizes).max(axis=0) >= self._difference
-            is_open &= counts.sum(axis=0) >= least_rows
+            is_open &= counts.sum(axis=0) >= self._least_rows
             sets, counts = sets[is_open], counts[:, is_open]
-            items = np.unique(sets)
             is_large = np.ptp(counts / sizes, axis=0) >= self._difference
-            is_large &= (sizes - counts).sum(axis=0) >= least_rows
+            is_large &= (sizes - counts).sum(axis=0) >= self._least_rows
             kept = np.flatnonzero(is_large & _passes(counts, sizes, bar))
             # Each item must tell the classes apart among the baskets that hold the others.
             for place in range(length if length > 1 else 0):
-                parents = self._count(np.delete(sets[kept], place, axis=1))
-                kept = kept[_passes(counts[:, kept], parents, bar)]
+                parents = _places(np.delete(sets[kept], place, axis=1), shorter)
+                kept = kept[_passes(counts[:, kept], shorter_counts[:, parents], bar)]
             yield sets[kept], counts[:, kept]
+            shorter, shorter_counts, items = sets, counts, np.unique(sets)
 
     def _extended(self, sets: Array, items: Array) -> Array:
         firsts = items.searchsorted(sets.max(axis=1, initial=-1), "right")
@@ -118,14 +126,37 @@ class _Search:
         return np.column_stack([sets, added])[is_free]
 
     def _count(self, sets: Array) -> Array:
-        return np.array([own.count(sets) for own in self._by_class], np.int64)
+        """Only the sets' own items are laid out, which are ever fewer as the sets grow."""
+        items = np.flatnonzero(np.bincount(sets.reshape(-1)))
+        numbers = numbers_of(items, len(self.counter.codes))
+        patterns = as_patterns(numbers[sets])
+
+        def count(pairs: Pairs) -> Array:
+            return count_holders(patterns, pairs._replace(items=numbers[pairs.items]), len(items))
+
+        return np.array(list(map(count, self._by_class)), np.int64)
 
 
-def _of_baskets(pairs: Pairs, flags: Array) -> Pairs:
-    kept, numbers = flags[pairs.baskets], (flags.cumsum() - 1).astype(pairs.baskets.dtype)
-    return pairs._replace(
-        baskets=numbers[pairs.baskets[kept]], items=pairs.items[kept], basket_count=int(flags.sum())
+def _by_class(pairs: Pairs, labels: Array) -> list[Pairs]:
+    """Each class numbers its baskets from 0."""
+    sizes, by_label = np.bincount(labels), np.argsort(labels.astype(np.uint8), kind="stable")
+    numbers = np.empty(len(labels), pairs.baskets.dtype)
+    numbers[by_label] = np.arange(len(labels)) - (sizes.cumsum() - sizes).repeat(sizes)
+    owners = labels.astype(np.uint8)[pairs.baskets]
+    places = (np.flatnonzero(owners == label) for label in range(len(sizes)))
+    return [
+        Pairs(numbers[pairs.baskets[own]], pairs.items[own], size)
+        for own, size in zip(places, sizes.tolist(), strict=True)
+    ]
+
+
+def _places(sets: Array, known: Array) -> Array:
+    """Where each set is among the known ones, or -1."""
+    wanted, keys = (
+        np.ascontiguousarray(own, ">u4").view(f"S{4 * own.shape[1]}")[:, 0] for own in (sets, known)
     )
+    places = keys[:-1].searchsorted(wanted)
+    return np.where(keys[places] == wanted, places, -1)
 
 
 def _statistics(counts: Array, sizes: Array) -> tuple[Array, Array]:
