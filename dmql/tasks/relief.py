@@ -1,10 +1,12 @@
 """MINE RELIEF: weighs attributes by each row's nearest rows (Kira and Rendell 1992)."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from dmql.errors import Error
+from dmql.kernels.relief import contrast_gaps
 from dmql.kernels.workers import parallel_map, slices
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
@@ -20,8 +22,7 @@ from dmql.tasks.supervised.target import bind_target, check_classes
 MOST_COMPARISONS = 10**10
 
 _COLUMNS = ("attribute", "weight")
-_CELLS_A_PIECE = 1 << 22
-_TIE = 1e-9
+_DISTANCES_A_PIECE = 1 << 17
 _STEPS = 4
 """Numbers this part of their range apart are wholly unlike. Else categories would be slighted."""
 
@@ -81,30 +82,20 @@ def _weights(positions: Array, classes: Array, k: int) -> Array:
 
     All classes weigh the same, or even noise would set the rows of a large one apart.
     """
+    positions = positions.take(np.argsort(classes, kind="stable"), axis=1)
+    ends = np.bincount(classes).cumsum().tolist()
+    judged = [slice(start, stop) for start, stop in pairwise([0, *ends]) if stop - start > 1]
+    pieces = [
+        (slice(own.start + piece.start, own.start + piece.stop), own)
+        for own in judged
+        for piece in slices(own.stop - own.start, 1 + _DISTANCES_A_PIECE // len(classes))
+    ]
 
-    def summed(piece: slice) -> Array:
-        total = np.zeros(len(positions))
-        for row in judged[piece]:
-            gaps = np.minimum(np.abs(positions - positions[:, row, None]), 1)
-            distances, is_own = gaps.sum(axis=0), classes == classes[row]
-            misses = _nearest_shares(np.where(is_own, np.inf, distances), k)
-            is_own[row] = False
-            hits = _nearest_shares(np.where(is_own, distances, np.inf), k)
-            total += gaps @ (misses - hits) / sizes[classes[row]]
-        return total
+    def summed(piece: tuple[slice, slice]) -> Array:
+        rows, own = piece
+        return contrast_gaps(positions, rows, own, k) / (own.stop - own.start)
 
-    sizes = np.bincount(classes)
-    judged = np.flatnonzero(sizes[classes] > 1)
-    pieces = slices(len(judged), 1 + _CELLS_A_PIECE // positions.size)
-    return sum(parallel_map(summed, pieces), np.zeros(len(positions))) / max((sizes > 1).sum(), 1)
-
-
-def _nearest_shares(distances: Array, k: int) -> Array:
-    """Rows that tie for the last places share them."""
-    k = min(k, int(np.isfinite(distances).sum()))
-    last = np.partition(distances, k - 1)[k - 1]
-    is_nearer, is_tied = distances < last - _TIE, np.abs(distances - last) <= _TIE
-    return (is_nearer + is_tied * (k - is_nearer.sum()) / is_tied.sum()) / k
+    return sum(parallel_map(summed, pieces), np.zeros(len(positions))) / max(len(judged), 1)
 
 
 def _no_rows(*_: object) -> str:
