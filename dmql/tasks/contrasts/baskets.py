@@ -73,16 +73,21 @@ class BasketFinder:
             items, labels, counts = self._by_class
             least = np.full(self._labels.max() + 1, UNLIMITED)
             least[list(floors)] = list(floors.values())
-            is_frequent &= (
-                np.bincount(items[counts >= least[labels]], None, len(is_frequent) + 1)[:-1] > 0
-            )
+            reaching = np.bincount(items[counts >= least[labels]], None, len(is_frequent))
+            is_frequent &= (reaching > 0) | ~self._is_rare
         return np.flatnonzero(is_frequent)
 
     @cached_property
+    def _is_rare(self) -> Array:
+        """By item, whether most words of its bitset would be zero."""
+        return self._counts * 64 < len(self._labels)
+
+    @cached_property
     def _by_class(self) -> tuple[Array, Array, Array]:
-        """Items, classes, and how often each such item occurs in its class."""
-        width = int(self._labels.max()) + 1
-        keys = self._pairs.items.astype(np.int64) * width + self._labels[self._pairs.baskets]
+        """Rare items, classes, and how often each such item occurs in its class."""
+        width, (baskets, items, _) = int(self._labels.max()) + 1, self._pairs
+        rare = np.flatnonzero(np.append(self._is_rare, False).take(items))
+        keys = items[rare].astype(np.int64) * width + self._labels[baskets[rare]]
         keys, counts = np.unique(keys, return_counts=True)
         return keys // width, keys % width, counts
 

@@ -18,6 +18,7 @@ from dmql.tasks.contrasts.found import Contrasts
 
 _WORDS_WORTH_THREADS = 1 << 24
 _FIRST_DEPTH = 8
+_TIES_KEPT = 256
 
 
 class Goal(NamedTuple):
@@ -91,6 +92,7 @@ class Search:
     def __init__(self, allowance: Allowance, limit: int | None, *, is_sparse: bool = False) -> None:
         self._allowance, self._limit, self._is_sparse = allowance, limit, is_sparse
         self._found: list[Contrasts] = []
+        self._size = 0
         self._bar = (-1.0, UNLIMITED)
         """The difference and the length of the last of the best patterns so far."""
         self._lock = Lock()
@@ -156,10 +158,12 @@ class Search:
             return
         with self._lock:
             self._found.append(found)
-            sizes = [part.patterns.size for part in self._found]
-            if sum(sizes) > self._allowance.patterns < self._limit:
+            self._size += found.patterns.size
+            if self._size > self._allowance.patterns < self._limit:
                 raise TooManyPatternsError
-            if sum(sizes) >= self._limit * (1.25 if self._bar[1] < UNLIMITED else 1):
+            # Ties, of which rare items make thousands, would leave the bar where it is.
+            spare = 0 if found.differences.max() > self._bar[0] else _TIES_KEPT
+            if self._size >= self._limit * (1.25 if self._bar[1] < UNLIMITED else 1) + spare:
                 best = Contrasts.joined(self._found).best(self._limit)
-                self._found = [best]
+                self._found, self._size = [best], best.patterns.size
                 self._bar = (best.differences[-1], int(np.diff(best.patterns.offsets[-2:])[0]))
