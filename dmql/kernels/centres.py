@@ -29,6 +29,7 @@ from dmql.kernels.workers import check_stop, parallel_map, slices
 _EFFORT_PER_CALL = 1 << 25
 _EFFORT_WORTH_THREADS = 1 << 21
 _SETS_OF_PEERS = 16
+_LINES = 4
 
 
 class Nearest(NamedTuple):
@@ -41,10 +42,16 @@ class Nearest(NamedTuple):
 
 
 def nearest_centres(points: Array, centres: Array) -> Nearest:
-    rows = points.shape[1]
-    found = Nearest(*(memory.empty(rows, dtype) for dtype in (np.int32, np.float64, np.float64)))
-    reassign(points, centres, found, memory.zeros(rows, np.float64), np.zeros(len(centres)))
-    return found
+    return measured(points, centres)[0]
+
+
+def measured(points: Array, centres: Array) -> tuple[Nearest, Array]:
+    """With the margins that `reassign` goes on from."""
+    best, second, margins = memory.empty((3, points.shape[1]), np.float64)
+    found = Nearest(np.empty(len(best), np.int32), best, second)
+    margins.fill(0)
+    reassign(points, centres, found, margins, np.zeros(len(centres)))
+    return found, margins
 
 
 def reassign(points: Array, centres: Array, found: Nearest, margins: Array, losses: Array) -> None:
@@ -200,9 +207,17 @@ def _average(
 
 @kernel
 def _add(sums: Array, points: Array, rows: Array, labels: Array, weights: Array) -> None:
-    for line in range(len(points)):
+    """Several lines at a time, since each addition would otherwise wait for the one before."""
+    grouped = len(points) - len(points) % _LINES
+    for first in range(0, grouped, _LINES):
         for at in range(len(rows)):
-            sums[line, np.uint32(labels[at])] += weights[at] * points[line, np.uint64(rows[at])]
+            label, weight, row = np.uint32(labels[at]), weights[at], np.uint64(rows[at])
+            for step in range(_LINES):
+                line = np.uint64(first + step)
+                sums[line, label] += weight * points[line, row]
+    for rest in range(grouped, len(points)):
+        for at in range(len(rows)):
+            sums[rest, np.uint32(labels[at])] += weights[at] * points[rest, np.uint64(rows[at])]
 
 
 @kernel

@@ -9,9 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from dmql.kernels import memory
-from dmql.kernels.centres import Nearest, add_points, nearest_centres, reassign, squared_distances
-from dmql.kernels.jit import Array
+from dmql.kernels.centres import (
+    Nearest,
+    add_points,
+    measured,
+    nearest_centres,
+    reassign,
+    squared_distances,
+)
+from dmql.kernels.jit import Array, kernel
 
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CENTRE = 8_192, 64
 _MOST_ITERATIONS = 300
@@ -35,6 +41,14 @@ class Solution(NamedTuple):
     centres: Array
     found: Nearest
     error: float
+
+
+class _Sums(NamedTuple):
+    """Over each centre's points."""
+
+    points: Array
+    weights: Array
+    counts: Array
 
 
 def kmeans(points: Array, k: int, random: Generator) -> tuple[Array, Array]:
@@ -126,34 +140,56 @@ def _most_useful(solution: Solution, weights: Array, k: int) -> Array:
 def lloyd(sample: Sample, centres: Array, tolerance: float) -> tuple[Array, Nearest]:
     """Moves centres to their points' means until they rest. Only the labels found are current."""
     (points, weights), k = sample, len(centres)
-    rows = np.arange(points.shape[1])
-    found = Nearest(*(memory.empty(len(rows), t) for t in (np.int32, np.float64, np.float64)))
-    margins = memory.zeros(len(rows), np.float64)
-    reassign(points, centres, found, margins, np.zeros(k))
+    centres, (found, margins) = np.array(centres, np.float64, order="C"), measured(points, centres)
     negligible = tolerance * float(np.einsum("r,r->", found.best, weights))
-    sums, totals, counts = np.zeros((len(points), k)), np.zeros(k), np.zeros(k, np.int64)
-
-    def tally(moved: Array, labels: Array, shares: Array, sign: int) -> None:
-        add_points(sums, points, moved, labels, shares)
-        totals[:] += np.bincount(labels, shares, k)
-        counts[:] += sign * np.bincount(labels, minlength=k)
-
-    tally(rows, found.labels, weights, 1)
+    labels, losses = found.labels.copy(), np.empty(k)
+    sums = _Sums(
+        np.zeros((len(points), k)), np.bincount(labels, weights, k), np.bincount(labels, None, k)
+    )
+    add_points(sums.points, points, np.arange(len(labels)), labels, weights)
     for _ in range(_MOST_ITERATIONS):
-        means = np.divide(sums, totals, out=centres.T.copy(), where=counts > 0).T
-        if not counts.all():  # An empty cluster takes over the point that is served worst.
-            worst = nearest_centres(points, means[counts > 0]).best
+        gain, has_empty = _move(sums, centres, losses)
+        if has_empty:  # Such a cluster takes over the point that is served worst.
+            worst = nearest_centres(points, centres[sums.counts > 0]).best
             if worst.any():
-                means[counts.argmin()] = points[:, worst.argmax()]
-        moves = np.square(means - centres).sum(axis=1)
-        gain, moves, centres = (moves * totals).sum(), np.sqrt(moves), means
-        before = found.labels.copy()
-        reassign(points, centres, found, margins, moves + moves.max())
-        moved = np.flatnonzero(before != found.labels)
-        if not len(moved):
+                centres[sums.counts.argmin()], losses[:] = points[:, worst.argmax()], np.inf
+        reassign(points, centres, found, margins, losses)
+        moved = _transfer(points, weights, labels, found.labels, sums)
+        if not moved or (gain <= negligible and sums.counts.all()):
             break
-        tally(moved, before[moved], -weights[moved], -1)
-        tally(moved, found.labels[moved], weights[moved], 1)
-        if gain <= negligible and counts.all():
-            break
-    return np.ascontiguousarray(centres), found
+    return centres, found
+
+
+@kernel
+def _move(sums: _Sums, centres: Array, losses: Array) -> tuple[float, bool]:
+    """To the means. Returns the fall in squared error, and whether some centre has no points."""
+    gain, farthest, has_empty = 0.0, 0.0, False
+    for centre in range(len(centres)):
+        square = 0.0
+        has_empty |= sums.counts[centre] == 0
+        for line in range(centres.shape[1] if sums.counts[centre] else 0):
+            mean = sums.points[line, centre] / sums.weights[centre]
+            square += (mean - centres[centre, line]) ** 2
+            centres[centre, line] = mean
+        gain += square * sums.weights[centre]
+        losses[centre] = np.sqrt(square)
+        farthest = losses[centre] if losses[centre] > farthest else farthest
+    for centre in range(len(centres)):
+        losses[centre] += farthest
+    return gain, has_empty
+
+
+@kernel
+def _transfer(points: Array, weights: Array, labels: Array, new: Array, sums: _Sums) -> int:
+    """Brings the labels and their sums up to date. Returns how many points have moved."""
+    moved = 0
+    for row in range(len(labels)):
+        if labels[row] != new[row]:
+            for label, sign in ((np.int64(labels[row]), -1), (np.int64(new[row]), 1)):
+                sums.counts[label] += sign
+                sums.weights[label] += sign * weights[row]
+                for line in range(len(points)):
+                    sums.points[line, label] += sign * weights[row] * points[line, row]
+            labels[row] = new[row]
+            moved += 1
+    return moved
