@@ -10,12 +10,12 @@ from itertools import pairwise
 import numpy as np
 
 from dmql.kernels import memory
-from dmql.kernels.jit import Array
+from dmql.kernels.jit import Array, kernel
 from dmql.kernels.tree_bins import Binned
 from dmql.kernels.tree_counts import count_rows
 from dmql.kernels.tree_splits import split_nodes
 from dmql.kernels.tree_state import NODE, NOWHERE, ROUTE, ROW, Growth, Level, Tree, new_scratch
-from dmql.kernels.workers import parallel_map, slices
+from dmql.kernels.workers import check_stop, parallel_map, slices
 
 _ROWS_PER_CELL = 4
 """A histogram is kept where it sums this many rows, so that all take less room than the data."""
@@ -74,6 +74,11 @@ class _Grower:
         self.large = max(_FEWEST_LARGE_ROWS, _ROWS_PER_CELL * self.cells // self.width)
         if growth.columns_tried:  # Such a node needs few of its columns counted.
             self.large = len(rows) + 1
+        self.effort_a_row = (growth.columns_tried or self.width) * slots
+        is_small = len(rows) * self.effort_a_row < _EFFORT_PER_CALL
+        self.scratch = new_scratch(binned.columns, slots, len(rows)) if is_small else None
+        """A small tree takes each level in one call."""
+        self.route_count = 0
         self.routes = memory.empty(len(rows), ROUTE)
         self.level = Level(
             rows=rows,
@@ -98,12 +103,13 @@ class _Grower:
         parents = self.level
         while len(self.level.begins):
             if len(levels) < self.growth.max_depth:
-                self._count(parents)
+                if len(self.level.rows) >= self.large:
+                    self._count(parents)
                 self._split(least_loss(levels))
             else:
                 self._split(np.inf)
             parents = self.level
-            levels.append(self._descend(sum(len(level.routes) for level in levels)))
+            levels.append(self._descend())
         return joined(levels)
 
     def _count(self, parents: Level) -> None:
@@ -150,9 +156,12 @@ class _Grower:
 
     def _split(self, least_loss: float) -> None:
         level = self.level._replace(least_loss=least_loss)
-        sizes = level.ends - level.begins
-        columns = (self.growth.columns_tried or self.width) * self.slots
-        efforts = np.where(level.histogram_of == NOWHERE, sizes * columns, 8 * (sizes + self.cells))
+        if self.scratch:
+            check_stop()
+            split_nodes(self.growth, self.binned, level, 0, len(level.begins), self.scratch)
+            return
+        sizes, is_summed = level.ends - level.begins, level.histogram_of != NOWHERE
+        efforts = np.where(is_summed, 8 * (sizes + self.cells), sizes * self.effort_a_row)
 
         def split(nodes: range) -> None:
             largest = sizes[nodes.start : nodes.stop].max()
@@ -161,29 +170,59 @@ class _Grower:
 
         parallel_map(split, _groups(efforts))
 
-    def _descend(self, first_route: int) -> Tree:
+    def _descend(self) -> Tree:
         """Moves on to the children of the nodes just split, and returns those nodes."""
         level = self.level
         nodes, first_node = level.tree.nodes, level.first_node + len(level.begins)
-        route_places, route_starts = runs(level.begins, nodes["routes"])
-        end_places, child_starts = runs(level.begins, nodes["branches"])
-        nodes["first_route"] = first_route + route_starts
-        nodes["first_child"] = first_node + child_starts
-        ends = level.branch_ends[end_places]
-        check_size(first_node + len(ends), self.slots)
-        begins, is_split = np.empty_like(ends), nodes["branches"] > 0
-        begins[1:] = ends[:-1]
-        begins[child_starts[is_split]] = level.begins[is_split]
+        child_count, route_count = _number_children(nodes, first_node, self.route_count)
+        check_size(first_node + child_count, self.slots)
+        begins, ends, histogram_of = np.empty((3, child_count), np.int64)
+        histogram_of.fill(NOWHERE)
+        routes = np.empty(route_count, ROUTE)
+        _gather_children(nodes, level.begins, level.branch_ends, self.routes, begins, ends, routes)
+        self.route_count += route_count
         self.level = level._replace(
             rows=level.next_rows,
             next_rows=level.rows,
             begins=begins,
             ends=ends,
             tree=self._blank(len(ends)),
-            histogram_of=np.full(len(ends), NOWHERE, np.int64),
+            histogram_of=histogram_of,
             first_node=first_node,
         )
-        return level.tree._replace(routes=self.routes[route_places])
+        return level.tree._replace(routes=routes)
+
+
+@kernel
+def _number_children(nodes: Array, first_child: int, first_route: int) -> tuple[int, int]:
+    """Returns how many children and routes the nodes have."""
+    children = routes = 0
+    for at in range(len(nodes)):
+        nodes[at].first_child, nodes[at].first_route = first_child + children, first_route + routes
+        children, routes = children + nodes[at].branches, routes + nodes[at].routes
+    return children, routes
+
+
+@kernel
+def _gather_children(
+    nodes: Array,
+    starts: Array,
+    branch_ends: Array,
+    written_routes: Array,
+    begins: Array,
+    ends: Array,
+    routes: Array,
+) -> None:
+    """Splitting has left each node's branches' ends, and its routes, where its rows start."""
+    child = route = 0
+    for at in range(len(nodes)):
+        for branch in range(nodes[at].branches):
+            begins[child] = ends[child - 1] if branch else starts[at]
+            ends[child] = branch_ends[starts[at] + branch]
+            child += 1
+        for own in range(nodes[at].routes):
+            routes[route] = written_routes[starts[at] + own]
+            route += 1
 
 
 def _groups(efforts: Array) -> list[range]:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
+from dmql.kernels.workers import parallel_map
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.classes import Class, listed_classes, without_class_columns
@@ -32,6 +33,8 @@ MOST_SETS = 10
 _LABELS = ("metric", "learned_from", "tested_on")
 _COLUMNS = (*_LABELS, "value", "baseline", "deviation")
 _MOST_TOP = 50
+_CELLS_WORTH_THREADS = 50_000
+"""On fewer, threads would only queue for Python."""
 
 
 class _Figure(NamedTuple):
@@ -105,13 +108,13 @@ class _Miner:
         )
         figures = list(self._figures(whole, members, top, notices))
         pooled, ends = np.concatenate(members), np.cumsum(list(map(len, members)))[:-1]
-        by_chance = [
-            [
-                own.value
-                for own in self._figures(whole, np.split(random.permutation(pooled), ends), top, [])
-            ]
-            for _ in range(settings["samples"])
-        ]
+        orders = [random.permutation(pooled) for _ in range(settings["samples"])]
+
+        def values(order: Array) -> list[float]:
+            return [own.value for own in self._figures(whole, np.split(order, ends), top, [])]
+
+        is_large = len(pooled) * len(rows.features) >= _CELLS_WORTH_THREADS
+        by_chance = parallel_map(values, orders) if is_large else list(map(values, orders))
         return Outcome(self._table(figures, np.array(by_chance)), {"top": top}, notices)
 
     def _figures(
