@@ -1,18 +1,17 @@
-"""BIRCH: scikit-learn's tree of subclusters, which k-means then groups."""
+"""BIRCH: a tree of subclusters, which k-means then groups."""
 
 import numpy as np
 
 from dmql.errors import Error
+from dmql.kernels.birch import subclusters
 from dmql.kernels.centres import nearest_centres
 from dmql.kernels.kmeans import Sample, improved, seeds
-from dmql.kernels.workers import check_stop, slices
-from dmql.planner.arrays import Array
 from dmql.planner.options import UNLIMITED
 from dmql.tasks.clusters.model import Fit, Prototypes
 from dmql.tasks.clusters.problem import ClusterMethod, K, Problem
 from dmql.tasks.distances.options import RADIUS
 
-_ROWS_A_CALL, _JUDGED_ROWS = 10_000, 4_000
+_JUDGED_ROWS = 4_000
 _SUBCLUSTERS_A_CLUSTER = 10
 
 
@@ -21,10 +20,10 @@ def _fit(problem: Problem) -> Fit:
     k = None if problem.radius is not None and "k" not in problem.settings else problem.k()
     if problem.radius is None:
         radius = _fitting_radius(problem, k or 1)
-        while (centres := _subclusters(points, radius)).shape[1] < (k or 1) and radius:
+        while (centres := subclusters(points, radius)).shape[1] < (k or 1) and radius:
             radius = radius / 4 if radius > points.std() * 1e-6 else 0
     else:
-        centres = _subclusters(points, space.straight(problem.radius))
+        centres = subclusters(points, space.straight(problem.radius))
     leaves = Prototypes(space, centres, np.arange(centres.shape[1]))
     labels = leaves.labels_of(points)
     if k is None:
@@ -43,18 +42,6 @@ def _fitting_radius(problem: Problem, k: int) -> float:
     sample = Sample.of(problem.points.take(problem.sample(_JUDGED_ROWS), axis=1))
     centres = seeds(sample, max(100, _SUBCLUSTERS_A_CLUSTER * k), problem.random)
     return float(np.sqrt(nearest_centres(sample.points, centres).best.mean() / 2))
-
-
-def _subclusters(points: Array, radius: float) -> Array:
-    from sklearn.cluster import Birch
-
-    # Its sums of squares lose their digits far from the origin.
-    middle, spread = points.mean(axis=1), float(points.std(axis=1).max()) or 1.0
-    tree = Birch(threshold=max(radius, 1e-7 * spread), n_clusters=None, compute_labels=False)
-    for piece in slices(points.shape[1], _ROWS_A_CALL):
-        check_stop()
-        tree.partial_fit(points[:, piece].T - middle)
-    return np.ascontiguousarray((tree.subcluster_centers_ + middle).T)
 
 
 METHOD = ClusterMethod(
