@@ -7,9 +7,8 @@ from itertools import count
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels.linkage import LINKAGES, merged_pairs
+from dmql.kernels.linkage import merged_pairs
 from dmql.kernels.neighbours import squared_radius
-from dmql.kernels.workers import abandonable
 from dmql.planner.arrays import Array
 from dmql.planner.options import Option, boolean, one_of
 from dmql.tasks.clusters.hierarchy import cut, merges_along
@@ -49,12 +48,8 @@ def fit_by_cutting(merging: Callable[[Problem], Array], problem: Problem) -> Fit
 
 
 def _linked(linkage: str, problem: Problem) -> Array:
-    triangle = problem.pairs.condensed()
-    if linkage in LINKAGES:  # SciPy would copy the distances, and hold off an interrupt.
-        return merges_along(*merged_pairs(triangle, len(problem), linkage))
-    from scipy.cluster import hierarchy
-
-    return abandonable(partial(hierarchy.linkage, triangle, linkage))
+    """SciPy would copy the distances, and hold off an interrupt."""
+    return merges_along(*merged_pairs(problem.pairs.condensed(), len(problem), linkage))
 
 
 def _spanned(problem: Problem) -> Array:
