@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
 from dmql.errors import Error
+from dmql.kernels.hashing import hash_rows
 from dmql.kernels.patterns import Patterns
 from dmql.kernels.workers import check_stop, parallel_map
 from dmql.language import tree
@@ -49,10 +51,9 @@ def _accuracies(right: Array, wrong: Array, class_count: int) -> Array:
 
 def _fit(training: Training) -> PredictiveRules:
     items = Items.of(training)
-    cells, count = np.ascontiguousarray(items.cells.T), training.class_count
+    alike, count = _Alike.of(items, training.target), training.class_count
     by_class = parallel_map(
-        lambda own: _Growth(items, cells, training.target == own, training.settings).rules(),
-        range(count),
+        lambda own: _Growth(items, alike, own, training.settings).rules(), range(count)
     )
     rules = [rule for own in by_class for rule in own]
     if not rules and count > 1:
@@ -70,29 +71,49 @@ def _fit(training: Training) -> PredictiveRules:
     return PredictiveRules(items.conditions, *found[:3], sizes, training.settings["k"])
 
 
+class _Alike(NamedTuple):
+    """One row for all that have the same items and class, since rules cover them together."""
+
+    by_feature: Array
+    by_row: Array
+    classes: Array
+    counts: Array
+
+    @staticmethod
+    def of(items: Items, classes: Array) -> "_Alike":
+        lines = [classes, *items.cells]
+        order = np.argsort(hash_rows(lines))
+        is_first = np.zeros(len(order), np.bool_)
+        for line in lines:
+            is_first |= np.diff(line[order], prepend=-1) != 0
+        starts = np.flatnonzero(is_first)
+        cells, counts = items.cells.take(order[starts], axis=1), np.diff(starts, append=len(order))
+        return _Alike(cells, np.ascontiguousarray(cells.T), classes[order[starts]], 1.0 * counts)
+
+
 class _Growth:
     """One class's rules. Its rows weigh less each time that a rule covers them."""
 
-    def __init__(self, items: Items, cells: Array, is_member: Array, settings: Settings) -> None:
-        """`cells` is by row and then feature."""
-        self._items, self._cells = items, cells
+    def __init__(self, items: Items, rows: _Alike, label: int, settings: Settings) -> None:
+        self._conditions, self._rows, is_member = items.conditions, rows, rows.classes == label
         self._members, self._others = np.flatnonzero(is_member), np.flatnonzero(~is_member)
-        self._weights, self._decay = np.ones(len(is_member)), float(settings["decay"])
-        self._least = settings["gain"] or max(_LEAST_GAIN, _GAIN_A_ROW * len(self._members))
+        self._weights, self._decay = rows.counts.copy(), float(settings["decay"])
+        self._size = self._weights[self._members].sum()
+        self._least = settings["gain"] or max(_LEAST_GAIN, _GAIN_A_ROW * self._size)
         self._misses = self._tally(self._others)
         self._spare_branches = 0
 
     def rules(self) -> list[tuple[int, ...]]:
         found: dict[tuple[int, ...], None] = {}
         hits = self._tally(self._members)
-        while self._weights[self._members].sum() > _ENOUGH_COVERED * len(self._members):
+        while self._weights[self._members].sum() > _ENOUGH_COVERED * self._size:
             self._spare_branches = _RULES_A_ROUND - 1
             grown = dict(self._grow((), self._members, self._others, hits, self._misses))
             if () in grown:
                 break
             for rule, covered in grown.items():
                 found[rule] = None
-                hits -= self._tally(covered, self._weights) * (1 - self._decay)
+                hits -= self._tally(covered) * (1 - self._decay)
                 self._weights[covered] *= self._decay
         return list(found)
 
@@ -102,9 +123,9 @@ class _Growth:
         """The finished rules that start so, with their rows of the class. Of those that the rule
         covers, `hits` weighs each item's rows of the class, and `misses` counts the rest."""
         check_stop()
-        weight = self._weights[members].sum()
+        odds = self._weights[others].sum() / self._weights[members].sum()
         with np.errstate(divide="ignore", invalid="ignore"):
-            gains = hits * np.log(hits / (hits + misses) * (1 + len(others) / weight))
+            gains = hits * np.log(hits / (hits + misses) * (1 + odds))
         # Rounding makes equal gains tie, in whatever order the rows were added up.
         gains = np.nan_to_num(gains.round(6)) * (hits > 1e-9)
         branches = np.flatnonzero(gains >= max(gains.max() * _NEARLY, self._least))
@@ -114,15 +135,14 @@ class _Growth:
             return
         self._spare_branches -= len(branches) - 1
         for item in branches.tolist():
-            line = self._items.cells[self._items.conditions[item].column]
+            line = self._rows.by_feature[self._conditions[item].column]
             own, rest = members[line[members] == item], others[line[others] == item]
-            tallies = self._tally(own, self._weights), self._tally(rest)
-            yield from self._grow((*rule, item), own, rest, *tallies)
+            yield from self._grow((*rule, item), own, rest, self._tally(own), self._tally(rest))
 
-    def _tally(self, rows: Array, weights: Array | None = None) -> Array:
-        cells = self._cells.take(rows, axis=0)
-        each = None if weights is None else weights[rows].repeat(cells.shape[1])
-        return np.bincount(cells.reshape(-1), each, len(self._items.conditions)).astype(np.float64)
+    def _tally(self, rows: Array) -> Array:
+        cells = self._rows.by_row.take(rows, axis=0)
+        each = self._weights[rows].repeat(cells.shape[1])
+        return np.bincount(cells.reshape(-1), each, len(self._conditions)).astype(np.float64)
 
 
 def _decay(name: str, value: tree.Values) -> Fraction:
