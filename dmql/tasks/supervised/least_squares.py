@@ -1,6 +1,7 @@
-"""Least squares by QR, a batch of rows at a time, so the whole matrix is never in memory."""
+"""Least squares, a batch of rows at a time, so the whole matrix is never in memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -32,35 +33,53 @@ def _triangle(matrix: Array) -> Array:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
+class _Problem:
+    """`lines_of` gives terms by row. Each class is an output of 0 or 1, or else the number is."""
+
+    def __init__(self, training: Training, lines_of: Callable[[Rows], Array], width: int) -> None:
+        if width > MOST_TERMS:
+            message = f"Least squares takes at most {MOST_TERMS:,} terms, and there are {width:,}."
+            raise Error(message, hint="Name fewer columns after RELATED TO, or write USING tree.")
+        self._training, self._lines_of, target = training, lines_of, training.target
+        # A number is fitted as a share of its range: a large offset would swamp the intercept.
+        self._low, self.span = (
+            (0.0, 1.0) if training.class_count else (target.min(), np.ptp(target / 2) or 1.0)
+        )
+        self._size = max(_ROWS_A_BATCH, 4 * width)
+        self.tasks = slices(len(target), self._size * _BATCHES_A_TASK)
+
+    def batches(self, task: slice) -> Iterator[Array]:
+        """A line of ones, then one for each term and each output."""
+        training, classes = self._training, np.arange(self._training.class_count)[:, None]
+        for start in range(task.start, task.stop, self._size):
+            check_stop()
+            batch = slice(start, min(start + self._size, task.stop))
+            own, terms = training.target[batch], self._lines_of(training.rows.between(batch))
+            outputs = own == classes if len(classes) else own / self.span - self._low / self.span
+            lines = np.vstack([np.ones(len(own)), terms, outputs])
+            if training.weights is not None:
+                lines *= np.sqrt(training.weights[batch])
+            yield lines
+
+    def in_own_units(self, weights: Array) -> Array:
+        weights = weights * self.span
+        weights[:, 0] += self._low
+        return weights
+
+
 def least_squares(
     training: Training, lines_of: Callable[[Rows], Array], width: int, penalty: float = 0
 ) -> Solution:
-    """`lines_of` gives terms by row. Each class is an output of 0 or 1, or else the number is one.
-
-    Where terms are collinear, the weights are the smallest that fit.
-    """
-    if width > MOST_TERMS:
-        message = f"Least squares takes at most {MOST_TERMS:,} terms, and there are {width:,}."
-        raise Error(message, hint="Name fewer columns after RELATED TO, or write USING tree.")
-    target, classes = training.target, np.arange(training.class_count)[:, None]
-    # A number is fitted as a share of its range: a large offset would swamp the intercept.
-    low, span = (0.0, 1.0) if len(classes) else (target.min(), np.ptp(target / 2) or 1.0)
-    size = max(_ROWS_A_BATCH, 4 * width)
+    """By QR. Where terms are collinear, the weights are the smallest that fit."""
+    problem = _Problem(training, lines_of, width)
 
     def triangle(task: slice) -> Array:
-        upper = np.zeros((0, 1 + width + max(len(classes), 1)))
-        for start in range(task.start, task.stop, size):
-            check_stop()
-            batch = slice(start, min(start + size, task.stop))
-            own = target[batch]
-            outputs = own == classes if len(classes) else own / span - low / span
-            lines = np.vstack([np.ones(len(own)), lines_of(training.rows.between(batch)), outputs])
-            if training.weights is not None:
-                lines *= np.sqrt(training.weights[batch])
+        upper = np.zeros((0, 1 + width + max(training.class_count, 1)))
+        for lines in problem.batches(task):
             upper = _triangle(np.hstack([upper.T, lines]).T)
         return upper
 
-    triangles = parallel_map(triangle, slices(len(target), size * _BATCHES_A_TASK))
+    triangles = parallel_map(triangle, problem.tasks)
     if penalty:
         triangles.append(np.sqrt(penalty) * np.eye(1 + width, triangles[0].shape[1])[1:])
     terms, outputs = np.hsplit(_triangle(np.vstack(triangles)), [1 + width])
@@ -69,6 +88,18 @@ def least_squares(
     left, values, basis = left[:, :rank], values[:rank], basis[:rank]
     weights = (outputs.T @ left / values) @ basis
     residual = float(np.linalg.norm(terms @ weights.T - outputs))
-    weights *= span
-    weights[:, 0] += low
-    return Solution(weights, residual * span, basis, values)
+    return Solution(problem.in_own_units(weights), residual * problem.span, basis, values)
+
+
+def ridge_weights(
+    training: Training, lines_of: Callable[[Rows], Array], width: int, penalty: float
+) -> Array:
+    """By the normal equations: quicker than QR, but the penalty must outweigh their rounding."""
+    problem, size = _Problem(training, lines_of, width), 1 + width
+
+    def products(task: slice) -> Array:
+        return reduce(np.add, ((lines @ lines.T)[:size] for lines in problem.batches(task)))
+
+    terms, outputs = np.hsplit(reduce(np.add, parallel_map(products, problem.tasks)), [size])
+    terms[1:, 1:] += penalty * np.eye(width)
+    return problem.in_own_units(np.ascontiguousarray(np.linalg.solve(terms, outputs).T))

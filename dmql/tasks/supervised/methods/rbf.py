@@ -15,7 +15,7 @@ from dmql.planner.method import Method
 from dmql.planner.options import Option
 from dmql.sql import named_apart
 from dmql.tasks.models.options import SCALE, at_most, positive
-from dmql.tasks.supervised.least_squares import least_squares
+from dmql.tasks.supervised.least_squares import ridge_weights
 from dmql.tasks.supervised.model import WEIGHTS, Model, Training, Variables
 from dmql.tasks.supervised.scores import calibration_rows, sharpness, softmax
 
@@ -78,8 +78,8 @@ def _fit(training: Training) -> RadialNetwork:
     centres, _ = lloyd(sample, seeds(sample, count, random), 1e-2)
     width = settings["width"] or _width(centres)
     model = RadialNetwork(matrix, centres, width, training.class_count, np.zeros(0))
-    solution = least_squares(training, model.responses, len(centres), _PENALTY)
-    model = replace(model, weights=solution.weights)
+    weights = ridge_weights(training, model.responses, len(centres), _PENALTY)
+    model = replace(model, weights=weights)
     if not training.class_count:
         return model
     tried = calibration_rows(len(rows), training.class_count)
