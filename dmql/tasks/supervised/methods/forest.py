@@ -19,16 +19,20 @@ from dmql.tasks.supervised.trees.options import MAX_DEPTH, MIN_LEAF, TREES
 
 _MOST_LEAVES = 10_000
 _EXACT_ROWS = 2_000
+_ENOUGH_DRAWS, _DRAWS_A_ROW = 250_000, 10
+"""So many leaves gain nothing from more rows, if the trees between them draw each row often."""
 
 
 def _fit(training: Training) -> Ensemble:
     examples, settings = examples_of(training, exact_rows=_EXACT_ROWS), training.settings
     (width, size), class_count = training.rows.values.shape, training.class_count
     tried = settings["max_features"] or (math.isqrt(width) if class_count else -(-width // 3))
+    enough = max(_ENOUGH_DRAWS, _DRAWS_A_ROW * size // settings["trees"])
+    drawn = size if settings["min_leaf"] else min(size, enough)
     growth = Growth(
         GINI if class_count else SQUARES,
         settings["max_depth"],
-        min_leaf=float(settings["min_leaf"] or -(-size // _MOST_LEAVES)),
+        min_leaf=float(settings["min_leaf"] or -(-drawn // _MOST_LEAVES)),
         refines=False,
         handicap=1.0,
         columns_tried=tried if tried < width else 0,
@@ -36,7 +40,7 @@ def _fit(training: Training) -> Ensemble:
 
     def grow_one(number: int) -> tuple[Forest, Array]:
         random = np.random.default_rng([settings["seed"], number])
-        draws = np.bincount(random.integers(size, size=size), minlength=size)
+        draws = np.bincount(random.integers(size, size=drawn), minlength=size)
         tree = examples.grow(growth, draws=draws, seed=int(random.integers(2**62)))
         centre_cuts(tree.nodes)
         if not class_count:
@@ -61,7 +65,9 @@ REGRESSOR = Method(
         TREES,
         MAX_DEPTH,
         replace(
-            MIN_LEAF, summary=f"{MIN_LEAF.summary} One for each {_MOST_LEAVES:,}.", default=None
+            MIN_LEAF,
+            summary=f"{MIN_LEAF.summary} One for each {_MOST_LEAVES:,} drawn.",
+            default=None,
         ),
         Option(
             "max_features",

@@ -23,6 +23,7 @@ from dmql.tasks.supervised.trees.shape import columns_of
 
 _MOST_CLASSES = 100
 _LEAVES_A_CLASS = 2
+_ROWS_FOR_THE_NETWORK = 100_000
 _UNIT = Feature("unit", "number", "DOUBLE", {})
 
 
@@ -34,7 +35,8 @@ def _fit(training: Training) -> RuleList:
     if training.class_count == 1:
         return RuleList.of([], [], training)
     units = settings["hidden"] or min(training.class_count + 2, 20)
-    network: mlp.Network = Recipe.of(f"mlp WITH hidden = {units}").fit(training).model
+    sample = training.sample(max(len(rows) // _ROWS_FOR_THE_NETWORK, 1)) or training
+    network: mlp.Network = Recipe.of(f"mlp WITH hidden = {units}").fit(sample).model
     outputs, activations = classify(network, rows)[0], network.activations(rows)
     leaves = _LEAVES_A_CLASS * training.class_count
     deciding, classes = _tree(Rows([_UNIT] * units, activations), outputs, leaves, training)
@@ -51,7 +53,7 @@ def _fit(training: Training) -> RuleList:
     predicted = classes[end_nodes(deciding, activations)]
 
     # Of all the ways to put the units' rules together, only those that some row takes matter.
-    firsts = np.unique(np.array([predicted, *ends]), axis=1, return_index=True)[1]
+    firsts = _firsts([predicted, *ends])
     rules = [
         ([c for own, at in zip(trees, ends, strict=True) for c in own[at[row]]], predicted[row])
         for row in firsts.tolist()
@@ -61,6 +63,12 @@ def _fit(training: Training) -> RuleList:
     agreement = Fraction(int((listed.classify(rows)[0] == outputs).sum()), len(rows))
     training.notices.append(f"The rules agree with the network on {show_share(agreement)} of rows.")
     return listed
+
+
+def _firsts(columns: list[Array]) -> Array:
+    """The first row of each combination of codes, in ascending order of those."""
+    order = np.lexsort(columns[::-1])
+    return order[np.any([np.diff(own[order], prepend=-1) for own in columns], axis=0)]
 
 
 def _tree(rows: Rows, labels: Array, leaves: int, training: Training) -> tuple[Tree, Array]:

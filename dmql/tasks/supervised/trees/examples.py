@@ -37,8 +37,7 @@ class Examples(NamedTuple):
         pruner: Pruner | None = None,
     ) -> Tree:
         """`draws` tells how many times each row counts. The pruner says where to stop."""
-        rows = self.rows(1.0 if draws is None else draws)
-        rows = rows if draws is None else rows.take(np.flatnonzero(draws))
+        rows = self.rows() if draws is None else self._drawn(draws)
         least_loss = (pruner or Pruner()).least_loss
         with growing(self.class_count):
             return grow(self.binned, rows, self.class_count or 1, growth, seed, least_loss)
@@ -46,6 +45,13 @@ class Examples(NamedTuple):
     def rows(self, masses: Array | float = 1.0) -> Array:
         values, slots = (self.weights, self.target) if self.class_count else (self.target, 0)
         return rows_of(values, slots, masses, len(self.target))
+
+    def _drawn(self, draws: Array) -> Array:
+        places = np.flatnonzero(draws > 0)
+        weights = self.weights if isinstance(self.weights, float) else self.weights[places]
+        rows = self._replace(target=self.target[places], weights=weights).rows(draws[places])
+        rows["index"] = places
+        return rows
 
 
 @contextmanager
