@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.catalog.definitions import Definitions, Hierarchy
-from dmql.catalog.models import Models
 from dmql.catalog.store import Entry
 from dmql.engines.duckdb_engine import Engine
 from dmql.engines.sql_errors import pointing_at
@@ -25,9 +24,11 @@ from dmql.planner.context import Context
 from dmql.planner.subqueries import edited, run_subqueries
 from dmql.result import Result
 from dmql.statements import backdrops, cubes, hierarchies, imports, listings, stored
+from dmql.statements.clauses import display_kind, picture_named
 from dmql.statements.databases import use_database
 from dmql.statements.drill_through import drill_through
-from dmql.statements.mining import Mined, described, display_kind, mine, parse_mine, picture_named
+from dmql.statements.earlier import parse_mine
+from dmql.statements.mining import Mined, described, mine
 from dmql.statements.navigation import navigate
 from dmql.statements.warehouses import declare_warehouses, define_warehouse
 
@@ -116,8 +117,8 @@ class Dispatcher:
 
     def as_stored(self, name: str, result: Result) -> Result:
         """Rows that SQL read from a table, which may be a stored result."""
-        with self._running(Span.of(name)):
-            entry = Models(self._engine).find(name)
+        with self._running(Span.of(name)) as context:
+            entry = context.models.find(name)
         return self._as_mined(entry, self._place, result) if entry else result
 
     def _as_mined(self, entry: Entry, place: str, result: Result) -> Result:

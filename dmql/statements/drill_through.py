@@ -2,21 +2,21 @@
 
 import pyarrow as pa
 
-from dmql.catalog.models import Models
 from dmql.catalog.store import Entry
 from dmql.errors import Error
 from dmql.language import tree
 from dmql.planner.context import Context
 from dmql.planner.source import Source
 from dmql.sql import named_apart, quote_name
-from dmql.statements.mining import Mined, reopen, stored_request, task_of
+from dmql.statements.earlier import reopen, stored_request, task_of
+from dmql.statements.mining import Mined
 from dmql.wording import counted
 
 
 def drill_through(statement: tree.DrillThrough, last: Mined | None, context: Context) -> pa.Table:
     engine = context.engine
     if statement.model:
-        entry = Models(engine).get(statement.model)
+        entry = context.models.get(statement.model)
         [(size,)] = engine.rows(f"SELECT count(*) FROM {quote_name(entry.name)}")
         _check_row(statement, size)
         row = engine.query(

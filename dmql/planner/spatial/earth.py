@@ -2,15 +2,19 @@
 
 import math
 import re
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
+from dmql.kernels.workers import parallel_map, slices
 from dmql.planner.arrays import Array
 
 EARTH_RADIUS = 6371.0088
 RADIANS = math.pi / 180
 
+Lengths = TypeVar("Lengths", float, Array)
+
+_POINTS_A_CALL = 1 << 16
 _OPENS = r"(?:(?<![^\W\d_])|(?<=[a-z])(?=[A-Z]))"
 _CLOSES = r"(?![^\W\d_])"
 LATITUDE = re.compile(rf"(?:(?i:(?<!p)latitude)|{_OPENS}(?i:lat)){_CLOSES}")
@@ -45,9 +49,15 @@ def length_on_earth(text: str) -> Length | None:
 
 def on_sphere(longitudes: Array, latitudes: Array) -> Array:
     """Points in three dimensions, whose chords rank as their arcs do."""
-    longitude, latitude = longitudes * RADIANS, latitudes * RADIANS
-    across, up = np.cos(latitude) * EARTH_RADIUS, np.sin(latitude) * EARTH_RADIUS
-    return np.array([across * np.cos(longitude), across * np.sin(longitude), up])
+    points = np.empty((3, len(longitudes)))
+
+    def place(piece: slice) -> None:
+        longitude, latitude = longitudes[piece] * RADIANS, latitudes[piece] * RADIANS
+        across, up = np.cos(latitude) * EARTH_RADIUS, np.sin(latitude) * EARTH_RADIUS
+        points[:, piece] = across * np.cos(longitude), across * np.sin(longitude), up
+
+    parallel_map(place, slices(len(longitudes), _POINTS_A_CALL))
+    return points
 
 
 def in_degrees(points: Array) -> tuple[Array, Array]:
@@ -56,8 +66,9 @@ def in_degrees(points: Array) -> tuple[Array, Array]:
     return np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, np.hypot(x, y)))
 
 
-def chord(distance: float) -> float:
-    return 2 * EARTH_RADIUS * math.sin(min(distance / (2 * EARTH_RADIUS), math.pi / 2))
+def chord(distance: Lengths) -> Lengths:
+    angle = np.minimum(distance / (2 * EARTH_RADIUS), math.pi / 2)
+    return cast("Lengths", 2 * EARTH_RADIUS * np.sin(angle))
 
 
 def arcs(chords: Array) -> Array:
@@ -69,13 +80,27 @@ def wrapped(longitudes: Array) -> Array:
     return np.where(np.abs(longitudes) > 180, (longitudes + 180) % 360 - 180, longitudes)
 
 
-def grown(boxes: Array, distances: Array) -> Array:
-    """Boxes that hold all within the distances of these. They may reach past 180 degrees."""
+def boxes_in_space(boxes: Array, longest_edge: float) -> tuple[Array, Array]:
+    """The lowest and highest corners of boxes that hold these, which are in degrees.
+
+    They also hold the arcs between points within them that are at most `longest_edge` apart.
+    """
     west, south, east, north = boxes
-    angles = np.minimum(distances / EARTH_RADIUS, math.pi)
-    poleward = np.maximum(np.abs(south), np.abs(north)) * RADIANS
-    spread = np.arcsin(np.minimum(np.sin(angles) / np.cos(poleward), 1)) / RADIANS
-    spread[poleward + angles >= math.pi / 2] = 360
+    across = _cosines(south, north)
+    x, y = (
+        (across[:, None] * _cosines(west - turn, east - turn)).reshape(4, -1) for turn in (0, 90)
+    )
+    lows = np.array([x.min(axis=0), y.min(axis=0), np.sin(south * RADIANS)])
+    highs = np.array([x.max(axis=0), y.max(axis=0), np.sin(north * RADIANS)])
+    bulge = (np.minimum(np.maximum(east - west, north - south), longest_edge) * RADIANS) ** 2 / 2
+    return (lows - bulge) * EARTH_RADIUS, (highs + bulge) * EARTH_RADIUS
+
+
+def _cosines(low: Array, high: Array) -> Array:
+    """The least and the greatest over ranges of degrees, from -270 to 180."""
+    ends = np.cos(np.array([low, high]) * RADIANS)
+    is_opposite = (low <= -180) & (high >= -180)
+    is_ahead = (low <= 0) & (high >= 0)
     return np.array(
-        [west - spread, south - angles / RADIANS, east + spread, north + angles / RADIANS]
+        [np.where(is_opposite, -1, ends.min(axis=0)), np.where(is_ahead, 1, ends.max(axis=0))]
     )

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dmql.errors import Error, Span
 from dmql.language import tree
@@ -16,7 +15,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.expression import Expression
 from dmql.planner.spatial.earth import LATITUDE, LONGITUDE, Length, runs_north_first
 from dmql.planner.spatial.places import Places
-from dmql.planner.spatial.shapes import geos, parsed
+from dmql.planner.spatial.shapes import geos, in_parallel, parsed
 from dmql.sql import quote_name
 from dmql.wording import counted, some
 
@@ -125,7 +124,7 @@ class Location:
         return found
 
     def _points(self, columns: Sequence[pa.ChunkedArray]) -> Located:
-        lines = np.array([arrays.to_numpy(_or_nan(own), np.float64) for own in columns]) + 0.0
+        lines = np.array([arrays.with_nan(own) for own in columns]) + 0.0
         rows = np.flatnonzero(np.isfinite(lines).all(axis=0))
         x, y = (column.name for column in self.columns)
         is_on_earth = bool(LONGITUDE.search(x) and LATITUDE.search(y))
@@ -139,7 +138,7 @@ class Location:
         has_place[owners[~np.isfinite(corners).all(axis=1)]] = False
         rows = np.flatnonzero(has_place)
         shapes, systems = shapes[rows], set(np.unique(shapely.get_srid(shapes[rows])).tolist())
-        if len(invalid := np.flatnonzero(~shapely.is_valid(shapes))):
+        if len(invalid := np.flatnonzero(~in_parallel(shapely.is_valid, shapes))):
             notices.append(
                 f"Mended {counted(len(invalid), 'invalid shape')} in {self.name}, "
                 f"such as one with: {shapely.is_valid_reason(shapes[invalid[0]])}."
@@ -158,11 +157,6 @@ def is_geographic(sql_type: str) -> bool:
 def _holds_shapes(column: Expression) -> bool:
     kinds = ("GEOMETRY", "VARCHAR", "BLOB", "JSON", "ENUM", '"NULL"')
     return column.type.startswith(kinds) and not column.element_type
-
-
-def _or_nan(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    nan = arrays.to_arrow(np.array([np.nan]))[0]
-    return pc.fill_null(column, nan) if column.null_count else column
 
 
 class Surface(NamedTuple):
