@@ -78,3 +78,15 @@ def test_the_rows_behind_a_set_are_those_of_the_compared_classes(con):
     flags, y = planted(con)
     con.execute("MINE STUCCO FOR low WHERE y = 0 VERSUS high WHERE y = 2 RELATED TO a FROM t")
     assert len(con.execute("DRILL THROUGH ROW 1")) == (flags["a=false"] & (y != 1)).sum()
+
+
+def test_a_partition_is_not_corrected_for_the_items_of_others(con):
+    """A p of 0.002 passes among 2 items, and not among 2,000."""
+    con.execute("""
+        CREATE TABLE t AS
+        SELECT 0 AS part, i % 2 AS y, (i < 40 + 40 * (i % 2))::VARCHAR AS a FROM range(200) r(i)
+        UNION ALL SELECT 1, i % 2, 'name ' || i FROM range(2000) r(i)
+    """)
+    found = con.execute("MINE STUCCO ANALYZE y RELATED TO a FROM t PARTITION BY part")
+    test = chi2_contingency([[20, 40], [80, 60]], correction=False)
+    assert found["p_value"].to_pylist() == pytest.approx([test.pvalue] * 2)

@@ -64,6 +64,14 @@ def test_ridge(mine):
     assert model["coefficient"].to_pylist()[1:] == pytest.approx(expected)
 
 
+def test_a_radial_network_is_a_ridge_regression_on_its_units(mine):
+    model, applied = mine("PREDICTION", "rbf WITH units = 30, width = 9, scale = false", AMOUNTS)
+    centres = np.array([model[name].to_pylist()[1:] for name in "abc"]).T
+    known, new = (metrics.pairwise.rbf_kernel(own, centres, 9**-2) for own in (POINTS, NEW))
+    expected = Ridge(1e-4, solver="svd").fit(known, AMOUNTS).predict(new)
+    assert applied["prediction"].to_pylist() == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("target", [CLASSES, CLASSES > 0], ids=["three", "two"])
 def test_logistic_regression(mine, target):
     _, applied = mine("CLASSIFICATION", "logistic WITH penalty = 0, weights = balanced", target)

@@ -243,3 +243,13 @@ def test_long_conditions_wrap_between_values():
     lines = shown("rules", [([f"x IN ({values})"], "yes")])
     assert max(map(len, lines)) <= 80
     assert " ".join(map(str.strip, lines)) == f"x IN ({values}) => yes"
+
+
+def test_trees_that_draw_a_part_of_the_rows_draw_from_them_all(con, monkeypatch):
+    monkeypatch.setattr("dmql.tasks.supervised.methods.forest._ENOUGH_DRAWS", 100)
+    con.execute("""
+        CREATE TABLE t AS SELECT range AS x, range // 500 AS y FROM range(2000);
+        MINE PREDICTION AS m ANALYZE y RELATED TO x FROM t USING forest WITH trees = 50
+    """)
+    applied = con.execute("APPLY m TO (FROM t WHERE x % 500 = 250)")
+    assert applied["prediction"].to_pylist() == pytest.approx([0, 1, 2, 3])
