@@ -25,6 +25,7 @@ from dmql.planner.options import Option, Settings, positive_whole, share
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, Task
 from dmql.planner.vocabulary import Vocabulary
+from dmql.tasks.contrasts.distinct import LEAST_GAIN
 from dmql.tasks.dependence.counting import Counter, as_patterns
 from dmql.tasks.dependence.tests import SIGNIFICANCE, Bar, Test, likelihood_ratio
 from dmql.tasks.models.options import positive
@@ -78,6 +79,8 @@ class _Search:
     ) -> None:
         self.sizes = np.bincount(labels)[:, None]
         self._difference = float(settings["difference"]) - _ROUNDING
+        is_exploring = not any(own in settings for own in ("difference", "significance", "p_value"))
+        self._gain = LEAST_GAIN * is_exploring
         smallest = self.sizes.min(initial=max(len(labels), 1))
         self._least_rows = (settings["expected"] - _ROUNDING) * len(labels) / smallest
         mentions = np.bincount(pairs.items, minlength=len(items))
@@ -107,8 +110,10 @@ class _Search:
             kept = np.flatnonzero(is_large & _passes(counts, sizes, bar))
             # Each item must tell the classes apart among the baskets that hold the others.
             for place in range(length if length > 1 else 0):
-                parents = _places(np.delete(sets[kept], place, axis=1), shorter)
-                kept = kept[_passes(counts[:, kept], shorter_counts[:, parents], bar)]
+                parents = shorter_counts[:, _places(np.delete(sets[kept], place, axis=1), shorter)]
+                shares = counts[:, kept] / parents.clip(1)
+                matters = shares.max(axis=0) >= self._gain * shares.min(axis=0)
+                kept = kept[matters & _passes(counts[:, kept], parents, bar)]
             yield sets[kept], counts[:, kept]
             shorter, shorter_counts, items = sets, counts, np.unique(sets)
 
