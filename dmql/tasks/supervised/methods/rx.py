@@ -23,7 +23,6 @@ from dmql.tasks.supervised.trees.shape import columns_of
 
 _MOST_CLASSES = 100
 _LEAVES_A_CLASS = 2
-_ROWS_FOR_THE_NETWORK = 100_000
 _UNIT = Feature("unit", "number", "DOUBLE", {})
 
 
@@ -35,8 +34,7 @@ def _fit(training: Training) -> RuleList:
     if training.class_count == 1:
         return RuleList.of([], [], training)
     units = settings["hidden"] or min(training.class_count + 2, 20)
-    sample = training.sample(max(len(rows) // _ROWS_FOR_THE_NETWORK, 1)) or training
-    network: mlp.Network = Recipe.of(f"mlp WITH hidden = {units}").fit(sample).model
+    network: mlp.Network = Recipe.of(f"mlp WITH hidden = {units}").fit(training).model
     outputs, activations = classify(network, rows)[0], network.activations(rows)
     leaves = _LEAVES_A_CLASS * training.class_count
     deciding, classes = _tree(Rows([_UNIT] * units, activations), outputs, leaves, training)
