@@ -11,15 +11,14 @@ from xml.etree import ElementTree
 
 import duckdb
 import pytest
-from hypothesis import settings
 
 import dmql
 from dmql.help import kinds
 from dmql.sql import literal, quote_name
 from tests.charts.reading import SVG, drawn, texts_of, units
-from tests.hostile.test_data import SPOILINGS, noting, shop, spoilt, tables  # noqa: F401
+from tests.hostile.outcomes import IS_THOROUGH, noting
+from tests.hostile.test_data import SPOILINGS, shop, spoilt, tables  # noqa: F401
 
-IS_THOROUGH = settings.default.max_examples > 1000
 TOPICS = [topic for topic in kinds() if IS_THOROUGH or " USING " not in topic.title]
 TEXTS = [
     "</script><script>alert(1)</script>",

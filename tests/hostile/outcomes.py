@@ -3,12 +3,15 @@
 import re
 import threading
 import warnings
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+
+from hypothesis import settings
 
 import dmql
 import dmql.demo
 from dmql.display import render
 
+IS_THOROUGH = settings.default.max_examples > 1000
 PATIENCE = 30  # seconds, with room for compiling
 CLAUSE = r"(?:RELATED|ANALYZE|FROM|FOR|MATCHING|USING|WITH|\w+ BY)\b"
 
@@ -60,6 +63,15 @@ def outcome(con, script, patience=PATIENCE):
         timer.join()
         with suppress(dmql.Error):
             con.execute("ROLLBACK")
+
+
+@contextmanager
+def noting(circumstance):
+    try:
+        yield
+    except Exception as failure:
+        failure.add_note(circumstance)
+        raise
 
 
 def stored_as(name, example):

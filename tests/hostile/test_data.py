@@ -6,13 +6,12 @@ its kind's code. `pytest --hypothesis-profile thorough` tries them all.
 
 import random
 import re
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 
 import duckdb
 import pytest
-from hypothesis import settings
 
 import dmql
 from dmql.engines.sql_errors import SqlError
@@ -22,16 +21,17 @@ from dmql.language.quoting import mask
 from dmql.sql import literal, quote_name
 from dmql.tasks import all_tasks
 from tests.hostile.outcomes import (
+    IS_THOROUGH,
     columns_of,
     first_table,
     named_in,
+    noting,
     outcome,
     small_demo,
     source_of,
     stored_as,
 )
 
-IS_THOROUGH = settings.default.max_examples > 1000
 AWKWARD = """ se'l"ect; -- {0} $1 ? %s 茶\\ ع"""
 TYPES = duckdb.sql("FROM test_all_types()").columns
 NUMBERS = re.compile("INT|DOUBLE|FLOAT|DECIMAL")
@@ -75,15 +75,6 @@ def parted(topic, part):
         f"CREATE TEMP TABLE {table} AS SELECT *, {part} AS part FROM whole.{table}; "
         f"{topic.example.removesuffix(';')} PARTITION BY part"
     )
-
-
-@contextmanager
-def noting(circumstance):
-    try:
-        yield
-    except Exception as failure:
-        failure.add_note(circumstance)
-        raise
 
 
 def is_key(name):
