@@ -13,7 +13,7 @@ import duckdb
 import pyarrow as pa
 from duckdb.sqltypes import DuckDBPyType
 
-from dmql.engines.arrow_types import retyped
+from dmql.engines.arrow_types import with_hugeints
 from dmql.sql import literal
 
 _BATCH_ROWS = 50_000
@@ -48,8 +48,7 @@ class Cells:
         # A result's own names may repeat.
         names = [f"c{index}" for index in range(table.num_columns)]
         self._as_given = con.from_arrow(table.rename_columns(names))
-        # Arrow holds a HUGEINT as such a decimal, and spelling the least one so is fatal to DuckDB.
-        self._relation = retyped(self._as_given, r"DECIMAL\(38,0\)", "HUGEINT")
+        self._relation = with_hugeints(self._as_given)
         self.columns = list(map(Column, table.column_names, names, self._relation.types))
 
     def constants(self, expressions: Iterable[str]) -> tuple[object, ...]:

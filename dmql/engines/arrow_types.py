@@ -20,10 +20,27 @@ _PLAIN = {
 
 
 def faithful(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
-    return retyped(relation, _BETTER_AS_TEXT, "VARCHAR")
+    return _retyped(relation, _BETTER_AS_TEXT, "VARCHAR")
 
 
-def retyped(relation: duckdb.DuckDBPyRelation, old: str, new: str) -> duckdb.DuckDBPyRelation:
+def with_hugeints(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    """Arrow holds a HUGEINT as a decimal. To spell the least one as such is fatal to a database."""
+    return _retyped(relation, r"DECIMAL\(38,0\)", "HUGEINT")
+
+
+def holds_least_hugeint(column: pa.ChunkedArray) -> bool:
+    if "decimal128(38, 0)" not in str(column.type):
+        return False
+    import pyarrow.compute as pc
+
+    if pa.types.is_struct(column.type):
+        return any(map(holds_least_hugeint, column.flatten()))
+    if pa.types.is_list(column.type):
+        return holds_least_hugeint(pc.list_flatten(column))
+    return pa.types.is_decimal(column.type) and bool(pc.min(column).as_py() == -(2**127))
+
+
+def _retyped(relation: duckdb.DuckDBPyRelation, old: str, new: str) -> duckdb.DuckDBPyRelation:
     """Casts the types that a pattern matches, in lists and structs too."""
     pattern = re.compile(rf"\b(?:{old})(?=[,)[]|\Z)")  # What follows rules out a field's name.
     types = list(map(str, relation.types))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import duckdb
 import pyarrow as pa
 
-from dmql.engines.arrow_types import faithful, in_plain_layouts
+from dmql.engines.arrow_types import faithful, holds_least_hugeint, in_plain_layouts, with_hugeints
 from dmql.engines.functions import LISTING, Functions
 from dmql.engines.sql_errors import SqlError
 from dmql.errors import InterruptError
@@ -342,7 +342,9 @@ class Engine:
     def expose(self, table: pa.Table) -> str:
         """A name under which SQL can read a table, until the scratch space is left."""
         self._exposed.append(f"_dmql_{next(_scratch_numbers)}")
-        self._register(self._exposed[-1], table)
+        is_fatal = any(map(holds_least_hugeint, table.columns))
+        rows = with_hugeints(self.database.from_arrow(table)) if is_fatal else table
+        self._register(self._exposed[-1], rows)
         return self._exposed[-1]
 
     def expose_constant(self, table: pa.Table) -> str:
@@ -379,9 +381,9 @@ class Engine:
         )
         return number, Settings.of(*settings)
 
-    def text_of(self, value: pa.Scalar) -> str:
-        """For a message. Python itself has fewer years than SQL, and no infinite date."""
-        table = self.expose(pa.Table.from_arrays([pa.repeat(value, 1)], ["value"]))
+    def text_of(self, value: pa.Array) -> str:
+        """One value, for a message. Python has fewer years than SQL, and no infinite date."""
+        table = self.expose(pa.Table.from_arrays([value], ["value"]))
         return str(self.rows(f"SELECT coalesce(value::VARCHAR, 'NULL') FROM {table}")[0][0])
 
     def time_zone(self) -> str:

@@ -44,7 +44,8 @@ def _labelled(
 
 
 def _repeated(values: pa.Array, sizes: arrays.Array) -> pa.Array:
-    if not (pa.types.is_primitive(values.type) and sizes.any()):
+    is_plain = pa.types.is_primitive(values.type) and not pa.types.is_time(values.type)
+    if not (is_plain and sizes.any()):  # Arrow checks runs, and refuses SQL's time 24:00.
         return values.take(arrays.to_arrow(_partition_numbers(sizes)))
     used = np.flatnonzero(sizes)
     ends, values = arrays.to_arrow(np.cumsum(sizes[used])), values.take(arrays.to_arrow(used))

@@ -62,7 +62,7 @@ def mine(statement: tree.Mine, context: Context, earlier: Sequence[Any] = ()) ->
     outcomes, table, sizes = _outcomes(miner, cutoffs, settings, request.kept_rows)
     names = [expression.name for expression in source.partitions]
     table = arrange(table, sizes, names, miner.data.partitions, clauses, context)
-    context.notices.extend(_notices(outcomes, names, miner.data.partitions))
+    context.notices.extend(_notices(outcomes, names, miner.data.partitions, context))
 
     copies = len(sizes) // len(outcomes)  # One outcome may stand for all partitions.
     thresholds = [json.dumps(outcome.thresholds) for outcome in outcomes] * copies
@@ -163,7 +163,9 @@ def described(table: pa.Table, entry: Entry) -> pa.Table:
     return table.replace_schema_metadata({f"dmql.{k}": v for k, v in metadata.items()})
 
 
-def _notices(outcomes: list[Outcome], names: list[str], values: list[pa.Array]) -> list[str]:
+def _notices(
+    outcomes: list[Outcome], names: list[str], values: list[pa.Array], context: Context
+) -> list[str]:
     """Says once what all partitions say, and sums the rest up after the first few."""
     said: dict[str, list[int]] = {}
     is_empty = not any(len(outcome.table) for outcome in outcomes)
@@ -176,7 +178,7 @@ def _notices(outcomes: list[Outcome], names: list[str], values: list[pa.Array]) 
     partial = [(notice, where) for notice, where in said.items() if len(where) < len(outcomes)]
     for notice, where in partial[:_NAMED_PARTITIONS]:
         label = ", ".join(
-            f"{name} = {column[where[0]] if column[where[0]].is_valid else 'NULL'}"
+            f"{name} = {context.engine.text_of(column.slice(where[0], 1))}"
             for name, column in zip(names, values, strict=True)
         )
         others = f" and {counted(len(where) - 1, 'other partition')}" if where[1:] else ""

@@ -13,6 +13,7 @@ from dmql.display import render
 
 IS_THOROUGH = settings.default.max_examples > 1000
 PATIENCE = 30  # seconds, with room for compiling
+_FAULT_IN_DUCKDB = re.compile("Stack Trace:|assertion failure|has been invalidated")
 CLAUSE = r"(?:RELATED|ANALYZE|FROM|FOR|MATCHING|USING|WITH|\w+ BY)\b"
 
 
@@ -56,7 +57,7 @@ def outcome(con, script, patience=PATIENCE):
             "".join(render(result.table[:200], "table", display=result.display))
         return results[-1].table if results else None
     except dmql.Error as error:
-        assert "INTERNAL" not in str(error), error
+        assert not _FAULT_IN_DUCKDB.search(error.message), error
         return error
     finally:
         timer.cancel()

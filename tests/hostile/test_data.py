@@ -146,10 +146,10 @@ def test_a_stored_result_meets_degenerate_tables(shop, tables, topic):
 
 
 def retyped(topic, tables):
-    """Each type in each column that a kind's example names, and in one of a method's."""
+    """Each type in each column that a kind's example mines, and in one of a method's."""
     chance = random.Random(topic.title)
     columns = {name: own for own in named_in(topic.example, tables).values() for name in own}
-    named = list(named_in(topic.example, columns))
+    named = list(named_in(re.sub(r"USING \(\w+\)", "", topic.example), columns))
     for kind in TYPES:
         is_each = named and not topic.is_method
         for chosen in named if is_each else [chance.choice(named or list(columns))]:

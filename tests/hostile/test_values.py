@@ -40,3 +40,18 @@ def test_a_message_names_a_time_beyond_pythons_years(con):
     rows = "SELECT TIMESTAMP '20240-01-01' AS t, range AS x FROM range(3)"
     with pytest.raises(dmql.Error, match="Several rows have t = 20240-01-01 00:00:00"):
         con.execute(f"MINE SMOOTHING ANALYZE x FROM ({rows}) SEQUENCE BY t")
+
+
+def test_sql_can_spell_the_least_hugeint_in_a_mined_result(con):
+    mined = f"MINE ITEMSETS RELATED TO x FROM (SELECT '{LEAST}'::HUGEINT AS x, 1 AS k) GROUP BY k"
+    found = con.execute(f"SELECT items::VARCHAR FROM ({mined} WITH count = 1)")
+    assert found[0].to_pylist() == [f"[{LEAST}]"]
+
+
+@pytest.mark.parametrize("last", ["TIME '24:00:00'", "DATE '20240-01-01'", "DATE 'infinity'"])
+def test_a_partition_beyond_pythons_times_is_named(con, last):
+    rows = f"FROM (VALUES ({last}, 'nan'::DOUBLE), (NULL, 1)) t(p, x)"
+    text = last.split("'")[1]
+    found = con.execute(f"SELECT p::VARCHAR FROM (MINE SUMMARY FROM ({rows}) PARTITION BY p)")
+    assert found[0].to_pylist() == [text, None]
+    assert con.notices[0].startswith(f"For p = {text}: ")

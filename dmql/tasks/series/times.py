@@ -165,4 +165,4 @@ class Times:
         return arrays.whole(labels[0]).take(arrays.to_arrow(codes))
 
     def shown(self, number: int | float) -> str:
-        return self._source.context.engine.text_of(self.spell(np.array([number]))[0])
+        return self._source.context.engine.text_of(self.spell(np.array([number])))
