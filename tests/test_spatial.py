@@ -14,9 +14,9 @@ import shapely
 from scipy import ndimage, stats
 
 import dmql
+from tests.benchmarks import public
 from tests.oracles import spatial as oracle
 from tests.oracles.spatial import haversine, random_shapes, table_of
-from tests.test_clusters_known_answers import located
 
 PLANE = "distance = euclidean"
 KINDS = {"lake": "water", "river": "water", "park": "green", "shop": None}
@@ -198,7 +198,7 @@ def test_shapes_on_earth_against_their_outlines_in_small_steps(con):
 
 def test_airports(con):
     """The FAA's locations. Published great-circle tables give 3,974 km from LAX to JFK."""
-    con.register("t", located("points/airports.csv"))
+    con.register("t", public.locate("points/airports.csv"))
     [found] = con.execute("""
         WITH two AS (FROM t WHERE iata IN ('LAX', 'JFK'))
         FROM (MINE NEIGHBOURS RELATED TO iata FROM two WHERE iata = 'LAX')""").to_pylist()

@@ -42,8 +42,12 @@ class Boxes(NamedTuple):
 
 
 def near_pairs(boxes: Boxes, queries: Boxes, reach: Array, most: int) -> tuple[Array, Array]:
-    """The rows of queries, and of the boxes within each one's reach. They are counted first."""
-    limits = _by_slot(queries.tree, np.square(reach)[None])[0]
+    """The rows of queries, and of the boxes within reach (each one's, or one for all).
+
+    They are counted first, and more than `most` are refused.
+    """
+    limits = memory.empty(queries.lows.shape[1], np.float64)
+    limits[:] = np.square(_by_slot(queries.tree, reach[None])[0] if reach.ndim else reach)
     places, total = np.zeros(len(queries.tree.live), np.int64), 0
     pairs = np.empty((2, 0), np.int64)
 

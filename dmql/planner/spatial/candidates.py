@@ -91,7 +91,7 @@ def points_within(objects: Places, features: Places, radius: float) -> Pairs:
 
 
 @_within_effort()
-def near_boxes(objects: Places, features: Places, reach: Array) -> tuple[Array, Array]:
+def near_boxes(objects: Places, features: Places, reach: Array | float) -> tuple[Array, Array]:
     """The objects and features whose bounding boxes are within each object's reach."""
     reach = objects.straight(np.minimum(reach, _FARTHEST)) * (1 + _SLACK)
     return near_pairs(features.index, objects.index, reach, MOST_PAIRS)

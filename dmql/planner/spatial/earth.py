@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
+from dmql.kernels import memory
 from dmql.kernels.workers import parallel_map, slices
 from dmql.planner.arrays import Array
 
@@ -49,7 +50,7 @@ def length_on_earth(text: str) -> Length | None:
 
 def on_sphere(longitudes: Array, latitudes: Array) -> Array:
     """Points in three dimensions, whose chords rank as their arcs do."""
-    points = np.empty((3, len(longitudes)))
+    points = memory.empty((3, len(longitudes)), np.float64)
 
     def place(piece: slice) -> None:
         longitude, latitude = longitudes[piece] * RADIANS, latitudes[piece] * RADIANS
@@ -77,6 +78,8 @@ def arcs(chords: Array) -> Array:
 
 def wrapped(longitudes: Array) -> Array:
     """From -180 to 180. Those that are so already keep every digit."""
+    if longitudes.min(initial=0) >= -180 and longitudes.max(initial=0) <= 180:
+        return longitudes
     return np.where(np.abs(longitudes) > 180, (longitudes + 180) % 360 - 180, longitudes)
 
 

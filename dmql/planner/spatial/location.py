@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error, Span
+from dmql.kernels import memory
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
@@ -124,7 +125,8 @@ class Location:
         return found
 
     def _points(self, columns: Sequence[pa.ChunkedArray]) -> Located:
-        lines = np.array([arrays.with_nan(own) for own in columns]) + 0.0
+        lines = memory.joined([arrays.with_nan(own)[None] for own in columns])
+        lines += 0.0  # No negative zero is left.
         rows = np.flatnonzero(np.isfinite(lines).all(axis=0))
         x, y = (column.name for column in self.columns)
         is_on_earth = bool(LONGITUDE.search(x) and LATITUDE.search(y))

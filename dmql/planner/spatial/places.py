@@ -77,6 +77,13 @@ class Places:
             return np.vstack([self.anchors, self.anchors])
         return np.ascontiguousarray(geos().bounds(self.outlines).T)
 
+    def spans(self, axis: int, rows: Array) -> tuple[Array, Array]:
+        """Where some of the boxes start and end."""
+        if self.outlines is None:
+            values = self.anchors[axis].take(rows)
+            return values, values
+        return self.boxes[axis].take(rows), self.boxes[axis + 2].take(rows)
+
     @cached_property
     def areas(self) -> Array:
         """On Earth, only in proportion to the true ones."""

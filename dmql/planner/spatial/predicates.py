@@ -39,8 +39,8 @@ def holds(predicate: str, one: Places, other: Places, ones: Array, others: Array
         return _ways(one, other, ones, others)[axis] * sign > 0
     found = np.ones(len(ones), np.bool_)
     for axis in (0, 1):
-        found &= one.boxes[axis][ones] <= other.boxes[axis + 2][others]
-        found &= other.boxes[axis][others] <= one.boxes[axis + 2][ones]
+        (low, high), (other_low, other_high) = one.spans(axis, ones), other.spans(axis, others)
+        found &= (low <= other_high) & (other_low <= high)
     if one.are_points and other.are_points:
         return found & (predicate != TOUCHES)
     # Shapely indexes the edges of its first argument, so that is to be the larger shape.

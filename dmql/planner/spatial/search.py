@@ -118,7 +118,7 @@ class Search:
         if objects.are_points and features.are_points:
             ones, others, _ = points_within(objects, features, radius)
         else:
-            ones, others = near_boxes(objects, features, np.full(len(objects), radius))
+            ones, others = near_boxes(objects, features, radius)
         are_two = others != self.selves[ones] if self._has_selves else slice(None)
         return ones[are_two], others[are_two]
 
