@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+import dmql
 from tests.benchmarks import public
 from tests.oracles.contrasts import contrasts
 from tests.series import load
@@ -124,6 +125,12 @@ def test_rock_parts_baskets_that_have_no_clear_clusters(con):
     con.register("t", public.locate("groceries/baskets.csv"))
     found = con.execute("MINE CLUSTERS RELATED TO list(item) FROM t GROUP BY basket USING rock")
     assert found["count"][0].as_py() < 9835 * 0.7
+
+
+def test_dbscan_takes_eps_or_radius_but_not_both(con):
+    load(con, [1, 2, 3])
+    with pytest.raises(dmql.Error, match="radius is the same as eps"):
+        con.execute("MINE CLUSTERS RELATED TO x FROM s USING dbscan WITH eps = 1, radius = 2")
 
 
 def test_a_forgotten_group_by_is_named(con):

@@ -3,6 +3,8 @@
 Most rules that hold on every Monday hold on nearly all other days too, and say nothing of Mondays.
 """
 
+import math
+
 import numpy as np
 import pyarrow as pa
 
@@ -13,11 +15,14 @@ from dmql.planner.results import led_by
 from dmql.tasks.temporal.tallies import Bar, Lasting, Schedule
 
 COLUMNS = ("periods", "mismatches", "elsewhere")
+_FEWEST_PERIODS, _CHANCE_OF_NOISE = 30, 0.05
 
 
 class Ranking:
-    def __init__(self, schedule: Schedule, bar: Bar) -> None:
-        self._schedule, self._bar = schedule, bar
+    def __init__(self, schedule: Schedule, bar: Bar, *, tests_chance: bool) -> None:
+        self._schedule, self._bar, self._tests_chance = schedule, bar, tests_chance
+        self.lucky = 0
+        """How many rules the table lacks, for keeping to their calendars only by chance."""
         self._tables, self._sides = list[pa.Table](), list[Patterns]()
         self._tallies = list[Array]()
 
@@ -43,6 +48,9 @@ class Ranking:
             table = table.append_column(name, column)
         evidence = _evidence(held, inside, held_outside, outside)
         order = np.lexsort((-arrays.to_numpy(table["lift"], np.float64), -held, -evidence))
+        if self._tests_chance and len(everything.periods) >= _FEWEST_PERIODS:
+            is_lucky = (outside > 0) & (evidence < math.log(len(calendars) / _CHANCE_OF_NOISE))
+            order, self.lucky = order[~is_lucky[order]], int(is_lucky.sum())
         names = calendars.take(arrays.to_arrow(places[order]))
         return led_by(table.take(arrays.to_arrow(order)), names.column_names, names.columns)
 

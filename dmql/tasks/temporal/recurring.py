@@ -38,6 +38,7 @@ from dmql.tasks.temporal import ranking
 from dmql.tasks.temporal.periods import RULE_OPTIONS, Periods, refuse_aggregates
 from dmql.tasks.temporal.side_by_side import SideBySide
 from dmql.tasks.temporal.tallies import Bar, CalendarBaskets, Lasting, Schedule
+from dmql.wording import counted
 
 MOST_PERIODS = 10_000_000
 
@@ -113,7 +114,7 @@ class RecurringMiner(RuleMiner):
             bounds = [f"support = {show_share(bar.support)}"]
             notices.append(f"No support was given, so {bounds[0]} in each period was chosen.")
         try:
-            table = self._list(schedule, bar)
+            table, lucky = self._list(schedule, bar)
         except ExcessError as excess:
             raise too_large(excess, self.request, self.noun, self.ways_out) from None
         self._remaining.patterns -= len(table)
@@ -129,7 +130,10 @@ class RecurringMiner(RuleMiner):
             if len(part)
             else "There are no baskets to mine."
         )
-        return Outcome(table, thresholds | self.thresholds(), notices, why_empty)
+        if lucky:
+            rules = counted(lucky, "rule")
+            notices.append(f"Left out {rules} that chance explains. Give a threshold to see them.")
+        return Outcome(table, thresholds | self.thresholds(), notices, None if lucky else why_empty)
 
     def _choose_support(self, schedule: Schedule, bar: Bar, largest: int) -> Bar:
         """A count would find the busy periods, whatever their baskets hold."""
@@ -211,8 +215,10 @@ class RecurringMiner(RuleMiner):
         order = np.argsort(calendars, kind="stable")
         return found, rules[order], calendars[order]
 
-    def _list(self, schedule: Schedule, bar: Bar) -> pa.Table:
-        ranked = ranking.Ranking(schedule, bar)
+    def _list(self, schedule: Schedule, bar: Bar) -> tuple[pa.Table, int]:
+        """And how many rules were left out as coincidences."""
+        tests_chance = self._standards.is_exploring and not self.request.clauses.classes
+        ranked = ranking.Ranking(schedule, bar, tests_chance=tests_chance)
         for lot in self._lasting(schedule, bar, self.allowance(), self.allowance()):
             speller, columns = Speller(lot.found.items), {}
             for name, column in zip(standards.SIDES, (ANTECEDENT, CONSEQUENT), strict=True):
@@ -220,7 +226,7 @@ class RecurringMiner(RuleMiner):
                 columns[name] = speller.chunked(side.offsets, side.items)
             columns |= self._standards.columns(lot.rules, lot.baskets.totals()[lot.calendars])
             ranked.add(lot, arrays.table_of(columns))
-        return ranked.table(self.calendar_names(schedule))
+        return ranked.table(self.calendar_names(schedule)), ranked.lucky
 
     def explain(self) -> None:
         engine = self.request.context.engine
