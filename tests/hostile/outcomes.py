@@ -3,13 +3,17 @@
 import re
 import threading
 import warnings
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+
+from hypothesis import settings
 
 import dmql
 import dmql.demo
 from dmql.display import render
 
+IS_THOROUGH = settings.default.max_examples > 1000
 PATIENCE = 30  # seconds, with room for compiling
+_FAULT_IN_DUCKDB = re.compile("Stack Trace:|assertion failure|has been invalidated")
 CLAUSE = r"(?:RELATED|ANALYZE|FROM|FOR|MATCHING|USING|WITH|\w+ BY)\b"
 
 
@@ -53,13 +57,22 @@ def outcome(con, script, patience=PATIENCE):
             "".join(render(result.table[:200], "table", display=result.display))
         return results[-1].table if results else None
     except dmql.Error as error:
-        assert "INTERNAL" not in str(error), error
+        assert not _FAULT_IN_DUCKDB.search(error.message), error
         return error
     finally:
         timer.cancel()
         timer.join()
         with suppress(dmql.Error):
             con.execute("ROLLBACK")
+
+
+@contextmanager
+def noting(circumstance):
+    try:
+        yield
+    except Exception as failure:
+        failure.add_note(circumstance)
+        raise
 
 
 def stored_as(name, example):
