@@ -54,7 +54,8 @@ def _mine(request: Request) -> Finished:
     data, settings = SeriesData(request), request.settings
     seasons, series = Seasons.of(data, settings), data.series
     request.context.engine.note("Find each series' season, and take it and the trend out.")
-    found = by_block(series, lambda own: seasons.each(own, partial(_decomposed, settings)))
+    decompose = partial(_decomposed, settings)
+    found = by_block(series, lambda own: seasons.each(own, decompose), is_light=True)
     if data.size:
         data.say(f"At a step of {data.step.name}: {described(found)}.")
     columns = {"value": series.values} | {name: found[name] for name in _PARTS}

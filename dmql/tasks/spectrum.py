@@ -40,7 +40,7 @@ def _waves(detrend: bool, values: Array) -> Columns:
 def _mine(request: Request) -> Finished:
     data, detrend = SeriesData(request), request.settings["detrend"]
     request.context.engine.note("Take each series' Fourier transform.")
-    found = by_block(data.series, partial(_waves, detrend))
+    found = by_block(data.series, partial(_waves, detrend), is_light=True)
     if data.size:
         data.say(f"Periods are in steps of {data.step.name}.")
     sizes = data.series.lengths // 2 + 1 - detrend

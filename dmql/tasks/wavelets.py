@@ -34,7 +34,7 @@ def _coefficients(values: Array) -> Columns:
 def _mine(request: Request) -> Finished:
     data = SeriesData(request)
     request.context.engine.note("Take each series' Haar transform.")
-    found, series = by_block(data.series, _coefficients), data.series
+    found, series = by_block(data.series, _coefficients, is_light=True), data.series
     columns = {name: found[name].astype(np.int64, copy=False) for name in _PLACES}
     rows = columns["position"] - 1
     rows *= columns["steps"]

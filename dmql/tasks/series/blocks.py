@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.kernels import memory
-from dmql.kernels.workers import parallel_map, slices
+from dmql.kernels.workers import check_stop, parallel_map, slices
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.task import Finished, Outcome
@@ -16,7 +16,7 @@ from dmql.tasks.series.reader import Series, SeriesData
 
 Columns = dict[str, Array]
 
-_VALUES_PER_BLOCK = 1 << 16
+_VALUES_PER_BLOCK, _WORTH_THREADS = 1 << 16, 1 << 13
 
 
 def alike(keys: Array) -> Iterator[tuple[int, Array]]:
@@ -26,8 +26,13 @@ def alike(keys: Array) -> Iterator[tuple[int, Array]]:
     return zip(distinct.tolist(), np.split(order, firsts[1:]), strict=False)
 
 
-def by_block(series: Series, work: Callable[[Array], Columns]) -> Columns:
-    """`work` gives arrays with a row for each series. Each comes back flat, series after series."""
+def by_block(
+    series: Series, work: Callable[[Array], Columns], *, is_light: bool = False
+) -> Columns:
+    """`work` gives arrays with a row for each series. Each comes back flat, series after series.
+
+    Light work is a few NumPy passes. On small blocks, threads would only fight for Python's lock.
+    """
     blocks = [
         numbers[piece]
         for length, numbers in alike(series.lengths)
@@ -35,11 +40,14 @@ def by_block(series: Series, work: Callable[[Array], Columns]) -> Columns:
     ]
 
     def run(numbers: Array) -> Columns:
+        check_stop()
         length = series.starts[numbers[0] + 1] - series.starts[numbers[0]]
         with np.errstate(all="ignore"):
             return work(_from_each_place(series.values, length)[series.starts[numbers]])
 
-    return defaultdict(lambda: np.zeros(0), _joined(blocks, parallel_map(run, blocks)))
+    are_small = len(series.values) < _WORTH_THREADS * len(blocks)
+    results = list(map(run, blocks)) if are_small and is_light else parallel_map(run, blocks)
+    return defaultdict(lambda: np.zeros(0), _joined(blocks, results, are_small=are_small))
 
 
 def _from_each_place(values: Array, length: int) -> Array:
@@ -49,7 +57,7 @@ def _from_each_place(values: Array, length: int) -> Array:
     )
 
 
-def _joined(blocks: list[Array], results: list[Columns]) -> Columns:
+def _joined(blocks: list[Array], results: list[Columns], *, are_small: bool) -> Columns:
     if len(results) < 2:
         return {name: own.ravel() for result in results for name, own in result.items()}
     order, counts = np.concatenate(blocks), np.array([len(block) for block in blocks])
@@ -65,7 +73,10 @@ def _joined(blocks: list[Array], results: list[Columns]) -> Columns:
             _from_each_place(flat, width)[starts[block]] = piece.reshape(len(block), width)
         return flat
 
-    return dict(zip(results[0], parallel_map(join, list(results[0])), strict=True))
+    names = list(results[0])
+    return dict(
+        zip(names, map(join, names) if are_small else parallel_map(join, names), strict=True)
+    )
 
 
 def by_key(keys: Array, work: Callable[[int, Array], Columns]) -> Columns:
