@@ -1,9 +1,11 @@
 """Every picture of every kind of result meets odd data and text that looks like code.
 
-`pytest --hypothesis-profile thorough` adds every method, and spoilt tables.
+`pytest --hypothesis-profile thorough` adds every method and spoilt tables, and renders every chart.
+Otherwise a seeded share is rendered, which costs far more than making one.
 """
 
 import json
+import random
 import re
 import warnings
 from contextlib import suppress
@@ -51,6 +53,11 @@ def every_chart(con):
     return charts
 
 
+def to_render(charts, seed):
+    chance = random.Random(seed)
+    return [chart for chart in charts if IS_THOROUGH or chance.random() < 0.15]
+
+
 def assert_renders(chart):
     root = ElementTree.fromstring(chart.svg())
     assert {element.tag.removeprefix(SVG) for element in root.iter()} <= ELEMENTS
@@ -69,8 +76,7 @@ def test_each_kinds_pictures(shop, tables, topic):  # noqa: F811
             continue
         else:
             with noting(f"With {name}."):
-                charts = every_chart(shop)
-                for chart in charts if IS_THOROUGH else charts[:1]:
+                for chart in to_render(every_chart(shop), topic.title):
                     assert_renders(chart)
         finally:
             shop.execute("ROLLBACK")
@@ -94,7 +100,7 @@ def test_odd_numbers(con, values):
         con.execute(f"SELECT {labels} {values} AS x, {values} AS y, range / 3 AS z FROM range(25)")
         charts = every_chart(con)
         assert charts
-        for chart in charts if IS_THOROUGH else charts[:1]:
+        for chart in to_render(charts, labels + values):
             with noting(f"As {chart.name}, with {labels}"):
                 assert_renders(chart)
 
