@@ -35,7 +35,7 @@ class ExceptionMiner:
         fits = parallel_map(lambda own: self._fit(cells, own, values, least), self._combinations)
         expected, surprises = np.hstack(fits)
         sizes = np.abs(surprises)
-        bound, notices = self._bound(np.count_nonzero(~np.isnan(sizes)))
+        bound, notices = self._bound(int(np.count_nonzero(~np.isnan(sizes))))
         found = np.flatnonzero(sizes >= bound)
         found = found[np.argsort(-sizes[found].round(6), kind="stable")][: self._request.kept_rows]
         drills = _drills(cells, np.nan_to_num(sizes), bound)[found]

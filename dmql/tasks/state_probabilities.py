@@ -69,7 +69,7 @@ class StateMiner(miner.TransitionMiner):
             notices.append(
                 f"Nothing ever follows {counted(dead_ends, 'state')}, so the chain stays there."
             )
-        if rare := np.count_nonzero(restarts):
+        if rare := int(np.count_nonzero(restarts)):
             notices.append(
                 f"No way leads on from {counted(rare, 'rare state')}, "
                 "so there the chain starts again as the sequences do."

@@ -94,7 +94,8 @@ class TrendMiner:
         order = facts.by_size(slope, np.flatnonzero(kept))
         is_sum = self._is_series and len(part.numbers) == 2
         is_exploring = not any(own in settings for own in ("slope", "r2", "count", "support"))
-        if is_exploring and not is_sum and len(order) >= _MANY_SEGMENTS:
+        is_ranked = not (is_sum or self._request.clauses.order_by)
+        if is_exploring and is_ranked and len(order) >= _MANY_SEGMENTS:
             sure = _surely_as_steep(slope[order], r2[order], n[order])
             if sure[0] < 0:
                 order = order[np.argsort(-sure.round(12), kind="stable")]
