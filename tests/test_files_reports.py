@@ -147,6 +147,11 @@ def test_subtotals_are_left_out(read, text):
     ]
 
 
+def test_a_group_of_zeros_has_a_subtotal_too(read):
+    table = read(lines("shop,n / a,0 / b,0 / Total,0 / c,1 / d,2 / Total,3 / e,4 / Total,4"))
+    assert table["shop"] == [*"abcde"]
+
+
 def test_nested_subtotals_of_long_groups_in_text_and_in_a_workbook(read):
     draw, details, report = random.Random(0), [], [("year", "shop", "sales")]
     for year in (2023, 2024):

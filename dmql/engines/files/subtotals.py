@@ -158,7 +158,7 @@ def _terms_above(totals: Numbers, sums: Numbers, sizes: Numbers) -> Numbers:
         (running[1:-1], counts[1:-1]),
         (sums[:-1], sizes[:-1]),
     ):
-        terms = np.where(_adds_up(covered, totals) & (size > 0), size, terms)
+        terms = np.where(_adds_up(covered, totals), np.maximum(size, 1), terms)
     # One that follows another is of a higher level, and covers several runs.
     for place in np.flatnonzero((terms == 0) & (sizes[:-1] == 0))[:_TRIAL_ROWS]:
         for start in np.flatnonzero(_adds_up(running[place] - running[:place], totals[place]))[-1:]:
