@@ -443,12 +443,16 @@ def test_two_spellings_of_an_accent_are_one_value(read):
     assert read("x\nrye\u00a0bread\nrye bread\n") == {"x": ["rye bread"] * 2}
 
 
-@pytest.mark.parametrize(
-    ("odd", "plain"), [("O’Brien", "O'Brien"), ("Ｎｏ１", "No1"), ("1–5", "1-5")]
-)
+@pytest.mark.parametrize(("odd", "plain"), [("O’Brien", "O'Brien"), ("a\u00a0b", "a b")])
 def test_a_typed_form_is_changed_only_beside_its_plain_one(read, odd, plain):
     assert read(f"name\n{odd}\n{plain}\n") == {"name": [plain, plain]}
+    assert read(f"name\n{odd}\n{plain}\n", "text = (name)") == {"name": [odd, plain]}
     assert read(f"name\n{odd}\ntea\n") == {"name": [odd, "tea"]}
+
+
+def test_values_that_differ_by_dash_width_or_quote_stay_apart(read):
+    codes = ["AB-1", "AB–1", "A1", "Ａ1", "‘", "’", "'", "“a”", "”a”"]
+    assert read("\n".join(["name", *codes, "O'Neil", "O’Neil"]))["name"][:-2] == codes
 
 
 def test_json_dates_are_not_guessed(read):

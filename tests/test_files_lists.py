@@ -133,6 +133,7 @@ def test_a_table_is_not_taken_for_lists(baskets, sequences, text):
     ("text", "option", "keys"),
     [
         ("Ann,tea\nAnn,jam\nBob,tea\nCy,jam\n", "key = true", ["Ann", "Ann", "Bob", "Cy"]),
+        ("T1,a\nT2,b\nT3,a\nT1,b\n", "key = true", ["T1", "T2", "T3", "T1"]),
         ("1,7\n2,8\n3,7\n4,9\n", "key = true", [1, 2, 3, 4]),
         ("Sales in May\n\na,b\nb\n", "skip = 2", [1, 1, 2]),
     ],
@@ -179,3 +180,28 @@ def test_sequences(sequences, text, rows):
 def test_a_sequence_out_of_its_format_is_an_error(sequences, text, message):
     with pytest.raises(Error, match=message):
         sequences(text, name="data.txt")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "25 52 164 / 39 120 / 35 249 / 40 422",
+        "B12,iron / B6,zinc,iron",
+        "A4,pen / A3,pen,ink / A4,ink",
+        "E11,obesity / E10,asthma / E11,asthma / E66,gout",
+        "age=20,sex=m / age=30,sex=f / age=40,sex=f",
+        "male,yes / male,no / female,yes / female,no",
+        "404,home / 500,cart,home / 404,help",
+        "# 2 pencil,ink / pen,ink",
+    ],
+    ids=short,
+)
+def test_items_that_come_only_first_are_no_keys(baskets, text):
+    items = text.replace(" / ", ",").split(",") if "," in text else text.replace("/", "").split()
+    assert [*map(str, baskets(text.replace(" / ", "\n"))["item"])] == items
+
+
+def test_items_can_stay_as_they_are_written(baskets):
+    text = "tea,Ben's\nBen’s,tea\n"
+    assert baskets(text)["item"] == ["tea", "Ben's", "Ben's", "tea"]
+    assert baskets(text, "text = (item)")["item"] == ["tea", "Ben's", "Ben’s", "tea"]

@@ -35,6 +35,7 @@ def rows_of(table):
         "O-9,rare / " + " / ".join(f"O-{n},tea" for n in range(10, 30)),
         "tea,jam / milk,tea / jam,bread",
         "tea / jam / tea",
+        "a,b / b,c / c,a",
     ],
     ids=short,
 )
@@ -53,6 +54,17 @@ def test_text_without_a_header_keeps_its_first_row(read, text):
         "name,age / Ann,unknown / Bob,4 / Cy,5",
         "code,town / A3,Rome / 1,Oslo / 2,Bern",
         "town,size / Rome,large / Oslo,4 / Rome,5",
+        "term,definition / term,a word / rule,a law",
+        "employee,job / Ann,manager / Bob,employee",
+        "person,manager,job / Ann,Di,manager / Bob,Ann,clerk",
+        "home,away,winner / Ajax,PSV,home / PSV,AZ,away",
+        "animal,kingdom / cat,animal / oak,plant",
+        "word,plural / " + " / ".join(f"{own},{own}s" for own in ["word", *"abcdefghij"]),
+        *(f"item,size / cap,{own} / shoe,42 / boot,44" for own in ("M", "XL", "GB", "(none)")),
+        "size / M / 40 / 42",
+        "plan,price / Basic,free / Pro,10 / Team,25",
+        "plan,price,seats / Top,custom,unlimited / Pro,10,5 / Team,25,20",
+        "user,seen / ann,never / bob,2024-01-05 / cy,2024-02-01",
     ],
     ids=short,
 )
@@ -135,6 +147,7 @@ NORTH, SOUTH = "N,tea,2024,1.5 / N,jam,2024,2 / N,rye,2024,4", "S,tea,2024,7 / S
         f"{NORTH} / N,,,7.5 / {SOUTH} / S,,,8",
         f"{NORTH} / Subtotal,,,7.5 / {SOUTH}",
         f"Total N,,,7.5 / {NORTH} / Total S,,,8 / {SOUTH} / Total,,,15.5",
+        f"{NORTH} / N Ergebnis,,,7.5 / {SOUTH} / S Ergebnis,,,8 / Gesamtergebnis,,,15.5",
         f"Total,,,15.5 / {NORTH} / {SOUTH}",
     ],
     ids=short,
@@ -145,6 +158,39 @@ def test_subtotals_are_left_out(read, text):
     assert rows_of(table) == [
         (*row[:2], 2024, float(row[3])) for row in cells(f"{NORTH} / {SOUTH}")
     ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,age / ,withheld / Bob,4 / Cy,5",
+        "name,score,score / Ann,ill,ill / Bob,4,5 / Cy,5,6",
+        "name,a,b, / Ann,ill,late,why / Bob,4,5, / Cy,5,6,",
+        "name,note, / Ann,new customer,call / Bob,old,mail",
+        "name,born,,died / Ann,1950,1971,2020 / Bob,1940,1969,2010 / Cy,1970,1990,",
+        "unit,parent,n / N,Sales,2 / S,Sales,3 / E,Sales,5 / Sales,,10 / A,IT,3 / B,IT,4 / IT,,7",
+        "name,comment,n / Ann,a,1 / Bob,b,1 / Cy,c,1 / Di,,3 / Ed,d,2 / Flo,e,2 / Gus,,4",
+        "memo,amount,fee / a,3,1 / b,4,0 / ,9,1 / c,5,0 / d,6,0 / e,1,0 / ,8,0",
+        "shop,n / a,0 / b,0 / Total,0 / c,0",
+        "product,n / tea,1 / jam,2 / Colgate Total,3 / rye,1",
+        "product,n / a,1 / b,1 / c,1 / d,1 / e,1 / Colgate Total,5 / f,2",
+        "product,n / a,1 / b,1 / Colgate Total,2 / c,1 / d,1 / Colgate Total,2",
+        "product,n / a,1 / b,1 / Colgate Total,2 / c,1 / Total Yoghurt,1",
+        "firm,rank / Shell,1 / BP,2 / Total,3 / Eni,4",
+        "test,value / HDL,50 / LDL,100 / VLDL,30 / Total cholesterol,180 / Glucose,90",
+        "operation,n / Subtotal gastrectomy,12 / Total gastrectomy,30 / Bypass,8",
+        "field,width / id,8 / subtotal,10 / tax,10 / total,12",
+    ],
+    ids=short,
+)
+def test_data_that_resembles_a_header_or_a_subtotal_is_kept(read, text):
+    assert [row[0] or "" for row in rows_of(read(lines(text)))] == [c[0] for c in cells(text)[1:]]
+
+
+def test_a_given_footer_keeps_the_last_total(read):
+    text = lines("shop,n / a,1 / b,2 / c,4 / d,8 / e,16 / Total,31")
+    assert read(text)["shop"] == [*"abcde"]
+    assert read(text, "footer = 0")["shop"] == [*"abcde", "Total"]
 
 
 def test_a_group_of_zeros_has_a_subtotal_too(read):

@@ -82,6 +82,7 @@ _OF_TEXT = (
     Option("skip", _rows, "the number of lines to leave out at the top"),
     Option("header", _header, "`true`, `false`, or its number of rows"),
     Option("missing", texts, "the texts that stand for NULL, in any column; () for none"),
+    Option("text", texts, "the columns that stay text, as it is written"),
 )
 _KEY = Option("key", boolean, "whether each row's first cell is its key, and no item")
 OPTIONS = {
@@ -91,7 +92,6 @@ OPTIONS = {
         Option("totals", boolean, "whether rows of totals and subtotals are read as data"),
         Option("ragged", boolean, "whether a row may end early, for NULLs", default=False),
         Option("names", texts, "names for the columns, in order"),
-        Option("text", texts, "the columns that stay text"),
         Option("decimal", _decimal, "the decimal mark, '.' or ','; the other groups thousands"),
         Option("dates", one_of("dmy", "mdy", "ymd"), "the order in dates: `dmy`, `mdy` or `ymd`"),
     ),

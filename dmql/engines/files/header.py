@@ -65,15 +65,22 @@ def _is_header_of_text(top: Row, below: list[Row]) -> bool | None:
     )
     if has_series or 2 * len(recurring) > len(top.filled):
         return False
-    is_rare = len(below) >= _ENOUGH_ROWS and 3 * len(recurring) < len(top.filled)
-    is_repeated = len(others) < len(below) < _ENOUGH_ROWS
-    return None if is_repeated or (recurring and not is_rare) else True
+    if len(below) < _ENOUGH_ROWS:
+        return None if recurring or len(others) < len(below) else True
+    # A glossary may list its own heading, among values that never repeat.
+    is_glossary = all(len(columns[index]) == len(others) for index in recurring)
+    return True if is_glossary or 3 * len(recurring) < len(top.filled) else None
 
 
 def _recurring(top: Row, below: list[Row]) -> set[int]:
-    """In any column, since the items of a basket come in any order."""
-    values = {cell for row in below for cell in row.filled}
-    return {index for index, cell in enumerate(top.cells) if cell in values}
+    """In its own column, or in one with values in common, as baskets and edges have."""
+    columns = [{row.cell(index) for row in below} - {""} for index in range(len(top.cells))]
+    holders = {cell: own | {top.cells[n]} for n, own in enumerate(columns) for cell in own}
+    return {
+        index
+        for index, (cell, own) in enumerate(zip(top.cells, columns, strict=True))
+        if cell in own or own & holders.get(cell, set())
+    }
 
 
 def _is_code(top: Row, below: list[Row], index: int) -> bool:

@@ -13,7 +13,7 @@ _TIMES = re.compile(
 _USUAL = re.compile(
     r"name|title|label|type|kind|class|category|group|level|status|description|text|value|comment"
     r"|basket|order|transaction|session|customer|user|page|event|source|target|from|to|parent"
-    r"|child|city|state|region|country|department|brand|date|time"
+    r"|child|city|state|region|country|department|brand|date|time|term|definition|synonym|role|subject"
 )
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 

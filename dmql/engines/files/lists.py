@@ -6,7 +6,7 @@ from itertools import chain, groupby, islice
 
 from dmql.engines.files.file import File, advice, excerpt
 from dmql.engines.files.grid import HEAD_ROWS, Grid, Row
-from dmql.engines.files.shapes import column_shapes, is_series, shape
+from dmql.engines.files.shapes import column_shapes, counts_evenly, is_series, shape
 from dmql.engines.files.survey import normalized
 from dmql.errors import Error
 
@@ -20,8 +20,9 @@ _LIST_NAME = re.compile(r"(item|product|page|event)(s|set|[_ ]?list|\(s\))", re.
 _ITEM_NAME = re.compile(r"(item|product|page|event|sku)([_ ]?(name|id))?", re.IGNORECASE)
 _NUMBERED = re.compile(r"\D*\d+")
 _SPMF_NAME = re.compile(r"@ITEM=(-?\d+)=(.*)")
-_COMMENT = re.compile(r"[#%] ")
+_COMMENT = re.compile(r"[#%] (?!\d.*[,;|\t])")  # Unlike the basket `# 2 pencil,ink`.
 _ENOUGH_ROWS = 4
+_MANY_KEYS = 10
 
 
 class Lists:
@@ -97,10 +98,15 @@ class Lists:
         firsts, items = [row.cells[0] for row in rows], {c for row in rows for c in row.filled[1:]}
         if names or items.intersection(firsts) or not items or _start_with_sizes(rows):
             return False
-        if is_series(firsts) and not any(map(_NUMBERED.fullmatch, items)):
+        keys, are_pairs = [*dict.fromkeys(firsts)], all(len(row.filled) == 2 for row in rows)
+        are_grouped = len(keys) == len([*groupby(firsts)] if are_pairs else rows)
+        are_codes = is_series(keys) and (counts_evenly(keys) or len(keys) >= _MANY_KEYS)
+        lead_words = are_codes and "=" not in keys[0] and not any(map(_NUMBERED.fullmatch, items))
+        if are_grouped and lead_words:
             self._file.note(f"first cells such as {excerpt(firsts[0])} are keys", "key = false")
             return True
-        if _looks_keyed(rows):
+        are_likely = are_grouped and (are_codes or len(keys) < len(rows))
+        if len(rows) >= _ENOUGH_ROWS and keys[2:] and (are_likely or lead_words):
             raise Error(
                 f"The first cells of {self._file.name}, such as {excerpt(firsts[0])}, may be keys "
                 "or items: none of them stands later in a row.",
@@ -193,15 +199,6 @@ def _after_title(rows: list[Row]) -> Row | None:
 
 def _start_with_sizes(rows: list[Row]) -> bool:
     return all(row.cells[0] == str(len(row.filled) - 1) for row in rows)
-
-
-def _looks_keyed(rows: list[Row]) -> bool:
-    """Whether the first cells are codes that never repeat, or gather pairs into runs."""
-    firsts = [row.cells[0] for row in rows]
-    keys = len(set(firsts))
-    if len(rows) < _ENOUGH_ROWS or keys == len(rows):
-        return keys >= _ENOUGH_ROWS and is_series(firsts)
-    return all(len(row.filled) == 2 for row in rows) and 1 < keys == len([*groupby(firsts)])
 
 
 def _unpacked(cell: str, mark: str) -> list[str]:

@@ -1,6 +1,7 @@
 """A rough look at cells, which is enough to tell names and remarks from data."""
 
 import re
+from itertools import pairwise
 
 from dmql.engines.files.grid import Row
 from dmql.engines.files.spellings import MARKERS
@@ -46,3 +47,10 @@ def is_series(cells: list[str]) -> bool:
     """Whether they differ only in their digits, as T1, T2 and T10 do."""
     forms = {_DIGITS.sub("0", cell) for cell in cells}
     return len(forms) == 1 < len(set(cells))
+
+
+def counts_evenly(cells: list[str]) -> bool:
+    """Whether their numbers go 1, 2, or three or more of them rise in equal steps."""
+    numbers = [int("".join(_DIGITS.findall(cell))[-18:] or -1) for cell in cells]
+    steps = {later - earlier for earlier, later in pairwise(numbers)}
+    return numbers == [1, 2] or (len(numbers) > 2 and len(steps) == 1 and min(steps) > 0)

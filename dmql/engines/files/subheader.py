@@ -1,6 +1,7 @@
 """Headers of several rows: units under the names, or the names of groups above them."""
 
 import re
+from collections.abc import Iterable
 from itertools import takewhile
 
 from dmql.engines.files.file import File, advice, excerpt
@@ -10,15 +11,12 @@ from dmql.engines.files.shapes import YEAR, column_shapes, shape
 
 _MOST_FURTHER_ROWS = 2
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|(in )?([%‰#$€£¥₹]|°\w?|[kcmµμn]?[gmls][23²³]?|[kmg]?(wh?|hz|pa|b)|[thv]"
-    r"|eur|usd|gbp|chf|jpy|pcs|units|lbs?|oz|ft|mi|min|sec|days|years|ppm|ppb|percent|thousands"
-    r"|millions|int(eger)?|float|double|numeric|number|date(time)?)(/\w+)?",
-    re.IGNORECASE,
+    r"(?i)(?!(?-i:[A-Z])$)[(\[]?(in )?([%‰#$€£¥₹]|°\w?|[kcmµμn]?[gmls][23²³]?|[kmg]?(wh?|hz|pa|b)"
+    r"|[thv]|eur|usd|gbp|chf|jpy|pcs|units?|lbs?|oz|ft|min?|sec|days|years|[pr]pm|percent|thousands"
+    r"|millions|int(eger)?|float|double|numeric|number|text|string|date(time)?)(/\w+)?[)\]]?"
 )
-_STAND_IN = re.compile(
-    r".*\d.*|none|nil|unknown|missing|absent|pending|tb[acd]|n\.?[ad]\.?|not .*|no .*|\W+|x",
-    re.IGNORECASE,
-)
+"""A lone capital is more often a size or a grade."""
+_STAND_IN = re.compile(r"(?i)none|unknown|missing|absent|free|tb[acd]|n\.?[ad]\.?|not? .*|\W+|x")
 """What a row of data may have in place of a number."""
 
 
@@ -31,12 +29,10 @@ def further_rows(file: File, top: Row, below: list[Row]) -> int:
     typed = column_shapes(body) if len(wordy) <= _MOST_FURTHER_ROWS else {}
     if not typed:
         return int(len(below) > 1 and _are_names_in_groups(top, below[0], below[1:]))
-    count = 0
-    for row in wordy:
+    for count, row in enumerate(wordy):
         if not _continues(file, [top, *wordy[:count]], row, body, set(typed)):
-            break
-        count += 1
-    return count
+            return count
+    return len(wordy)
 
 
 def headings_of(header: list[Row]) -> list[str]:
@@ -69,57 +65,51 @@ def _are_names(cells: list[str]) -> bool:
 def _has_only_names(top: Row, row: Row, below: list[Row]) -> bool:
     """Years are names under groups, unless their columns go on with years."""
     values = [index for index, cell in enumerate(row.cells) if shape(cell) not in (None, "text")]
-    return not values or (
-        _has_groups(top, row)
-        and all(YEAR.fullmatch(row.cells[index]) for index in values)
-        and not all(YEAR.fullmatch(below[-1].cell(index)) for index in values)
-    )
+    if not (_has_groups(top, values) and all(YEAR.fullmatch(row.cells[n]) for n in values)):
+        return not values
+    later = [own.cell(n) for own in below if own is not row for n in values if own.cell(n)]
+    return 2 * sum(1 for cell in later if YEAR.fullmatch(cell)) < len(later)
 
 
-def _has_groups(top: Row, row: Row) -> bool:
-    """Whether a name of the first row is repeated, or spans the empty cells after it."""
-    return any(
-        cell and top.cell(index) in ("", top.cell(index - 1)) and any(top.cells[:index])
-        for index, cell in enumerate(row.cells[1:], 1)
-    )
+def _has_groups(top: Row, columns: Iterable[int]) -> bool:
+    """Whether the name before one of these columns is repeated over it, or spans its empty cell."""
+    return any(top.cell(n) in ("", top.cell(n - 1)) and any(top.cells[:n]) for n in columns)
 
 
 def _are_names_in_groups(top: Row, row: Row, below: list[Row]) -> bool:
-    if not _has_groups(top, row) or any(set(row.filled) & set(own.cells) for own in below):
-        return False
-    return any(map(is_usual_name, row.filled))
+    is_grouped = _has_groups(top, (index for index, cell in enumerate(row.cells) if cell))
+    are_usual = 2 * sum(map(is_usual_name, row.filled)) > len(row.filled)
+    return is_grouped and are_usual and not any(set(row.filled) & set(own.cells) for own in below)
 
 
 def _continues(file: File, header: list[Row], row: Row, body: list[Row], typed: set[int]) -> bool:
     """Of a row of words between a header and columns of numbers or dates."""
-    words = [row.cell(index) for index in typed if shape(row.cell(index))]
+    words = {index: row.cell(index) for index in sorted(typed) if shape(row.cell(index))}
     if not words:  # pandas gives the name of its index a row of its own.
         is_index = row.filled == row.cells[:1] and not any(own.cells[0] for own in header)
         return is_index and len(header) > 1
-    if all(map(_UNIT.fullmatch, words)):
-        return True
-    texts = {
-        index: [own.cell(index) for own in body]
-        for index in range(len(row.cells))
-        if index not in typed
-    }
+    texts = {n: [own.cell(n) for own in body] for n in range(len(row.cells)) if n not in typed}
     if any(row.cells[index] and row.cells[index] in own for index, own in texts.items()):
         return False
     # A name that stands for both rows leaves the lower cell empty, or is merged into it.
-    is_unlabelled = bool(texts) and all(
-        row.cells[index] in ("", header[0].cell(index)) for index in texts
-    )
-    is_unlabelled &= any(map(all, texts.values()))
-    if _has_groups(header[0], row) and len(words) > 1:
+    labels = [row.cells[n] for n in texts if row.cells[n] not in ("", header[0].cell(n))]
+    has_label = not all(map(_UNIT.fullmatch, labels))
+    if not has_label and all(map(_UNIT.fullmatch, words.values())):
         return True
-    if all(map(_STAND_IN.fullmatch, words)):
-        return False
-    if is_unlabelled or len(body) < 2:
-        return is_unlabelled
-    raise file.error_at(
-        row.line,
-        f"may be part of the header or data, since it has {excerpt(words[0])} above a column of "
-        "numbers or dates",
-        f"If it is part of the header, {advice(f'header = {len(header) + 1}')} "
-        f"If it is data, write header = {len(header)}.",
-    )
+    names = [*dict.fromkeys(word for word in words.values() if not _STAND_IN.fullmatch(word))]
+    is_unlabelled = not has_label and any(map(all, texts.values()))
+    if names[1:] and (is_unlabelled or _has_groups(header[0], words)):
+        return True
+    # One word beside a label is a value, as in `Basic, free` or `shirt, XL`.
+    has_signs = names[2:] or not texts or any(map(_UNIT.fullmatch, names))
+    if body[1:] and ((names[1:] and has_signs) or any(name.endswith("?") for name in names)):
+        raise file.error_at(
+            row.line,
+            f"may be part of the header or data, since it has {excerpt(names[0])} above a column "
+            "of numbers or dates",
+            f"If it is part of the header, {advice(f'header = {len(header) + 1}')} "
+            f"If it is data, write header = {len(header)}.",
+        )
+    if body[1:] and names:
+        file.note(f"line {row.line} was read as data", f"header = {len(header) + 1}")
+    return False

@@ -1,7 +1,7 @@
 """Leaves out the subtotals within a table. A product can be named Total, so the sums decide."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from dmql.engines.files.file import File, advice, excerpt
 from dmql.engines.files.grid import Row
-from dmql.engines.files.shapes import TOTAL_WORDS, shape
+from dmql.engines.files.shapes import TOTAL_WORDS, counts_evenly, shape
 from dmql.engines.files.spellings import number_in
 from dmql.errors import Error
 from dmql.sql import literal
@@ -24,11 +24,12 @@ MANY_TERMS = 5
 KEEP_TOTALS = "totals = true"
 
 _SUBTOTAL = "sub[- ]?(totals?|totale|totaal)|sous-total|zwischensumme|小[计計]"
-_WORD = f"({TOTAL_WORDS}|{_SUBTOTAL}|ergebnis)"
+_WORD = f"({TOTAL_WORDS}|{_SUBTOTAL}|(gesamt)?ergebnis)"
 # It means the same to Python's `re` and to DuckDB's RE2.
 _LABEL = re.compile(rf"(?i)[ *]*({_WORD}([ :(].{{0,40}})?|.{{1,40}} {_WORD})[ :.*]*")
 _ANY_WORD = re.compile(_WORD)
-_PLAIN_LABEL = re.compile(rf"(?i)(^| )({_SUBTOTAL})(\W|$)")
+_BARE_LABEL = re.compile(rf"(?i)\W*{_WORD}\W*")
+_PLAIN_LABEL = re.compile(rf"(?![a-z])(?i:{_SUBTOTAL})\W*")
 _LAST_ROWS = 3
 """The last group's subtotal is among them, before those of the levels above."""
 _TRIAL_ROWS = 10_000
@@ -40,20 +41,17 @@ class _Sign(NamedTuple):
 
     is_on: Callable[[Row], bool]
     sql: str
+    takes_gaps: bool = False
 
 
 def without_subtotals(
     file: File, rows: str, sample: list[Row], last: list[Row], width: int
 ) -> tuple[str, list[Row]] | None:
     """SQL for the other rows' cells, and the first of them. `last` are the body's last rows."""
-    ends = last[-_LAST_ROWS:]
-    labelled, unlabelled = _signs(sample, ends, width)
-    for sign in filter(None, (unlabelled, labelled)):
-        marked = [row for row in sample + ends if sign.is_on(row)]
-        if not marked:
-            continue
-        is_told = file.choices.totals is False and sign is labelled
-        if is_told or _are_sums(file, rows, sign, marked, ends[-1], is_labelled=sign is labelled):
+    for sign in _signs(sample, last[-_LAST_ROWS:], width):
+        marked = [row for row in sample + last[-_LAST_ROWS:] if sign.is_on(row)]
+        is_told = file.choices.totals is False and not sign.takes_gaps
+        if marked and (is_told or _are_sums(file, rows, sign, marked, sample, last)):
             [(count,)] = file.engine.rows(f"SELECT count(*) FROM ({rows}) WHERE {sign.sql}")
             remark = f"{counted(count, 'row')} of totals, such as {excerpt(marked[0].text)},"
             file.note(f"{remark} {'was' if count == 1 else 'were'} left out", KEEP_TOTALS)
@@ -62,8 +60,8 @@ def without_subtotals(
     return None
 
 
-def _signs(sample: list[Row], ends: list[Row], width: int) -> tuple[_Sign, _Sign | None]:
-    """A label such as `North Total`; and that or a gap where other rows have their finest text."""
+def _signs(sample: list[Row], ends: list[Row], width: int) -> Iterator[_Sign]:
+    """A label or a gap where other rows have their finest text, and then a label alone."""
     labels = {
         index
         for row in sample + ends
@@ -77,35 +75,47 @@ def _signs(sample: list[Row], ends: list[Row], width: int) -> tuple[_Sign, _Sign
         f"coalesce({' OR '.join(tests) or 'false'}, false)",
     )
     texts = [n for n, cell in enumerate(sample[0].cells[:width]) if shape(cell) in ("text", "time")]
-    if not texts or all(row.cell(texts[-1]) or labelled.is_on(row) for row in ends):
-        return labelled, None
-    is_filled = f"trim(concat({', '.join(f'c{index}' for index in range(width))})) <> ''"
-    return labelled, _Sign(
-        lambda row: labelled.is_on(row) or not row.cell(texts[-1]),
-        f"{labelled.sql} OR coalesce(trim(c{texts[-1]}), '') = '' AND {is_filled}",
-    )
+    if texts and not all(row.cell(texts[-1]) or labelled.is_on(row) for row in ends):
+        is_filled = f"trim(concat({', '.join(f'c{index}' for index in range(width))})) <> ''"
+        sql = f"{labelled.sql} OR coalesce(trim(c{texts[-1]}), '') = '' AND {is_filled}"
+        yield _Sign(lambda row: labelled.is_on(row) or not row.cell(texts[-1]), sql, True)
+    yield labelled
 
 
 def _are_sums(
-    file: File, rows: str, sign: _Sign, marked: list[Row], last: Row, *, is_labelled: bool
+    file: File, rows: str, sign: _Sign, marked: list[Row], sample: list[Row], last: list[Row]
 ) -> bool:
     """Whether all the marked rows are. It is an error if only some of the labelled ones are."""
+    others = [row for row in sample + last if not sign.is_on(row)]
     numbered = {n for row in marked for n, cell in enumerate(row.cells) if shape(cell) == "number"}
-    columns = sorted(numbered)[-_MOST_COLUMNS:]
-    if not columns:
+    # Row 3 is the sum of rows 1 and 2.
+    columns = [n for n in sorted(numbered) if not counts_evenly([row.cell(n) for row in sample])]
+    labels = {cell for row in marked for cell in row.cells if _LABEL.fullmatch(cell)}
+    # A row with a name or a day of its own, and no label, is data that lacks a value.
+    own = {cell for row in marked for cell in enumerate(row.cells)}
+    own.difference_update(*(enumerate(row.cells) for row in others))
+    is_named = any(shape(cell) in ("text", "time") and cell not in labels for _, cell in own)
+    if not columns or (is_named and sign.takes_gaps):
         return False
-    is_plain = is_labelled and any(_PLAIN_LABEL.search(row.text) for row in marked)
+    full = [n for n in range(len(sample[0].cells)) if all(row.cell(n) for row in others)]
+    has_gap = any(not row.cell(n) for row in marked for n in full)
+    is_plain = not sign.takes_gaps and any(map(_PLAIN_LABEL.fullmatch, labels))
     # A trial spares ordinary files a scan. It may cut the last group short.
     trial = _terms(file, f"FROM ({rows}) LIMIT {_TRIAL_ROWS}", sign, columns)[:-1]
     if not is_plain and 2 * np.count_nonzero(trial) < len(trial):
         return False
     terms = _terms(file, rows, sign, columns)
-    if not is_labelled:
+    if sign.takes_gaps:
         return bool(len(terms) > 1 and terms.all() and (terms - 1).sum() >= MANY_TERMS - 2)
+    if len(terms) == 1 and sign.is_on(last[-1]) and not is_plain:
+        return bool(terms[0] >= MANY_TERMS) and file.choices.footer is None
+    sums = np.count_nonzero(terms > 1)
+    # `Colgate Total` in a full row can be a sum by chance. Several such names are not.
+    if not (has_gap or any(map(_BARE_LABEL.fullmatch, labels)) or min(len(labels), sums) > 1):
+        return False
     if terms.all() and (is_plain or terms.max() >= (2 if len(terms) > 1 else MANY_TERMS)):
         return True
-    is_lone_last = len(terms) == 1 and sign.is_on(last) and not marked[0].cells[0].count(" ")
-    if is_plain or (2 * np.count_nonzero(terms > 1) >= len(terms) and not is_lone_last):
+    if is_plain or 2 * sums >= len(terms):
         cause = "too few rows add up to it" if terms.all() else "not all such rows add up"
         raise Error(
             f"{file.name} has {excerpt(marked[0].text)}, which may be a total or data: {cause}.",
@@ -117,7 +127,7 @@ def _are_sums(
 
 def _terms(file: File, rows: str, sign: _Sign, columns: list[int]) -> Numbers:
     """Of each marked row, how many rows add up to it, or else 0, in the column that fits best."""
-    numbers = [number_in(f"trim(c{index})", mark) for index in columns for mark in ".,"]
+    numbers = [number_in(f"trim(c{n})", mark) for n in columns[-_MOST_COLUMNS:] for mark in ".,"]
     parts = ", ".join(
         f"sum(n{n}) FILTER (is_marked), sum(n{n}) FILTER (NOT is_marked)"
         for n in range(len(numbers))
@@ -158,7 +168,7 @@ def _terms_above(totals: Numbers, sums: Numbers, sizes: Numbers) -> Numbers:
         (running[1:-1], counts[1:-1]),
         (sums[:-1], sizes[:-1]),
     ):
-        terms = np.where(_adds_up(covered, totals), np.maximum(size, 1), terms)
+        terms = np.where(_adds_up(covered, totals), np.maximum(size * (totals != 0), 1), terms)
     # One that follows another is of a higher level, and covers several runs.
     for place in np.flatnonzero((terms == 0) & (sizes[:-1] == 0))[:_TRIAL_ROWS]:
         for start in np.flatnonzero(_adds_up(running[place] - running[:place], totals[place]))[-1:]:

@@ -7,7 +7,6 @@ others have each value tried against several spellings.
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from string import ascii_letters, digits
 from typing import NamedTuple
 
 from dmql.engines.duckdb_engine import Engine
@@ -18,9 +17,6 @@ TEXT_MARKER = "?"
 """Among words, NA and - may mean something."""
 _MOST_CHECKS = 32
 """Each takes DuckDB milliseconds to prepare, so the columns of a wide table share them."""
-_PUNCTUATION = {"\u00a0": " ", "‘": "'", "’": "'", "“": '"', "”": '"', "–": "-"}
-_NARROW = ascii_letters + digits
-_FULL_WIDTH = "".join(chr(ord(own) + 0xFEE0) for own in _NARROW)
 
 
 class Group(NamedTuple):
@@ -45,7 +41,7 @@ class Column:
     """The cells that may stand for a missing value, which are in no group."""
     is_padded: bool = False
     is_irregular: bool = False
-    """Whether some value is not in its normal form."""
+    """Whether some value may not be in its normal form."""
     has_signs: bool = False
     """Whether some value other than a marker is one mark of punctuation."""
 
@@ -171,18 +167,14 @@ def _look_closely(
 
 
 def normalized(cell: str) -> str:
-    """One form of what a keyboard, a word processor or a web page may write in another."""
-    plain = f"nfc_normalize({cell})"
-    for odd, usual in _PUNCTUATION.items():
-        plain = f"replace({plain}, '{odd}', {literal(usual)})"
-    narrowed = f"translate({plain}, '{_FULL_WIDTH}', '{_NARROW}')"  # It is slow, and seldom needed.
-    return f"if(regexp_matches({cell}, '[{_FULL_WIDTH}]'), {narrowed}, {plain})"
+    """One form of accents, spaces and a word's apostrophes, which devices write in two ways."""
+    plain = f"replace(nfc_normalize({cell}), chr(160), ' ')"
+    return rf"regexp_replace({plain}, '(\pL)’', '\1''', 'g')"
 
 
 def _is_irregular(cell: str) -> str:
-    """Whether `normalized` would change it."""
-    has_forms = f"regexp_matches({cell}, '[{''.join(_PUNCTUATION)}{_FULL_WIDTH}]')"
-    return f"({has_forms} OR nfc_normalize({cell}) <> {cell})"
+    """Whether `normalized` may change it. This is quicker to ask."""
+    return f"(regexp_matches({cell}, '[\u00a0’]') OR nfc_normalize({cell}) <> {cell})"
 
 
 def is_among(cell: str, texts: Collection[str]) -> str:

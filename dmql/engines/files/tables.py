@@ -9,7 +9,7 @@ from dmql.engines.files.spellings import FRACTION, Spelling, spellings
 from dmql.engines.files.survey import Column
 from dmql.engines.files.totals import without_totals
 from dmql.engines.files.typed import Typing, trimmed
-from dmql.errors import Error, unknown
+from dmql.errors import Error
 from dmql.sql import named_apart, quote_name
 
 
@@ -21,14 +21,8 @@ def table_sql(file: File, grid: Grid) -> str:
     candidates: Sequence[Spelling] = spellings(file.choices.decimal, file.choices.dates)
     if grid.separator is None and FRACTION not in candidates:  # A cell's number has a point.
         candidates = [candidates[0], FRACTION, *candidates[1:]]
-    verbatim = _verbatim(file, names)
     columns = {
-        name: Column(
-            f"c{index}",
-            [cell for row in sample if (cell := row.cell(index))],
-            () if name in verbatim else candidates,
-            is_verbatim=name in verbatim,
-        )
+        name: Column(f"c{index}", [cell for row in sample if (cell := row.cell(index))], candidates)
         for index, name in enumerate(names)
     }
     values = Typing(file, rows, columns, grid.separator).values
@@ -54,11 +48,3 @@ def _headings(file: File, found: list[str], sample: list[Row]) -> list[str]:
     if len(given) > len(found) or any(found[n] or any(r.cell(n) for r in sample) for n in unnamed):
         raise Error(f"names lists {len(given)} columns, and {file.name} has {len(found)}.")
     return given + found[len(given) :]
-
-
-def _verbatim(file: File, names: list[str]) -> set[str]:
-    known = {name.lower(): name for name in names}
-    for name in file.choices.text:
-        if name.lower() not in known:
-            raise unknown(f"column of {file.name}", name, names, None)
-    return {known[name.lower()] for name in file.choices.text}

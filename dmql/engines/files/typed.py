@@ -16,6 +16,7 @@ from dmql.engines.files.spellings import (
     Spelling,
 )
 from dmql.engines.files.survey import TEXT_MARKER, Column, is_among, normalized, survey
+from dmql.errors import unknown
 from dmql.sql import literal
 from dmql.wording import some
 
@@ -30,6 +31,11 @@ class Typing:
         self, file: File, rows: str, columns: dict[str, Column], separator: str | None
     ) -> None:
         """`columns` are by name. Without a separator, numbers come from a spreadsheet's cells."""
+        known = {name.lower(): column for name, column in columns.items()}
+        for name in file.choices.text:
+            if name.lower() not in known:
+                raise unknown(f"column of {file.name}", name, list(columns), None)
+            known[name.lower()].candidates, known[name.lower()].is_verbatim = (), True
         survey(file.engine, rows, list(columns.values()), file.choices.missing)
         self._file, self._rows, self._separator = file, rows, separator
         self._remarks: dict[tuple[str, str | None], list[str]] = {}
@@ -176,8 +182,9 @@ class Typing:
             )
 
     def _with_one_form(self, name: str, column: Column, cell: str) -> str:
-        if column.is_irregular and self._merges(normalized, cell):
-            self._remark(name, "some values are typed in two forms that look alike, now made one")
+        if column.is_irregular and not column.is_verbatim and self._merges(normalized, cell):
+            remark = "some values are typed in two forms that look alike, now made one"
+            self._remark(name, remark, "text = (the columns)")
             return normalized(cell)
         return cell
 
