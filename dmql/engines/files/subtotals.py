@@ -99,6 +99,8 @@ def _are_sums(
         return False
     full = [n for n in range(len(sample[0].cells)) if all(row.cell(n) for row in others)]
     has_gap = any(not row.cell(n) for row in marked for n in full)
+    is_apart = has_gap or any(map(_BARE_LABEL.fullmatch, labels))
+    columns = columns if is_apart else columns[-1:]  # Each further one is a chance to add up.
     is_plain = not sign.takes_gaps and any(map(_PLAIN_LABEL.fullmatch, labels))
     # A trial spares ordinary files a scan. It may cut the last group short.
     trial = _terms(file, f"FROM ({rows}) LIMIT {_TRIAL_ROWS}", sign, columns)[:-1]
@@ -109,9 +111,9 @@ def _are_sums(
         return bool(len(terms) > 1 and terms.all() and (terms - 1).sum() >= MANY_TERMS - 2)
     if len(terms) == 1 and sign.is_on(last[-1]) and not is_plain:
         return bool(terms[0] >= MANY_TERMS) and file.choices.footer is None
-    sums = np.count_nonzero(terms > 1)
+    sums = int(np.count_nonzero(terms > 1))
     # `Colgate Total` in a full row can be a sum by chance. Several such names are not.
-    if not (has_gap or any(map(_BARE_LABEL.fullmatch, labels)) or min(len(labels), sums) > 1):
+    if not is_apart and min(len(labels), sums) < 2:
         return False
     if terms.all() and (is_plain or terms.max() >= (2 if len(terms) > 1 else MANY_TERMS)):
         return True
@@ -160,11 +162,11 @@ def _terms(file: File, rows: str, sign: _Sign, columns: list[int]) -> Numbers:
 
 
 def _terms_above(totals: Numbers, sums: Numbers, sizes: Numbers) -> Numbers:
-    """Total n follows run n. It covers that run, all runs so far, or the whole table."""
+    """Total n follows run n. It covers that run, all runs so far, or at the top all runs."""
     running, counts = (np.concatenate([[0], own.cumsum()]) for own in (sums, sizes))
     terms = np.zeros(len(totals))
     for covered, size in (
-        (running[-1], counts[-1]),
+        (np.where(counts[1:-1] == 0, running[-1], np.nan), counts[-1]),
         (running[1:-1], counts[1:-1]),
         (sums[:-1], sizes[:-1]),
     ):
