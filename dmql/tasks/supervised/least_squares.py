@@ -42,6 +42,7 @@ class _Problem:
             raise Error(message, hint="Name fewer columns after RELATED TO, or write USING tree.")
         self._training, self._lines_of, target = training, lines_of, training.target
         # A number is fitted as a share of its range: a large offset would swamp the intercept.
+        self._low: float
         self._low, self.span = (
             (0.0, 1.0) if training.class_count else (target.min(), np.ptp(target / 2) or 1.0)
         )
