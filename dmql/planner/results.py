@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dmql.engines.sql_errors import SqlError
 from dmql.errors import Span, unknown
@@ -44,12 +43,11 @@ def _labelled(
 
 
 def _repeated(values: pa.Array, sizes: arrays.Array) -> pa.Array:
-    is_plain = pa.types.is_primitive(values.type) and not pa.types.is_time(values.type)
-    if not (is_plain and sizes.any()):  # Arrow checks runs, and refuses SQL's time 24:00.
+    kind = values.type
+    if values.null_count or not pa.types.is_primitive(kind) or kind in (pa.bool_(), pa.null()):
         return values.take(arrays.to_arrow(_partition_numbers(sizes)))
-    used = np.flatnonzero(sizes)
-    ends, values = arrays.to_arrow(np.cumsum(sizes[used])), values.take(arrays.to_arrow(used))
-    return pc.run_end_decode(pa.RunEndEncodedArray.from_arrays(ends, values))
+    repeated = np.repeat(arrays.view(values, f"V{kind.byte_width}"), sizes)
+    return pa.Array.from_buffers(kind, len(repeated), [None, pa.py_buffer(repeated.view(np.uint8))])
 
 
 def _partition_numbers(sizes: arrays.Array) -> arrays.Array:
