@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.kernels import memory
-from dmql.kernels.jit import Array, inner
+from dmql.kernels.jit import Array, inner, signed
 from dmql.kernels.layout import Layout
 from dmql.kernels.machine import (
     LANES,
@@ -20,6 +20,9 @@ from dmql.kernels.machine import (
 
 NODE = np.dtype([("item", np.int64), ("count", np.int64), ("bits", np.int64), ("order", np.int64)])
 """An item that may extend a pattern, and where the bitset of baskets that hold both starts."""
+
+SPARE_WORDS = 1 << 17
+"""A projection no larger than this may include the rarer tail items."""
 
 _TILE_ROWS = 64 * LANES
 _LINE = 16  # Items in 64 bytes.
@@ -160,20 +163,22 @@ def _prefetch_tail(layout: Layout, row: int) -> None:
 def project_tail(
     layout: Layout,
     item: int,
+    with_rarer: bool,
     floor: int,
     projection: Projection,
     bits: Array,
     words: int,
     nodes: Array,
     first_node: int,
-) -> int:
+) -> tuple[int, bool]:
     """Appends a node for each tail item ranked up to `item` that `floor` selected rows hold.
 
-    Their bitsets follow the head's. Returns the end of the nodes.
+    Their bitsets follow the head's. `with_rarer` asks for the later ranks too, if they fit.
+    Returns the end of the nodes, and whether those ranks are among them.
     """
     rows, tails, positions = projection.rows, projection.tails, projection.positions
     tallies, places = projection.tallies, projection.places
-    row_count = layout.holder_starts[item + 1] - layout.holder_starts[item]
+    row_count = signed(layout.holder_starts[item + 1] - layout.holder_starts[item])
     kept = copied = 0
     for position in range(-_AHEAD, row_count):
         if position + _AHEAD < row_count:
@@ -186,39 +191,46 @@ def project_tail(
             store_lanes(positions, at, fill_lanes(position << 32 | position))
             at += _LINE
         # Sifting a few rows at a time fills the wait for the next ones.
-        if not (row_count - 1 - position) & (_SIFTED_ROWS - 1):
+        if with_rarer:
+            kept = copied
+        elif not (row_count - 1 - position) & (_SIFTED_ROWS - 1):
             for at in range(kept, copied):
                 other, own = tails[np.uint64(at)], positions[np.uint64(at)]
                 tails[np.uint64(kept)], positions[np.uint64(kept)] = other, own
                 kept += other <= item
             copied = kept
 
-    end = first_node
-    place = (64 * layout.masks.shape[1] + 1) * words
+    listed = end = first_node
     for at in range(kept):
         other = tails[at]
         tallies[other] += 1
         if tallies[other] == floor:
-            nodes[end]["item"] = other
-            nodes[end]["bits"] = places[other] = place
+            nodes[listed]["item"] = other
+            listed += 1
+    place = first_place = (64 * layout.masks.shape[1] + 1) * words
+    has_rarer = with_rarer and (listed - first_node) * words <= SPARE_WORDS
+    for at in range(first_node, listed):
+        other, node = nodes[np.uint64(at)]["item"], nodes[np.uint64(end)]
+        if has_rarer or other <= item:
+            node["item"], node["count"] = other, tallies[other]
+            node["bits"] = places[other] = place
             place += words
             end += 1
-    for word in range((64 * layout.masks.shape[1] + 1) * words, place, LANES):
+    for word in range(first_place, place, LANES):
         store_lanes(bits, word, fill_lanes(0))
-    for at in range(first_node, end):
-        nodes[at]["count"] = tallies[nodes[at]["item"]]
 
     # Rare items write to the spare bitset, spread out so that no write waits for the last.
     for at in range(kept):
         other, position = tails[at], positions[at]
         word = places[other] + (position >> 6) if places[other] else other % LANES
         bits[np.uint64(word)] |= bit(position)
-    if item < kept:
-        for other in range(item + 1):
+    ranks = len(tallies) if with_rarer else item + 1
+    if ranks < kept:
+        for other in range(ranks):
             tallies[other] = 0
     else:
         for at in range(kept):
             tallies[tails[at]] = 0
     for at in range(first_node, end):
         places[nodes[at]["item"]] = 0
-    return end
+    return end, has_rarer

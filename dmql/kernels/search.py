@@ -26,7 +26,7 @@ from dmql.kernels.projection import (
     select_rows,
 )
 from dmql.kernels.search_state import ALL, MAXIMAL, Goal, Stack, least
-from dmql.kernels.supersets import head_item_covers, head_item_extends, tail_item_extends
+from dmql.kernels.supersets import inherit, passed_node_covers, tail_item_extends
 
 FINISHED, PAUSED, NEEDS_ROOM = range(3)
 
@@ -58,25 +58,28 @@ def search(
         if level["cursor"] == level["stop"]:
             state["depth"] -= 1
             continue
-        if level["cursor"] == level["begin"] or not state["depth"]:
+        if level["cursor"] == level["first"]:
             _sort_nodes(stack.nodes, level["cursor"] + (not state["depth"]), level["end"])
-        siblings = level["end"] - level["cursor"]
+        siblings, node_count = level["end"] - level["cursor"], level["end"] - level["begin"]
         if state["written"] + level["length"] + siblings + 3 > len(records):
             return PAUSED
         bits_needed = level["free_bits"] + (siblings + 2) * state["words"]
-        if bits_needed > len(stack.bits) or level["end"] + siblings > len(stack.nodes):
+        if bits_needed > len(stack.bits) or level["end"] + node_count > len(stack.nodes):
             return NEEDS_ROOM
-        state["effort"] += siblings * (state["words"] // LANES + 4)
+        state["effort"] += node_count * (state["words"] // LANES + 4)
         level["cursor"] += 1
         if _visit(layout, goal, projection, stack, records):
             state["depth"] += 1
+        for at in range(state["tallied"]):
+            stack.tallies[projection.tails[at]] = 0
+        state["tallied"] = 0
 
 
 @inner
 def _start_unit(
     layout: Layout, goal: Goal, projection: Projection, stack: Stack, unit: int
 ) -> None:
-    """Fills the first level: rarer head items, then the unit's item, then commoner items."""
+    """Fills the first level: rarer items, then the unit's item, then commoner items."""
     state, level, nodes = stack.state[0], stack.levels[0], stack.nodes
     words = select_rows(layout, unit, projection)
     blocks = layout.masks.shape[1]
@@ -89,22 +92,29 @@ def _start_unit(
         if count >= goal.floor:
             nodes[end]["item"], nodes[end]["count"], nodes[end]["bits"] = item, count, place
             end += 1
-    head_nodes = end
+    head_nodes, has_rarer = end, not len(layout.tails)
     if unit >= head:
-        end = project_tail(layout, unit, goal.floor, projection, stack.bits, words, nodes, end)
-    level["begin"] = level["cursor"] = level["stop"] = level["length"] = level["optional"] = 0
+        end, has_rarer = project_tail(
+            layout, unit, goal.kind != ALL, goal.floor, projection, stack.bits, words, nodes, end
+        )
+    first = has_unit = 0
     for at in range(end):
+        if nodes[at]["item"] > unit:
+            _swap(nodes[first], nodes[at])
+            first += 1
+    for at in range(first, end):
         if nodes[at]["item"] == unit:
-            level["cursor"] = at if unit < head else 0
-            level["stop"] = level["cursor"] + 1
-            _swap(nodes[level["cursor"]], nodes[at])
-            break
+            _swap(nodes[first], nodes[at])
+            has_unit = 1
+    level["begin"] = level["length"] = level["optional"] = 0
+    level["first"], level["cursor"], level["stop"] = first, first, first + has_unit
     for at in range(level["stop"], end):
         nodes[at]["order"] = goal.priorities[nodes[at]["item"]] + nodes[at]["count"]
     level["end"] = end
     level["free_bits"] = (64 * blocks + 1 + end - head_nodes) * words
     level["missing_tags"], level["threshold"] = goal.required_tags, _NEVER
     state["unit"], state["words"], state["tail_nodes"] = unit, words, end - head_nodes
+    state["lacks_nodes"] = not has_rarer
     state["effort"] += 64 * words * (blocks + 8) + (len(layout.masks) if unit < head else 0)
 
 
@@ -116,11 +126,12 @@ def _visit(
     state, nodes = stack.state[0], stack.nodes
     level, child = stack.levels[state["depth"]], stack.levels[state["depth"] + 1]
     node = nodes[level["cursor"] - 1]
-    count, bits, head = node["count"], node["bits"], 64 * layout.masks.shape[1]
+    count, bits = node["count"], node["bits"]
     state["shared"] = least(state["shared"], level["length"])
     child["length"], child["optional"] = level["length"], level["optional"]
     child["missing_tags"], child["threshold"] = level["missing_tags"], level["threshold"]
-    child["begin"] = child["cursor"] = child["end"] = level["end"]
+    passed = level["cursor"] - 1 - level["begin"] if goal.kind != ALL else 0
+    child["begin"] = child["first"] = child["cursor"] = child["end"] = level["end"] + passed
     child["free_bits"] = level["free_bits"]
     _take(goal, stack.path, child, node["item"])
 
@@ -134,23 +145,30 @@ def _visit(
     if count < floor or missing_tags or longest < goal.min_length:
         return False
 
-    if goal.kind != ALL and head_item_covers(head, stack, bits, count):
-        return False
+    first_tallied = _NEVER
     if goal.kind != ALL or child["length"] - child["optional"] < goal.max_length:
-        _find_children(layout, goal, projection, stack, floor)
-    if goal.kind == MAXIMAL and child["end"] > child["begin"]:
+        first_tallied = _tally(layout, projection, stack, passed + level["end"] - level["cursor"])
+        if passed and passed_node_covers(stack, first_tallied):
+            return False
+        _find_children(goal, projection.shifts, stack, floor, first_tallied)
+    if goal.kind == MAXIMAL and child["end"] > child["first"]:
         bits, count = _look_ahead(goal, projection.shifts, stack, bits, count)
-    is_leaf = child["end"] == child["begin"]
+    is_leaf = child["end"] == child["first"]
 
     wanted = count >= child["threshold"] and not child["missing_tags"]
     if goal.kind != ALL:
-        must_cover = goal.kind != MAXIMAL or not is_leaf
-        if tail_item_extends(layout, goal, projection, stack, bits, count, must_cover):
+        is_last = goal.kind == MAXIMAL and is_leaf
+        if is_last or not is_leaf:
+            needed = child["threshold"] if is_last else floor
+            inherit(goal, projection.shifts, stack, bits, needed, first_tallied, is_last)
+        if goal.kind == MAXIMAL:
+            wanted = wanted and is_leaf and child["begin"] == child["first"]
+        if (
+            state["lacks_nodes"]
+            and (wanted or not is_leaf)
+            and tail_item_extends(layout, goal, projection, stack, bits, count, not is_last)
+        ):
             return False
-    if goal.kind == MAXIMAL and wanted:
-        wanted = is_leaf and not head_item_extends(
-            head, goal, projection.shifts, stack, bits, child["threshold"]
-        )
     if wanted:
         _record(goal, stack, count, records)
 
@@ -169,40 +187,44 @@ def _take(goal: Goal, path: Array, level: Record, item: int) -> None:
 
 
 @inner
-def _find_children(
-    layout: Layout, goal: Goal, projection: Projection, stack: Stack, floor: int
-) -> None:
+def _tally(layout: Layout, projection: Projection, stack: Stack, node_count: int) -> int:
+    """Counts the tail items of the current node's baskets, if that pays.
+
+    In sparse data, reading a few baskets rules most nodes out for less than intersecting.
+    Returns the first item that has a tally.
+    """
+    state = stack.state[0]
+    node, words = stack.nodes[stack.levels[state["depth"]]["cursor"] - 1], state["words"]
+    cost = node["count"] * (len(layout.tails) // len(layout.masks) + 8) + words
+    if not state["depth"] or least(state["tail_nodes"], node_count) * (words // LANES + 4) <= cost:
+        return _NEVER
+    copied = 0
+    for word in range(words):
+        rest = stack.bits[np.uint64(node["bits"] + word)]
+        while rest:
+            row = projection.rows[np.uint64(64 * word + lowest_bit(rest))]
+            rest = without_lowest_bit(rest)
+            copied = copy_tail(layout, row, projection.tails, copied)
+    for at in range(copied):
+        stack.tallies[projection.tails[at]] += 1
+    state["tallied"] = copied
+    return int(64 * layout.masks.shape[1])
+
+
+@inner
+def _find_children(goal: Goal, shifts: Array, stack: Stack, floor: int, first_tallied: int) -> None:
     """Intersects the current node with its later siblings."""
     state, nodes, tallies = stack.state[0], stack.nodes, stack.tallies
     level, child = stack.levels[state["depth"]], stack.levels[state["depth"] + 1]
     node, words = nodes[level["cursor"] - 1], state["words"]
     count, bits = node["count"], node["bits"]
-
-    # In sparse data, reading a few baskets rules most siblings out for less than intersecting.
-    tail_siblings = least(state["tail_nodes"], level["end"] - level["cursor"])
-    tally_cost = count * (len(layout.tails) // len(layout.masks) + 8) + words
-    first_tallied = _NEVER
-    if state["depth"] > 0 and tail_siblings * (words // LANES + 4) > tally_cost:
-        first_tallied = 64 * layout.masks.shape[1]
-        for at in range(level["cursor"], level["end"]):
-            tallies[nodes[at]["item"]] = 0
-        copied = 0
-        for word in range(words):
-            rest = stack.bits[bits + word]
-            while rest:
-                row = projection.rows[64 * word + lowest_bit(rest)]
-                rest = without_lowest_bit(rest)
-                copied = copy_tail(layout, row, projection.tails, copied)
-        for at in range(copied):
-            tallies[projection.tails[at]] += 1
-
     end, free = child["end"], child["free_bits"]
     for at in range(level["cursor"], level["end"]):
         sibling = nodes[np.uint64(at)]
         item = sibling["item"]
         if item >= first_tallied and tallies[np.uint64(item)] < floor:
             continue
-        both = intersect(stack.bits, bits, sibling["bits"], free, projection.shifts, words)
+        both = intersect(stack.bits, bits, sibling["bits"], free, shifts, words)
         if both < floor:
             continue
         # An ancestor is in all of its descendant's baskets.
@@ -247,22 +269,22 @@ def _look_ahead(goal: Goal, shifts: Array, stack: Stack, bits: int, count: int) 
     state, nodes = stack.state[0], stack.nodes
     child = stack.levels[state["depth"] + 1]
     threshold, any_frequent = child["threshold"], False
-    for at in range(child["begin"], child["end"]):
+    for at in range(child["first"], child["end"]):
         own = least(child["threshold"], goal.thresholds[nodes[at]["item"]])
         any_frequent |= nodes[at]["count"] >= own
         threshold = least(threshold, own)
     if any_frequent:
         together, shared = count, bits
-        for at in range(child["begin"], child["end"]):
+        for at in range(child["first"], child["end"]):
             out = child["free_bits"]
             together = intersect(stack.bits, shared, nodes[at]["bits"], out, shifts, state["words"])
             if together < threshold:
                 return bits, count
             shared = out
-        for at in range(child["begin"], child["end"]):
+        for at in range(child["first"], child["end"]):
             _take(goal, stack.path, child, nodes[at]["item"])
         bits, count = shared, together
-    child["end"] = child["begin"]
+    child["end"] = child["first"]
     return bits, count
 
 
@@ -297,17 +319,18 @@ def _sort_nodes(nodes: Array, begin: int, end: int) -> None:
     gap = (end - begin) // 4 + 1
     while gap:
         for last in range(begin + gap, end):
-            at = last
-            while at >= begin + gap and _follows(nodes[at - gap], nodes[at]):
-                _swap(nodes[at - gap], nodes[at])
+            node, at = nodes[np.uint64(last)], last
+            item, count, bits, order = node["item"], node["count"], node["bits"], node["order"]
+            while at >= begin + gap:
+                other = nodes[np.uint64(at - gap)]
+                # Ties go by item, since the result's order follows from the search's.
+                if other["order"] + (other["item"] < item) <= order:
+                    break
+                nodes[np.uint64(at)] = other
                 at -= gap
+            node = nodes[np.uint64(at)]
+            node["item"], node["count"], node["bits"], node["order"] = item, count, bits, order
         gap = gap // 3 + 1 if gap > 1 else 0
-
-
-@inner
-def _follows(a: Record, b: Record) -> bool:
-    """Ties go by item, since the result's order follows from the search's."""
-    return a["order"] + (a["item"] < b["item"]) > b["order"]
 
 
 @inner

@@ -6,7 +6,7 @@ import numpy as np
 
 from dmql.kernels import memory
 from dmql.kernels.jit import Array, inner
-from dmql.kernels.projection import NODE
+from dmql.kernels.projection import NODE, SPARE_WORDS
 
 ALL, CLOSED, MAXIMAL = range(3)
 
@@ -33,11 +33,12 @@ def _whole_numbers(*names: str) -> np.dtype[np.void]:
 
 _LEVEL = _whole_numbers(
     *("length", "optional", "missing_tags", "threshold"),  # A pattern,
-    *("begin", "cursor", "stop", "end"),  # its nodes, of which those before `stop` are visited,
+    *("begin", "first", "cursor", "stop", "end"),  # its nodes, visited from `first` to `stop`,
     "free_bits",  # and the end of their bitsets.
 )
 _STATE = _whole_numbers(
-    *("depth", "next_unit", "unit", "words", "tail_nodes", "effort", "epoch"),
+    *("depth", "next_unit", "unit", "words", "tail_nodes", "lacks_nodes", "tallied"),
+    *("effort", "epoch"),
     *("written", "shared", "patterns", "cells", "runs", "longest"),  # About the records so far.
 )
 
@@ -61,9 +62,9 @@ def new_stack(item_count: int, words: int) -> Stack:
         state=state,
         levels=memory.empty(item_count + 2, _LEVEL),
         nodes=memory.empty(4 * item_count, NODE),
-        bits=memory.empty(4 * words, np.uint64),
+        bits=memory.empty(4 * words + SPARE_WORDS, np.uint64),
         path=memory.empty(item_count, np.int32),
-        tallies=memory.empty(item_count, np.uint32),
+        tallies=np.zeros(item_count, np.uint32),
         sightings=np.zeros(item_count, np.int64),
     )
 

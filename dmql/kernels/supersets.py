@@ -1,7 +1,8 @@
 """Asks whether an item that the search has passed over could extend the current pattern.
 
 With the same count, such an item shows that the pattern is not closed. With any count that is
-frequent, it shows that the pattern is not maximal.
+frequent, it shows that the pattern is not maximal. Each level inherits the passed nodes that are
+still frequent, in front of its own. Tail items that have no nodes are sought in the baskets.
 """
 
 import numpy as np
@@ -20,44 +21,64 @@ from dmql.kernels.projection import Projection, intersect
 from dmql.kernels.search_state import Goal, Stack, least
 
 _ON_PATH = 1 << 62
+_FEW_WORDS = 16 * LANES
+"""With longer bitsets, thinning the passed nodes out costs more than it spares."""
 
 
 @inner
-def head_item_covers(head: int, stack: Stack, bits: int, count: int) -> bool:
-    """Whether an earlier head item is in every basket of a bitset."""
+def passed_node_covers(stack: Stack, first_tallied: int) -> bool:
+    """Whether one is in every basket of the current node."""
     state, nodes = stack.state[0], stack.nodes
-    for depth in range(state["depth"], -1, -1):
-        level = stack.levels[depth]
-        for at in range(level["begin"], level["cursor"] - 1):
-            if nodes[at]["count"] < count or nodes[at]["item"] >= head:
-                continue
+    level, words = stack.levels[state["depth"]], state["words"]
+    count, bits = nodes[level["cursor"] - 1]["count"], nodes[level["cursor"] - 1]["bits"]
+    for at in range(level["cursor"] - 2, level["begin"] - 1, -1):
+        other = nodes[np.uint64(at)]
+        if other["item"] >= first_tallied:
+            if stack.tallies[np.uint64(other["item"])] == count:
+                return True
+        elif other["count"] >= count:
             word = 0
-            while word < state["words"]:
+            while word < words:
                 own = load_lanes(stack.bits, bits + word)
-                uncovered = own ^ (own & load_lanes(stack.bits, nodes[at]["bits"] + word))
+                uncovered = own ^ (own & load_lanes(stack.bits, other["bits"] + word))
                 if sum_lanes(count_lane_bits(uncovered)):
                     break
                 word += LANES
-            if word == state["words"]:
+            if word == words:
                 return True
     return False
 
 
 @inner
-def head_item_extends(
-    head: int, goal: Goal, shifts: Array, stack: Stack, bits: int, threshold: int
-) -> bool:
-    """Whether an earlier head item is frequent within a bitset."""
+def inherit(
+    goal: Goal,
+    shifts: Array,
+    stack: Stack,
+    bits: int,
+    threshold: int,
+    first_tallied: int,
+    just_one: bool,
+) -> None:
+    """Hands down the passed nodes that may be frequent within a bitset, or `just_one` that is.
+
+    They keep their old bitsets, so their counts are upper bounds.
+    """
     state, nodes = stack.state[0], stack.nodes
-    for depth in range(state["depth"], -1, -1):
-        level = stack.levels[depth]
-        for at in range(level["cursor"] - 2, level["begin"] - 1, -1):
-            item = nodes[at]["item"]
-            if item < head:
-                both = intersect(stack.bits, bits, nodes[at]["bits"], 0, shifts, state["words"])
-                if both >= least(threshold, goal.thresholds[item]):
-                    return True
-    return False
+    level, child = stack.levels[state["depth"]], stack.levels[state["depth"] + 1]
+    words, begin, floor = state["words"], child["first"], goal.floor
+    for at in range(level["cursor"] - 2, level["begin"] - 1, -1):
+        other = nodes[np.uint64(at)]
+        item, count = other["item"], other["count"]
+        if item >= first_tallied and stack.tallies[np.uint64(item)] < floor:
+            continue
+        if just_one or words <= _FEW_WORDS:
+            count = intersect(stack.bits, bits, other["bits"], 0, shifts, words)
+        heir = nodes[np.uint64(begin - 1)]
+        heir["item"], heir["count"], heir["bits"] = item, count, other["bits"]
+        begin -= count >= least(threshold, goal.thresholds[np.uint64(item)])
+        if just_one and begin < child["first"]:
+            break
+    child["begin"] = begin
 
 
 @inner
@@ -74,8 +95,6 @@ def tail_item_extends(
 
     It reads baskets only until the answer is settled, which for `must_cover` is two or three.
     """
-    if not len(layout.tails):
-        return False
     state, sightings = stack.state[0], stack.sightings
     pattern = stack.levels[state["depth"] + 1]
     needed = count if must_cover else pattern["threshold"]
