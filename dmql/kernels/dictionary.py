@@ -13,6 +13,7 @@ _LONG = np.uint64(0xFF << 56)
 _ONE, _HALF = np.uint64(1), np.uint64(32)
 _BATCH = 128
 _WIDEST_KEY = 32
+_BYTES_AHEAD = 1024
 # The word at WIDEST_KEY - n keeps the first n bytes of another.
 _BYTE_MASKS = np.repeat(np.array([255, 0], np.uint8), [_WIDEST_KEY, _WIDEST_KEY + 8])
 
@@ -42,7 +43,7 @@ class Dictionary:
         offsets = memory.empty(capacity + 1, np.int64)
         offsets[0] = 0
         return _Table(
-            slots=memory.zeros(capacity * (8 if capacity < 1 << 15 else 2), np.uint32),
+            slots=memory.zeros(capacity * (8 if capacity < 1 << 15 else 4 if capacity < 1 << 19 else 2), np.uint32),
             keys=memory.empty((capacity, self._words), np.uint64),
             longest_short=self._longest_short,
             offsets=offsets,
@@ -96,8 +97,10 @@ def _holds(table: _Table, code: int, text: Array, start: int, length: int) -> bo
         return False
     last = length - 8
     differences = load_word(table.text, stored + last) ^ load_word(text, start + last)
-    for at in range(0, last, 8):
-        differences |= load_word(table.text, stored + at) ^ load_word(text, start + at)
+    at = 0
+    while at < last and not differences:
+        differences = load_word(table.text, stored + at) ^ load_word(text, start + at)
+        at += 8
     return not differences
 
 
@@ -108,6 +111,7 @@ def _hash_batch(table: _Table, offsets: Array, text: Array, first: int, rows: in
     for row in range(rows):
         start = offsets[np.uint64(first + row)]
         length = offsets[np.uint64(first + row + 1)] - start
+        prefetch(text, start + _BYTES_AHEAD)
         ending = np.uint64(length << 56 if longest & 7 else 0)
         if length > longest:
             ending = load_word(text, start + length - 8)
@@ -122,8 +126,8 @@ def _hash_batch(table: _Table, offsets: Array, text: Array, first: int, rows: in
                 if word == words - 1:
                     key |= ending
                 table.batch[row, word + 1] = key
-                hashed = mix(hashed ^ key)
-        table.batch[row, 0] = slot = mix(hashed) & np.uint64(len(table.slots) - 1)
+                hashed = (hashed << np.uint64(23) | hashed >> np.uint64(41)) + key * _SCRAMBLE
+        table.batch[row, 0] = slot = mix(hashed ^ hashed >> _HALF) & np.uint64(len(table.slots) - 1)
         prefetch(table.slots, slot)
     if len(table.keys) > 1 << 14:
         for row in range(rows):
