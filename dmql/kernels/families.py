@@ -55,19 +55,42 @@ def write_out(
         _expand(found[index].numbers, names, lengths, path, own, patterns.items)
 
     parallel_map(expand, range(len(found)))
-    pieces = slices(patterns.size, _PIECE)
-    parallel_map(lambda rows: _order_few_ties(patterns, rows.start, rows.stop), pieces)
-    return patterns
+    return _with_few_ties_ordered(patterns)
 
 
 def in_order(patterns: Patterns, *, shorter_first: bool) -> Patterns:
     """As `write_out` has them, but with all ties in the order of their items."""
     if not patterns.size:
         return patterns
-    starts, lengths = patterns.offsets[:-1], np.diff(patterns.offsets)
-    keys = [lengths.copy(), -patterns.counts][:: 1 if shorter_first else -1]
-    keys += [patterns.items[starts + np.minimum(at, lengths - 1)] for at in range(lengths.max())]
-    return patterns.take(order_by(keys))
+    keys = [np.diff(patterns.offsets), -patterns.counts][:: 1 if shorter_first else -1]
+    return with_all_ties_ordered(_with_few_ties_ordered(patterns.take(order_by(keys))))
+
+
+def with_all_ties_ordered(patterns: Patterns) -> Patterns:
+    """Sorts, in place, the large groups of ties that `write_out` leaves in the search's order."""
+    lengths = np.diff(patterns.offsets)
+    firsts = np.flatnonzero(np.diff(lengths, prepend=-1) | np.diff(patterns.counts, prepend=-1))
+    sizes = np.diff(firsts, append=patterns.size)
+    firsts, sizes = firsts[sizes > FEW_TIES], sizes[sizes > FEW_TIES]
+
+    def sort_length(length: int) -> None:
+        own = lengths[firsts] == length
+        groups = np.repeat(np.flatnonzero(own), sizes[own])
+        skipped = patterns.offsets[firsts] - length * (np.cumsum(sizes * own) - sizes)
+        cells = skipped[groups] + length * np.arange(len(groups))
+        columns = [patterns.items[cells + at] for at in range(length)]
+        order = order_by([groups, *columns])
+        for at, column in enumerate(columns):
+            patterns.items[cells + at] = column[order]
+
+    parallel_map(sort_length, sorted(set(lengths[firsts].tolist())))
+    return patterns
+
+
+def _with_few_ties_ordered(patterns: Patterns) -> Patterns:
+    pieces = slices(patterns.size, _PIECE)
+    parallel_map(lambda rows: _order_few_ties(patterns, rows.start, rows.stop), pieces)
+    return patterns
 
 
 def _allot(runs: Array, order: Array, starts: Array) -> Patterns:
@@ -120,6 +143,8 @@ def _list_runs(
 def _measure(runs: Array, order: Array) -> tuple[int, int]:
     rows = cells = 0
     for at in range(len(order)):
+        if at + 2 * _AHEAD < len(order):
+            prefetch(runs, order[at + 2 * _AHEAD])
         run = runs[order[at]]
         rows += run["size"]
         cells += run["size"] * run["length"]

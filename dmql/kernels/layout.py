@@ -135,16 +135,21 @@ def _allot(counts: list[Array]) -> tuple[Array, list[Array]]:
     return bounds, cursors
 
 
+def drop_repeats(spans: Array, items: Array, item_count: int) -> list[Array]:
+    """Shortens the spans in place. Returns each item's count in each of their `shares`."""
+
+    def drop(part: slice) -> Array:
+        counts, last_rows = np.zeros(item_count, np.uint32), np.full(item_count, -1, np.int32)
+        _drop_repeats(spans[part], items, last_rows, counts)
+        return counts
+
+    return parallel_map(drop, shares(len(spans)))
+
+
 def _invert(spans: Array, tails: Array, item_count: int, holders: Array) -> Array:
     """Lists each item's rows in `holders`, and returns where each list starts."""
     parts = shares(len(spans))
-
-    def drop_repeats(part: slice) -> Array:
-        counts, last_rows = np.zeros(item_count, np.uint32), np.full(item_count, -1, np.int32)
-        _drop_repeats(spans[part], tails, last_rows, counts)
-        return counts
-
-    starts, cursors = _allot(parallel_map(drop_repeats, parts))
+    starts, cursors = _allot(drop_repeats(spans, tails, item_count))
     parallel_map(
         lambda i: _list_holders(spans[parts[i]], parts[i].start, tails, cursors[i], holders),
         range(len(parts)),
@@ -184,6 +189,9 @@ def _mark(
     blocks = masks.shape[1]
     head = 64 * blocks if 64 * blocks < item_count else item_count
     for pair in range(len(items)):
+        if pair + _AHEAD < len(items):
+            prefetch(masks, blocks * baskets[pair + _AHEAD])
+            prefetch(lengths, baskets[pair + _AHEAD] if len(lengths) else 0)
         basket, rank = baskets[pair], ranks[items[pair]]
         if blocks:
             in_head = rank < head
@@ -231,6 +239,7 @@ def _list_holders(spans: Array, first: int, tails: Array, cursors: Array, holder
     for row in range(len(spans)):
         for at in range(spans[row, 0], spans[row, 1]):
             item = tails[at]
+            prefetch(holders, cursors[item] + 16)
             holders[cursors[item]] = first + row
             cursors[item] += 1
 

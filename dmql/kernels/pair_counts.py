@@ -1,15 +1,34 @@
 """Counts pairs of items in sparse baskets, where bitsets would be mostly zeros."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from dmql.kernels.incidence import Lists
+from dmql.kernels.bags import Bags
 from dmql.kernels.jit import Array, kernel
+from dmql.kernels.layout import Pairs, drop_repeats
 from dmql.kernels.workers import check_stop, parallel_map, shares
 
 _BASKETS_A_CALL = 1 << 14
 
 
-def count_pairs(contents: Lists, ranks: Array, pairs: Array) -> Array:
+class Contents(NamedTuple):
+    """The distinct items of each basket."""
+
+    spans: Array  # [basket]: where its items start and end.
+    items: Array
+    counts: Array  # By item.
+
+    @staticmethod
+    def of(pairs: Pairs, item_count: int) -> "Contents":
+        """Leaves out the items from `item_count` on."""
+        starts, items = Bags.of(*pairs, item_count)
+        spans = np.column_stack([starts[:-1], starts[1:]])
+        counts = np.sum(drop_repeats(spans, items, item_count), axis=0, dtype=np.int64)
+        return Contents(spans, items, counts)
+
+
+def count_pairs(contents: Contents, ranks: Array, pairs: Array) -> Array:
     """`pairs` has rows of two ranks, in ascending order. By item, the others rank last.
 
     It takes room for all the pairs of a rank up to its last one, so those should be most of them.
@@ -26,16 +45,16 @@ def count_pairs(contents: Lists, ranks: Array, pairs: Array) -> Array:
             _count(contents, ranks, starts, first, min(first + _BASKETS_A_CALL, share.stop), counts)
         return counts[starts[firsts] + gaps]
 
-    return np.array(parallel_map(count, shares(len(contents.starts) - 1)), np.int64).sum(axis=0)
+    return np.array(parallel_map(count, shares(len(contents.spans))), np.int64).sum(axis=0)
 
 
 @kernel
 def _count(
-    contents: Lists, ranks: Array, starts: Array, first: int, end: int, counts: Array
+    contents: Contents, ranks: Array, starts: Array, first: int, end: int, counts: Array
 ) -> None:
     """Each rank has one spare count, for the pairs that are not wanted, which saves a branch."""
     for basket in range(first, end):
-        items = contents.members[contents.starts[basket] : contents.starts[basket + 1]]
+        items = contents.items[contents.spans[basket, 0] : contents.spans[basket, 1]]
         for item in items:
             rank = ranks[item]
             start, spare = np.uint64(starts[rank]), np.uint64(starts[rank + 1] - starts[rank] - 1)

@@ -12,6 +12,7 @@ from dmql.kernels.jit import Array, kernel
 from dmql.kernels.machine import load_lanes, prefetch, store_lanes
 
 _BYTES_PER_PATTERN = 96
+_AHEAD = 32
 
 
 class Patterns(NamedTuple):
@@ -102,6 +103,9 @@ class Allowance:
 def _measure(patterns: Patterns, rows: Array, starts: Array, offsets: Array, counts: Array) -> None:
     offsets[0] = end = 0
     for at in range(len(rows)):
+        if at + _AHEAD < len(rows):
+            prefetch(patterns.offsets, rows[at + _AHEAD])
+            prefetch(patterns.counts, rows[at + _AHEAD])
         row = rows[at]
         starts[at] = patterns.offsets[row]
         end += patterns.offsets[row + 1] - starts[at]
@@ -112,8 +116,9 @@ def _measure(patterns: Patterns, rows: Array, starts: Array, offsets: Array, cou
 @kernel
 def _copy_items(source: Array, starts: Array, offsets: Array, items: Array) -> None:
     for at in range(len(starts)):
-        if at + 16 < len(starts):
-            prefetch(source, starts[at + 16])
+        if at + _AHEAD < len(starts):
+            prefetch(source, starts[at + _AHEAD])
+            prefetch(source, starts[at + _AHEAD] + 15)
         start, end = starts[at], offsets[at]
         length = offsets[at + 1] - end
         if length <= 16 and start + 16 <= len(source) and end + 16 <= len(items):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from fractions import Fraction
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ ITEMSET, ANTECEDENT, CONSEQUENT, COUNT, ANTECEDENT_COUNT, CONSEQUENT_COUNT = ran
 IN_ANTECEDENT, IN_CONSEQUENT = 1, 2
 
 _ITEMSETS_PER_TASK = 1 << 13
+_AHEAD = 24
 _RULE_ROOM = 1 << 16
 _EFFORT_PER_CALL = 1 << 21
 
@@ -35,6 +37,23 @@ class Shape(NamedTuple):
 
 def no_rules() -> Array:
     return memory.empty((0, 6), np.uint32)
+
+
+def take_rules(rules: Array, rows: Array) -> Array:
+    """Each column of the result is contiguous. NumPy would wait for every row to be fetched."""
+    columns = memory.empty((6, len(rows)), np.uint32)
+    _gather(rules.reshape(-1), rows, columns.reshape(-1))
+    return columns.T
+
+
+@kernel
+def _gather(rules: Array, rows: Array, columns: Array) -> None:
+    for at in range(len(rows)):
+        if at + _AHEAD < len(rows):
+            prefetch(rules, 6 * rows[at + _AHEAD])
+            prefetch(rules, 6 * rows[at + _AHEAD] + 5)
+        for column in range(6):
+            columns[np.uint64(column * len(rows) + at)] = rules[np.uint64(6 * rows[at] + column)]
 
 
 def as_small_ratio(threshold: Fraction, largest: int) -> tuple[int, int]:
@@ -76,7 +95,11 @@ def split_itemsets(
         return found
 
     pieces = parallel_map(split, slices(len(rows), _ITEMSETS_PER_TASK))
-    return memory.joined([no_rules(), *(part for ps in pieces for part in ps)])
+    parts = [part for own in pieces for part in own]
+    starts = list(accumulate(map(len, parts), initial=0))
+    joined = memory.empty((starts[-1], 6), np.uint32)
+    parallel_map(lambda at: np.copyto(joined[starts[at] : starts[at + 1]], parts[at]), range(len(parts)))
+    return joined
 
 
 @kernel

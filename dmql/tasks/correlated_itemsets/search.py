@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels.codes import histogram
-from dmql.kernels.incidence import Lists, is_sparse
-from dmql.kernels.pair_counts import count_pairs
+from dmql.kernels.incidence import is_sparse
+from dmql.kernels.pair_counts import Contents, count_pairs
 from dmql.kernels.workers import parallel_map, slices
 from dmql.planner.arrays import Array
 from dmql.tasks.dependence.counting import Counter
@@ -55,8 +54,8 @@ def freedom(length: int) -> int:
 class Search:
     def __init__(self, counter: Counter, least_count: int, least_expected: float) -> None:
         self._counter, self._size = counter, counter.pairs.basket_count
-        self._contents = Lists.of(*counter.pairs)
-        counts = histogram(self._contents.members, len(counter.codes) + 1)[:-1].astype(np.int64)
+        self._contents = Contents.of(counter.pairs, len(counter.codes))
+        counts = self._contents.counts
         rarer = np.minimum(counts, self._size - counts)
         order = np.argsort(-rarer, kind="stable")
         self._items = order[((counts >= least_count) & (rarer > 0))[order]]
@@ -93,7 +92,7 @@ class Search:
     def _count(self, ranks: Array, sets: Array) -> Array:
         """Nearly all the sets that sparse baskets have to test are pairs."""
         if sets.shape[1] > 2 or not is_sparse(
-            len(self._items), len(self._contents.members), self._size
+            len(self._items), len(self._counter.pairs.items), self._size
         ):
             return self._counter.count(sets)
         by_item = np.full(len(self._counter.codes) + 1, len(self._items))
