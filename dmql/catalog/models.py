@@ -63,9 +63,9 @@ class Models:
 
     def _rows_in_order(self, table: pa.Table) -> str:
         """DRILL THROUGH finds a row by its place, which a connection can be set not to keep."""
+        rows = self._engine.expose(table, to_store=True)
         if self._engine.rows("SELECT current_setting('preserve_insertion_order')") == [(True,)]:
-            return self._engine.expose(table)
-        rows = self._engine.expose(table)
+            return rows
         numbers = f"(SELECT range AS _dmql_row FROM range({len(table)}))"
         return f"(SELECT {rows}.* FROM {rows} POSITIONAL JOIN {numbers} ORDER BY _dmql_row ASC)"
 

@@ -10,6 +10,7 @@ from dmql.sql import quote_name
 
 # Arrow would silently drop a time's zone, garble bits and wrap the largest numbers around.
 _BETTER_AS_TEXT = "TIME WITH TIME ZONE|BIT|BIGNUM|UHUGEINT"
+_MOST_BATCH_BYTES = 1 << 27
 _PLAIN = {
     pa.large_string(): pa.string(),
     pa.string_view(): pa.string(),
@@ -36,6 +37,14 @@ def retyped(relation: duckdb.DuckDBPyRelation, old: str, new: str) -> duckdb.Duc
             wanted = wanted[: found.start()] + new + wanted[found.end() :]
         columns.append(f"#{number}{f'::{wanted}' * (wanted != own)} AS {quote_name(name)}")
     return relation.project(", ".join(columns))
+
+
+def in_batches_of(table: pa.Table, rows: int) -> pa.Table:
+    """Leaves rows apart where they are so wide that 32-bit offsets might not reach."""
+    parts = (table.slice(start, rows) for start in range(0, len(table), rows))
+    return pa.concat_tables(
+        part.combine_chunks() if part.nbytes < _MOST_BATCH_BYTES else part for part in parts
+    )
 
 
 def in_plain_layouts(table: pa.Table) -> pa.Table:

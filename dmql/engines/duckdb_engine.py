@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import duckdb
 import pyarrow as pa
 
-from dmql.engines.arrow_types import faithful, in_plain_layouts
+from dmql.engines.arrow_types import faithful, in_batches_of, in_plain_layouts
 from dmql.engines.functions import LISTING, Functions
 from dmql.engines.sql_errors import SqlError
 from dmql.errors import InterruptError
@@ -339,8 +339,13 @@ class Engine:
         with self._running():
             self.database.register(name, frame)
 
-    def expose(self, table: pa.Table) -> str:
-        """A name under which SQL can read a table, until the scratch space is left."""
+    def expose(self, table: pa.Table, *, to_store: bool = False) -> str:
+        """A name under which SQL can read a table, until the scratch space is left.
+
+        DuckDB stores batches smaller than a row group twice, so `to_store` joins them if it can.
+        """
+        if to_store and len(table) > _BATCH_ROWS and table.nbytes < self.settings.memory / 8:
+            table = in_batches_of(table, _BATCH_ROWS)
         self._exposed.append(f"_dmql_{next(_scratch_numbers)}")
         self._register(self._exposed[-1], table)
         return self._exposed[-1]

@@ -33,6 +33,7 @@ from dmql.statements.navigation import navigate
 from dmql.statements.warehouses import declare_warehouses, define_warehouse
 
 _EXPLAIN = re.compile(r"EXPLAIN\s+(?!ANALY[SZ]E\b)", re.IGNORECASE)
+_STORES = re.compile(r"(CREATE|INSERT)\b", re.IGNORECASE)
 _CATALOG_STATEMENTS: dict[type, Callable[[Any, Context], pa.Table | None]] = {
     tree.Show: listings.show,
     tree.Describe: listings.describe,
@@ -101,6 +102,8 @@ class Dispatcher:
                 with self._explaining(context) as steps:
                     self._engine.explain(edited(query, run_subqueries(query, context)))
                 return Result(_steps_table(steps), [])
+            if _STORES.match(sql.text):
+                context = replace(context, run_subquery=partial(self._run_subquery, to_store=True))
             edits = run_subqueries(sql, context)
             table, has_rows = self._engine.run(edited(sql, edits))
         if self._subquery:
@@ -209,7 +212,7 @@ class Dispatcher:
             hint = "Mine fewer rows or attributes, or raise the thresholds."
             raise Error("The machine ran out of memory.", text, hint) from None
 
-    def _run_subquery(self, text: Span, context: Context) -> str:
+    def _run_subquery(self, text: Span, context: Context, *, to_store: bool = False) -> str:
         query, bindings = _parse_subquery(text)
         context = replace(context, bindings=context.bindings + bindings)
         if isinstance(query, tree.Mine):
@@ -217,7 +220,9 @@ class Dispatcher:
             rows = self._subquery.table
         else:
             rows = stored.use_in_place(query, context)
-        return rows if isinstance(rows, str) else f"SELECT * FROM {self._engine.expose(rows)}"
+        if isinstance(rows, str):
+            return rows
+        return f"SELECT * FROM {self._engine.expose(rows, to_store=to_store)}"
 
     @contextmanager
     def _explaining(self, context: Context) -> Iterator[list[tuple[str, str]]]:
