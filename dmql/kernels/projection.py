@@ -25,6 +25,7 @@ SPARE_WORDS = 1 << 17
 """A projection no larger than this may include the rarer tail items."""
 
 _TILE_ROWS = 64 * LANES
+_WORDS_PER_CHECK = 8 * LANES
 _LINE = 16  # Items in 64 bytes.
 _AHEAD, _SIFTED_ROWS = 24, 32
 _ZERO = np.uint64(0)
@@ -64,21 +65,41 @@ def words_needed(layout: Layout, counts: Array) -> int:
 
 
 @inner
-def intersect(bits: Array, left: int, right: int, out: int, shifts: Array, words: int) -> int:
-    """Writes the intersection of two bitsets, and returns how many baskets are in it."""
-    total = fill_lanes(0)
-    word = 0
+def count_baskets(bits: Array, start: int, shifts: Array, words: int) -> int:
+    total, word = fill_lanes(0), 0
     while word < words:
-        both = load_lanes(bits, left + word) & load_lanes(bits, right + word)
-        store_lanes(bits, out + word, both)
-        total = total + (count_lane_bits(both) << load_lanes(shifts, word))
+        total = total + (count_lane_bits(load_lanes(bits, start + word)) << load_lanes(shifts, word))
         word += LANES
     return sum_lanes(total)
 
 
 @inner
+def intersect(
+    bits: Array, left: int, right: int, out: int, shifts: Array, words: int, count: int, floor: int
+) -> int:
+    """Writes the intersection of two bitsets, and returns how many baskets are in it.
+
+    The left one has `count`. It gives up once that has lost too many to reach the floor.
+    """
+    word = 0
+    while True:
+        lost, stop = fill_lanes(0), word + _WORDS_PER_CHECK
+        while True:
+            own = load_lanes(bits, left + word)
+            both = own & load_lanes(bits, right + word)
+            store_lanes(bits, out + word, both)
+            lost = lost + (count_lane_bits(own ^ both) << load_lanes(shifts, word))
+            word += LANES
+            if (word == words) | (word == stop):
+                break
+        count -= sum_lanes(lost)
+        if word == words or count < floor:
+            return count
+
+
+@inner
 def select_rows(layout: Layout, item: int, projection: Projection) -> int:
-    """Lists the rows that hold an item, and returns the words in a bitset over them."""
+    """Lists the rows that hold an item, in whole words. Returns how many words."""
     rows, masks = projection.rows, layout.masks
     empty_row = len(masks) - 1
     used = start = 0
@@ -93,25 +114,27 @@ def select_rows(layout: Layout, item: int, projection: Projection) -> int:
             for at in range(layout.holder_starts[item], layout.holder_starts[item + 1]):
                 rows[np.uint64(used)] = layout.holders[at]
                 used += 1
-        # One word holds one weight, and a bitset holds whole lanes.
-        multiple = _TILE_ROWS if shift == len(layout.weight_ends) - 1 else 64
-        while used & (multiple - 1):
+        while used & 63:  # One word holds one weight.
             rows[np.uint64(used)] = empty_row
             used += 1
         for word in range(first_word, used >> 6):
             projection.shifts[word] = shift
+    store_lanes(projection.shifts, used >> 6, fill_lanes(0))
     return used >> 6
 
 
 @inner
 def project_head(
-    masks: Array, blocks: int, projection: Projection, bits: Array, words: int
+    masks: Array, blocks: int, projection: Projection, bits: Array, filled: int, words: int
 ) -> None:
-    """Transposes the selected rows' masks. Item i's bitset starts at (i + 1) * words."""
+    """Transposes the masks of the rows in `filled` words. Item i's bitset is at (i + 1) * words."""
     rows, tile = projection.rows, projection.tile
     for word in range(0, words, LANES):
+        lanes = LANES if word + LANES < filled else filled - word
         for block in range(blocks):
-            for at in range(_TILE_ROWS):
+            for at in range(64 if lanes < LANES else 0):
+                store_lanes(tile, LANES * at, fill_lanes(0))
+            for at in range(64 * lanes):
                 row = rows[np.uint64(64 * word + at)]
                 tile[np.uint64(LANES * (at & 63) + (at >> 6))] = masks[row, np.uint64(block)]
             # Eight 64 x 64 matrices at once, by swapping ever smaller corners.

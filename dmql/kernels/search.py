@@ -20,13 +20,14 @@ from dmql.kernels.machine import LANES, lowest_bit, without_lowest_bit
 from dmql.kernels.projection import (
     Projection,
     copy_tail,
+    count_baskets,
     intersect,
     project_head,
     project_tail,
     select_rows,
 )
 from dmql.kernels.search_state import ALL, MAXIMAL, Goal, Stack, least
-from dmql.kernels.supersets import inherit, passed_node_covers, tail_item_extends
+from dmql.kernels.supersets import any_covers, inherit, sift_tallied, tail_item_extends
 
 FINISHED, PAUSED, NEEDS_ROOM = range(3)
 
@@ -81,14 +82,15 @@ def _start_unit(
 ) -> None:
     """Fills the first level: rarer items, then the unit's item, then commoner items."""
     state, level, nodes = stack.state[0], stack.levels[0], stack.nodes
-    words = select_rows(layout, unit, projection)
+    filled = select_rows(layout, unit, projection)
+    words = (filled + LANES - 1) & -LANES
     blocks = layout.masks.shape[1]
     head = least(64 * blocks, unit + 1 if goal.kind == ALL else len(goal.tags))
-    project_head(layout.masks, (head + 63) >> 6, projection, stack.bits, words)
+    project_head(layout.masks, (head + 63) >> 6, projection, stack.bits, filled, words)
     end = 0
     for item in range(head - 1, -1, -1):
         place = (item + 1) * words
-        count = intersect(stack.bits, place, place, place, projection.shifts, words)
+        count = count_baskets(stack.bits, place, projection.shifts, words)
         if count >= goal.floor:
             nodes[end]["item"], nodes[end]["count"], nodes[end]["bits"] = item, count, place
             end += 1
@@ -130,8 +132,9 @@ def _visit(
     state["shared"] = least(state["shared"], level["length"])
     child["length"], child["optional"] = level["length"], level["optional"]
     child["missing_tags"], child["threshold"] = level["missing_tags"], level["threshold"]
-    passed = level["cursor"] - 1 - level["begin"] if goal.kind != ALL else 0
-    child["begin"] = child["first"] = child["cursor"] = child["end"] = level["end"] + passed
+    room = level["cursor"] - 1 - level["begin"] if goal.kind != ALL else 0
+    passed = level["begin"], level["begin"] + room
+    child["begin"] = child["first"] = child["cursor"] = child["end"] = level["end"] + room
     child["free_bits"] = level["free_bits"]
     _take(goal, stack.path, child, node["item"])
 
@@ -145,10 +148,11 @@ def _visit(
     if count < floor or missing_tags or longest < goal.min_length:
         return False
 
-    first_tallied = _NEVER
     if goal.kind != ALL or child["length"] - child["optional"] < goal.max_length:
-        first_tallied = _tally(layout, projection, stack, passed + level["end"] - level["cursor"])
-        if passed and passed_node_covers(stack, first_tallied):
+        first_tallied = _tally(layout, projection, stack, room + level["end"] - level["cursor"])
+        if first_tallied != _NEVER:
+            passed = sift_tallied(stack, passed, first_tallied, goal.floor)
+        if any_covers(stack, passed, bits, count):
             return False
         _find_children(goal, projection.shifts, stack, floor, first_tallied)
     if goal.kind == MAXIMAL and child["end"] > child["first"]:
@@ -160,7 +164,7 @@ def _visit(
         is_last = goal.kind == MAXIMAL and is_leaf
         if is_last or not is_leaf:
             needed = child["threshold"] if is_last else floor
-            inherit(goal, projection.shifts, stack, bits, needed, first_tallied, is_last)
+            inherit(goal, projection.shifts, stack, passed, bits, count, needed, is_last)
         if goal.kind == MAXIMAL:
             wanted = wanted and is_leaf and child["begin"] == child["first"]
         if (
@@ -224,7 +228,7 @@ def _find_children(goal: Goal, shifts: Array, stack: Stack, floor: int, first_ta
         item = sibling["item"]
         if item >= first_tallied and tallies[np.uint64(item)] < floor:
             continue
-        both = intersect(stack.bits, bits, sibling["bits"], free, shifts, words)
+        both = intersect(stack.bits, bits, sibling["bits"], free, shifts, words, count, floor)
         if both < floor:
             continue
         # An ancestor is in all of its descendant's baskets.
@@ -274,10 +278,10 @@ def _look_ahead(goal: Goal, shifts: Array, stack: Stack, bits: int, count: int) 
         any_frequent |= nodes[at]["count"] >= own
         threshold = least(threshold, own)
     if any_frequent:
-        together, shared = count, bits
+        together, shared, out, words = count, bits, child["free_bits"], state["words"]
         for at in range(child["first"], child["end"]):
-            out = child["free_bits"]
-            together = intersect(stack.bits, shared, nodes[at]["bits"], out, shifts, state["words"])
+            other = nodes[at]["bits"]
+            together = intersect(stack.bits, shared, other, out, shifts, words, together, threshold)
             if together < threshold:
                 return bits, count
             shared = out

@@ -5,9 +5,11 @@ frequent, it shows that the pattern is not maximal. Each level inherits the pass
 still frequent, in front of its own. Tail items that have no nodes are sought in the baskets.
 """
 
+from typing import TypeAlias
+
 import numpy as np
 
-from dmql.kernels.jit import Array, inner
+from dmql.kernels.jit import Array, inner, signed
 from dmql.kernels.layout import Layout
 from dmql.kernels.machine import (
     LANES,
@@ -20,23 +22,36 @@ from dmql.kernels.machine import (
 from dmql.kernels.projection import Projection, intersect
 from dmql.kernels.search_state import Goal, Stack, least
 
+Passed: TypeAlias = tuple[int, int]
+"""Where some nodes begin and end. The last are the commonest, so they are tried first."""
+
 _ON_PATH = 1 << 62
 _FEW_WORDS = 16 * LANES
 """With longer bitsets, thinning the passed nodes out costs more than it spares."""
 
 
 @inner
-def passed_node_covers(stack: Stack, first_tallied: int) -> bool:
-    """Whether one is in every basket of the current node."""
-    state, nodes = stack.state[0], stack.nodes
-    level, words = stack.levels[state["depth"]], state["words"]
-    count, bits = nodes[level["cursor"] - 1]["count"], nodes[level["cursor"] - 1]["bits"]
-    for at in range(level["cursor"] - 2, level["begin"] - 1, -1):
-        other = nodes[np.uint64(at)]
-        if other["item"] >= first_tallied:
-            if stack.tallies[np.uint64(other["item"])] == count:
-                return True
-        elif other["count"] >= count:
+def sift_tallied(stack: Stack, passed: Passed, first_tallied: int, floor: int) -> Passed:
+    """Copies the nodes that their tallies do not rule out to the front of the next level."""
+    begin = end = stack.levels[stack.state[0]["depth"] + 1]["first"]
+    for at in range(passed[1] - 1, passed[0] - 1, -1):
+        other = stack.nodes[np.uint64(at)]
+        item = other["item"]
+        count = signed(stack.tallies[np.uint64(item)]) if item >= first_tallied else other["count"]
+        if count >= floor:
+            begin -= 1
+            heir = stack.nodes[np.uint64(begin)]
+            heir["item"], heir["count"], heir["bits"] = item, count, other["bits"]
+    return begin, end
+
+
+@inner
+def any_covers(stack: Stack, passed: Passed, bits: int, count: int) -> bool:
+    """Whether one of the nodes is in every basket of a bitset."""
+    words = stack.state[0]["words"]
+    for at in range(passed[1] - 1, passed[0] - 1, -1):
+        other = stack.nodes[np.uint64(at)]
+        if other["count"] >= count:
             word = 0
             while word < words:
                 own = load_lanes(stack.bits, bits + word)
@@ -54,29 +69,29 @@ def inherit(
     goal: Goal,
     shifts: Array,
     stack: Stack,
+    passed: Passed,
     bits: int,
+    count: int,
     threshold: int,
-    first_tallied: int,
     just_one: bool,
 ) -> None:
-    """Hands down the passed nodes that may be frequent within a bitset, or `just_one` that is.
+    """Hands down the nodes that may be frequent within a bitset, or `just_one` that is.
 
     They keep their old bitsets, so their counts are upper bounds.
     """
-    state, nodes = stack.state[0], stack.nodes
-    level, child = stack.levels[state["depth"]], stack.levels[state["depth"] + 1]
-    words, begin, floor = state["words"], child["first"], goal.floor
-    for at in range(level["cursor"] - 2, level["begin"] - 1, -1):
-        other = nodes[np.uint64(at)]
-        item, count = other["item"], other["count"]
-        if item >= first_tallied and stack.tallies[np.uint64(item)] < floor:
-            continue
+    state = stack.state[0]
+    child = stack.levels[state["depth"] + 1]
+    words, begin = state["words"], child["first"]
+    for at in range(passed[1] - 1, passed[0] - 1, -1):
+        other = stack.nodes[np.uint64(at)]
+        item, both, own = other["item"], other["count"], other["bits"]
+        floor = least(threshold, goal.thresholds[np.uint64(item)])
         if just_one or words <= _FEW_WORDS:
-            count = intersect(stack.bits, bits, other["bits"], 0, shifts, words)
-        heir = nodes[np.uint64(begin - 1)]
-        heir["item"], heir["count"], heir["bits"] = item, count, other["bits"]
-        begin -= count >= least(threshold, goal.thresholds[np.uint64(item)])
-        if just_one and begin < child["first"]:
+            both = intersect(stack.bits, bits, own, 0, shifts, words, count, floor)
+        heir = stack.nodes[np.uint64(begin - 1)]
+        heir["item"], heir["count"], heir["bits"] = item, both, own
+        begin -= both >= floor
+        if just_one and both >= floor:
             break
     child["begin"] = begin
 
