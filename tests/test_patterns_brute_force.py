@@ -249,6 +249,45 @@ def test_itemsets_of_medium_tables(run, shape, kind, select):
     assert_same_patterns(run(itemsets_statement(MEDIUM_SOURCE, search, kind), t=table), expected)
 
 
+def counts_in(result):
+    return dict(
+        zip(map(tuple, result["items"].to_pylist()), result["count"].to_pylist(), strict=True)
+    )
+
+
+def test_itemsets_of_so_many_dense_rows_that_intersections_stop_early(run):
+    table = datasets.categorical(30_000, 12, 4)
+    counts = eclat.frequent_itemsets(zip(*table.to_pydict().values(), strict=True), 5_000)
+    for kind, select in zip(KINDS, (dict, eclat.closed, eclat.maximal), strict=True):
+        result = run(f"MINE {kind} ITEMSETS {MEDIUM_SOURCE} WITH count = 5000", t=table)
+        assert_same_patterns(result, itemset_rows(select(counts), 30_000))
+
+
+def test_a_common_item_beside_more_rare_ones_than_get_bitsets(run):
+    baskets = [[0, 2 + n % 1_500, *[1] * (n % 1_500 == 0)] for n in range(9_000)] + [[1]] * 11_000
+    maximal = {(0, 1, 2): 6} | {(0, rare): 6 for rare in range(3, 1_502)}
+    for kind, expected in ("MAXIMAL", maximal), ("CLOSED", maximal | {(0,): 9_000, (1,): 11_006}):
+        statement = f"MINE {kind} ITEMSETS RELATED TO item FROM t WITH count = 3"
+        assert counts_in(run(statement, t=pa.table({"item": baskets}))) == expected
+
+
+def test_all_ties_go_by_their_items_where_the_patterns_are_few(run):
+    table = datasets.quest(12_000, 500, 300)
+    found = counts_in(run(f"MINE ITEMSETS {MEDIUM_SOURCE} WITH count = 60", t=table))
+    groups = Counter((count, len(items)) for items, count in found.items())
+    assert len({length for (_, length), size in groups.items() if size > 32}) > 1
+    assert list(found) == sorted(found, key=lambda items: (-found[items], len(items), items))
+
+
+def test_a_result_of_several_row_groups_is_stored_as_it_is(connections):
+    con, source = connections[1], "RELATED TO item FROM t WITH count = 1"
+    con.register("t", pa.table({"item": [[f"item {n}" for n in range(17)], ["item 3", "other"]]}))
+    mined = con.execute(f"MINE ITEMSETS AS large {source}")
+    con.execute(f"CREATE TABLE copied AS MINE ITEMSETS {source}")
+    assert len(mined) == 2**17 + 1
+    assert con.execute("FROM large").columns == mined.columns == con.execute("FROM copied").columns
+
+
 @pytest.mark.parametrize("kind", KINDS[:2])
 def test_top_itemsets_start_the_whole_result(run, shape, kind):
     table, search, _, _ = shape

@@ -43,7 +43,9 @@ class Dictionary:
         offsets = memory.empty(capacity + 1, np.int64)
         offsets[0] = 0
         return _Table(
-            slots=memory.zeros(capacity * (8 if capacity < 1 << 15 else 4 if capacity < 1 << 19 else 2), np.uint32),
+            slots=memory.zeros(
+                capacity * (8 if capacity < 1 << 15 else 4 if capacity < 1 << 19 else 2), np.uint32
+            ),
             keys=memory.empty((capacity, self._words), np.uint64),
             longest_short=self._longest_short,
             offsets=offsets,

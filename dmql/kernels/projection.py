@@ -17,12 +17,7 @@ from dmql.kernels.machine import (
     store_lanes,
     sum_lanes,
 )
-
-NODE = np.dtype([("item", np.int64), ("count", np.int64), ("bits", np.int64), ("order", np.int64)])
-"""An item that may extend a pattern, and where the bitset of baskets that hold both starts."""
-
-SPARE_WORDS = 1 << 17
-"""A projection no larger than this may include the rarer tail items."""
+from dmql.kernels.search_state import SPARE_WORDS
 
 _TILE_ROWS = 64 * LANES
 _WORDS_PER_CHECK = 8 * LANES
@@ -68,7 +63,9 @@ def words_needed(layout: Layout, counts: Array) -> int:
 def count_baskets(bits: Array, start: int, shifts: Array, words: int) -> int:
     total, word = fill_lanes(0), 0
     while word < words:
-        total = total + (count_lane_bits(load_lanes(bits, start + word)) << load_lanes(shifts, word))
+        total = total + (
+            count_lane_bits(load_lanes(bits, start + word)) << load_lanes(shifts, word)
+        )
         word += LANES
     return sum_lanes(total)
 

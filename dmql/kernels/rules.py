@@ -98,7 +98,9 @@ def split_itemsets(
     parts = [part for own in pieces for part in own]
     starts = list(accumulate(map(len, parts), initial=0))
     joined = memory.empty((starts[-1], 6), np.uint32)
-    parallel_map(lambda at: np.copyto(joined[starts[at] : starts[at + 1]], parts[at]), range(len(parts)))
+    parallel_map(
+        lambda at: np.copyto(joined[starts[at] : starts[at + 1]], parts[at]), range(len(parts))
+    )
     return joined
 
 

@@ -6,9 +6,11 @@ import numpy as np
 
 from dmql.kernels import memory
 from dmql.kernels.jit import Array, inner
-from dmql.kernels.projection import NODE, SPARE_WORDS
 
 ALL, CLOSED, MAXIMAL = range(3)
+
+SPARE_WORDS = 1 << 17
+"""A projection no larger than this may include the rarer tail items."""
 
 
 class Goal(NamedTuple):
@@ -31,6 +33,8 @@ def _whole_numbers(*names: str) -> np.dtype[np.void]:
     return np.dtype([(name, np.int64) for name in names])
 
 
+_NODE = _whole_numbers("item", "count", "bits", "order")
+"""An item that may extend a pattern, and where the bitset of baskets that hold both starts."""
 _LEVEL = _whole_numbers(
     *("length", "optional", "missing_tags", "threshold"),  # A pattern,
     *("begin", "first", "cursor", "stop", "end"),  # its nodes, visited from `first` to `stop`,
@@ -61,7 +65,7 @@ def new_stack(item_count: int, words: int) -> Stack:
     return Stack(
         state=state,
         levels=memory.empty(item_count + 2, _LEVEL),
-        nodes=memory.empty(4 * item_count, NODE),
+        nodes=memory.empty(4 * item_count, _NODE),
         bits=memory.empty(4 * words + SPARE_WORDS, np.uint64),
         path=memory.empty(item_count, np.int32),
         tallies=np.zeros(item_count, np.uint32),

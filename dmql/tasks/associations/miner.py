@@ -175,10 +175,10 @@ class RuleMiner(PatternMiner[Rules]):
             lifts[piece] = MEASURES["lift"].values(Counts.of(rules[piece], len(baskets)))
 
         def columns(piece: slice, speller: Speller) -> dict[str, pa.Array]:
-            chosen = rules.take(order[piece], axis=0)
+            chosen = kernel.take_rules(rules, order[piece])
             built = {}
             for name, column in zip(SIDES, (kernel.ANTECEDENT, kernel.CONSEQUENT), strict=True):
-                side = found.patterns.take(chosen[:, column].copy())
+                side = found.patterns.take(chosen[:, column])
                 built[name] = speller.lists(side.offsets, side.items)
             return built | self._standards.columns(chosen, len(baskets))
 

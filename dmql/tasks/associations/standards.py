@@ -34,16 +34,15 @@ class Standards:
     def __init__(self, request: Request) -> None:
         settings = request.settings
         thresholds = ("support", "count", "significance", *MEASURES)
-        is_exploring = not any(name in settings for name in thresholds)
-        self.is_exploring = is_exploring
-        self.is_nonredundant = "NONREDUNDANT" in request.modifiers or is_exploring
+        self.is_exploring = not any(name in settings for name in thresholds)
+        self.is_nonredundant = "NONREDUNDANT" in request.modifiers or self.is_exploring
         self.bounds = {name: settings[name] for name in MEASURES if name in settings}
         """On the measures besides confidence."""
-        default = _EXPLORING_CONFIDENCE if is_exploring else _CONFIDENCE
+        default = _EXPLORING_CONFIDENCE if self.is_exploring else _CONFIDENCE
         self.confidence: Fraction = self.bounds.pop("confidence", default)
         self.lengths = [(1, min(settings[f"max_{side}"], UNLIMITED)) for side in SIDES]
         self._shown = {name: MEASURES[name] for name in COLUMNS if name in MEASURES}
-        if is_exploring:
+        if self.is_exploring:
             self._explore(request)
 
     def _explore(self, request: Request) -> None:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from dmql.kernels.codes import numbers_of
 from dmql.kernels.condense import without_supersets
-from dmql.kernels.families import in_order, write_out
+from dmql.kernels.families import with_all_ties_ordered, write_out
 from dmql.kernels.layout import Pairs
 from dmql.kernels.patterns import Allowance, Patterns, no_patterns
 from dmql.kernels.search_state import ALL, CLOSED, Goal
@@ -150,7 +150,7 @@ class Search:
             shorter_first=wanted.shorter_first,
         )
         if patterns.size <= self.few(floor):
-            patterns = in_order(patterns, shorter_first=wanted.shorter_first)
+            patterns = with_all_ties_ordered(patterns)
         return Found(patterns, prepared.codes, prepared.items, not is_selective)
 
     def _prepare(self, floor: int) -> _Prepared:
