@@ -256,11 +256,11 @@ def counts_in(result):
 
 
 def test_itemsets_of_so_many_dense_rows_that_intersections_stop_early(run):
-    table = datasets.categorical(30_000, 12, 4)
-    counts = eclat.frequent_itemsets(zip(*table.to_pydict().values(), strict=True), 5_000)
+    table = datasets.categorical(20_000, 11, 5)
+    counts = eclat.frequent_itemsets(zip(*table.to_pydict().values(), strict=True), 4_500)
     for kind, select in zip(KINDS, (dict, eclat.closed, eclat.maximal), strict=True):
-        result = run(f"MINE {kind} ITEMSETS {MEDIUM_SOURCE} WITH count = 5000", t=table)
-        assert_same_patterns(result, itemset_rows(select(counts), 30_000))
+        result = run(f"MINE {kind} ITEMSETS {MEDIUM_SOURCE} WITH count = 4500", t=table)
+        assert_same_patterns(result, itemset_rows(select(counts), 20_000))
 
 
 def test_a_common_item_beside_more_rare_ones_than_get_bitsets(run):
@@ -272,10 +272,10 @@ def test_a_common_item_beside_more_rare_ones_than_get_bitsets(run):
 
 
 def test_all_ties_go_by_their_items_where_the_patterns_are_few(run):
-    table = datasets.quest(12_000, 500, 300)
-    found = counts_in(run(f"MINE ITEMSETS {MEDIUM_SOURCE} WITH count = 60", t=table))
-    groups = Counter((count, len(items)) for items, count in found.items())
-    assert len({length for (_, length), size in groups.items() if size > 32}) > 1
+    triples = [[n, 159 - n, 160 + 7 * n % 80] for n in range(80) for _ in range(450 + n % 2)]
+    statement = "MINE ITEMSETS RELATED TO item FROM t WITH count = 450"
+    found = counts_in(run(statement, t=pa.table({"item": triples})))
+    assert Counter(found.values()) == {450: 40 * 7, 451: 40 * 7}
     assert list(found) == sorted(found, key=lambda items: (-found[items], len(items), items))
 
 

@@ -162,7 +162,7 @@ def _visit(
     wanted = count >= child["threshold"] and not child["missing_tags"]
     if goal.kind != ALL:
         is_last = goal.kind == MAXIMAL and is_leaf
-        if is_last or not is_leaf:
+        if is_last or not is_leaf:  # A maximal pattern is a leaf with nothing to inherit.
             needed = child["threshold"] if is_last else floor
             inherit(goal, projection.shifts, stack, passed, bits, count, needed, is_last)
         if goal.kind == MAXIMAL:
