@@ -13,7 +13,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import duckdb
 import pyarrow as pa
 
-from dmql.engines.arrow_types import faithful, in_batches_of, in_plain_layouts
+from dmql.engines.arrow_types import (
+    faithful,
+    holds_least_hugeint,
+    in_batches_of,
+    in_plain_layouts,
+    with_hugeints,
+)
 from dmql.engines.functions import LISTING, Functions
 from dmql.engines.sql_errors import SqlError
 from dmql.errors import InterruptError
@@ -342,12 +348,14 @@ class Engine:
     def expose(self, table: pa.Table, *, to_store: bool = False) -> str:
         """A name under which SQL can read a table, until the scratch space is left.
 
-        DuckDB stores batches smaller than a row group twice, so `to_store` joins them if it can.
+        `to_store` joins small batches into row groups, which DuckDB stores in half the time.
         """
         if to_store and len(table) > _BATCH_ROWS and table.nbytes < self.settings.memory / 8:
             table = in_batches_of(table, _BATCH_ROWS)
         self._exposed.append(f"_dmql_{next(_scratch_numbers)}")
-        self._register(self._exposed[-1], table)
+        is_fatal = any(map(holds_least_hugeint, table.columns))
+        rows = with_hugeints(self.database.from_arrow(table)) if is_fatal else table
+        self._register(self._exposed[-1], rows)
         return self._exposed[-1]
 
     def expose_constant(self, table: pa.Table) -> str:
@@ -384,9 +392,9 @@ class Engine:
         )
         return number, Settings.of(*settings)
 
-    def text_of(self, value: pa.Scalar) -> str:
-        """For a message. Python itself has fewer years than SQL, and no infinite date."""
-        table = self.expose(pa.Table.from_arrays([pa.repeat(value, 1)], ["value"]))
+    def text_of(self, value: pa.Array) -> str:
+        """One value, for a message. Python has fewer years than SQL, and no infinite date."""
+        table = self.expose(pa.Table.from_arrays([value], ["value"]))
         return str(self.rows(f"SELECT coalesce(value::VARCHAR, 'NULL') FROM {table}")[0][0])
 
     def time_zone(self) -> str:
