@@ -1,12 +1,15 @@
 """Asks whether an item that the search has passed over could extend the current pattern.
 
 With the same count, such an item shows that the pattern is not closed. With any count that is
-frequent, it shows that the pattern is not maximal.
+frequent, it shows that the pattern is not maximal. Each level inherits the passed nodes that are
+still frequent, in front of its own. Tail items that have no nodes are sought in the baskets.
 """
+
+from typing import TypeAlias
 
 import numpy as np
 
-from dmql.kernels.jit import Array, inner
+from dmql.kernels.jit import Array, inner, signed
 from dmql.kernels.layout import Layout
 from dmql.kernels.machine import (
     LANES,
@@ -19,45 +22,78 @@ from dmql.kernels.machine import (
 from dmql.kernels.projection import Projection, intersect
 from dmql.kernels.search_state import Goal, Stack, least
 
+Passed: TypeAlias = tuple[int, int]
+"""Where some nodes begin and end. The last are the commonest, so they are tried first."""
+
 _ON_PATH = 1 << 62
+_FEW_WORDS = 16 * LANES
+"""With longer bitsets, thinning the passed nodes out costs more than it spares."""
 
 
 @inner
-def head_item_covers(head: int, stack: Stack, bits: int, count: int) -> bool:
-    """Whether an earlier head item is in every basket of a bitset."""
-    state, nodes = stack.state[0], stack.nodes
-    for depth in range(state["depth"], -1, -1):
-        level = stack.levels[depth]
-        for at in range(level["begin"], level["cursor"] - 1):
-            if nodes[at]["count"] < count or nodes[at]["item"] >= head:
-                continue
+def sift_tallied(stack: Stack, passed: Passed, first_tallied: int, floor: int) -> Passed:
+    """Copies the nodes that their tallies do not rule out to the front of the next level."""
+    begin = end = stack.levels[stack.state[0]["depth"] + 1]["first"]
+    for at in range(passed[1] - 1, passed[0] - 1, -1):
+        other = stack.nodes[np.uint64(at)]
+        item = other["item"]
+        count = signed(stack.tallies[np.uint64(item)]) if item >= first_tallied else other["count"]
+        if count >= floor:
+            begin -= 1
+            heir = stack.nodes[np.uint64(begin)]
+            heir["item"], heir["count"], heir["bits"] = item, count, other["bits"]
+    return begin, end
+
+
+@inner
+def any_covers(stack: Stack, passed: Passed, bits: int, count: int) -> bool:
+    """Whether one of the nodes is in every basket of a bitset."""
+    words = stack.state[0]["words"]
+    for at in range(passed[1] - 1, passed[0] - 1, -1):
+        other = stack.nodes[np.uint64(at)]
+        if other["count"] >= count:
             word = 0
-            while word < state["words"]:
+            while word < words:
                 own = load_lanes(stack.bits, bits + word)
-                uncovered = own ^ (own & load_lanes(stack.bits, nodes[at]["bits"] + word))
+                uncovered = own ^ (own & load_lanes(stack.bits, other["bits"] + word))
                 if sum_lanes(count_lane_bits(uncovered)):
                     break
                 word += LANES
-            if word == state["words"]:
+            if word == words:
                 return True
     return False
 
 
 @inner
-def head_item_extends(
-    head: int, goal: Goal, shifts: Array, stack: Stack, bits: int, threshold: int
-) -> bool:
-    """Whether an earlier head item is frequent within a bitset."""
-    state, nodes = stack.state[0], stack.nodes
-    for depth in range(state["depth"], -1, -1):
-        level = stack.levels[depth]
-        for at in range(level["cursor"] - 2, level["begin"] - 1, -1):
-            item = nodes[at]["item"]
-            if item < head:
-                both = intersect(stack.bits, bits, nodes[at]["bits"], 0, shifts, state["words"])
-                if both >= least(threshold, goal.thresholds[item]):
-                    return True
-    return False
+def inherit(
+    goal: Goal,
+    shifts: Array,
+    stack: Stack,
+    passed: Passed,
+    bits: int,
+    count: int,
+    threshold: int,
+    just_one: bool,
+) -> None:
+    """Hands down the nodes that may be frequent within a bitset, or `just_one` that is.
+
+    They keep their old bitsets, so their counts are upper bounds.
+    """
+    state = stack.state[0]
+    child = stack.levels[state["depth"] + 1]
+    words, begin = state["words"], child["first"]
+    for at in range(passed[1] - 1, passed[0] - 1, -1):
+        other = stack.nodes[np.uint64(at)]
+        item, both, own = other["item"], other["count"], other["bits"]
+        floor = least(threshold, goal.thresholds[np.uint64(item)])
+        if just_one or words <= _FEW_WORDS:
+            both = intersect(stack.bits, bits, own, 0, shifts, words, count, floor)
+        heir = stack.nodes[np.uint64(begin - 1)]
+        heir["item"], heir["count"], heir["bits"] = item, both, own
+        begin -= both >= floor
+        if just_one and both >= floor:
+            break
+    child["begin"] = begin
 
 
 @inner
@@ -74,8 +110,6 @@ def tail_item_extends(
 
     It reads baskets only until the answer is settled, which for `must_cover` is two or three.
     """
-    if not len(layout.tails):
-        return False
     state, sightings = stack.state[0], stack.sightings
     pattern = stack.levels[state["depth"] + 1]
     needed = count if must_cover else pattern["threshold"]
