@@ -13,7 +13,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import duckdb
 import pyarrow as pa
 
-from dmql.engines.arrow_types import faithful, holds_least_hugeint, in_plain_layouts, with_hugeints
+from dmql.engines.arrow_types import (
+    faithful,
+    holds_least_hugeint,
+    in_batches_of,
+    in_plain_layouts,
+    with_hugeints,
+)
 from dmql.engines.functions import LISTING, Functions
 from dmql.engines.sql_errors import SqlError
 from dmql.errors import InterruptError
@@ -339,8 +345,13 @@ class Engine:
         with self._running():
             self.database.register(name, frame)
 
-    def expose(self, table: pa.Table) -> str:
-        """A name under which SQL can read a table, until the scratch space is left."""
+    def expose(self, table: pa.Table, *, to_store: bool = False) -> str:
+        """A name under which SQL can read a table, until the scratch space is left.
+
+        `to_store` joins small batches into row groups, which DuckDB stores in half the time.
+        """
+        if to_store and len(table) > _BATCH_ROWS and table.nbytes < self.settings.memory / 8:
+            table = in_batches_of(table, _BATCH_ROWS)
         self._exposed.append(f"_dmql_{next(_scratch_numbers)}")
         is_fatal = any(map(holds_least_hugeint, table.columns))
         rows = with_hugeints(self.database.from_arrow(table)) if is_fatal else table

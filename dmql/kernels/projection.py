@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.kernels import memory
-from dmql.kernels.jit import Array, inner
+from dmql.kernels.jit import Array, inner, signed
 from dmql.kernels.layout import Layout
 from dmql.kernels.machine import (
     LANES,
@@ -17,11 +17,10 @@ from dmql.kernels.machine import (
     store_lanes,
     sum_lanes,
 )
-
-NODE = np.dtype([("item", np.int64), ("count", np.int64), ("bits", np.int64), ("order", np.int64)])
-"""An item that may extend a pattern, and where the bitset of baskets that hold both starts."""
+from dmql.kernels.search_state import SPARE_WORDS
 
 _TILE_ROWS = 64 * LANES
+_WORDS_PER_CHECK = 8 * LANES
 _LINE = 16  # Items in 64 bytes.
 _AHEAD, _SIFTED_ROWS = 24, 32
 _ZERO = np.uint64(0)
@@ -61,21 +60,43 @@ def words_needed(layout: Layout, counts: Array) -> int:
 
 
 @inner
-def intersect(bits: Array, left: int, right: int, out: int, shifts: Array, words: int) -> int:
-    """Writes the intersection of two bitsets, and returns how many baskets are in it."""
-    total = fill_lanes(0)
-    word = 0
+def count_baskets(bits: Array, start: int, shifts: Array, words: int) -> int:
+    total, word = fill_lanes(0), 0
     while word < words:
-        both = load_lanes(bits, left + word) & load_lanes(bits, right + word)
-        store_lanes(bits, out + word, both)
-        total = total + (count_lane_bits(both) << load_lanes(shifts, word))
+        total = total + (
+            count_lane_bits(load_lanes(bits, start + word)) << load_lanes(shifts, word)
+        )
         word += LANES
     return sum_lanes(total)
 
 
 @inner
+def intersect(
+    bits: Array, left: int, right: int, out: int, shifts: Array, words: int, count: int, floor: int
+) -> int:
+    """Writes the intersection of two bitsets, and returns how many baskets are in it.
+
+    The left one has `count`. It gives up once that has lost too many to reach the floor.
+    """
+    word = 0
+    while True:
+        lost, stop = fill_lanes(0), word + _WORDS_PER_CHECK
+        while True:
+            own = load_lanes(bits, left + word)
+            both = own & load_lanes(bits, right + word)
+            store_lanes(bits, out + word, both)
+            lost = lost + (count_lane_bits(own ^ both) << load_lanes(shifts, word))
+            word += LANES
+            if (word == words) | (word == stop):
+                break
+        count -= sum_lanes(lost)
+        if word == words or count < floor:
+            return count
+
+
+@inner
 def select_rows(layout: Layout, item: int, projection: Projection) -> int:
-    """Lists the rows that hold an item, and returns the words in a bitset over them."""
+    """Lists the rows that hold an item, in whole words. Returns how many words."""
     rows, masks = projection.rows, layout.masks
     empty_row = len(masks) - 1
     used = start = 0
@@ -90,25 +111,27 @@ def select_rows(layout: Layout, item: int, projection: Projection) -> int:
             for at in range(layout.holder_starts[item], layout.holder_starts[item + 1]):
                 rows[np.uint64(used)] = layout.holders[at]
                 used += 1
-        # One word holds one weight, and a bitset holds whole lanes.
-        multiple = _TILE_ROWS if shift == len(layout.weight_ends) - 1 else 64
-        while used & (multiple - 1):
+        while used & 63:  # One word holds one weight.
             rows[np.uint64(used)] = empty_row
             used += 1
         for word in range(first_word, used >> 6):
             projection.shifts[word] = shift
+    store_lanes(projection.shifts, used >> 6, fill_lanes(0))
     return used >> 6
 
 
 @inner
 def project_head(
-    masks: Array, blocks: int, projection: Projection, bits: Array, words: int
+    masks: Array, blocks: int, projection: Projection, bits: Array, filled: int, words: int
 ) -> None:
-    """Transposes the selected rows' masks. Item i's bitset starts at (i + 1) * words."""
+    """Transposes the masks of the rows in `filled` words. Item i's bitset is at (i + 1) * words."""
     rows, tile = projection.rows, projection.tile
     for word in range(0, words, LANES):
+        lanes = LANES if word + LANES < filled else filled - word
         for block in range(blocks):
-            for at in range(_TILE_ROWS):
+            for at in range(64 if lanes < LANES else 0):
+                store_lanes(tile, LANES * at, fill_lanes(0))
+            for at in range(64 * lanes):
                 row = rows[np.uint64(64 * word + at)]
                 tile[np.uint64(LANES * (at & 63) + (at >> 6))] = masks[row, np.uint64(block)]
             # Eight 64 x 64 matrices at once, by swapping ever smaller corners.
@@ -160,20 +183,22 @@ def _prefetch_tail(layout: Layout, row: int) -> None:
 def project_tail(
     layout: Layout,
     item: int,
+    with_rarer: bool,
     floor: int,
     projection: Projection,
     bits: Array,
     words: int,
     nodes: Array,
     first_node: int,
-) -> int:
+) -> tuple[int, bool]:
     """Appends a node for each tail item ranked up to `item` that `floor` selected rows hold.
 
-    Their bitsets follow the head's. Returns the end of the nodes.
+    Their bitsets follow the head's. `with_rarer` asks for the later ranks too, if they fit.
+    Returns the end of the nodes, and whether those ranks are among them.
     """
     rows, tails, positions = projection.rows, projection.tails, projection.positions
     tallies, places = projection.tallies, projection.places
-    row_count = layout.holder_starts[item + 1] - layout.holder_starts[item]
+    row_count = signed(layout.holder_starts[item + 1] - layout.holder_starts[item])
     kept = copied = 0
     for position in range(-_AHEAD, row_count):
         if position + _AHEAD < row_count:
@@ -186,39 +211,46 @@ def project_tail(
             store_lanes(positions, at, fill_lanes(position << 32 | position))
             at += _LINE
         # Sifting a few rows at a time fills the wait for the next ones.
-        if not (row_count - 1 - position) & (_SIFTED_ROWS - 1):
+        if with_rarer:
+            kept = copied
+        elif not (row_count - 1 - position) & (_SIFTED_ROWS - 1):
             for at in range(kept, copied):
                 other, own = tails[np.uint64(at)], positions[np.uint64(at)]
                 tails[np.uint64(kept)], positions[np.uint64(kept)] = other, own
                 kept += other <= item
             copied = kept
 
-    end = first_node
-    place = (64 * layout.masks.shape[1] + 1) * words
+    listed = end = first_node
     for at in range(kept):
         other = tails[at]
         tallies[other] += 1
         if tallies[other] == floor:
-            nodes[end]["item"] = other
-            nodes[end]["bits"] = places[other] = place
+            nodes[listed]["item"] = other
+            listed += 1
+    place = first_place = (64 * layout.masks.shape[1] + 1) * words
+    has_rarer = with_rarer and (listed - first_node) * words <= SPARE_WORDS
+    for at in range(first_node, listed):
+        other, node = nodes[np.uint64(at)]["item"], nodes[np.uint64(end)]
+        if has_rarer or other <= item:
+            node["item"], node["count"] = other, tallies[other]
+            node["bits"] = places[other] = place
             place += words
             end += 1
-    for word in range((64 * layout.masks.shape[1] + 1) * words, place, LANES):
+    for word in range(first_place, place, LANES):
         store_lanes(bits, word, fill_lanes(0))
-    for at in range(first_node, end):
-        nodes[at]["count"] = tallies[nodes[at]["item"]]
 
     # Rare items write to the spare bitset, spread out so that no write waits for the last.
     for at in range(kept):
         other, position = tails[at], positions[at]
         word = places[other] + (position >> 6) if places[other] else other % LANES
         bits[np.uint64(word)] |= bit(position)
-    if item < kept:
-        for other in range(item + 1):
+    ranks = len(tallies) if with_rarer else item + 1
+    if ranks < kept:
+        for other in range(ranks):
             tallies[other] = 0
     else:
         for at in range(kept):
             tallies[tails[at]] = 0
     for at in range(first_node, end):
         places[nodes[at]["item"]] = 0
-    return end
+    return end, has_rarer
