@@ -132,12 +132,12 @@ class Bench:
             ratio = squared_error(points, labels) / squared_error(points, found)
             assert ratio <= 1.01, "the squared error is over 1% worse"
             quality = f"{ratio:.3f} of its squared error"
-            yield (
+            job, peer = (
                 f"{method}, {len(points):,} x 8",
-                "its library",
-                quality,
-                Times(ours, theirs, most_cost=1.2),
+                "SciPy" if "link" in method else "scikit-learn",
             )
+            target = {"as_fast": 2} if method == "birch" else {"most_cost": 1.2}
+            yield job, peer, quality, Times(ours, theirs, **target)
 
     def outliers(self):
         from sklearn.ensemble import IsolationForest
