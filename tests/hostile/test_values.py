@@ -55,3 +55,20 @@ def test_a_partition_beyond_pythons_times_is_named(con, last):
     found = con.execute(f"SELECT p::VARCHAR FROM (MINE SUMMARY FROM ({rows}) PARTITION BY p)")
     assert found[0].to_pylist() == [text, None]
     assert con.notices[0].startswith(f"For p = {text}: ")
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "MULTILINESTRING ((0 0, 1 1){})",
+        "MULTIPOLYGON (((0 0, 0 1, 1 1, 0 0)){})",
+        "POLYGON ((0 0, 0 1, 1 1, 0 0){})",
+        "GEOMETRYCOLLECTION (POINT (0 6), MULTILINESTRING ((0 0, 1 1){}))",
+    ],
+)
+def test_an_empty_part_of_a_shape_changes_nothing(con, shape):
+    rows = "FROM (VALUES (1, ?), (2, 'POINT (3 3)')) t(id, shape)"
+    near = f"MINE NEIGHBOURS RELATED TO id FROM ({rows}) WITH radius = '900 km'"
+    found, expected = (con.execute(near, [shape.format(part)]) for part in (", EMPTY", ""))
+    assert len(expected) == 2
+    assert found.to_pylist() == expected.to_pylist()

@@ -16,7 +16,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.expression import Expression
 from dmql.planner.spatial.earth import LATITUDE, LONGITUDE, Length, runs_north_first
 from dmql.planner.spatial.places import Places
-from dmql.planner.spatial.shapes import geos, in_parallel, parsed
+from dmql.planner.spatial.shapes import geos, in_parallel, parsed, without_empty_parts
 from dmql.sql import quote_name
 from dmql.wording import counted, some
 
@@ -139,7 +139,8 @@ class Location:
         corners, owners = shapely.get_coordinates(shapes, return_index=True)
         has_place[owners[~np.isfinite(corners).all(axis=1)]] = False
         rows = np.flatnonzero(has_place)
-        shapes, systems = shapes[rows], set(np.unique(shapely.get_srid(shapes[rows])).tolist())
+        systems = set(np.unique(shapely.get_srid(shapes[rows])).tolist())
+        shapes = without_empty_parts(shapes[rows])
         if len(invalid := np.flatnonzero(~in_parallel(shapely.is_valid, shapes))):
             notices.append(
                 f"Mended {counted(len(invalid), 'invalid shape')} in {self.name}, "

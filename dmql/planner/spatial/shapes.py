@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from types import ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -83,6 +83,26 @@ def simple_parts(shapes: Array) -> tuple[Array, Array]:
         shapes, wholes = shapely.get_parts(shapes, return_index=True)
         owners = owners[wholes]
     return shapes, owners
+
+
+def without_empty_parts(shapes: Array) -> Array:
+    """GEOS ends the process on some of those, and on an empty hole. Changes the array."""
+    shapely = geos()
+    parts, owners = simple_parts(shapes)
+    has_holes = shapely.get_num_interior_rings(parts) > 0
+    rings, polygons = shapely.get_rings(parts[has_holes], return_index=True)
+    with_empty_hole = owners[has_holes][polygons[shapely.is_empty(rings)]]
+    for row in np.union1d(owners[shapely.is_empty(parts)], with_empty_hole):
+        shapes[row] = _pruned(shapes[row])
+    return shapes
+
+
+def _pruned(shape: Any) -> Any:
+    if shape.geom_type == "Polygon":
+        return type(shape)(shape.exterior, [ring for ring in shape.interiors if not ring.is_empty])
+    if hasattr(shape, "geoms"):
+        return type(shape)([_pruned(part) for part in shape.geoms if not part.is_empty])
+    return shape
 
 
 class Segments(NamedTuple):
