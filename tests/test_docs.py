@@ -20,6 +20,7 @@ import dmql.demo
 import dmql.reference
 from dmql.shell.cli import main
 from dmql.shell.output import Printer
+from dmql.sql import literal
 from tests.benchmarks import public
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -33,6 +34,15 @@ BLOCK = re.compile(
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
+@pytest.fixture(scope="module")
+def demo_file(tmp_path_factory):
+    """Copying the demo is quicker than making it."""
+    path = tmp_path_factory.mktemp("demo") / "demo.duckdb"
+    with dmql.connect(path) as con:
+        dmql.demo.load(con)
+    return path
+
+
 def name_of(page):
     return str(page.relative_to(ROOT))
 
@@ -40,9 +50,9 @@ def name_of(page):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=name_of
 )
-def test_page(page, con):
+def test_page(page, con, demo_file):
     text = page.read_text(encoding="utf-8")
-    dmql.demo.load(con)
+    con.execute(f"ATTACH {literal(str(demo_file))}; COPY FROM DATABASE demo TO memory; DETACH demo")
     variables = {"con": con, "dmql": dmql}
     for block in BLOCK.finditer(text):
         if block["language"] == "python":

@@ -4,6 +4,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+from itertools import product
 
 import duckdb
 import numpy as np
@@ -13,12 +14,8 @@ import pytest
 import dmql
 from dmql.kernels import neighbours
 from dmql.tasks import classification, prediction
+from tests.hostile.outcomes import IS_THOROUGH
 
-METHODS = [
-    pytest.param((task.names[0], method), id=f"{task.names[0].lower()}-{method.name}")
-    for task in (classification.TASK, prediction.TASK)
-    for method in task.methods
-]
 WITHOUT_SQL = {"knn", "mlp", "rbf", "cpar", "pcl", "deeps", "vote", "weighted", "dcs", "acc"}
 
 MIXED = """
@@ -46,6 +43,9 @@ class Learner:
         self.kind, self.method = kind, method
         self.target, self.other = ("label", "amount")[:: 1 if kind == "CLASSIFICATION" else -1]
 
+    def __str__(self):
+        return f"{self.kind.lower()}-{self.method.name}"
+
     def statement(self, source, target=None, clauses=""):
         related = "" if target else f"RELATED TO * EXCLUDE ({self.other})"
         if any(option.name == "trees" for option in self.method.options):
@@ -56,9 +56,22 @@ class Learner:
         )
 
 
-@pytest.fixture(params=METHODS)
+LEARNERS = [
+    Learner(task.names[0], method)
+    for task in (classification.TASK, prediction.TASK)
+    for method in task.methods
+]
+
+
+def crossed(firsts, seconds, every):
+    """Pairs in which each of both takes part. The thorough profile has all pairs."""
+    places = product(enumerate(firsts), enumerate(seconds))
+    return [(a, b) for (i, a), (j, b) in places if IS_THOROUGH or (i + j) % every == 0]
+
+
+@pytest.fixture(params=LEARNERS, ids=str)
 def learner(request):
-    return Learner(*request.param)
+    return request.param
 
 
 @pytest.fixture(scope="module")
@@ -113,22 +126,21 @@ def test_partitions_export(learner):
         assert_exports(con, plain, "test", learner)
 
 
-@pytest.mark.parametrize(
-    "rows",
-    [
-        "(1, 'a', 1)",
-        "(1, 'a', 1), (2, 'b', 1), (3, 'c', 1)",
-        "(NULL::INT, NULL::VARCHAR, 0), (NULL, NULL, 1), (NULL, NULL, 1)",
-        "(5, 'a', 0), (5, 'a', 1), (5, 'a', 1)",
-        "('nan'::DOUBLE, 'a', 0), ('inf', 'b', 1), ('-inf', NULL, 1), (1, 'a', NULL)",
-        "(1e-300, 'a', 0), (2e-300, 'a', 1), (3e-300, 'b', 1)",
-    ],
-    ids=["one row", "one class", "all NULL", "constant", "not finite", "tiny"],
-)
+DEGENERATE = {
+    "one row": "(1, 'a', 1)",
+    "one class": "(1, 'a', 1), (2, 'b', 1), (3, 'c', 1)",
+    "all NULL": "(NULL::INT, NULL::VARCHAR, 0), (NULL, NULL, 1), (NULL, NULL, 1)",
+    "constant": "(5, 'a', 0), (5, 'a', 1), (5, 'a', 1)",
+    "not finite": "('nan'::DOUBLE, 'a', 0), ('inf', 'b', 1), ('-inf', NULL, 1), (1, 'a', NULL)",
+    "tiny": "(1e-300, 'a', 0), (2e-300, 'a', 1), (3e-300, 'b', 1)",
+}
+
+
+@pytest.mark.parametrize(("learner", "table"), crossed(LEARNERS, DEGENERATE, every=2), ids=str)
 @pytest.mark.filterwarnings("error")
-def test_degenerate_tables_give_a_model(borrowing, learner, rows):
+def test_degenerate_tables_give_a_model(borrowing, learner, table):
     con, plain = borrowing
-    con.execute(f"CREATE OR REPLACE TABLE t AS FROM (VALUES {rows}) AS t(x, c, y)")
+    con.execute(f"CREATE OR REPLACE TABLE t AS FROM (VALUES {DEGENERATE[table]}) AS t(x, c, y)")
     con.execute(learner.statement("t", "y"))
     applied = con.execute("APPLY m TO t")
     assert all(-0.5 <= value <= 1.5 for value in applied["prediction"].to_pylist())

@@ -46,10 +46,8 @@ def test_the_installed_wheel_mines_outside_the_checkout(wheel, tmp_path):
     imported = run(sys.executable, "-c", "import dmql; print(dmql.__file__)")
     assert Path(imported.strip()).is_relative_to(site)
 
-    (tmp_path / "orders.csv").write_text("basket,item\n1,jam\n1,tea\n2,jam\n2,tea\n3,tea\n")
-    statement = "MINE ASSOCIATIONS RELATED TO item FROM orders GROUP BY basket WITH count 2"
-    output = run(site / "bin" / "dmql", "--demo", "orders.csv", "--format", "json", "-c", statement)
-    assert {(*rule["antecedent"], *rule["consequent"]) for rule in json.loads(output)} == {
-        ("jam", "tea"),
-        ("tea", "jam"),
-    }
+    (tmp_path / "ring.csv").write_text("source,target\na,b\nb,c\nc,d\nd,a\n")
+    statement = "MINE PAGERANK RELATED TO source, target FROM ring"
+    output = run(site / "bin" / "dmql", "--demo", "ring.csv", "--format", "json", "-c", statement)
+    scores = {row["node"]: row["score"] for row in json.loads(output)}
+    assert scores == pytest.approx(dict.fromkeys("abcd", 1 / 4))

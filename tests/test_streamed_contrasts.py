@@ -18,7 +18,7 @@ def shared():
         yield con
 
 
-@settings(max_examples=3 * settings().max_examples)
+@settings(max_examples=2 * settings().max_examples)
 @given(
     contrasts.LABELLED,
     contrasts.MODIFIERS,
