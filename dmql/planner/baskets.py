@@ -15,7 +15,14 @@ from dmql.kernels.layout import Pairs
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import Attribute
-from dmql.planner.encoding import encode, encode_rows, group_rows, inverse, sort_codes
+from dmql.planner.encoding import (
+    encode,
+    encode_rows,
+    encode_sorted,
+    group_rows,
+    inverse,
+    sort_codes,
+)
 from dmql.planner.levelled import LevelReader, Section, flattened, unnested
 from dmql.planner.scan import MOST_PAIRS as MOST_PAIRS
 from dmql.planner.scan import Scan, Shape
@@ -113,13 +120,11 @@ class BasketData:
         else:
             baskets, self.size = np.arange(len(columns[0]), dtype=np.uint32), len(columns[0])
         if has_label:
-            self.labels, values = encode_rows(grouping[-1:])
-            [self.label_values] = sort_codes(self.labels, values)
+            self.labels, [self.label_values] = encode_sorted(grouping[-1:])
         self.partitions: list[pa.Array] = []
         """The values of each partition column, in ascending order."""
         if split:
-            self._partition_of, values = encode_rows(grouping[:split])
-            self.partitions = sort_codes(self._partition_of, values)
+            self._partition_of, self.partitions = encode_sorted(grouping[:split])
         return baskets
 
     def parts(self) -> Iterator[Baskets]:

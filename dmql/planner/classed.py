@@ -11,7 +11,7 @@ from dmql.engines.chunks import Chunks
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import Attribute
 from dmql.planner.baskets import Reader
-from dmql.planner.encoding import encode_rows, group_rows, sort_codes
+from dmql.planner.encoding import encode_sorted, group_rows
 from dmql.planner.scan import Scan
 from dmql.planner.streamed import Streamed, StreamingBaskets, StreamingEvents
 
@@ -45,12 +45,10 @@ class ClassedBaskets(StreamingBaskets):
         """Each class of a partition is first read as a partition of its own."""
         super()._read_chunks(scan, chunks, attributes, readers)
         *grouping, last = (pa.chunked_array([own]) for own in self.partitions)
-        labels, values = encode_rows([last])
-        [self.label_values] = sort_codes(labels, values)
+        labels, [self.label_values] = encode_sorted([last])
         owners, self.partitions = np.zeros(len(labels), np.uint32), []
         if grouping:
-            owners, values = encode_rows(grouping)
-            self.partitions = sort_codes(owners, values)
+            owners, self.partitions = encode_sorted(grouping)
         self._classed = [
             self._together(cells.tolist(), labels, scan.chunk_count)
             for cells in group_rows(owners, int(owners.max()) + 1)

@@ -10,7 +10,7 @@ from dmql.kernels.workers import Units
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.classes import Sides, sides_of, statement_of
-from dmql.planner.encoding import encode_rows, sort_codes
+from dmql.planner.encoding import encode_sorted
 from dmql.planner.options import Option
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, Task
@@ -54,8 +54,8 @@ class Describer:
 
     def _classes(self, corpus: Corpus) -> tuple[Array, pa.Array]:
         """Each document's class, and the classes' names."""
-        classes, values = encode_rows(corpus.beside.columns[-1:])
-        [labels], sides = sort_codes(classes, values), self._sides
+        classes, [labels] = encode_sorted(corpus.beside.columns[-1:])
+        sides = self._sides
         if self._is_whole and sides.column and len(labels) == 1:
             sides.refuse_lone(labels)
         if self._is_whole and len(labels) < len(sides.classes):

@@ -10,7 +10,7 @@ import pyarrow as pa
 from dmql.errors import Error
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.encoding import encode_rows, group_rows, sort_codes
+from dmql.planner.encoding import encode_sorted, group_rows
 from dmql.planner.features.choice import binned, choose_features
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.portable import portable
@@ -140,8 +140,8 @@ def partition_rows(partitions: Rows) -> tuple[list[list[int]], list[Array]]:
     if not partitions.features:
         return [[]], []
     columns = (arrays.to_arrow(partitions.codes(n)) for n in range(len(partitions.features)))
-    codes, values = encode_rows([pa.chunked_array([column]) for column in columns])
-    keys = np.column_stack(list(map(arrays.to_numpy, sort_codes(codes, values))))
+    codes, values = encode_sorted([pa.chunked_array([column]) for column in columns])
+    keys = np.column_stack(list(map(arrays.to_numpy, values)))
     return keys.tolist(), group_rows(codes, len(keys))
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from dmql.errors import Error
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.encoding import encode_rows, sort_codes
+from dmql.planner.encoding import encode_sorted
 from dmql.planner.expression import Expression
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.rows import learn_rows
@@ -92,8 +92,7 @@ class RatingData(PartedRows):
         """An item that a user has twice counts once, with the mean of its ratings."""
         split = len(self._source.keys)
         numbers = pa.chunked_array([arrays.to_arrow(np.arange(1, len(part) + 1))])
-        users, keys = encode_rows(part.columns[:split] or [numbers])
-        keys = sort_codes(users, keys)
+        users, keys = encode_sorted(part.columns[:split] or [numbers])
         values = self._values(part, notices)
         item, codes, rows = coded_items(self._item, part.column(split), is_listed=self._is_listed)
         rated = np.flatnonzero(~np.isnan(values[rows]))

@@ -12,7 +12,7 @@ from dmql.kernels.density import components
 from dmql.kernels.workers import check_stop
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.encoding import encode_rows, group_rows, sort_codes
+from dmql.planner.encoding import encode_sorted, group_rows
 from dmql.planner.spatial.places import Places
 from dmql.planner.spatial.predicates import INSIDE, INTERSECTS
 from dmql.planner.spatial.search import Search
@@ -85,8 +85,7 @@ def _rounded(point: Array, way: str) -> Array:
 
 
 def by_labels(labels: pa.ChunkedArray) -> Division:
-    codes, values = encode_rows([labels])
-    [names] = sort_codes(codes, values)
+    codes, [names] = encode_sorted([labels])
     return Division(codes.astype(np.int64), names)
 
 

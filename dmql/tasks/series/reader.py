@@ -16,7 +16,7 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.clock import MICROSECONDS
 from dmql.planner.elements import owners
-from dmql.planner.encoding import encode_rows, sort_codes
+from dmql.planner.encoding import encode_rows, encode_sorted, sort_codes
 from dmql.planner.events import times_of
 from dmql.planner.expression import Expression
 from dmql.planner.options import Option, one_of
@@ -96,8 +96,7 @@ class SeriesData:
         self.partition_of = np.zeros(self.size, np.uint32)
         if self.partitions and self.size:
             chunked = [pa.chunked_array([column]) for column in self.partitions]
-            self.partition_of, distinct = encode_rows(chunked)
-            self.partitions = sort_codes(self.partition_of, distinct)
+            self.partition_of, self.partitions = encode_sorted(chunked)
         self.labels: list[str] = []
         """The result's columns that tell its rows apart."""
         self._time_column: str | None = None

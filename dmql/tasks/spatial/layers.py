@@ -11,7 +11,7 @@ from dmql.errors import Error, Span, unknown
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.encoding import encode_rows, sort_codes
+from dmql.planner.encoding import encode_sorted
 from dmql.planner.expression import Expression
 from dmql.planner.source import Source
 from dmql.planner.spatial.location import SHAPE_TEXT, Location
@@ -120,8 +120,8 @@ class Kinds:
 
     @staticmethod
     def of(levels: list[pa.ChunkedArray]) -> "Kinds":
-        sorts, values = encode_rows(levels)
-        texts = [own.to_pylist() for own in sort_codes(sorts, values)]
+        sorts, values = encode_sorted(levels)
+        texts = [own.to_pylist() for own in values]
         names = sorted({text for own in texts for text in own if text is not None})
         places = {name: place for place, name in enumerate(names)}
         members = np.array([[places.get(text, -1) for text in own] for own in texts], np.int64)
