@@ -25,9 +25,8 @@ class Parameters:
         """As with entries, temporary ones hide lasting ones."""
         for table in filter(self._engine.has_table, (_TEMPORARY, self._lasting)):
             parts = {part: bytearray() for part in Packed._fields}
-            for part, piece in self._engine.rows(
-                f"SELECT part, bytes FROM {table} WHERE {self._matching(name)} ORDER BY piece ASC"
-            ):
+            pieces = f"SELECT piece, part, bytes FROM {table} WHERE {self._matching(name)}"
+            for _, part, piece in sorted(self._engine.rows(pieces)):  # DuckDB would copy them.
                 parts[part] += piece
             if parts["document"]:
                 return unpack(Packed(bytes(parts["document"]), parts["arrays"]))

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from dmql.engines.warehouses.federation import Federation
 
 # DuckDB's row group. Larger batches are copied together, which takes three times as long.
-_BATCH_ROWS = 122_880
+ROW_GROUP = 122_880
 _UNITS = {"bytes": 0, "KiB": 10, "MiB": 20, "GiB": 30, "TiB": 40, "PiB": 50}
 _STATUS_COLUMNS = (["Count"], ["Success"])
 _NAMES_MACRO = re.compile("MACRO|FUNCTION", re.IGNORECASE)
@@ -187,7 +187,7 @@ class Engine:
             self.writes += not is_query
             if self.federation and not statement.named_parameters:  # They were written out.
                 parameters = None
-            table = faithful(self.database.sql(sql, params=parameters)).to_arrow_table(_BATCH_ROWS)
+            table = faithful(self.database.sql(sql, params=parameters)).to_arrow_table(ROW_GROUP)
         return table, is_query or table.column_names not in _STATUS_COLUMNS
 
     def federate(self) -> "Federation":
@@ -219,7 +219,7 @@ class Engine:
     def query(self, sql: str) -> pa.Table:
         """Runs SQL that does not read the user's data, and so runs under EXPLAIN too."""
         with self._relation(sql) as relation:
-            return in_plain_layouts(faithful(relation).to_arrow_table(_BATCH_ROWS))
+            return in_plain_layouts(faithful(relation).to_arrow_table(ROW_GROUP))
 
     def write(self, sql: str) -> None:
         """Runs SQL of dmql's own that changes a table or a setting."""
@@ -256,7 +256,7 @@ class Engine:
             return
         with (
             self._relation(sql) as relation,
-            faithful(relation).to_arrow_reader(_BATCH_ROWS) as own,
+            faithful(relation).to_arrow_reader(ROW_GROUP) as own,
         ):
             schema = in_plain_layouts(pa.Table.from_batches([], own.schema)).schema
             tables = (in_plain_layouts(pa.Table.from_batches([batch])) for batch in own)
@@ -350,8 +350,8 @@ class Engine:
 
         `to_store` joins small batches into row groups, which DuckDB stores in half the time.
         """
-        if to_store and len(table) > _BATCH_ROWS and table.nbytes < self.settings.memory / 8:
-            table = in_batches_of(table, _BATCH_ROWS)
+        if to_store and len(table) > ROW_GROUP and table.nbytes < self.settings.memory / 8:
+            table = in_batches_of(table, ROW_GROUP)
         self._exposed.append(f"_dmql_{next(_scratch_numbers)}")
         is_fatal = any(map(holds_least_hugeint, table.columns))
         rows = with_hugeints(self.database.from_arrow(table)) if is_fatal else table

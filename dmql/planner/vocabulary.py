@@ -12,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dmql.engines.duckdb_engine import ROW_GROUP
 from dmql.errors import nearest, unknown
 from dmql.kernels.text import PADDING, spell
-from dmql.kernels.workers import parallel_map, slices
+from dmql.kernels.workers import parallel_map, slices, thread_count
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
@@ -22,6 +23,7 @@ from dmql.planner.attributes import Attribute
 
 _MOST_SUGGESTED = 20_000
 _ROWS_PER_CHUNK = 1 << 15
+_GROUPS_PER_THREAD = 4
 _MOST_CHUNK_BYTES = 1 << 30
 
 Under: TypeAlias = Callable[[str], pa.Array | None]
@@ -222,6 +224,11 @@ class Speller:
         return pa.chunked_array(parallel_map(spell_out, pieces))
 
     def pieces(self, rows: int, longest: int) -> list[slice]:
-        """At least one, each small enough to stay in the cache and for its offsets."""
+        """At least one, each small enough for its offsets.
+
+        They stay in the cache, or else are whole row groups, which are stored without a copy.
+        """
         size = _MOST_CHUNK_BYTES // max(self.widest * longest, 1)
+        if size >= ROW_GROUP and rows >= _GROUPS_PER_THREAD * thread_count() * ROW_GROUP:
+            return [slice(at, min(at + ROW_GROUP, rows)) for at in range(0, rows, ROW_GROUP)]
         return slices(rows, min(_ROWS_PER_CHUNK, max(size, 1))) or [slice(0, 0)]

@@ -15,7 +15,7 @@ from dmql.kernels.codes import PIECE, numbers_of, sum_by
 from dmql.kernels.families import in_order
 from dmql.kernels.layout import Pairs
 from dmql.kernels.patterns import Allowance, ExcessError, Patterns, concatenate
-from dmql.kernels.sorting import sort_keys
+from dmql.kernels.unmatched import beyond
 from dmql.kernels.workers import parallel_map, shares, slices
 from dmql.planner.arrays import Array, table_of, to_arrow, to_numpy
 from dmql.planner.options import UNLIMITED
@@ -86,7 +86,7 @@ class IncrementalSearch(Search):
     def _updated(self, count: int, baskets: Array, room: Allowance) -> Found | None:
         if (base := self.base) is None or count < base.count:
             return None
-        if (is_new := _beyond(baskets, base.baskets)) is None:
+        if (is_new := beyond(baskets, base.baskets)) is None:
             self.notices.append("Some of the old baskets have changed, so all were mined again.")
             return None
         if (added := int(is_new.sum())) > _MOST_GROWTH * len(base.baskets):
@@ -162,20 +162,3 @@ def _without(patterns: Patterns, others: Patterns, hashes: Array) -> Patterns:
     known.sort()
     is_other = known[np.searchsorted(known, own).clip(max=len(known) - 1)] != own
     return patterns.take(np.flatnonzero(is_other).astype(np.uint32))
-
-
-def _beyond(hashes: Array, old: Array) -> Array | None:
-    """Flags those that are left once each old one has found its like, if each does."""
-    ascending = hashes.copy()
-    order = sort_keys(ascending)
-
-    def places_of(piece: slice) -> Array:
-        earlier_copies = np.arange(piece.start, piece.stop) - np.searchsorted(old, old[piece])
-        return np.searchsorted(ascending, old[piece]) + earlier_copies
-
-    places = np.concatenate(parallel_map(places_of, shares(len(old))))
-    if places.max(initial=0) >= len(hashes) or not np.array_equal(ascending[places], old):
-        return None
-    is_new = np.ones(len(hashes), np.bool_)
-    is_new[order[places]] = False
-    return is_new
