@@ -14,7 +14,7 @@ from dmql.kernels.codes import PIECE
 from dmql.kernels.dictionary import mix
 from dmql.kernels.jit import Array, kernel
 from dmql.kernels.machine import bit, prefetch
-from dmql.kernels.workers import check_stop, parallel_map, shares, slices
+from dmql.kernels.workers import check_stop, even_slices, parallel_map, shares, slices
 
 _AHEAD = 24
 _ZERO, _ONE = np.uint64(0), np.uint64(1)
@@ -135,20 +135,25 @@ def _allot(counts: list[Array]) -> tuple[Array, list[Array]]:
     return bounds, cursors
 
 
+def row_shares(spans: Array, items: Array) -> list[slice]:
+    """A few long rows are worth as many threads as many short ones."""
+    return even_slices(len(spans), len(shares(len(items))))
+
+
 def drop_repeats(spans: Array, items: Array, item_count: int) -> list[Array]:
-    """Shortens the spans in place. Returns each item's count in each of their `shares`."""
+    """Shortens the spans in place. Returns each item's count in each of the `row_shares`."""
 
     def drop(part: slice) -> Array:
         counts, last_rows = np.zeros(item_count, np.uint32), np.full(item_count, -1, np.int32)
         _drop_repeats(spans[part], items, last_rows, counts)
         return counts
 
-    return parallel_map(drop, shares(len(spans)))
+    return parallel_map(drop, row_shares(spans, items))
 
 
 def _invert(spans: Array, tails: Array, item_count: int, holders: Array) -> Array:
     """Lists each item's rows in `holders`, and returns where each list starts."""
-    parts = shares(len(spans))
+    parts = row_shares(spans, tails)
     starts, cursors = _allot(drop_repeats(spans, tails, item_count))
     parallel_map(
         lambda i: _list_holders(spans[parts[i]], parts[i].start, tails, cursors[i], holders),

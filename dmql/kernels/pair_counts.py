@@ -6,8 +6,8 @@ import numpy as np
 
 from dmql.kernels.bags import Bags
 from dmql.kernels.jit import Array, kernel
-from dmql.kernels.layout import Pairs, drop_repeats
-from dmql.kernels.workers import check_stop, parallel_map, shares
+from dmql.kernels.layout import Pairs, drop_repeats, row_shares
+from dmql.kernels.workers import check_stop, parallel_map
 
 _BASKETS_A_CALL = 1 << 14
 
@@ -45,7 +45,8 @@ def count_pairs(contents: Contents, ranks: Array, pairs: Array) -> Array:
             _count(contents, ranks, starts, first, min(first + _BASKETS_A_CALL, share.stop), counts)
         return counts[starts[firsts] + gaps]
 
-    return np.array(parallel_map(count, shares(len(contents.spans))), np.int64).sum(axis=0)
+    by_share = parallel_map(count, row_shares(contents.spans, contents.items))
+    return np.array(by_share, np.int64).sum(axis=0)
 
 
 @kernel

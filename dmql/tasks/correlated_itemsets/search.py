@@ -78,23 +78,26 @@ class Search:
             if length > LONGEST:
                 message = f"There are sets of over {LONGEST} items to test."
                 raise Error(message, hint="Set max_length, or raise expected.")
-            sets = np.sort(self._items[level.ranks], axis=1)
-            level = level._replace(counts=self._count(level.ranks, sets))
+            level = level._replace(counts=self._count(level.ranks))
             statistics, ratios = self._statistics(level)
-            self.tested += len(sets)
-            least = bar(length, len(sets), freedom(length))
+            self.tested += len(statistics)
+            least = bar(length, len(statistics), freedom(length))
             is_correlated = (statistics >= least.chi_squared) & (ratios >= least.likelihood_ratio)
-            expected = self._size * self._shares[level.ranks].prod(axis=1)
-            found = (sets, level.counts, expected, statistics)
-            yield Tested(*(own[is_correlated] for own in found))
-            self._levels.append(level.where(~is_correlated))
+            found = level.where(is_correlated)
+            expected = self._size * self._shares[found.ranks].prod(axis=1)
+            yield Tested(self._sets(found.ranks), found.counts, expected, statistics[is_correlated])
+            if length < longest:
+                self._levels.append(level.where(~is_correlated))
 
-    def _count(self, ranks: Array, sets: Array) -> Array:
+    def _sets(self, ranks: Array) -> Array:
+        return np.sort(self._items[ranks], axis=1)
+
+    def _count(self, ranks: Array) -> Array:
         """Nearly all the sets that sparse baskets have to test are pairs."""
-        if sets.shape[1] > 2 or not is_sparse(
+        if ranks.shape[1] > 2 or not is_sparse(
             len(self._items), len(self._counter.pairs.items), self._size
         ):
-            return self._counter.count(sets)
+            return self._counter.count(self._sets(ranks))
         by_item = np.full(len(self._counter.codes) + 1, len(self._items))
         by_item[self._items] = np.arange(len(self._items))
         return count_pairs(self._contents, by_item, ranks)

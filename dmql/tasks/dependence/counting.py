@@ -58,7 +58,7 @@ class Counter:
         ascending = pc.sort_indices(items)
         codes = codes[arrays.to_numpy(ascending)]
         numbers = numbers_of(codes, len(vocabulary))
-        own = pairs._replace(items=numbers[pairs.items])
+        own = pairs._replace(items=numbers.take(pairs.items))
         owners = np.searchsorted(vocabulary.starts, codes, "right") - 1
         families = np.where(_are_single(own, owners, vocabulary, source)[owners], ~owners, codes)
         related = numbers[vocabulary.ancestry].astype(np.int64)
