@@ -51,8 +51,16 @@ class PartedRows:
             yield part, known.get(label)
 
     def _labels(self) -> list[str]:
-        values = zip(*(column.to_pylist() for column in self.partitions), strict=True)
+        values = zip(*(self._label_values(column) for column in self.partitions), strict=True)
         return [json.dumps(own, default=str) for own in values] or [""]
+
+    def _label_values(self, column: pa.Array) -> Iterator[Any]:
+        """Stored models have Python's spelling, so SQL's is only for a date that Python lacks."""
+        for place, value in enumerate(column):
+            try:
+                yield value.as_py()
+            except OverflowError:
+                yield self._source.context.engine.text_of(column.slice(place, 1))
 
     def saved(self) -> dict[str, Any]:
         return self._details

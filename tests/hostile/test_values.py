@@ -72,3 +72,13 @@ def test_an_empty_part_of_a_shape_changes_nothing(con, shape):
     found, expected = (con.execute(near, [shape.format(part)]) for part in (", EMPTY", ""))
     assert len(expected) == 2
     assert found.to_pylist() == expected.to_pylist()
+
+
+def test_a_model_is_kept_for_a_partition_beyond_pythons_times(con):
+    con.execute(
+        "CREATE TABLE t AS FROM (VALUES (1, 'a'), (1, 'b'), (2, 'a')) r(who, item), "
+        "(VALUES (DATE '2024-01-01'), (DATE 'infinity')) d(day);"
+        "MINE RECOMMENDATIONS AS m RELATED TO item FROM t GROUP BY who PARTITION BY day"
+    )
+    found = con.execute("SELECT day::VARCHAR, item FROM (APPLY m TO t) ORDER BY 1")
+    assert [own.to_pylist() for own in found.columns] == [["2024-01-01", "infinity"], ["b", "b"]]

@@ -173,7 +173,7 @@ class Feature:
     @property
     def is_typed_as_text(self) -> bool:
         """Whether results give its categories as text, and not in their column's type."""
-        return not re.fullmatch(r"(?!VARCHAR|JSON)[A-Z_ ]+|DECIMAL\([\d, ]+\)", self.type)
+        return not re.fullmatch(r"(?!VARCHAR|JSON|STRUCT)[A-Z_ ]+|DECIMAL\([\d, ]+\)", self.type)
 
 
 def finite(sql: str, sql_type: str) -> str:
