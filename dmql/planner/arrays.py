@@ -97,3 +97,18 @@ def table_of(columns: dict[str, Any]) -> pa.Table:
 def sample(count: int, size: int, random: "np.random.Generator") -> Array:
     """So many places among `count`, or all, ascending."""
     return np.sort(random.choice(count, size, replace=False)) if count > size else np.arange(count)
+
+
+def python_values(column: pa.Array) -> list[object]:
+    """A date or a time beyond Python's years stays the number that Arrow holds."""
+    try:
+        return list(column.to_pylist())
+    except OverflowError:
+        return list(map(_python_value, column))
+
+
+def _python_value(value: pa.Scalar) -> object:
+    try:
+        return value.as_py()
+    except OverflowError:
+        return value.value

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
+from dmql.planner.arrays import python_values
 from dmql.planner.partitions import Partitioning
 from dmql.planner.scan import Scan
 from dmql.planner.source import Source
@@ -51,16 +52,8 @@ class PartedRows:
             yield part, known.get(label)
 
     def _labels(self) -> list[str]:
-        values = zip(*(self._label_values(column) for column in self.partitions), strict=True)
+        values = zip(*map(python_values, self.partitions), strict=True)
         return [json.dumps(own, default=str) for own in values] or [""]
-
-    def _label_values(self, column: pa.Array) -> Iterator[Any]:
-        """Stored models have Python's spelling, so SQL's is only for a date that Python lacks."""
-        for place, value in enumerate(column):
-            try:
-                yield value.as_py()
-            except OverflowError:
-                yield self._source.context.engine.text_of(column.slice(place, 1))
 
     def saved(self) -> dict[str, Any]:
         return self._details

@@ -82,3 +82,10 @@ def test_a_model_is_kept_for_a_partition_beyond_pythons_times(con):
     )
     found = con.execute("SELECT day::VARCHAR, item FROM (APPLY m TO t) ORDER BY 1")
     assert [own.to_pylist() for own in found.columns] == [["2024-01-01", "infinity"], ["b", "b"]]
+
+
+@pytest.mark.parametrize("method", ["mlp", "rbf"])
+def test_a_network_names_classes_that_arrow_cannot_spell(con, method):
+    rows = "SELECT range AS x, to_days(range // 10 + 1) AS wait FROM range(30)"
+    found = con.execute(f"MINE CLASSIFICATION ANALYZE wait FROM ({rows}) USING {method}")
+    assert "3 days" in str(found.to_pylist())

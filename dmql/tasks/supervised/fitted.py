@@ -98,4 +98,5 @@ class Names:
     def of(self, fitted: Fitted) -> Variables:
         classes = self.classes.take(arrays.to_arrow(np.array(fitted.classes, np.int64)))
         literals = [self._literals[code] for code in fitted.classes]
-        return Variables(self._features, classes, literals, self._engine)
+        names = [self.target.categories[code] for code in fitted.classes]
+        return Variables(self._features, classes, names, literals, self._engine)

@@ -89,6 +89,8 @@ class Variables:
     features: list[Feature]
     classes: pa.Array
     """In their column's type. Empty when the target is a number."""
+    names: list[str]
+    """The classes as text."""
     literals: list[str]
     """The classes as SQL."""
     engine: Engine

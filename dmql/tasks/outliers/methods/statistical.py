@@ -62,7 +62,8 @@ def _fit(range_of: Callable[[Array], Range], training: Training) -> Ranges:
         if features[index].is_category or not len(values):
             return np.full(4, np.nan)
         exponent = np.frexp(np.abs(values).max())[1]  # Scaled exactly, so that no square overflows.
-        return np.ldexp(range_of(np.ldexp(values, -exponent)), exponent)
+        with np.errstate(over="ignore"):  # A unit can exceed the largest double, and becomes that.
+            return np.nan_to_num(np.ldexp(range_of(np.ldexp(values, -exponent)), exponent))
 
     return Ranges(np.array(parallel_map(own_range, range(len(features)))))
 

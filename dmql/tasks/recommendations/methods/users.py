@@ -108,7 +108,7 @@ def _as_bytes(lists: Lists) -> pa.Array:
 
 
 def _names(ratings: Ratings) -> list[str]:
-    keys = zip(*(key.to_pylist() for key in ratings.users), strict=True)
+    keys = zip(*map(arrays.python_values, ratings.users), strict=True)
     return ["\0".join(map(str, own)) for own in keys]
 
 

@@ -56,7 +56,7 @@ class Network(Model):
         return np.ascontiguousarray(softmax(signals).T) if self.class_count else signals[0]
 
     def table(self, variables: Variables) -> pa.Table:
-        outputs = variables.classes.cast(pa.string()).to_pylist() or ["prediction"]
+        outputs = variables.names or ["prediction"]
         names = [
             self.matrix.names(variables.features),
             *(
@@ -86,7 +86,7 @@ def _fit(training: Training) -> Network:
     if not training.class_count:
         unit = np.abs(target).max() or 1.0
         mean, deviation = (target / unit).mean() * unit, (target / unit).std() * unit
-        target = (target - mean) / (deviation or 1)
+        target = (target / 2 - mean / 2) / (deviation / 2 or 1)  # Halves cannot overflow.
     estimator = _estimator(training, len(matrix.terms))
     fit_estimator(estimator, matrix, training, target)
     layers = [

@@ -53,7 +53,7 @@ class RadialNetwork(Model):
         """Unit 0 is the bias, which has no centre."""
         features = variables.features
         outputs, units = np.divmod(np.arange(self.weights.size), self.weights.shape[1])
-        labels = variables.classes.cast(pa.string()).to_pylist() or ["prediction"]
+        labels = variables.names or ["prediction"]
         centres = np.insert(self.matrix.restore(self.centres, features).values, 0, np.nan, axis=1)
         columns = [
             to_arrow(units),

@@ -51,7 +51,7 @@ def round_middle(low: float, high: float, feature: Feature) -> float:
 
 def show_cut(cut: float, feature: Feature) -> str:
     """SQL reads a plain number as a DECIMAL, and converts only short ones exactly."""
-    if feature.type == "FLOAT":
+    if feature.type == "FLOAT" and abs(cut) <= float(np.finfo(np.float32).max):
         short = str(np.float32(cut)).removesuffix(".0")
         if "e" not in short and len(short.lstrip("-")) <= _EXACT_FLOAT_DIGITS:
             return short
