@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
+from dmql.planner.arrays import python_values
 from dmql.planner.partitions import Partitioning
 from dmql.planner.scan import Scan
 from dmql.planner.source import Source
@@ -51,7 +52,7 @@ class PartedRows:
             yield part, known.get(label)
 
     def _labels(self) -> list[str]:
-        values = zip(*(column.to_pylist() for column in self.partitions), strict=True)
+        values = zip(*map(python_values, self.partitions), strict=True)
         return [json.dumps(own, default=str) for own in values] or [""]
 
     def saved(self) -> dict[str, Any]:

@@ -72,3 +72,20 @@ def test_an_empty_part_of_a_shape_changes_nothing(con, shape):
     found, expected = (con.execute(near, [shape.format(part)]) for part in (", EMPTY", ""))
     assert len(expected) == 2
     assert found.to_pylist() == expected.to_pylist()
+
+
+def test_a_model_is_kept_for_a_partition_beyond_pythons_times(con):
+    con.execute(
+        "CREATE TABLE t AS FROM (VALUES (1, 'a'), (1, 'b'), (2, 'a')) r(who, item), "
+        "(VALUES (DATE '2024-01-01'), (DATE 'infinity')) d(day);"
+        "MINE RECOMMENDATIONS AS m RELATED TO item FROM t GROUP BY who PARTITION BY day"
+    )
+    found = con.execute("SELECT day::VARCHAR, item FROM (APPLY m TO t) ORDER BY 1")
+    assert [own.to_pylist() for own in found.columns] == [["2024-01-01", "infinity"], ["b", "b"]]
+
+
+@pytest.mark.parametrize("method", ["mlp", "rbf"])
+def test_a_network_names_classes_that_arrow_cannot_spell(con, method):
+    rows = "SELECT range AS x, to_days(range // 10 + 1) AS wait FROM range(30)"
+    found = con.execute(f"MINE CLASSIFICATION ANALYZE wait FROM ({rows}) USING {method}")
+    assert "3 days" in str(found.to_pylist())
