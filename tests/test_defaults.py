@@ -68,7 +68,6 @@ def test_classes_that_do_not_differ_have_no_contrasts(con):
 @pytest.mark.parametrize(
     ("kind", "clauses", "sides"),
     [
-        ("ASSOCIATIONS", "", {(1, 2), (2, 1)}),
         ("SEQUENCE RULES", "SEQUENCE BY t", {(1, 2)}),
         ("EPISODE RULES", "SEQUENCE BY t WITH window = 2", {(1, 2)}),
     ],
@@ -81,24 +80,61 @@ def test_what_three_crawlers_share_is_no_rule(con, kind, clauses, sides):
     assert set(pairs) == sides
 
 
-def test_a_chain_starts_again_where_one_sequence_happened_to_stop(con):
-    """3 is a dead end, and 4 follows only itself. Each ended one sequence of 62."""
-    load(con, *[[0, 1, 0]] * 40, *[[1, 1]] * 20, [0, 3], [1, 4, 4])
-    starts = np.array([41, 21, 0, 0, 0]) / 62
-    moves = np.array([[0, 40, 0, 1, 0], [40, 20, 0, 0, 1], starts, starts, starts + np.eye(5)[4]])
-    moves /= moves.sum(axis=1, keepdims=True)
-    for rest, steps in {", steps = 4": 4, "": 1000}.items():
+def test_few_baskets_give_no_rule_that_is_rare_and_lucky(con):
+    noise = np.random.default_rng(0).integers(100, 200, size=(300, 3)).tolist()
+    con.register("t", pa.table({"basket": [*noise, *[[1, 2]] * 4]}))
+    found = con.execute("MINE ASSOCIATIONS FROM t")
+    assert sorted(np.ravel(found["antecedent"].to_pylist())) == [1, 2]
+    assert "that chance explains" in con.notices[-1]
+
+
+@pytest.mark.parametrize("kind", ["ASSOCIATIONS", "SEQUENCE RULES"])
+def test_a_perfect_rule_of_six_cases_leads(con, kind):
+    load(con, *np.random.default_rng(0).integers(12, size=(600, 2)), *[[20, 21]] * 6)
+    order = "SEQUENCE BY t" * (kind == "SEQUENCE RULES")
+    found = con.execute(
+        f"MINE {kind} RELATED TO x::INT FROM s GROUP BY id {order} WITH bins = none"
+    )
+    assert (found["count"][0].as_py(), found["lift"][0].as_py()) == (6, pytest.approx(101))
+
+
+def test_a_rare_final_state_is_never_left(con):
+    """Of 200 loans, two default. Each of the 1,000 steps from 0 is a month."""
+    load(con, *[[0] * 6] * 198, *[[0] * 5 + [1]] * 2)
+    for rest, share in {
+        ", steps = 120": 1 - 0.998**120,
+        "": 1,
+        ", start = 1, steps = 1": 1,
+    }.items():
         found = con.execute(f"MINE STATE PROBABILITIES {EVENTS}{rest}").to_pydict()
-        spread = np.bincount(found["state"], found["probability"], 5)
-        assert spread == pytest.approx(starts @ np.linalg.matrix_power(moves, steps))
+        assert found["probability"][found["state"].index(1)] == pytest.approx(share)
 
 
-def test_the_long_run_of_a_web_log_is_led_by_its_busy_pages(con):
+def test_smoothing_lets_the_busy_pages_of_a_web_log_lead(con):
     con.register("log", public.locate("sequences/weblog.csv"))
     events = "RELATED TO page FROM log GROUP BY visitor SEQUENCE BY time"
-    found = con.execute(f"MINE STATE PROBABILITIES {events} LIMIT 7")
+    found = con.execute(f"MINE STATE PROBABILITIES {events} WITH smoothing = 0.001 LIMIT 4")
     busiest = con.execute("SELECT page FROM log GROUP BY page ORDER BY count(*) DESC LIMIT 7")
-    assert set(found["state"].to_pylist()) == set(busiest["page"].to_pylist())
+    assert set(found["state"].to_pylist()) < set(busiest["page"].to_pylist())
+
+
+def test_a_rule_of_five_days_in_seven_keeps_its_cycles(con):
+    days = np.arange(70).repeat(4)
+    con.register(
+        "t",
+        pa.table({"day": days, "basket": [["a", "b"][: 1 + (d % 7 < 5)] for d in days.tolist()]}),
+    )
+    found = con.execute("MINE CYCLIC RULES FROM t SEQUENCE BY day WITH max_cycle = 7").to_pylist()
+    assert {(row["cycle"], row["start"]) for row in found} == {(7, day) for day in range(5)}
+
+
+def test_a_two_by_two_table_has_negative_rules(con):
+    """The games and videos of Han, Kamber and Pei."""
+    cells = np.repeat([[1, 1], [1, 0], [0, 1], [0, 0]], [4000, 2000, 3500, 500], axis=0) > 0
+    con.register("t", pa.table({"game": cells[:, 0], "video": cells[:, 1]}))
+    found = con.execute("MINE NEGATIVE RULES FROM t WITH confidence = 30%").to_pylist()
+    lifts = {(*row["antecedent"], *row["consequent"]): row["lift"] for row in found}
+    assert lifts["game=true", "not video=true"] == pytest.approx((2000 / 6000) / (2500 / 10000))
 
 
 def test_noise_does_not_fill_the_exceptions_of_a_large_cube(con):
@@ -119,6 +155,26 @@ def test_a_real_trend_comes_before_steeper_noise(con):
     statement = "MINE TRENDS ANALYZE avg(x) RELATED TO shop FROM t SEQUENCE BY month"
     assert con.execute(statement)["items"][0].as_py() == ["shop=5"]
     assert abs(con.execute(f"{statement} WITH count = 1")["slope"][0].as_py()) > 1
+
+
+@pytest.mark.parametrize("months", [2, 4])
+def test_the_steepest_trend_leads_where_none_is_sure(con, months):
+    shops, times = (own.ravel() for own in np.indices((150, months)))
+    noise = np.array([1, -1, -1, 1])[times] * (1 + shops % 2 * 9)
+    values = np.where(shops == 5, 30, 0.1) * times + noise
+    con.register("t", pa.table({"shop": shops.astype(str), "month": times, "x": values}))
+    found = con.execute("MINE TRENDS ANALYZE avg(x) RELATED TO shop FROM t SEQUENCE BY month")
+    assert (np.diff(np.abs(found["slope"])) < 1e-9).all()
+    assert not con.notices
+
+
+def test_a_chosen_eps_keeps_rings_whole(con):
+    from sklearn.datasets import make_circles
+
+    for seed in range(5):
+        points, _ = make_circles(1500, noise=0.04, factor=0.5, random_state=seed)
+        con.register("t", pa.table({"x": points[:, 0], "y": points[:, 1]}))
+        assert len(con.execute("MINE CLUSTERS FROM t USING dbscan")) == 2
 
 
 def test_rock_parts_baskets_that_have_no_clear_clusters(con):

@@ -100,7 +100,7 @@ def test_a_loaded_die_is_found_in_each_partition(con):
 def test_state_probabilities_agree_with_powers_of_the_matrix(con, seed):
     """So few pairs make chains with cycles, dead ends and sets that are never left."""
     pairs = np.random.default_rng(seed).integers(6, size=(4 + 2 * seed, 2))
-    load(con, *pairs, *pairs)
+    load(con, *pairs)
     counts = np.zeros((6, 6))
     np.add.at(counts, tuple(pairs.T), 1)
     start = counts.sum(axis=1) / len(pairs)

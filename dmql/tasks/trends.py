@@ -96,12 +96,10 @@ class TrendMiner:
         is_exploring = not any(own in settings for own in ("slope", "r2", "count", "support"))
         is_ranked = not (is_sum or self._request.clauses.order_by)
         if is_exploring and is_ranked and len(order) >= _MANY_SEGMENTS:
-            sure = _surely_as_steep(slope[order], r2[order], n[order])
-            if sure[0] < 0:
-                order = order[np.argsort(-sure.round(12), kind="stable")]
-                notices.append(
-                    "Chance explains the steepest line, so rows come by slope less its error."
-                )
+            is_sure = _beyond_chance(r2[order], n[order])
+            if is_sure.any() and not is_sure[0]:
+                order = order[np.argsort(~is_sure, kind="stable")]
+                notices.append("Chance explains the steepest line, so the sure ones come first.")
         order = order[: self._request.kept_rows]
         columns = [cells.spell(order), *(floats(own[order]) for own in (slope, intercept, r2))]
         why_empty = "No segment has two times and reaches the thresholds."
@@ -143,14 +141,11 @@ class TrendMiner:
         return Cells(members, cuboids)
 
 
-def _surely_as_steep(slopes: Array, r2: Array, points: Array) -> Array:
-    """The size of each slope, less its margin of error, at 95% for all of them together."""
+def _beyond_chance(r2: Array, points: Array) -> Array:
+    """Flags the slopes that pass a t-test, at 5% for all of them together."""
     from scipy.special import stdtrit
 
-    with np.errstate(divide="ignore", invalid="ignore"):
-        errors = np.abs(slopes) * np.sqrt((1 - r2) / r2 / (points - 2))
-        least = np.abs(slopes) + stdtrit(points - 2, 0.025 / len(slopes)) * errors
-    return np.where(np.isnan(least), -np.inf, least)
+    return r2 * (points - 2) > (1 - r2) * stdtrit(points - 2, 0.025 / len(r2)) ** 2
 
 
 def _moments(counts: Array, times: Array, values: Array) -> list[Array]:

@@ -44,12 +44,15 @@ class AssociationMiner(RuleMiner):
         lengths = np.diff(rows.found.patterns.offsets)[rows.rules[:, ITEMSET]]
         log_candidates = _log_candidates(len(rows.found.items), lengths)
         is_lucky = coincidences(counts, log_candidates, MEASURES["lift"].values(counts))
+        if support.total < _FEWEST_BASKETS:
+            is_rare = counts.ab < self._standards.least_chosen_count(support.total)
+            is_lucky = is_rare & (_surprise(counts) < log_candidates)
         self._lucky = int(is_lucky.sum())
         return count, rows._replace(rules=rows.rules[~is_lucky])
 
     def least_chosen_count(self, baskets: int) -> int:
-        """Where chance is tested, a rare rule may stay if it is strong."""
-        return 2 if baskets >= _FEWEST_BASKETS else super().least_chosen_count(baskets)
+        """Chance is tested, so a rare rule may stay if it is strong."""
+        return 2
 
 
 def coincidences(counts: Counts, log_candidates: Array, merits: Array) -> Array:

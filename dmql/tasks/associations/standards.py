@@ -28,6 +28,7 @@ PATTERNS_PER_RULE = 30
 """How many more patterns than rules a trial count may give."""
 
 _CONFIDENCE, _EXPLORING_CONFIDENCE = Fraction(1, 2), Fraction(1, 10)
+_ENOUGH_CASES = 5
 
 
 class Standards:
@@ -56,7 +57,7 @@ class Standards:
 
     def least_chosen_count(self, baskets: int) -> int:
         """The rarest rules have the highest lift, and the more baskets, the more meet by luck."""
-        return max(2, baskets.bit_length() - 3) if self.is_exploring else 2
+        return min(max(2, baskets.bit_length() - 3), _ENOUGH_CASES) if self.is_exploring else 2
 
     def show(self, names: Iterable[tree.Selection]) -> None:
         """Adds the measures that ANALYZE names."""

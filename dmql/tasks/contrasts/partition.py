@@ -25,7 +25,9 @@ COLUMNS = (
     *("class", "items", "length", "count", "support", "other_count", "other_support"),
     *("growth", "difference", "p_value"),
 )
-_WIDE_LENGTH, _CHANCE_OF_NOISE = 2, 0.05
+_WIDE_LENGTH = 2
+_CAUTION = 4
+"""A factor on the candidates. With it, about one table of noise in ten still has a contrast."""
 
 
 class Partition:
@@ -103,7 +105,7 @@ class Partition:
         is_contiguous = bool(self._request.settings["contiguous"])
         found = self._explore(outcome, partial(distinct, is_contiguous=is_contiguous))
         log_candidates = self._finder.log_candidates()[np.diff(found.patterns.offsets)]
-        log_candidates += math.log(len(self._targets) / _CHANCE_OF_NOISE)
+        log_candidates += math.log(len(self._targets) * _CAUTION)
         is_lucky = coincidences(self._counts(found), log_candidates, found.differences)
         if lucky := int(is_lucky.sum()):
             outcome.why_empty = None

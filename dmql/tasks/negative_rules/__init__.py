@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from dmql.errors import Error
 from dmql.kernels.codes import histogram, numbers_of
-from dmql.kernels.patterns import Allowance, ExcessError, concatenate, no_patterns
+from dmql.kernels.patterns import Allowance, ExcessError, Patterns, concatenate, no_patterns
 from dmql.kernels.rules import no_rules
 from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow
@@ -66,10 +66,12 @@ class _Miner:
             numbers = numbers_of(counter.codes, len(vocabulary))[codes]
             patterns = patterns._replace(items=numbers[patterns.items])
             is_mirrored, found = self._are_mirrored(counter, part), []
-            negative = Search(counter, patterns, least, ~is_mirrored)
-            for rules in negative.run(self._test.bar) if longest else ():
-                found.append(self._wanted(rules, counter))
-                allowance.spend(len(found[-1].counts), found[-1].antecedents.size)
+            if longest:
+                found = self._find(counter, patterns, least, ~is_mirrored, allowance)
+                # In a two-by-two table, the mirrored rules are all that there is to find.
+                if is_mirrored.any() and not any(len(rules.counts) for rules in found):
+                    is_mirrored[:] = False
+                    found = self._find(counter, patterns, least, ~is_mirrored, allowance)
         except ExcessError as excess:
             raise support.too_large(excess, "rules or itemsets", "raise the confidence") from None
         outcome = support.outcome(
@@ -86,6 +88,15 @@ class _Miner:
                 "having the other. MINE ASSOCIATIONS gives those rules."
             )
         return outcome
+
+    def _find(
+        self, counter: Counter, itemsets: Patterns, least: int, may_lack: Array, room: Allowance
+    ) -> list[Rules]:
+        found = []
+        for rules in Search(counter, itemsets, least, may_lack).run(self._test.bar):
+            found.append(self._wanted(rules, counter))
+            room.spend(len(found[-1].counts), found[-1].antecedents.size)
+        return found
 
     def _are_mirrored(self, counter: Counter, part: Baskets) -> Array:
         """By item, whether its absence only says that a column has its other value.

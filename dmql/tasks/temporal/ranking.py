@@ -12,6 +12,7 @@ from dmql.kernels.patterns import Patterns, concatenate
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.results import led_by
+from dmql.tasks.associations.standards import SIDES
 from dmql.tasks.temporal.tallies import Bar, Lasting, Schedule
 
 COLUMNS = ("periods", "mismatches", "elsewhere")
@@ -49,10 +50,18 @@ class Ranking:
         evidence = _evidence(held, inside, held_outside, outside)
         order = np.lexsort((-arrays.to_numpy(table["lift"], np.float64), -held, -evidence))
         if self._tests_chance and len(everything.periods) >= _FEWEST_PERIODS:
-            is_lucky = (outside > 0) & (evidence < math.log(len(calendars) / _CHANCE_OF_NOISE))
+            least = math.log(len(calendars) / _CHANCE_OF_NOISE)
+            is_lucky = (outside > 0) & (_sum_by_rule(table, evidence) < least)
             order, self.lucky = order[~is_lucky[order]], int(is_lucky.sum())
         names = calendars.take(arrays.to_arrow(places[order]))
         return led_by(table.take(arrays.to_arrow(order)), names.column_names, names.columns)
+
+
+def _sum_by_rule(table: pa.Table, evidence: Array) -> Array:
+    """A rule of five days a week shows little on any one, since it holds on the other four."""
+    sides = list(map(repr, table.select(SIDES).to_pylist()))
+    rules = np.unique(sides, return_inverse=True)[1]
+    return np.bincount(rules, evidence)[rules]
 
 
 def _evidence(held: Array, inside: Array, held_outside: Array, outside: Array) -> Array:

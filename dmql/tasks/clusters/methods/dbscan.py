@@ -31,7 +31,7 @@ _MIN_POINTS = Option(
 )
 _JUDGED_ROWS, _JUDGED_DISTANCES = 4_000, 4_000_000
 _ROWS_A_NEIGHBOUR, _MOST_CHOSEN_POINTS = 2_000, 200
-_ALLOWANCE, _ALLOWANCE_ON_A_LINE = 0.4, 4
+_ALLOWANCE, _ALLOWANCE_ON_A_LINE = 0.75, 4
 """In interquartile ranges of the distance that makes a row a core. More joins clusters through
 the noise between them, and less breaks them up. On a line there is no way round a chance gap."""
 
