@@ -17,13 +17,13 @@ from dmql.kernels.machine import (
     choose_reals,
     fill_reals,
     greater_reals,
+    least,
     lesser_reals,
     load_reals,
     reals_at_most,
     root_reals,
     store_reals,
 )
-from dmql.kernels.search_state import least
 from dmql.kernels.workers import check_stop, parallel_map, slices
 
 _EFFORT_PER_CALL = 1 << 25

@@ -20,6 +20,7 @@ from dmql.kernels.machine import (
     without_lowest_bit,
 )
 from dmql.kernels.neighbours import MOST_EFFORT, TooSlowError, count_within, nearest, squared_radius
+from dmql.kernels.union_find import root_of
 from dmql.kernels.workers import check_stop, parallel_map
 
 NOISE = -1
@@ -84,17 +85,9 @@ def components(tree: Tree, radius: float) -> Array:
 
 
 @inner
-def _root(parents: Array, slot: int) -> int:
-    while parents[slot] != slot:
-        parents[slot] = parents[parents[slot]]
-        slot = parents[slot]
-    return slot
-
-
-@inner
 def _unite(parents: Array, one: int, other: int) -> None:
     """The lowest slot stays the root."""
-    one, other = _root(parents, one), _root(parents, other)
+    one, other = root_of(parents, one), root_of(parents, other)
     parents[one if one > other else other] = other if one > other else one
 
 
@@ -145,7 +138,7 @@ def _are_one(forest: _Forest, node: int, other: int) -> bool:
     slot, other_slot = forest.wholes[node], forest.wholes[other]
     if slot == _SPLIT or other_slot == _SPLIT:
         return False
-    return _root(forest.parents, slot) == _root(forest.parents, other_slot)
+    return root_of(forest.parents, slot) == root_of(forest.parents, other_slot)
 
 
 @inner
@@ -184,12 +177,12 @@ def _join_leaves(tree: Tree, forest: _Forest, reach: float, leaf: int, other: in
 @inner
 def _outside(forest: _Forest, lanes: np.uint64, start: int, slot: int) -> np.uint64:
     """Those of a leaf's points that are not yet joined to a slot."""
-    root, apart = _root(forest.parents, slot), np.uint64(0)
+    root, apart = root_of(forest.parents, slot), np.uint64(0)
     while lanes:
         leader = start + lowest_bit(lanes)
         group = np.uint64(forest.groups[leader])
         lanes ^= group
-        if _root(forest.parents, leader) != root:
+        if root_of(forest.parents, leader) != root:
             apart |= group
     return apart
 

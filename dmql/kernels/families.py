@@ -10,10 +10,9 @@ import numpy as np
 
 from dmql.kernels import memory
 from dmql.kernels.jit import Array, inner, kernel
-from dmql.kernels.machine import lowest_bit, prefetch
+from dmql.kernels.machine import least, lowest_bit, prefetch
 from dmql.kernels.patterns import Patterns
 from dmql.kernels.search import MOST_OPTIONAL
-from dmql.kernels.search_state import least
 from dmql.kernels.sorting import order_by, sort_keys
 from dmql.kernels.workers import parallel_map, slices
 

@@ -10,10 +10,10 @@ from dmql.kernels import memory
 from dmql.kernels.families import Records
 from dmql.kernels.jit import Array
 from dmql.kernels.layout import Layout
-from dmql.kernels.patterns import Allowance, TooManyPatternsError
+from dmql.kernels.patterns import ALL, Allowance, TooManyPatternsError
 from dmql.kernels.projection import new_projection, words_needed
 from dmql.kernels.search import FINISHED, NEEDS_ROOM, search
-from dmql.kernels.search_state import ALL, Goal, new_stack, with_more_room
+from dmql.kernels.search_state import Goal, new_stack, with_more_room
 from dmql.kernels.workers import Units, check_stop, parallel_map, thread_count
 
 _RECORD_ROOM = 1 << 18

@@ -14,6 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from dmql.kernels.jit import inner
+
 LANES = 8
 
 _INT32, _WORD = ir.IntType(32), ir.IntType(64)
@@ -227,3 +229,9 @@ def choose_reals(builder: Any, bits: Any, if_set: Any, if_clear: Any) -> Any:
 @_instruction(types.int64, types.uint64)
 def count_bits(builder: Any, word: Any) -> Any:
     return builder.ctpop(word)
+
+
+@inner
+def least(a: int, b: int) -> int:
+    """Compiles many times faster than the built-in `min`."""
+    return a if a < b else b

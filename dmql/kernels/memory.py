@@ -43,3 +43,7 @@ def release_after(rows: int) -> None:
     if rows > _ROWS_WORTH_RELEASING:
         pa.default_memory_pool().release_unused()
         pa.system_memory_pool().release_unused()
+
+
+def whole_numbers(*names: str) -> np.dtype[np.void]:
+    return np.dtype([(name, np.int64) for name in names])

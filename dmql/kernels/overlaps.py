@@ -11,6 +11,7 @@ import numpy as np
 
 from dmql.kernels.jit import Array, inner, kernel
 from dmql.kernels.machine import count_bits
+from dmql.kernels.union_find import root_of
 from dmql.kernels.workers import check_stop, parallel_map, thread_count
 
 MOST_EFFORT = 6 * 10**10
@@ -98,14 +99,6 @@ def _sign(sets: Sets, signatures: Array) -> None:
 
 
 @inner
-def _root(parents: Array, node: int) -> int:
-    while parents[node] != node:
-        parents[node] = parents[parents[node]]
-        node = parents[node]
-    return node
-
-
-@inner
 def _first_from(owners: Array, low: int, high: int, least: int) -> int:
     while low < high:
         middle = (low + high) // 2
@@ -164,7 +157,7 @@ def _link(
                 effort += 4
                 if seen[other] == own:
                     continue
-                seen[other], root, other_root = own, _root(parents, own), _root(parents, other)
+                seen[other], root, other_root = own, root_of(parents, own), root_of(parents, other)
                 if root != other_root and (may_chain or (root == own and other_root == other)):
                     others = sets.tokens[sets.starts[other] : sets.starts[other + 1]]
                     most = (size + len(others)) * (below - above) // (below + above)

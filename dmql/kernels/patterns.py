@@ -15,6 +15,9 @@ _BYTES_PER_PATTERN = 96
 _AHEAD = 32
 
 
+ALL, CLOSED, MAXIMAL = range(3)
+
+
 class Patterns(NamedTuple):
     """Sets of items, each in ascending order, with how many baskets hold them."""
 

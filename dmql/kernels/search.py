@@ -16,7 +16,8 @@ import numpy as np
 
 from dmql.kernels.jit import Array, Record, inner, kernel
 from dmql.kernels.layout import Layout
-from dmql.kernels.machine import LANES, lowest_bit, without_lowest_bit
+from dmql.kernels.machine import LANES, least, lowest_bit, without_lowest_bit
+from dmql.kernels.patterns import ALL, MAXIMAL
 from dmql.kernels.projection import (
     Projection,
     copy_tail,
@@ -26,7 +27,7 @@ from dmql.kernels.projection import (
     project_tail,
     select_rows,
 )
-from dmql.kernels.search_state import ALL, MAXIMAL, Goal, Stack, least
+from dmql.kernels.search_state import Goal, Stack
 from dmql.kernels.supersets import any_covers, inherit, sift_tallied, tail_item_extends
 
 FINISHED, PAUSED, NEEDS_ROOM = range(3)

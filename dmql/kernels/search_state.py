@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.kernels import memory
-from dmql.kernels.jit import Array, inner
-
-ALL, CLOSED, MAXIMAL = range(3)
+from dmql.kernels.jit import Array
 
 SPARE_WORDS = 1 << 17
 """A projection no larger than this may include the rarer tail items."""
@@ -29,18 +27,14 @@ class Goal(NamedTuple):
     ancestors: Array  # No pattern holds an item with one of these.
 
 
-def _whole_numbers(*names: str) -> np.dtype[np.void]:
-    return np.dtype([(name, np.int64) for name in names])
-
-
-_NODE = _whole_numbers("item", "count", "bits", "order")
+_NODE = memory.whole_numbers("item", "count", "bits", "order")
 """An item that may extend a pattern, and where the bitset of baskets that hold both starts."""
-_LEVEL = _whole_numbers(
+_LEVEL = memory.whole_numbers(
     *("length", "optional", "missing_tags", "threshold"),  # A pattern,
     *("begin", "first", "cursor", "stop", "end"),  # its nodes, visited from `first` to `stop`,
     "free_bits",  # and the end of their bitsets.
 )
-_STATE = _whole_numbers(
+_STATE = memory.whole_numbers(
     *("depth", "next_unit", "unit", "words", "tail_nodes", "lacks_nodes", "tallied"),
     *("effort", "epoch"),
     *("written", "shared", "patterns", "cells", "runs", "longest"),  # About the records so far.
@@ -77,9 +71,3 @@ def with_more_room(stack: Stack) -> Stack:
     top = stack.levels[stack.state["depth"][0]]
     nodes = memory.doubled(stack.nodes, top["end"])
     return stack._replace(nodes=nodes, bits=memory.doubled(stack.bits, top["free_bits"]))
-
-
-@inner
-def least(a: int, b: int) -> int:
-    """Compiles many times faster than the built-in `min`."""
-    return a if a < b else b

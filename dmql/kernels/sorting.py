@@ -9,8 +9,7 @@ import numpy as np
 
 from dmql.kernels import memory
 from dmql.kernels.jit import Array, inner, kernel
-from dmql.kernels.machine import bit_length
-from dmql.kernels.search_state import least
+from dmql.kernels.machine import bit_length, least
 from dmql.kernels.workers import parallel_map, slices, thread_count
 
 _PIECE = 1 << 16

@@ -14,13 +14,14 @@ from dmql.kernels.layout import Layout
 from dmql.kernels.machine import (
     LANES,
     count_lane_bits,
+    least,
     load_lanes,
     lowest_bit,
     sum_lanes,
     without_lowest_bit,
 )
 from dmql.kernels.projection import Projection, intersect
-from dmql.kernels.search_state import Goal, Stack, least
+from dmql.kernels.search_state import Goal, Stack
 
 Passed: TypeAlias = tuple[int, int]
 """Where some nodes begin and end. The last are the commonest, so they are tried first."""

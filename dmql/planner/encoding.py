@@ -184,6 +184,21 @@ def sort_codes(codes: Array, values: list[pa.Array]) -> list[pa.Array]:
     return [column.take(order) for column in values]
 
 
+def places_among(values: pa.Array, known: pa.Array) -> Array:
+    """Each value's place in `known`, or the place after its end. Unlike types compare as text."""
+    if values.type != known.type:
+        values, known = map(_as_bytes, (values, known))
+    places = pc.index_in(values, known)
+    numbers = np.full(len(values), len(known), np.uint32)
+    numbers[arrays.to_flags(places.is_valid())] = arrays.to_numpy(places.drop_null())
+    return numbers
+
+
+def _as_bytes(values: pa.Array) -> pa.Array:
+    """A BLOB need not be text."""
+    return values if values.type == pa.binary() else values.cast(pa.string()).cast(pa.binary())
+
+
 def inverse(order: Array) -> Array:
     places = np.empty(len(order), np.uint32)
     places[order] = np.arange(len(order), dtype=np.uint32)

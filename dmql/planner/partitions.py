@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.encoding import encode_sorted, group_rows
+from dmql.planner.encoding import encode_rows, encode_sorted, group_rows
 
 Rows = TypeVar("Rows")
 
@@ -32,3 +32,19 @@ class Partitioning:
         # Each take would otherwise join the chunks anew.
         whole = table.combine_chunks() if self.values else table
         return self.split(whole, lambda rows: whole.take(arrays.to_arrow(rows)))
+
+
+def rows_by_partition(stored: pa.Table, partitions: list[pa.Array]) -> list[Array]:
+    """Each part's own rows of a result, whose partition columns are `stored`."""
+    if not partitions:
+        return [np.arange(len(stored))]
+    codes, values = encode_rows(stored.columns)
+    rows = dict(zip(_as_tuples(values), group_rows(codes, len(values[0])), strict=True))
+    return [rows.get(key, np.zeros(0, np.int64)) for key in _as_tuples(partitions) or [()]]
+
+
+def _as_tuples(columns: list[pa.Array]) -> list[tuple[object, ...]]:
+    """Numbers compare by value, and all else as text."""
+    numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    own = (c if any(test(c.type) for test in numeric) else c.cast(pa.string()) for c in columns)
+    return list(zip(*(column.to_pylist() for column in own), strict=True))

@@ -13,11 +13,10 @@ from dmql.planner.features.choice import choose_features
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.reader import Bound, Reader
 from dmql.planner.features.rows import Rows
-from dmql.planner.options import Option, Settings
+from dmql.planner.options import Option, Settings, at_most
 from dmql.planner.task import Outcome, Request, Task, view_of
 from dmql.tasks.clusters.similarity import adco, indices
 from dmql.tasks.models.data import FeatureData, Part
-from dmql.tasks.models.options import at_most
 
 _MOST_CLUSTERS = 2_000
 

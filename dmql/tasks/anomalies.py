@@ -9,9 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from dmql.planner.arrays import Array
-from dmql.planner.options import Option
+from dmql.planner.options import Option, not_negative
 from dmql.planner.task import Finished, Request, Task
-from dmql.tasks.models.options import not_negative
 from dmql.tasks.series.behind import history, rows_at_time
 from dmql.tasks.series.blocks import Columns, by_block, finished
 from dmql.tasks.series.examples import POWER

@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
+from dmql.kernels.blas import one_blas_thread
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.ranking import best_first
 from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.links.graph import CLAUSES, OPTIONS, Graph, GraphData, links_behind, links_between
-from dmql.tasks.models.blas import one_blas_thread
 
 _COLUMNS = ("node", "authority", "hub", "in_links", "out_links")
 _RESIDUAL = 1e-13

@@ -6,9 +6,8 @@ import numpy as np
 
 from dmql.kernels.workers import check_stop
 from dmql.planner.arrays import Array
-from dmql.planner.options import Option
+from dmql.planner.options import Option, at_most
 from dmql.planner.task import Finished, Request, Task
-from dmql.tasks.models.options import at_most
 from dmql.tasks.series.behind import whole_series
 from dmql.tasks.series.blocks import Columns, by_block, finished
 from dmql.tasks.series.examples import POWER

@@ -21,14 +21,13 @@ from dmql.planner.attributes import choose_attributes, listed_attributes, view_o
 from dmql.planner.baskets import BasketData, Baskets
 from dmql.planner.bins import BINS
 from dmql.planner.classes import sides_of, statement_of, without_class_columns
-from dmql.planner.options import Option, Settings, positive_whole, share
+from dmql.planner.options import Option, Settings, positive, positive_whole, share
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, Task
 from dmql.planner.vocabulary import Vocabulary
 from dmql.tasks.contrasts.distinct import LEAST_GAIN
 from dmql.tasks.dependence.counting import Counter, as_patterns
 from dmql.tasks.dependence.tests import SIGNIFICANCE, Bar, Test, likelihood_ratio
-from dmql.tasks.models.options import positive
 from dmql.tasks.patterns.miner import baskets_behind
 
 MOST_CLASSES, MOST_COUNTS = 100, 20_000_000

@@ -13,13 +13,12 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import listed_attributes
 from dmql.planner.clock import duration
-from dmql.planner.encoding import encode
+from dmql.planner.encoding import encode, places_among
 from dmql.planner.event_rows import grouping_of, is_among
 from dmql.planner.options import Option, listed
 from dmql.planner.results import led_by
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, Task
-from dmql.tasks.associations.recommend import places_among
 from dmql.tasks.sessions import usual_timeout
 from dmql.tasks.sessions.clicks import Clicks
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
+from dmql.kernels.blas import one_blas_thread
 from dmql.kernels.workers import parallel_map
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
@@ -16,12 +17,11 @@ from dmql.planner.classes import Class, listed_classes, without_class_columns
 from dmql.planner.features.choice import choose_features
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.reader import Bound, Reader
-from dmql.planner.options import Option, positive_whole
+from dmql.planner.options import Option, at_most, positive_whole
 from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.contrasts.cuts import information
-from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.data import FeatureData, Part
-from dmql.tasks.models.options import BINS, SEED, at_most
+from dmql.tasks.models.options import BINS, SEED
 from dmql.tasks.supervised.members import Recipe, Trials, classify
 from dmql.tasks.supervised.model import Training
 from dmql.tasks.supervised.rules.items import Items

@@ -6,9 +6,8 @@ from functools import partial
 import numpy as np
 
 from dmql.planner.arrays import Array
-from dmql.planner.options import Option, Settings
+from dmql.planner.options import Option, Settings, at_most
 from dmql.planner.task import Finished, Request, Task
-from dmql.tasks.models.options import at_most
 from dmql.tasks.series.behind import rows_at_time
 from dmql.tasks.series.blocks import Columns, by_block, finished
 from dmql.tasks.series.examples import POWER

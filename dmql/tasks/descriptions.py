@@ -11,12 +11,11 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.classes import Sides, sides_of, statement_of
 from dmql.planner.encoding import encode_sorted
-from dmql.planner.options import Option
+from dmql.planner.options import Option, positive
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.documents.corpus import Corpus, CorpusData, holding_term
 from dmql.tasks.documents.cover import GROWTH, TOP, Cover, Pick
-from dmql.tasks.models.options import positive
 from dmql.wording import some
 
 _MEASURES = ("support", "other_support", "precision", "recall")

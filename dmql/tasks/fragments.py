@@ -6,18 +6,17 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
+from dmql.kernels.blas import one_blas_thread
 from dmql.kernels.workers import check_stop
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import listed_attributes
 from dmql.planner.features.feature import Feature
-from dmql.planner.options import Option
+from dmql.planner.options import Option, at_most
 from dmql.planner.source import Source
 from dmql.planner.sparse import row_numbers, with_values
 from dmql.planner.task import Outcome, Request, Task, view_of
 from dmql.planner.weights import analyzed_number, check_weights
-from dmql.tasks.models.blas import one_blas_thread
-from dmql.tasks.models.options import at_most
 from dmql.tasks.recommendations.ratings import RatingData, Ratings
 
 _COLUMNS = ("position", "item", "cluster", "affinities")

@@ -8,8 +8,7 @@ import pyarrow as pa
 
 from dmql.errors import Error
 from dmql.kernels import memory
-from dmql.kernels.patterns import Allowance, concatenate
-from dmql.kernels.search_state import ALL, CLOSED, MAXIMAL
+from dmql.kernels.patterns import ALL, CLOSED, MAXIMAL, Allowance, concatenate
 from dmql.language import tree
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.results import is_ordered_by

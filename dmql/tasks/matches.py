@@ -9,13 +9,13 @@ from dmql.catalog.store import Entry
 from dmql.errors import Error
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
+from dmql.planner.encoding import places_among
 from dmql.planner.event_rows import grouping_of, is_among
 from dmql.planner.options import Option, share, texts
 from dmql.planner.ranking import coarse
 from dmql.planner.results import led_by
 from dmql.planner.task import Outcome, Request, Task
 from dmql.sql import ascending
-from dmql.tasks.associations.recommend import places_among
 from dmql.tasks.documents.bag import IDF, Bag, split, weighted
 from dmql.tasks.documents.corpus import CorpusData, shown_sql, text_columns
 from dmql.wording import some

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
+from dmql.kernels.blas import one_blas_thread
 from dmql.kernels.links import Inflow
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
@@ -11,7 +12,6 @@ from dmql.planner.options import Option, share
 from dmql.planner.ranking import best_first
 from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.links.graph import CLAUSES, OPTIONS, GraphData, links_behind, links_between
-from dmql.tasks.models.blas import one_blas_thread
 
 _COLUMNS = ("node", "score", "in_links", "out_links")
 _ERROR = 1e-9

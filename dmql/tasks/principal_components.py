@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from dmql.catalog.store import Entry
 from dmql.errors import Error
+from dmql.kernels.blas import one_blas_thread
 from dmql.kernels.workers import abandonable, parallel_map, slices
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
@@ -22,7 +23,6 @@ from dmql.planner.options import Option, Settings, boolean, positive_whole, shar
 from dmql.planner.task import Outcome, Request, Task, Use
 from dmql.sql import literal, named_apart
 from dmql.tasks.models.applying import Application
-from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.data import FeatureData, Part
 from dmql.tasks.models.exporting import export, sum_sql
 from dmql.tasks.models.learned import load

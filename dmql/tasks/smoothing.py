@@ -10,9 +10,8 @@ from dmql.errors import Error
 from dmql.kernels.windows import sliding_sums
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
-from dmql.planner.options import Option, Settings, boolean, one_of, positive_whole, share
+from dmql.planner.options import Option, Settings, at_most, boolean, one_of, positive_whole, share
 from dmql.planner.task import Finished, Request, Task
-from dmql.tasks.models.options import at_most
 from dmql.tasks.series import haar
 from dmql.tasks.series.behind import rows_at_time
 from dmql.tasks.series.blocks import by_block, finished

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
+from dmql.kernels.blas import one_blas_thread
 from dmql.kernels.workers import abandonable, check_stop
 from dmql.language import tree
 from dmql.planner import arrays
@@ -14,11 +15,9 @@ from dmql.planner.arrays import Array
 from dmql.planner.encoding import encode, sort_codes
 from dmql.planner.event_rows import saved_attributes
 from dmql.planner.events import Sequences
-from dmql.planner.options import Option, Settings, listed
+from dmql.planner.options import Option, Settings, at_most, listed
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, Task
-from dmql.tasks.models.blas import one_blas_thread
-from dmql.tasks.models.options import at_most
 from dmql.tasks.transitions import miner
 from dmql.wording import counted
 

@@ -14,14 +14,13 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array, floats, table_of, to_arrow
 from dmql.planner.attributes import listed_attributes
 from dmql.planner.measures import Aggregates, bind_aggregate, detach, is_aggregate
-from dmql.planner.options import Option, positive_whole
+from dmql.planner.options import Option, at_most, positive_whole
 from dmql.planner.spatial.candidates import check_pairs
 from dmql.planner.spatial.predicates import CLOSE_TO
 from dmql.planner.spatial.search import Search
 from dmql.planner.summaries.summary import rows_behind
 from dmql.planner.task import Request, Task
 from dmql.sql import named_apart
-from dmql.tasks.models.options import at_most
 from dmql.tasks.spatial.options import KIND, MEASURE, PLACING, PREDICATE, RADII
 from dmql.tasks.spatial.results import Found, as_shown, details_of
 from dmql.tasks.spatial.scene import Scene

@@ -10,8 +10,7 @@ import numpy as np
 
 from dmql.kernels.criteria import Criteria
 from dmql.kernels.jit import Array
-from dmql.kernels.patterns import Allowance, Patterns, no_patterns
-from dmql.kernels.search_state import ALL
+from dmql.kernels.patterns import ALL, Allowance, Patterns, no_patterns
 from dmql.kernels.sequences import timed, untimed
 from dmql.kernels.sequences.course import JOINS, Course, Limits
 from dmql.kernels.sequences.streams import Root

@@ -12,7 +12,9 @@ import numpy as np
 from dmql.kernels import memory
 from dmql.kernels.criteria import Criteria, is_significant, qualifies
 from dmql.kernels.jit import Array, Record, inner, kernel, signed
-from dmql.kernels.search_state import ALL, least
+from dmql.kernels.machine import least
+from dmql.kernels.memory import whole_numbers
+from dmql.kernels.patterns import ALL
 from dmql.kernels.sequences.course import JOINS, Course, Limits, sort_few
 from dmql.kernels.sequences.trail import (
     FINISHED,
@@ -25,7 +27,6 @@ from dmql.kernels.sequences.trail import (
     item_of,
     must_pause,
     record,
-    whole_numbers,
 )
 from dmql.kernels.sequences.trie import Guide
 

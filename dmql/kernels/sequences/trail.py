@@ -6,6 +6,7 @@ import numpy as np
 
 from dmql.kernels import memory
 from dmql.kernels.jit import Array, inner
+from dmql.kernels.memory import whole_numbers
 from dmql.kernels.sequences.course import JOINS
 
 FINISHED, PAUSED, NEEDS_ROOM = range(3)
@@ -15,10 +16,6 @@ RECORD = np.dtype([(name, np.uint32) for name in ("length", "step", "count", "ot
 """A node of the tree of patterns, in depth-first order."""
 UNWANTED = 2**32 - 1
 """In `other`, marks a node that only leads to wanted ones."""
-
-
-def whole_numbers(*names: str) -> np.dtype[np.void]:
-    return np.dtype([(name, np.int64) for name in names])
 
 
 _STATE = whole_numbers("depth", "unit", "last_unit", "effort", "epoch", "written", "recorded")

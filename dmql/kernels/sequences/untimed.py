@@ -7,7 +7,8 @@ import numpy as np
 from dmql.kernels import memory
 from dmql.kernels.jit import Array, Record, inner, kernel, signed
 from dmql.kernels.machine import bit, lowest_bit, without_lowest_bit
-from dmql.kernels.search_state import ALL, CLOSED
+from dmql.kernels.memory import whole_numbers
+from dmql.kernels.patterns import ALL, CLOSED
 from dmql.kernels.sequences import streams
 from dmql.kernels.sequences import table as tables
 from dmql.kernels.sequences.closure import Ballot, has_insertion
@@ -25,7 +26,6 @@ from dmql.kernels.sequences.trail import (
     item_of,
     must_pause,
     record,
-    whole_numbers,
 )
 
 _TABLE_BYTES = 1 << 25

@@ -15,8 +15,9 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.attributes import Attribute, renamed_attributes
 from dmql.planner.baskets import BasketData, Baskets
-from dmql.planner.encoding import encode, encode_rows, group_rows, inverse
+from dmql.planner.encoding import encode, inverse, places_among
 from dmql.planner.options import UNLIMITED, Option, positive_whole
+from dmql.planner.partitions import rows_by_partition
 from dmql.planner.results import led_by
 from dmql.planner.task import Request, Use
 from dmql.sql import quote_name
@@ -85,36 +86,6 @@ class _Recommender:
         antecedents = self._antecedents.take(rules.astype(np.uint32))
         fired = recommend(antecedents, self.consequents[rules], pairs, self.item_count, self._top)
         return Matches(rules[fired.patterns], fired.baskets)
-
-
-def rows_by_partition(stored: pa.Table, partitions: list[pa.Array]) -> list[Array]:
-    """Each part's own rows of a result, whose partition columns are `stored`."""
-    if not partitions:
-        return [np.arange(len(stored))]
-    codes, values = encode_rows(stored.columns)
-    rows = dict(zip(_as_tuples(values), group_rows(codes, len(values[0])), strict=True))
-    return [rows.get(key, np.zeros(0, np.int64)) for key in _as_tuples(partitions) or [()]]
-
-
-def _as_tuples(columns: list[pa.Array]) -> list[tuple[object, ...]]:
-    """Numbers compare by value, and all else as text."""
-    numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
-    own = (c if any(test(c.type) for test in numeric) else c.cast(pa.string()) for c in columns)
-    return list(zip(*(column.to_pylist() for column in own), strict=True))
-
-
-def _as_bytes(values: pa.Array) -> pa.Array:
-    """A BLOB need not be text."""
-    return values if values.type == pa.binary() else values.cast(pa.string()).cast(pa.binary())
-
-
-def places_among(values: pa.Array, known: pa.Array) -> Array:
-    if values.type != known.type:
-        values, known = map(_as_bytes, (values, known))
-    places = pc.index_in(values, known)
-    numbers = np.full(len(values), len(known), np.uint32)
-    numbers[arrays.to_flags(places.is_valid())] = arrays.to_numpy(places.drop_null())
-    return numbers
 
 
 def _apply(request: Request, model: Entry) -> pa.Table:

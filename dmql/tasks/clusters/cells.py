@@ -12,12 +12,11 @@ from dmql.kernels.workers import check_stop
 from dmql.planner.arrays import Array
 from dmql.planner.encoding import inverse
 from dmql.planner.features.rows import Rows
-from dmql.planner.options import Option
+from dmql.planner.options import Option, at_most, positive
 from dmql.tasks.clusters.flat import Flat, growth, side_holding
 from dmql.tasks.clusters.model import Clustering, Fit
 from dmql.tasks.clusters.peaks import NOISE_SHARE, Terrain, connected, peaks
 from dmql.tasks.clusters.problem import Problem
-from dmql.tasks.models.options import at_most, positive
 
 MOST_CELLS = 100_000
 CELLS = Option(

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.errors import Error
+from dmql.kernels.blas import one_blas_thread
 from dmql.planner import arrays
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.reader import Bound
@@ -21,7 +22,6 @@ from dmql.tasks.distances.options import GIVEN
 from dmql.tasks.distances.pairs import Pairs
 from dmql.tasks.distances.space import Space, searching, with_position
 from dmql.tasks.models.applying import in_batches
-from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.data import FeatureData, Part
 from dmql.tasks.models.options import check_rows
 from dmql.tasks.models.spread import SpreadRows

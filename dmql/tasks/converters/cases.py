@@ -15,13 +15,12 @@ from dmql.planner.arrays import Array
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.reader import Bound
 from dmql.planner.features.rows import Rows, learn_rows
-from dmql.planner.options import Option
+from dmql.planner.options import Option, at_most
 from dmql.planner.task import Request, view_of
 from dmql.sql import quote_name
 from dmql.tasks.converters.changes import VALUES, Changes, changeable
 from dmql.tasks.models.applying import Application, in_batches
 from dmql.tasks.models.data import Layout, partition_rows, partition_values
-from dmql.tasks.models.options import at_most
 from dmql.tasks.supervised.fitted import load_fitted
 from dmql.tasks.supervised.members import classifiers
 from dmql.tasks.supervised.target import class_code

@@ -6,10 +6,10 @@ from typing import TypeVar
 import numpy as np
 
 from dmql.errors import Error
+from dmql.kernels.blas import one_blas_thread
 from dmql.kernels.workers import parallel_map, slices
 from dmql.planner.arrays import Array
 from dmql.tasks.converters.cases import Cases
-from dmql.tasks.models.blas import one_blas_thread
 from dmql.wording import counted
 
 MOST_SETS = 3_000

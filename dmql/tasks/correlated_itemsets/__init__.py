@@ -9,12 +9,11 @@ from dmql.kernels.patterns import Patterns, concatenate, no_patterns
 from dmql.planner import arrays
 from dmql.planner.arrays import to_arrow
 from dmql.planner.baskets import Baskets
-from dmql.planner.options import Option, positive_whole, share
+from dmql.planner.options import Option, positive, positive_whole, share
 from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.correlated_itemsets.search import Search, Tested, freedom
 from dmql.tasks.dependence.counting import Counter, as_patterns, read_baskets
 from dmql.tasks.dependence.tests import SIGNIFICANCE, Test
-from dmql.tasks.models.options import positive
 from dmql.tasks.patterns.limits import constraints_of
 from dmql.tasks.patterns.miner import baskets_behind
 from dmql.tasks.patterns.options import SHAPE_OPTIONS

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from dmql.catalog.store import Entry
 from dmql.errors import Error
+from dmql.kernels.blas import one_blas_thread
 from dmql.kernels.workers import parallel_map
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
@@ -18,7 +19,6 @@ from dmql.planner.task import Outcome, Request
 from dmql.sql import quote_name
 from dmql.tasks.correlations import pairs
 from dmql.tasks.correlations.pairs import Link, Pairs
-from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.sample import sampled
 from dmql.tasks.profiling.columns import (
     Columns,

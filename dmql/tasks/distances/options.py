@@ -4,9 +4,8 @@ import re
 
 from dmql.errors import Error
 from dmql.language import tree
-from dmql.planner.options import Option, one_of
+from dmql.planner.options import Option, not_negative, one_of
 from dmql.planner.spatial.earth import Length, length_on_earth
-from dmql.tasks.models.options import not_negative
 
 EUCLIDEAN, GREAT_CIRCLE, MANHATTAN, GIVEN = "euclidean", "great_circle", "manhattan", "given"
 

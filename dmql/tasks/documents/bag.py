@@ -12,11 +12,10 @@ from dmql.kernels.codes import histogram
 from dmql.kernels.workers import parallel_map, slices
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.encoding import encode, sort_codes
+from dmql.planner.encoding import encode, places_among, sort_codes
 from dmql.planner.options import Option, one_of
 from dmql.planner.sparse import Sparse, kept_values, of_lists, unit_rows, with_values
 from dmql.planner.terms import call_sql
-from dmql.tasks.associations.recommend import places_among
 
 _TEXTS_A_BLOCK = 1 << 15
 _IDFS = {"smooth": (1, 0), "plain": (0, 0), "plus_one": (0, 1)}

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
+from dmql.kernels.blas import one_blas_thread
 from dmql.planner.arrays import floats
 from dmql.planner.classes import sides_of, statement_of
 from dmql.planner.options import Option, number
@@ -14,7 +15,6 @@ from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.drivers.change import DIVISOR, describe, is_ratio, totals_of
 from dmql.tasks.drivers.pursuit import Pursuit
-from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.segments import facts
 from dmql.tasks.segments.facts import Facts, Rows
 from dmql.tasks.segments.ratios import ratio_of

@@ -11,9 +11,9 @@ from dmql.kernels.episode_search import Stream
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.classes import saved_settings
+from dmql.planner.encoding import places_among
 from dmql.planner.event_rows import Reread
 from dmql.planner.source import Source
-from dmql.tasks.associations.recommend import places_among
 from dmql.tasks.associations.standards import RULE_OPTIONS
 from dmql.tasks.episodes.windows import OPTIONS, Windows
 from dmql.tasks.sequences.search import without

@@ -12,9 +12,8 @@ from dmql.kernels.forecasting.fitting import Fits, Problems, fit
 from dmql.language import tree
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
-from dmql.planner.options import Option, boolean
+from dmql.planner.options import Option, boolean, whole
 from dmql.tasks.forecast.model import Forecast, Problem, criterion, objects
-from dmql.tasks.models.options import whole
 from dmql.tasks.series.blocks import Columns, by_key
 from dmql.tasks.series.filters import centred_average, folded, repeated, seasonal_indices
 

@@ -12,14 +12,13 @@ from dmql.errors import Error
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.classes import statement_of
-from dmql.planner.options import Option, Settings
+from dmql.planner.options import Option, Settings, at_most
 from dmql.planner.results import led_by
 from dmql.planner.task import Request, Use
 from dmql.sql import quote_name
 from dmql.tasks.forecast import naive
 from dmql.tasks.forecast.forecaster import Forecaster
 from dmql.tasks.forecast.miner import BAND
-from dmql.tasks.models.options import at_most
 from dmql.tasks.series.blocks import Columns
 from dmql.tasks.series.reader import GAPS, Series, SeriesData
 from dmql.wording import counted

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from dmql.errors import Error
+from dmql.kernels.blas import one_blas_thread
 from dmql.planner.arrays import Array
 from dmql.planner.task import Request
 from dmql.tasks.forecast import blend, naive
 from dmql.tasks.forecast.model import IN_UNITS, Forecast, Problem
 from dmql.tasks.forecast.yearly import steps_in_year, yearly_wave
-from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.series.blocks import Columns, by_block
 from dmql.tasks.series.filters import filled
 from dmql.tasks.series.reader import BYTES_PER_VALUE, Series, SeriesData

@@ -9,10 +9,9 @@ from dmql.errors import Error
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.options import Option, one_of, share
+from dmql.planner.options import Option, at_most, one_of, share
 from dmql.planner.task import Finished, Request
 from dmql.tasks.forecast.forecaster import LONGEST_HISTORY, Forecaster
-from dmql.tasks.models.options import at_most
 from dmql.tasks.series.blocks import Columns, finished
 from dmql.tasks.series.reader import GAPS, SeriesData
 from dmql.tasks.series.seasons import SEASON, TRANSFORM, described

@@ -13,10 +13,10 @@ from dmql.planner.arrays import Array
 from dmql.planner.elements import owners
 from dmql.planner.event_rows import restored_events
 from dmql.planner.options import Option, boolean
+from dmql.planner.partitions import rows_by_partition
 from dmql.planner.results import led_by
 from dmql.planner.task import Request, Use
 from dmql.sql import quote_name
-from dmql.tasks.associations.recommend import rows_by_partition
 from dmql.tasks.hidden_states.model import READ_COLUMNS, Model, observed, places_of, symbol_names
 from dmql.tasks.hidden_states.training import Observations
 from dmql.wording import counted

@@ -11,7 +11,7 @@ from dmql.language import tree
 from dmql.language.quoting import path_of
 from dmql.planner.bins import BINS
 from dmql.planner.events import Sequences, read_events
-from dmql.planner.options import Option, listed
+from dmql.planner.options import Option, at_most, listed, not_negative, whole
 from dmql.planner.task import Outcome, Request
 from dmql.sql import quote_name
 from dmql.tasks.hidden_states.model import (
@@ -30,7 +30,7 @@ from dmql.tasks.hidden_states.training import (
     first_guess,
     train,
 )
-from dmql.tasks.models.options import SEED, at_most, not_negative, whole
+from dmql.tasks.models.options import SEED
 from dmql.tasks.paths import steps
 from dmql.wording import counted, some
 

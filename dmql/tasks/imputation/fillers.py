@@ -17,10 +17,9 @@ from dmql.planner.arrays import Array
 from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
-from dmql.planner.options import Option, Settings
+from dmql.planner.options import Option, Settings, at_most
 from dmql.tasks.distances.space import Space, searching
 from dmql.tasks.models.gaps import Gaps
-from dmql.tasks.models.options import at_most
 
 MOST_TERMS = 500
 

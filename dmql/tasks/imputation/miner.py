@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from dmql.catalog.store import Entry
 from dmql.errors import Error
+from dmql.kernels.blas import one_blas_thread
 from dmql.planner.arrays import Array
 from dmql.planner.features.choice import choose_features
 from dmql.planner.features.reader import Bound, Reader
@@ -16,7 +17,6 @@ from dmql.planner.task import Outcome, Request
 from dmql.tasks.imputation.fillers import Constants, Filler, Training
 from dmql.tasks.imputation.filling import FILLED, filled_rows, is_fillable
 from dmql.tasks.models.applying import Application
-from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.data import FeatureData, Part
 from dmql.tasks.models.learned import load
 from dmql.tasks.profiling.columns import check_groups, targets_first

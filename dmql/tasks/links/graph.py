@@ -12,15 +12,13 @@ from dmql.kernels.codes import histogram
 from dmql.kernels.links import Inflow
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.encoding import encodable, encode
+from dmql.planner.encoding import encodable, encode, places_among
 from dmql.planner.expression import Expression
-from dmql.planner.options import Option, boolean
+from dmql.planner.options import Option, at_most, boolean
 from dmql.planner.parted import PartedRows
 from dmql.planner.source import Source
 from dmql.planner.task import Request, view_of
 from dmql.planner.weights import analyzed_number, check_weights
-from dmql.tasks.associations.recommend import places_among
-from dmql.tasks.models.options import at_most
 from dmql.wording import counted
 
 CLAUSES = frozenset({"analyze", "classes"})

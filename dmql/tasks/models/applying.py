@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from dmql.engines.chunks import Batches
 from dmql.errors import Error
+from dmql.kernels.blas import one_blas_thread
 from dmql.kernels.workers import parallel_map, slices
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
@@ -18,7 +19,6 @@ from dmql.planner.features.rows import Rows
 from dmql.planner.hierarchies.naming import restore_level
 from dmql.planner.results import led_by
 from dmql.planner.task import Request
-from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.learned import Learned, Model
 from dmql.tasks.models.scoring import Scorer, batch_size_for
 from dmql.wording import counted

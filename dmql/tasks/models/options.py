@@ -1,44 +1,10 @@
 """The options and the limit that many methods have."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from dmql.errors import Error
-from dmql.language import tree
 from dmql.planner import bins
-from dmql.planner.options import Option, boolean, number, positive_whole
-
-
-def whole(name: str, value: tree.Values) -> int:
-    parsed = number(name, value)
-    if parsed.denominator != 1 or not 0 <= parsed < 2**32:
-        message = f"{name} is a whole number from 0 to {2**32 - 1:,}, not {value.span.text}."
-        raise Error(message, value.span)
-    return int(parsed)
-
-
-def at_most(most: int) -> Callable[[str, tree.Values], int]:
-    """Parses a whole number from 1 up to a limit."""
-
-    def parse(name: str, value: tree.Values) -> int:
-        if (parsed := positive_whole(name, value)) > most:
-            raise Error(f"{name} is at most {most:,}, not {value.span.text}.", value.span)
-        return parsed
-
-    return parse
-
-
-def positive(name: str, value: tree.Values) -> float:
-    if (parsed := number(name, value)) <= 0:
-        raise Error(f"{name} is a number above 0, not {value.span.text}.", value.span)
-    return float(parsed)
-
-
-def not_negative(name: str, value: tree.Values) -> float:
-    if (parsed := number(name, value)) < 0:
-        raise Error(f"{name} is a number from 0 up, not {value.span.text}.", value.span)
-    return float(parsed)
-
+from dmql.planner.options import Option, boolean, whole
 
 BINS = replace(
     bins.BINS, default=None, summary="Cuts numbers into so many ranges, or at these edges."

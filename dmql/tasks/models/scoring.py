@@ -6,11 +6,11 @@ from typing import Generic
 import numpy as np
 import pyarrow as pa
 
+from dmql.kernels.blas import one_blas_thread
 from dmql.kernels.workers import parallel_map, slices
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.features.rows import Decoder, Rows
-from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.data import partition_rows
 from dmql.tasks.models.learned import Learned, Model
 

@@ -1,8 +1,7 @@
 """MINE NEAREST ROWS."""
 
-from dmql.planner.options import Option
+from dmql.planner.options import Option, at_most
 from dmql.planner.task import Task
-from dmql.tasks.models.options import at_most
 from dmql.tasks.nearest_rows.distances import BETWEEN_POINTS, BETWEEN_STRINGS
 from dmql.tasks.nearest_rows.miner import Matcher, rows_behind
 from dmql.tasks.nearest_rows.similarities import SIMILARITIES

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
+from dmql.kernels.blas import one_blas_thread
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
@@ -17,7 +18,6 @@ from dmql.planner.results import led_by
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request
 from dmql.sql import named_apart
-from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.nearest_rows.distances import BETWEEN_STRINGS
 from dmql.tasks.nearest_rows.search import Search
 from dmql.tasks.nearest_rows.similarities import SIMILARITIES

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dmql.kernels.blas import one_blas_thread
 from dmql.kernels.sorting import sort_keys
 from dmql.kernels.workers import parallel_map
 from dmql.planner import arrays
@@ -17,7 +18,6 @@ from dmql.planner.results import led_by
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.distances.space import searching
 from dmql.tasks.models.applying import in_batches
-from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.data import FeatureData, Part
 from dmql.tasks.outliers.model import Detector, Training, Verdict
 from dmql.tasks.profiling.whole_rows import without_partitions

@@ -3,8 +3,7 @@
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels.patterns import Allowance, ExcessError, TooManyPatternsError
-from dmql.kernels.search_state import ALL, CLOSED, MAXIMAL
+from dmql.kernels.patterns import ALL, CLOSED, MAXIMAL, Allowance, ExcessError, TooManyPatternsError
 from dmql.planner.arrays import Array
 from dmql.planner.levelled import named_items
 from dmql.planner.task import Request

@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.catalog.plain import from_plain
-from dmql.kernels.patterns import Allowance, ExcessError
-from dmql.kernels.search_state import ALL, MAXIMAL
+from dmql.kernels.patterns import ALL, MAXIMAL, Allowance, ExcessError
 from dmql.kernels.workers import parallel_map
 from dmql.language import tree
 from dmql.planner.arrays import Array

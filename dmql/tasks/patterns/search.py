@@ -11,8 +11,8 @@ from dmql.kernels.codes import numbers_of
 from dmql.kernels.condense import without_supersets
 from dmql.kernels.families import with_all_ties_ordered, write_out
 from dmql.kernels.layout import Pairs
-from dmql.kernels.patterns import Allowance, Patterns, no_patterns
-from dmql.kernels.search_state import ALL, CLOSED, Goal
+from dmql.kernels.patterns import ALL, CLOSED, Allowance, Patterns, no_patterns
+from dmql.kernels.search_state import Goal
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.options import UNLIMITED

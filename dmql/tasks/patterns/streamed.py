@@ -15,8 +15,8 @@ from dmql.kernels.codes import histogram, numbers_of
 from dmql.kernels.families import Records
 from dmql.kernels.layout import Masks, lay_out
 from dmql.kernels.matching import count_holders
-from dmql.kernels.patterns import Allowance, ExcessError, Patterns
-from dmql.kernels.search_state import ALL, CLOSED, Goal
+from dmql.kernels.patterns import ALL, CLOSED, Allowance, ExcessError, Patterns
+from dmql.kernels.search_state import Goal
 from dmql.kernels.sequences.course import tidy
 from dmql.kernels.shards import (
     Shard,

@@ -26,12 +26,11 @@ from dmql.planner.features.reader import Reader
 from dmql.planner.features.rows import Decoder, learn_rows
 from dmql.planner.hierarchies.times import UNITS, TimeLadder
 from dmql.planner.measures import is_count
-from dmql.planner.options import Option, Settings, number
+from dmql.planner.options import Option, Settings, number, positive
 from dmql.planner.source import Source
 from dmql.planner.summaries.summary import Summary
 from dmql.planner.task import Request
 from dmql.sql import literal, quote_name
-from dmql.tasks.models.options import positive
 from dmql.tasks.profiling import ranges
 from dmql.tasks.profiling.columns import WEIGHT, Columns, attributes_of, rows_passing
 from dmql.tasks.profiling.ranges import Ranges

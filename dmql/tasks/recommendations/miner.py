@@ -12,12 +12,12 @@ from dmql.planner.attributes import listed_attributes
 from dmql.planner.event_rows import grouping_of, is_among
 from dmql.planner.expression import Expression
 from dmql.planner.features.feature import Feature
+from dmql.planner.partitions import rows_by_partition
 from dmql.planner.results import led_by
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, view_of
 from dmql.planner.weights import analyzed_number
 from dmql.sql import named_apart
-from dmql.tasks.associations.recommend import rows_by_partition
 from dmql.tasks.documents.bag import Bag
 from dmql.tasks.documents.corpus import texts_sql
 from dmql.tasks.recommendations.model import Catalogue, Problem, Recommender

@@ -9,7 +9,7 @@ import pyarrow as pa
 from dmql.errors import Error
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.encoding import encode_sorted
+from dmql.planner.encoding import encode_sorted, places_among
 from dmql.planner.expression import Expression
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.rows import learn_rows
@@ -17,7 +17,6 @@ from dmql.planner.levelled import unnested
 from dmql.planner.parted import PartedRows
 from dmql.planner.source import Source
 from dmql.planner.sparse import Sparse, kept_values, of_pairs, row_numbers, with_values
-from dmql.tasks.associations.recommend import places_among
 from dmql.wording import counted
 
 _LARGEST_RATING = 1e100

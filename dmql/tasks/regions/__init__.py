@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-from dmql.planner.options import Option, one_of
+from dmql.planner.options import Option, at_most, one_of
 from dmql.planner.task import Task
 from dmql.tasks.distances.options import RADIUS
 from dmql.tasks.induction.climbing import ATTRIBUTE
-from dmql.tasks.models.options import at_most
 from dmql.tasks.regions.divisions import MOST_REGIONS, USUAL_REGIONS
 from dmql.tasks.regions.miner import NONSPATIAL, SPATIAL, Regions
 from dmql.tasks.spatial.options import DISTANCE, FEATURES, KIND, LOCATION

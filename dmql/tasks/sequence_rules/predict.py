@@ -14,18 +14,13 @@ from dmql.kernels.timeline import Timeline
 from dmql.kernels.workers import slices
 from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_numpy
-from dmql.planner.encoding import encode, inverse
+from dmql.planner.encoding import encode, inverse, places_among
 from dmql.planner.event_rows import restored_events
 from dmql.planner.events import Sequences
 from dmql.planner.options import UNLIMITED, Option, positive_whole
+from dmql.planner.partitions import rows_by_partition
 from dmql.planner.task import Request, Use
-from dmql.tasks.associations.recommend import (
-    hit_rates,
-    offers_table,
-    places_among,
-    rows_by_partition,
-    stored_rules,
-)
+from dmql.tasks.associations.recommend import hit_rates, offers_table, stored_rules
 from dmql.tasks.sequences.search import without
 from dmql.tasks.sequences.stored import Matcher
 

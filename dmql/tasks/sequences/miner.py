@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
-from dmql.kernels.patterns import Allowance, ExcessError, Patterns
-from dmql.kernels.search_state import MAXIMAL
+from dmql.kernels.patterns import MAXIMAL, Allowance, ExcessError, Patterns
 from dmql.kernels.timeline import Timeline
 from dmql.kernels.workers import parallel_map
 from dmql.planner.arrays import Array, to_arrow

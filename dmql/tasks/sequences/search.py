@@ -9,8 +9,7 @@ import pyarrow.compute as pc
 from dmql.kernels.codes import histogram
 from dmql.kernels.criteria import Criteria
 from dmql.kernels.layout import Pairs
-from dmql.kernels.patterns import Allowance, Patterns
-from dmql.kernels.search_state import ALL, MAXIMAL
+from dmql.kernels.patterns import ALL, MAXIMAL, Allowance, Patterns
 from dmql.kernels.sequences import searches
 from dmql.kernels.sequences.course import JOINS, Course
 from dmql.kernels.sequences.streams import Root

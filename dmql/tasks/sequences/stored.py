@@ -13,14 +13,14 @@ from dmql.kernels.sequences.searches import all_holders
 from dmql.kernels.timeline import Timeline
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
-from dmql.planner.encoding import encode, sort_codes
+from dmql.planner.encoding import encode, places_among, sort_codes
 from dmql.planner.event_rows import Reread, restored_events
 from dmql.planner.events import EventData
+from dmql.planner.partitions import rows_by_partition
 from dmql.planner.results import led_by
 from dmql.planner.source import Source
 from dmql.planner.task import Request, Use
 from dmql.sql import named_apart, quote_name
-from dmql.tasks.associations.recommend import places_among, rows_by_partition
 from dmql.tasks.sequences.options import Timing
 from dmql.tasks.sequences.search import without
 from dmql.tasks.sequences.spelling import as_patterns, items_of

@@ -15,8 +15,7 @@ import numpy as np
 from dmql.engines.chunks import Batches, Dealt
 from dmql.errors import Error
 from dmql.kernels.bags import Bags
-from dmql.kernels.patterns import Allowance, ExcessError, Patterns
-from dmql.kernels.search_state import ALL, MAXIMAL
+from dmql.kernels.patterns import ALL, MAXIMAL, Allowance, ExcessError, Patterns
 from dmql.kernels.sequences import searches
 from dmql.kernels.sequences.course import Course
 from dmql.kernels.sequences.streams import Root

@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from dmql.catalog.store import Entry
 from dmql.planner.classes import statement_of
+from dmql.planner.partitions import rows_by_partition
 from dmql.planner.source import Source
 from dmql.planner.task import Request
 from dmql.sql import quote_name
-from dmql.tasks.associations.recommend import rows_by_partition
 from dmql.tasks.series.reader import SeriesData, the_time
 from dmql.tasks.series.times import Times
 

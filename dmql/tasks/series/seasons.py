@@ -13,8 +13,7 @@ import numpy as np
 from dmql.errors import Error
 from dmql.language import tree
 from dmql.planner.arrays import Array
-from dmql.planner.options import Option, Settings, one_of
-from dmql.tasks.models.options import at_most
+from dmql.planner.options import Option, Settings, at_most, one_of
 from dmql.tasks.series.blocks import Columns, by_key
 from dmql.tasks.series.filters import autocorrelations, filled, line_through, phase_means, repeated
 from dmql.tasks.series.reader import SeriesData

@@ -7,18 +7,17 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
+from dmql.kernels.blas import one_blas_thread
 from dmql.kernels.workers import parallel_map, slices
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.encoding import encodable
 from dmql.planner.event_rows import is_among
-from dmql.planner.options import Option, listed, number, positive_whole
+from dmql.planner.options import Option, listed, not_negative, number, positive_whole
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request
 from dmql.sql import literal, named_apart
-from dmql.tasks.models.blas import one_blas_thread
-from dmql.tasks.models.options import not_negative
 from dmql.tasks.series.blocks import by_block
 from dmql.tasks.series.filters import filled
 from dmql.tasks.series.reader import GAPS, Series, SeriesData

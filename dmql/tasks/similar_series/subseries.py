@@ -9,8 +9,8 @@ from dmql.kernels.workers import abandonable, parallel_map, slices
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
-from dmql.planner.options import Option, boolean
-from dmql.tasks.models.options import SEED, at_most, not_negative, whole
+from dmql.planner.options import Option, at_most, boolean, not_negative, whole
+from dmql.tasks.models.options import SEED
 from dmql.tasks.similar_series.measures import Group, Measure
 
 _LONGEST_SERIES = 5000

@@ -9,6 +9,7 @@ import pyarrow as pa
 from dmql.catalog.plain import from_plain
 from dmql.catalog.store import Entry
 from dmql.engines.duckdb_engine import Engine
+from dmql.kernels.blas import one_blas_thread
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.context import Context
@@ -16,7 +17,6 @@ from dmql.planner.features.feature import Feature
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
 from dmql.planner.task import Request
-from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.models.data import Layout, Part
 from dmql.tasks.models.learned import Learned, load, reading
 from dmql.tasks.models.spread import SpreadRows

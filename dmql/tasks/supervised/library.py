@@ -4,12 +4,11 @@ import warnings
 from typing import Any
 
 from dmql.errors import Error
+from dmql.kernels.blas import one_blas_thread
 from dmql.kernels.workers import abandonable
 from dmql.planner.arrays import Array
 from dmql.planner.features.matrix import Matrix
-from dmql.planner.options import Option
-from dmql.tasks.models.blas import one_blas_thread
-from dmql.tasks.models.options import at_most
+from dmql.planner.options import Option, at_most
 from dmql.tasks.supervised.model import Training
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pyarrow as pa
 
+from dmql.kernels.blas import one_blas_thread
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.documents.corpus import Corpus, CorpusData
 from dmql.tasks.documents.cover import Cover
-from dmql.tasks.models.blas import one_blas_thread
 from dmql.tasks.topics.model import Problem, Topics
 from dmql.wording import counted
 

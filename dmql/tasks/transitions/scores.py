@@ -10,13 +10,13 @@ from dmql.catalog.store import Entry
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.elements import renumbered
-from dmql.planner.encoding import encode
+from dmql.planner.encoding import encode, places_among
 from dmql.planner.event_rows import restored_events
 from dmql.planner.events import Sequences
+from dmql.planner.partitions import rows_by_partition
 from dmql.planner.results import led_by
 from dmql.planner.task import Request, Use
 from dmql.sql import quote_name
-from dmql.tasks.associations.recommend import places_among, rows_by_partition
 from dmql.tasks.transitions.moves import moves_of
 from dmql.wording import counted
 

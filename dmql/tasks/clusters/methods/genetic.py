@@ -7,11 +7,10 @@ from dmql.kernels.centres import nearest_centres
 from dmql.kernels.kmeans import Sample, lloyd
 from dmql.kernels.workers import Units, check_stop
 from dmql.planner.arrays import Array
-from dmql.planner.options import UNLIMITED, Option, share
+from dmql.planner.options import UNLIMITED, Option, at_most, share
 from dmql.tasks.clusters.model import Centres, Fit
 from dmql.tasks.clusters.problem import ClusterMethod, K, Problem
 from dmql.tasks.clusters.quality import sums_by_label
-from dmql.tasks.models.options import at_most
 
 _SAMPLE_ROWS = 5_000
 

@@ -11,14 +11,13 @@ from dmql.kernels.hashing import hash_rows
 from dmql.kernels.medoids import exchange_costs, nearest_two, pam
 from dmql.kernels.workers import check_stop
 from dmql.planner.arrays import Array
-from dmql.planner.options import UNLIMITED, Option, positive_whole
+from dmql.planner.options import UNLIMITED, Option, at_most, positive_whole
 from dmql.tasks.clusters.choice import distinct_rows_by
 from dmql.tasks.clusters.flat import distinct
 from dmql.tasks.clusters.model import Centres, Fit
 from dmql.tasks.clusters.problem import START, ClusterMethod, K, Problem
 from dmql.tasks.distances.options import GIVEN, MANHATTAN
 from dmql.tasks.distances.pairs import Pairs, blocks, distances
-from dmql.tasks.models.options import at_most
 
 MOST_ROWS = 10_000
 

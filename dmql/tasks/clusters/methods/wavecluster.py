@@ -2,11 +2,10 @@
 
 import math
 
-from dmql.planner.options import Option, one_of
+from dmql.planner.options import Option, at_most, one_of
 from dmql.tasks.clusters.cells import CELLS, DENSITY, Cells, Grid, Quantized, Signal
 from dmql.tasks.clusters.model import Fit
 from dmql.tasks.clusters.problem import ClusterMethod, Problem
-from dmql.tasks.models.options import at_most
 
 _ROWS_A_CELL = 12
 """For the cells that the transform leaves."""

@@ -19,8 +19,7 @@ from dmql.planner.encoding import encode_rows
 from dmql.planner.features.feature import WHOLE, Feature
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
-from dmql.planner.options import Option, share, show_share
-from dmql.tasks.models.options import at_most
+from dmql.planner.options import Option, at_most, share, show_share
 from dmql.tasks.outliers.model import Detector, Training, Verdict, dealt
 from dmql.tasks.outliers.reasons import NO_CAUSE, Causes
 from dmql.tasks.supervised.trees.conditions import Condition, Writer

@@ -7,9 +7,8 @@ import numpy as np
 from dmql.kernels.products import Lists
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
-from dmql.planner.options import Option
+from dmql.planner.options import Option, at_most
 from dmql.planner.sparse import unit_rows
-from dmql.tasks.models.options import at_most
 from dmql.tasks.recommendations.model import Problem, Recommender, Search, lists_of
 from dmql.tasks.recommendations.ratings import Ratings
 

@@ -11,9 +11,8 @@ from dmql.kernels.products import Averaging, Lists
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
-from dmql.planner.options import Option, one_of, positive_whole
+from dmql.planner.options import Option, at_most, one_of, positive_whole
 from dmql.planner.sparse import Sparse, kept_values, row_numbers, unit_rows, with_values
-from dmql.tasks.models.options import at_most
 from dmql.tasks.recommendations.model import Problem, Recommender, Search, lists_of, matrix_of
 from dmql.tasks.recommendations.ratings import Ratings
 

@@ -12,10 +12,9 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
-from dmql.planner.options import Option, Settings
+from dmql.planner.options import Option, Settings, not_negative
 from dmql.sql import literal
 from dmql.tasks.models.exporting import sum_sql
-from dmql.tasks.models.options import not_negative
 from dmql.tasks.supervised.model import WEIGHTS, Variables
 from dmql.tasks.supervised.scores import Scorer
 from dmql.tasks.supervised.tally import Frequencies, FromTally, Moments, Tally

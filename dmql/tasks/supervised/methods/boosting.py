@@ -14,8 +14,7 @@ from dmql.kernels.tree_walk import forest_of, voter
 from dmql.kernels.workers import Units, parallel_map, slices
 from dmql.language import tree as syntax
 from dmql.planner.method import Method
-from dmql.planner.options import Option
-from dmql.tasks.models.options import positive
+from dmql.planner.options import Option, positive
 from dmql.tasks.supervised.model import WEIGHTS, Training
 from dmql.tasks.supervised.scores import softmax
 from dmql.tasks.supervised.trees.cuts import centre_cuts

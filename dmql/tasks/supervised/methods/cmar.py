@@ -8,10 +8,9 @@ from dmql.kernels.holders import first_holding, packed
 from dmql.kernels.sequences.searches import compare
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
-from dmql.planner.options import Option
+from dmql.planner.options import Option, at_most
 from dmql.tasks.associations.measures import MEASURES
 from dmql.tasks.contrasts.found import Contrasts
-from dmql.tasks.models.options import at_most
 from dmql.tasks.supervised.model import Training
 from dmql.tasks.supervised.rules.associations import OPTIONS, ranked_rules
 from dmql.tasks.supervised.rules.pattern_set import SummedPatterns

@@ -15,9 +15,8 @@ from dmql.language import tree
 from dmql.planner.arrays import Array
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
-from dmql.planner.options import Option, Settings, share
+from dmql.planner.options import Option, Settings, at_most, positive, share
 from dmql.tasks.contrasts.found import Contrasts
-from dmql.tasks.models.options import at_most, positive
 from dmql.tasks.supervised.model import Training
 from dmql.tasks.supervised.rules.items import Items
 from dmql.tasks.supervised.rules.pattern_set import PatternSet

@@ -12,9 +12,9 @@ from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
-from dmql.planner.options import Option
+from dmql.planner.options import Option, at_most
 from dmql.tasks.distances.space import searching
-from dmql.tasks.models.options import SCALE, at_most
+from dmql.tasks.models.options import SCALE
 from dmql.tasks.supervised.model import WEIGHTS, Model, Training, Variables
 
 _MOST_NEIGHBOURS = 1_000

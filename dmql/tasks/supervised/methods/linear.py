@@ -10,8 +10,7 @@ from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
-from dmql.planner.options import Option
-from dmql.tasks.models.options import not_negative
+from dmql.planner.options import Option, not_negative
 from dmql.tasks.supervised.least_squares import Solution, least_squares
 from dmql.tasks.supervised.model import WEIGHTS, Model, Training, Variables
 from dmql.tasks.supervised.sums import CLASS_COLUMNS, Hyperplanes, Sums, in_own_units

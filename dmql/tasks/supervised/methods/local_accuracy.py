@@ -10,8 +10,8 @@ from dmql.planner.arrays import Array
 from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
-from dmql.planner.options import Option
-from dmql.tasks.models.options import SCALE, at_most
+from dmql.planner.options import Option, at_most
+from dmql.tasks.models.options import SCALE
 from dmql.tasks.supervised.committee import MEMBERS, Committee, members_table, recipes_of
 from dmql.tasks.supervised.members import Recipe, Trials, classify
 from dmql.tasks.supervised.methods.knn import Neighbours

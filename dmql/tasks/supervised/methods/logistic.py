@@ -6,8 +6,7 @@ import numpy as np
 
 from dmql.planner.features.matrix import Matrix
 from dmql.planner.method import Method
-from dmql.planner.options import Option
-from dmql.tasks.models.options import not_negative
+from dmql.planner.options import Option, not_negative
 from dmql.tasks.supervised.library import fit_estimator, passes
 from dmql.tasks.supervised.model import WEIGHTS, Training
 from dmql.tasks.supervised.sums import CLASS_COLUMNS, Hyperplanes, Sums, for_one_class

@@ -14,8 +14,7 @@ from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
-from dmql.planner.options import Option, one_of, positive_whole
-from dmql.tasks.models.options import not_negative
+from dmql.planner.options import Option, not_negative, one_of, positive_whole
 from dmql.tasks.supervised.library import fit_estimator, passes
 from dmql.tasks.supervised.model import WEIGHTS, Model, Training, Variables
 from dmql.tasks.supervised.scores import softmax

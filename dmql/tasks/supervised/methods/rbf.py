@@ -12,9 +12,9 @@ from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
-from dmql.planner.options import Option
+from dmql.planner.options import Option, at_most, positive
 from dmql.sql import named_apart
-from dmql.tasks.models.options import SCALE, at_most, positive
+from dmql.tasks.models.options import SCALE
 from dmql.tasks.supervised.least_squares import ridge_weights
 from dmql.tasks.supervised.model import WEIGHTS, Model, Training, Variables
 from dmql.tasks.supervised.scores import calibration_rows, sharpness, softmax

@@ -12,8 +12,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
-from dmql.planner.options import Option, show_share
-from dmql.tasks.models.options import at_most
+from dmql.planner.options import Option, at_most, show_share
 from dmql.tasks.supervised.members import Recipe, classify
 from dmql.tasks.supervised.methods import mlp
 from dmql.tasks.supervised.model import WEIGHTS, Training

@@ -1,8 +1,7 @@
 """The options that several kinds of tree have."""
 
 from dmql.kernels.tree_state import Tree, depth_of
-from dmql.planner.options import Option, positive_whole
-from dmql.tasks.models.options import at_most
+from dmql.planner.options import Option, at_most, positive_whole
 from dmql.tasks.supervised.model import SpreadTraining, Training
 
 DEEPEST = 100
