@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.cluster import Birch
 
-from dmql.kernels.birch import subclusters
+from dmql.kernels.points.birch import subclusters
 
 
 def in_order(means):

@@ -210,7 +210,7 @@ def test_clustering_needs_no_library_that_is_slow_to_import():
 
 
 def test_a_search_that_would_compare_nearly_all_pairs_is_refused(con, monkeypatch):
-    monkeypatch.setattr("dmql.kernels.neighbours.MOST_EFFORT", 10**8)
+    monkeypatch.setattr("dmql.kernels.points.neighbours.MOST_EFFORT", 10**8)
     lines = np.random.default_rng(0).normal(size=(40, 25_000))
     con.register("t", pa.table({f"x{n}": line for n, line in enumerate(lines)}))
     with pytest.raises(dmql.Error, match="would compare nearly every pair") as refusal:

@@ -9,8 +9,8 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist
 from sklearn import cluster, metrics, mixture, neighbors
 
-from dmql.kernels import kdtree
-from dmql.kernels.neighbours import count_within, nearest
+from dmql.kernels.points import kdtree
+from dmql.kernels.points.neighbours import count_within, nearest
 from tests.benchmarks.clusters import assert_same_partition, blobs, squared_error
 
 SEEDS = range(12)

@@ -7,7 +7,7 @@ import pytest
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 
-from dmql.kernels.linkage import merged_pairs
+from dmql.kernels.points.linkage import merged_pairs
 from dmql.tasks.clusters.hierarchy import merges_along
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import dmql
-from dmql.kernels import neighbours
+from dmql.kernels.points import neighbours
 from dmql.tasks import classification, prediction
 from tests.hostile.outcomes import IS_THOROUGH
 

@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dmql.kernels import tree_growth
-from dmql.kernels.tree_bins import bin_columns
-from dmql.kernels.tree_boosting import add_steps, draw_rows
-from dmql.kernels.tree_growth import grow, rows_of
-from dmql.kernels.tree_pruning import cut_to_size, pruned, split_cost_for
-from dmql.kernels.tree_state import ENTROPY, GAIN_RATIO, GINI, PHI, SQUARES, Growth
-from dmql.kernels.tree_walk import end_nodes
+from dmql.kernels.trees import growth as tree_growth
+from dmql.kernels.trees.bins import bin_columns
+from dmql.kernels.trees.boosting import add_steps, draw_rows
+from dmql.kernels.trees.growth import grow, rows_of
+from dmql.kernels.trees.pruning import cut_to_size, pruned, split_cost_for
+from dmql.kernels.trees.state import ENTROPY, GAIN_RATIO, GINI, PHI, SQUARES, Growth
+from dmql.kernels.trees.walk import end_nodes
 from dmql.kernels.workers import working
 from tests.oracles import trees as oracle
 

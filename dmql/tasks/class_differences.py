@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from dmql.errors import Error
 from dmql.kernels.codes import numbers_of
+from dmql.kernels.itemsets.matching import count_holders
 from dmql.kernels.layout import Pairs
-from dmql.kernels.matching import count_holders
 from dmql.kernels.patterns import concatenate, no_patterns
 from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
-from dmql.kernels.backtracks import UNKNOWN, Log, completed
+from dmql.kernels.clicks.backtracks import UNKNOWN, Log, completed
 from dmql.kernels.workers import parallel_map
 from dmql.planner import arrays
 from dmql.planner.arrays import Array

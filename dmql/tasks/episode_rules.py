@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from dmql.kernels import rules as kernel
-from dmql.kernels.index import index_patterns
+from dmql.kernels.itemsets import rules as kernel
+from dmql.kernels.itemsets.index import index_patterns
 from dmql.kernels.patterns import Allowance, Patterns
 from dmql.kernels.sequences.course import JOINS
 from dmql.kernels.sequences.trail import RECORD

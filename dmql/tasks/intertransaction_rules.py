@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from dmql.engines.duckdb_engine import Engine
 from dmql.errors import Error
+from dmql.kernels.itemsets.rules import ANTECEDENT, CONSEQUENT
 from dmql.kernels.layout import Pairs
-from dmql.kernels.rules import ANTECEDENT, CONSEQUENT
 from dmql.kernels.timeline import arrange
 from dmql.language import tree
 from dmql.planner import arrays

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
-from dmql.kernels.proximity import least_totals
+from dmql.kernels.points.proximity import least_totals
 from dmql.kernels.sorting import sort_keys
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.encoding import encodable, encode_rows, encode_sorted

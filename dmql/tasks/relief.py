@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels.relief import contrast_gaps
+from dmql.kernels.points.relief import contrast_gaps
 from dmql.kernels.workers import parallel_map, slices
 from dmql.planner import arrays
 from dmql.planner.arrays import Array

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels.windows import sliding_sums
+from dmql.kernels.series.windows import sliding_sums
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
 from dmql.planner.options import Option, Settings, at_most, boolean, one_of, positive_whole, share

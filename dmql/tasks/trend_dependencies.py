@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error, Span, unknown
-from dmql.kernels.rules import ANTECEDENT, ITEMSET
+from dmql.kernels.itemsets.rules import ANTECEDENT, ITEMSET
 from dmql.language import tree
 from dmql.planner.arrays import Array
 from dmql.planner.attributes import listed_attributes, without_keys

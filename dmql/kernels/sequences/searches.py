@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dmql.kernels.criteria import Criteria
+from dmql.kernels.contrasts.criteria import Criteria
 from dmql.kernels.jit import Array
 from dmql.kernels.patterns import ALL, Allowance, Patterns, no_patterns
 from dmql.kernels.sequences import timed, untimed

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.kernels import memory
-from dmql.kernels.criteria import Criteria, is_significant, qualifies
+from dmql.kernels.contrasts.criteria import Criteria, is_significant, qualifies
 from dmql.kernels.jit import Array, Record, inner, kernel, signed
 from dmql.kernels.machine import least
 from dmql.kernels.memory import whole_numbers

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels.boxes import near_pairs
-from dmql.kernels.nearest_shapes import nearest_shapes
-from dmql.kernels.neighbours import TooSlowError, count_within, nearest
+from dmql.kernels.points.boxes import near_pairs
+from dmql.kernels.points.nearest_shapes import nearest_shapes
+from dmql.kernels.points.neighbours import TooSlowError, count_within, nearest
 from dmql.kernels.workers import slices
 from dmql.planner.arrays import Array
 from dmql.planner.spatial.places import Places

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels import kdtree
-from dmql.kernels.boxes import Boxes
-from dmql.kernels.outlines import Edges, Spots
+from dmql.kernels.points import kdtree
+from dmql.kernels.points.boxes import Boxes
+from dmql.kernels.points.outlines import Edges, Spots
 from dmql.planner.arrays import Array
 from dmql.planner.spatial import earth
 from dmql.planner.spatial.shapes import geos, in_one_piece, in_parallel, segments, within_longitudes

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels.outlines import Clouds, least_gaps, spans, to_shapes
+from dmql.kernels.points.outlines import Clouds, least_gaps, spans, to_shapes
 from dmql.planner.arrays import Array
 from dmql.planner.spatial.earth import RADIANS
 from dmql.planner.spatial.places import Places

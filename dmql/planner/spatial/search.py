@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from dmql.kernels.nearby_kinds import nearby_kinds
-from dmql.kernels.neighbours import squared_radius
+from dmql.kernels.points.nearby_kinds import nearby_kinds
+from dmql.kernels.points.neighbours import squared_radius
 from dmql.kernels.sorting import order_by
 from dmql.planner.arrays import Array
 from dmql.planner.spatial.candidates import (

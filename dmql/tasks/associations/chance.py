@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dmql.kernels.rules import ITEMSET
+from dmql.kernels.itemsets.rules import ITEMSET
 from dmql.planner.arrays import Array
 from dmql.planner.task import Outcome
 from dmql.tasks.associations.measures import MEASURES, Counts

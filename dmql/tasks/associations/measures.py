@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dmql.kernels.rules import ANTECEDENT_COUNT, CONSEQUENT_COUNT, COUNT
+from dmql.kernels.itemsets.rules import ANTECEDENT_COUNT, CONSEQUENT_COUNT, COUNT
 from dmql.kernels.statistics import chi_squared_tail
 from dmql.planner.arrays import Array
 from dmql.planner.options import Option, number, share

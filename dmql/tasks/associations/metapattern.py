@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dmql.kernels.rules import ANTECEDENT, CONSEQUENT
+from dmql.kernels.itemsets.rules import ANTECEDENT, CONSEQUENT
 from dmql.language import tree
 from dmql.planner.arrays import Array
 from dmql.planner.encoding import encode

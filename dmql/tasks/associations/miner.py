@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.kernels import memory
-from dmql.kernels import rules as kernel
-from dmql.kernels.index import index_patterns, with_all_subsets
+from dmql.kernels.itemsets import rules as kernel
+from dmql.kernels.itemsets.index import index_patterns, with_all_subsets
 from dmql.kernels.patterns import Allowance, TooManyPatternsError
 from dmql.kernels.sorting import order_descending
 from dmql.kernels.workers import parallel_map, slices

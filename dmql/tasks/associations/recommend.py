@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.catalog.store import Entry
+from dmql.kernels.itemsets.matching import Matches, recommend
 from dmql.kernels.layout import Pairs
-from dmql.kernels.matching import Matches, recommend
 from dmql.kernels.patterns import Patterns
 from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow

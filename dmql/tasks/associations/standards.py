@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import unknown
-from dmql.kernels.rules import COUNT
+from dmql.kernels.itemsets.rules import COUNT
 from dmql.language import tree
 from dmql.planner.arrays import Array, floats, to_arrow
 from dmql.planner.options import UNLIMITED, Option, listed, positive_whole, show_share

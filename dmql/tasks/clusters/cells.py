@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmql.kernels.density import NOISE
+from dmql.kernels.points.density import NOISE
 from dmql.kernels.workers import check_stop
 from dmql.planner.arrays import Array
 from dmql.planner.encoding import inverse

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels import kdtree
 from dmql.kernels.hashing import hash_rows
-from dmql.kernels.neighbours import nearest
+from dmql.kernels.points import kdtree
+from dmql.kernels.points.neighbours import nearest
 from dmql.planner.arrays import Array
 from dmql.planner.spatial.earth import EARTH_RADIUS
 from dmql.tasks.clusters.problem import Problem

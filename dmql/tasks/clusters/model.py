@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmql.kernels import kdtree
-from dmql.kernels.centres import nearest_centres
-from dmql.kernels.density import NOISE
-from dmql.kernels.neighbours import nearest
+from dmql.kernels.points import kdtree
+from dmql.kernels.points.centres import nearest_centres
+from dmql.kernels.points.density import NOISE
+from dmql.kernels.points.neighbours import nearest
 from dmql.planner.arrays import Array
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.rows import Rows

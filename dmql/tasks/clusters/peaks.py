@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmql.kernels.density import NOISE
+from dmql.kernels.points.density import NOISE
 from dmql.kernels.workers import check_stop, slices
 from dmql.planner.arrays import Array
 

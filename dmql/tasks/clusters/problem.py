@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from dmql.errors import Error
 from dmql.kernels.hashing import hash_rows
-from dmql.kernels.kmeans import Sample, improved, seeds
+from dmql.kernels.points.kmeans import Sample, improved, seeds
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.features.rows import Rows

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from dmql.kernels.centres import add_points
+from dmql.kernels.points.centres import add_points
 from dmql.planner.arrays import Array
 
 

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.engines.duckdb_engine import Engine
-from dmql.kernels.centres import Nearest, nearest_centres
-from dmql.kernels.kmeans import FINAL, FINE, Sample, improved, lloyd
+from dmql.kernels.points.centres import Nearest, nearest_centres
+from dmql.kernels.points.kmeans import FINAL, FINE, Sample, improved, lloyd
 from dmql.planner.arrays import Array
 from dmql.planner.features.matrix import totals_of
 from dmql.planner.features.rows import Rows

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmql.kernels.centres import add_moments
+from dmql.kernels.points.centres import add_moments
 from dmql.kernels.workers import parallel_map
 from dmql.planner.arrays import Array
 from dmql.planner.features.rows import Rows

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.kernels.codes import histogram, numbers_of
-from dmql.kernels.contrasts import Shape
-from dmql.kernels.criteria import Criteria
-from dmql.kernels.incidence import Incidence, is_sparse
+from dmql.kernels.contrasts.criteria import Criteria
+from dmql.kernels.contrasts.incidence import Incidence, is_sparse
+from dmql.kernels.contrasts.search import Shape
 from dmql.kernels.layout import Pairs
 from dmql.kernels.patterns import Allowance, Patterns, TooMuchMemoryError
 from dmql.planner.arrays import Array, to_arrow, to_numpy

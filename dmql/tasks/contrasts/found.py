@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import pyarrow as pa
 
-from dmql.kernels.criteria import Criteria
+from dmql.kernels.contrasts.criteria import Criteria
 from dmql.kernels.patterns import Allowance, Patterns, no_patterns
 from dmql.kernels.sequences.searches import compare
 from dmql.kernels.sorting import order_by

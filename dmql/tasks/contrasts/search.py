@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmql.kernels import contrasts as kernel
 from dmql.kernels import memory
-from dmql.kernels.criteria import Criteria
-from dmql.kernels.incidence import Bitsets, Incidence
+from dmql.kernels.contrasts import search as kernel
+from dmql.kernels.contrasts.criteria import Criteria
+from dmql.kernels.contrasts.incidence import Bitsets, Incidence
 from dmql.kernels.patterns import Allowance, Patterns, TooManyPatternsError
 from dmql.kernels.workers import Units, check_stop, parallel_map, thread_count
 from dmql.planner.arrays import Array

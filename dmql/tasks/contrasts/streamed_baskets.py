@@ -15,14 +15,14 @@ import pyarrow.compute as pc
 
 from dmql.engines.chunks import Batches, Dealt
 from dmql.errors import Error
-from dmql.kernels import contrasts as kernel
 from dmql.kernels.bags import Bags
 from dmql.kernels.codes import numbers_of
-from dmql.kernels.criteria import Criteria
-from dmql.kernels.incidence import Incidence
+from dmql.kernels.contrasts import search as kernel
+from dmql.kernels.contrasts.criteria import Criteria
+from dmql.kernels.contrasts.incidence import Incidence
+from dmql.kernels.itemsets.shards import Shard, project, weigh
 from dmql.kernels.patterns import Allowance, Patterns
 from dmql.kernels.sequences.course import tidy
-from dmql.kernels.shards import Shard, project, weigh
 from dmql.planner.arrays import Array, to_numpy
 from dmql.planner.classed import Classed
 from dmql.planner.coding import bags_batch, bags_in

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pyarrow as pa
 
-from dmql.kernels.criteria import Criteria, flag_qualifying
+from dmql.kernels.contrasts.criteria import Criteria, flag_qualifying
 from dmql.kernels.patterns import Allowance, Patterns
 from dmql.kernels.sequences.course import JOINS
 from dmql.planner.arrays import Array

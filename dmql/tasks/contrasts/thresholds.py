@@ -3,8 +3,8 @@
 import math
 from fractions import Fraction
 
-from dmql.kernels.criteria import Criteria
-from dmql.kernels.rules import as_small_ratio
+from dmql.kernels.contrasts.criteria import Criteria
+from dmql.kernels.itemsets.rules import as_small_ratio
 from dmql.planner.arrays import Array
 from dmql.planner.options import UNLIMITED, Option, number, positive_whole, share
 from dmql.planner.task import Request

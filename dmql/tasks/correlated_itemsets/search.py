@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels.incidence import is_sparse
-from dmql.kernels.pair_counts import Contents, count_pairs
+from dmql.kernels.contrasts.incidence import is_sparse
+from dmql.kernels.itemsets.pair_counts import Contents, count_pairs
 from dmql.kernels.workers import parallel_map, slices
 from dmql.planner.arrays import Array
 from dmql.tasks.dependence.counting import Counter

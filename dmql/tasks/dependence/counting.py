@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.kernels.codes import numbers_of
+from dmql.kernels.itemsets.matching import count_holders
 from dmql.kernels.layout import Pairs
-from dmql.kernels.matching import count_holders
 from dmql.kernels.patterns import Patterns
 from dmql.planner import arrays
 from dmql.planner.arrays import Array

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dmql.kernels import memory
-from dmql.kernels.centres import squared_distances
+from dmql.kernels.points.centres import squared_distances
 from dmql.kernels.workers import check_stop, slices
 from dmql.planner.arrays import Array
 from dmql.tasks.distances.options import MANHATTAN

@@ -8,7 +8,7 @@ import numpy as np
 
 from dmql.errors import Error
 from dmql.kernels.matrix import extent
-from dmql.kernels.neighbours import TooSlowError
+from dmql.kernels.points.neighbours import TooSlowError
 from dmql.kernels.workers import check_stop, slices
 from dmql.planner.arrays import Array
 from dmql.planner.features.feature import Feature

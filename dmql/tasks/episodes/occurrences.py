@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dmql.kernels.episode_search import Stream
+from dmql.kernels.episodes.search import Stream
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.classes import saved_settings

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dmql.kernels.episode_search import Goal, count_items
-from dmql.kernels.episodes import mine_episodes
+from dmql.kernels.episodes.mining import mine_episodes
+from dmql.kernels.episodes.search import Goal, count_items
 from dmql.kernels.patterns import Allowance, Patterns
 from dmql.kernels.sequences.course import JOINS
 from dmql.kernels.timeline import Timeline

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dmql.errors import Error, Span
-from dmql.kernels.episode_search import Stream
+from dmql.kernels.episodes.search import Stream
 from dmql.kernels.timeline import Timeline
 from dmql.planner import arrays
 from dmql.planner.clock import duration

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.catalog.store import Entry
-from dmql.kernels.hidden_markov import Chain, decode
+from dmql.kernels.series.hidden_markov import Chain, decode
 from dmql.kernels.workers import parallel_map
 from dmql.planner import arrays
 from dmql.planner.arrays import Array

@@ -6,7 +6,7 @@ import numpy as np
 
 from dmql.engines.sql_errors import SqlError
 from dmql.errors import Error
-from dmql.kernels.hidden_markov import Chain
+from dmql.kernels.series.hidden_markov import Chain
 from dmql.language import tree
 from dmql.language.quoting import path_of
 from dmql.planner.bins import BINS

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error, Span
-from dmql.kernels.hidden_markov import Chain
+from dmql.kernels.series.hidden_markov import Chain
 from dmql.planner.arrays import Array
 from dmql.planner.elements import is_plain
 from dmql.planner.events import EventData, Sequences

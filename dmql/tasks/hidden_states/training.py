@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmql.kernels.hidden_markov import Chain, expect
+from dmql.kernels.series.hidden_markov import Chain, expect
 from dmql.kernels.workers import parallel_map
 from dmql.planner import arrays
 from dmql.planner.arrays import Array

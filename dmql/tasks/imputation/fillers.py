@@ -8,9 +8,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels import kdtree
 from dmql.kernels.matrix import MISSING, extent
-from dmql.kernels.neighbours import nearest
+from dmql.kernels.points import kdtree
+from dmql.kernels.points.neighbours import nearest
 from dmql.kernels.workers import check_stop, parallel_map
 from dmql.planner import arrays
 from dmql.planner.arrays import Array

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
-from dmql.kernels import kdtree
 from dmql.kernels.edits import Strings, edit_distances
-from dmql.kernels.neighbours import Neighbours, TooSlowError, nearest
+from dmql.kernels.points import kdtree
+from dmql.kernels.points.neighbours import Neighbours, TooSlowError, nearest
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
-from dmql.kernels.least import least_of
-from dmql.kernels.neighbours import Neighbours
+from dmql.kernels.points.least import least_of
+from dmql.kernels.points.neighbours import Neighbours
 from dmql.kernels.workers import abandonable, parallel_map, slices
 from dmql.planner.arrays import Array
 from dmql.planner.features.feature import Feature

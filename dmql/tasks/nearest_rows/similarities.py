@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from dmql.kernels.neighbours import Neighbours
+from dmql.kernels.points.neighbours import Neighbours
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
 from dmql.planner.options import Option, number

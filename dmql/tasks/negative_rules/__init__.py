@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from dmql.errors import Error
 from dmql.kernels.codes import histogram, numbers_of
+from dmql.kernels.itemsets.rules import no_rules
 from dmql.kernels.patterns import Allowance, ExcessError, Patterns, concatenate, no_patterns
-from dmql.kernels.rules import no_rules
 from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.baskets import Baskets

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.errors import Error
+from dmql.kernels.itemsets.rules import ANTECEDENT_COUNT, CONSEQUENT_COUNT, COUNT, no_rules
 from dmql.kernels.patterns import Patterns
-from dmql.kernels.rules import ANTECEDENT_COUNT, CONSEQUENT_COUNT, COUNT, no_rules
 from dmql.kernels.workers import check_stop, slices
 from dmql.planner.arrays import Array
 from dmql.tasks.associations.measures import MEASURES, Counts

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.errors import Error
+from dmql.kernels.clicks.visits import trace
 from dmql.kernels.timeline import Timeline
-from dmql.kernels.visits import trace
 from dmql.planner.arrays import Array
 from dmql.planner.baskets import MOST_PAIRS
 from dmql.planner.elements import ascending_codes, renumbered

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from dmql.kernels.matching import find_holders
+from dmql.kernels.itemsets.matching import find_holders
 from dmql.planner.arrays import Array, table_of, to_arrow
 from dmql.planner.baskets import BasketData, Baskets
 from dmql.planner.context import Context

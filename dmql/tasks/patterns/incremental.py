@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 
 from dmql.engines.duckdb_engine import Engine
 from dmql.kernels.codes import PIECE, numbers_of, sum_by
-from dmql.kernels.families import in_order
+from dmql.kernels.itemsets.families import in_order
+from dmql.kernels.itemsets.unmatched import beyond
 from dmql.kernels.layout import Pairs
 from dmql.kernels.patterns import Allowance, ExcessError, Patterns, concatenate
-from dmql.kernels.unmatched import beyond
 from dmql.kernels.workers import parallel_map, shares, slices
 from dmql.planner.arrays import Array, table_of, to_arrow, to_numpy
 from dmql.planner.options import UNLIMITED

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.kernels.codes import numbers_of
-from dmql.kernels.condense import without_supersets
-from dmql.kernels.families import with_all_ties_ordered, write_out
+from dmql.kernels.itemsets.condense import without_supersets
+from dmql.kernels.itemsets.families import with_all_ties_ordered, write_out
+from dmql.kernels.itemsets.state import Goal
 from dmql.kernels.layout import Pairs
 from dmql.kernels.patterns import ALL, CLOSED, Allowance, Patterns, no_patterns
-from dmql.kernels.search_state import Goal
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.options import UNLIMITED

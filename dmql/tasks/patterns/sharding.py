@@ -7,7 +7,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from dmql.kernels.shards import Shard
+from dmql.kernels.itemsets.shards import Shard
 from dmql.planner.arrays import Array
 from dmql.planner.budget import Budget
 from dmql.planner.streamed import BYTES_PER_BASKET, BYTES_PER_PAIR

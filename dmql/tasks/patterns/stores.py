@@ -6,12 +6,12 @@ import numpy as np
 
 from dmql.kernels import memory
 from dmql.kernels.codes import histogram
-from dmql.kernels.families import Records
-from dmql.kernels.itemsets import mine_itemsets
+from dmql.kernels.itemsets.families import Records
+from dmql.kernels.itemsets.matching import count_holders
+from dmql.kernels.itemsets.mining import mine_itemsets
+from dmql.kernels.itemsets.state import Goal
 from dmql.kernels.layout import Layout, Pairs, lay_out
-from dmql.kernels.matching import count_holders
 from dmql.kernels.patterns import Allowance, Patterns
-from dmql.kernels.search_state import Goal
 from dmql.planner.arrays import Array
 
 

@@ -12,13 +12,9 @@ from dmql.errors import Error
 from dmql.kernels import memory
 from dmql.kernels.bags import Bags
 from dmql.kernels.codes import histogram, numbers_of
-from dmql.kernels.families import Records
-from dmql.kernels.layout import Masks, lay_out
-from dmql.kernels.matching import count_holders
-from dmql.kernels.patterns import ALL, CLOSED, Allowance, ExcessError, Patterns
-from dmql.kernels.search_state import Goal
-from dmql.kernels.sequences.course import tidy
-from dmql.kernels.shards import (
+from dmql.kernels.itemsets.families import Records
+from dmql.kernels.itemsets.matching import count_holders
+from dmql.kernels.itemsets.shards import (
     Shard,
     as_records,
     project,
@@ -26,6 +22,10 @@ from dmql.kernels.shards import (
     unsurpassed,
     weigh,
 )
+from dmql.kernels.itemsets.state import Goal
+from dmql.kernels.layout import Masks, lay_out
+from dmql.kernels.patterns import ALL, CLOSED, Allowance, ExcessError, Patterns
+from dmql.kernels.sequences.course import tidy
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.coding import bags_batch, bags_in

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dmql.kernels.density import components
+from dmql.kernels.points.density import components
 from dmql.kernels.workers import check_stop
 from dmql.planner import arrays
 from dmql.planner.arrays import Array

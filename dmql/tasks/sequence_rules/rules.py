@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from dmql.kernels.itemsets.rules import ANTECEDENT, CONSEQUENT, COUNT, ITEMSET
 from dmql.kernels.patterns import Allowance, ExcessError
-from dmql.kernels.rules import ANTECEDENT, CONSEQUENT, COUNT, ITEMSET
 from dmql.kernels.sequences.trie import Trie
 from dmql.kernels.sorting import order_by, order_descending
 from dmql.kernels.workers import parallel_map

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dmql.kernels.itemsets.rules import ANTECEDENT, ANTECEDENT_COUNT, CONSEQUENT, COUNT
 from dmql.kernels.patterns import ALL, Allowance, Patterns
-from dmql.kernels.rules import ANTECEDENT, ANTECEDENT_COUNT, CONSEQUENT, COUNT
 from dmql.kernels.sequences.searches import compare
 from dmql.kernels.sequences.trie import Trie
 from dmql.kernels.workers import check_stop

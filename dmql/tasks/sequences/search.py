@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dmql.kernels.codes import histogram
-from dmql.kernels.criteria import Criteria
+from dmql.kernels.contrasts.criteria import Criteria
 from dmql.kernels.layout import Pairs
 from dmql.kernels.patterns import ALL, MAXIMAL, Allowance, Patterns
 from dmql.kernels.sequences import searches

@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from dmql.kernels.medians import slide_median
-from dmql.kernels.windows import sliding_sums
+from dmql.kernels.series.medians import slide_median
+from dmql.kernels.series.windows import sliding_sums
 from dmql.kernels.workers import abandonable
 from dmql.planner.arrays import Array
 

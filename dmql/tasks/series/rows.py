@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.kernels.bags import Bags
-from dmql.kernels.ranks import ranks_among
+from dmql.kernels.series.ranks import ranks_among
 from dmql.kernels.sorting import sort_keys
 from dmql.kernels.timeline import take
 from dmql.kernels.workers import parallel_map

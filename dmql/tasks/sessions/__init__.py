@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
-from dmql.kernels.visits import number_sessions
+from dmql.kernels.clicks.visits import number_sessions
 from dmql.planner import arrays
 from dmql.planner.classes import saved_settings, statement_of
 from dmql.planner.clock import MICROSECONDS, Clock, Duration, Length, duration

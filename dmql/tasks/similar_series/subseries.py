@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
-from dmql.kernels.subseries import Matching, common_lengths
+from dmql.kernels.series.subseries import Matching, common_lengths
 from dmql.kernels.workers import abandonable, parallel_map, slices
 from dmql.planner import arrays
 from dmql.planner.arrays import Array

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 import pyarrow as pa
 
-from dmql.kernels.nearby_kinds import MOST_KINDS
+from dmql.kernels.points.nearby_kinds import MOST_KINDS
 from dmql.planner.arrays import Array
 from dmql.planner.levelled import Section
 from dmql.planner.spatial.predicates import (

@@ -16,8 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.errors import Error
+from dmql.kernels.itemsets.rules import ANTECEDENT, CONSEQUENT, ITEMSET
 from dmql.kernels.patterns import Allowance, ExcessError
-from dmql.kernels.rules import ANTECEDENT, CONSEQUENT, ITEMSET
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array

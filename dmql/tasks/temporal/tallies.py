@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.kernels.codes import numbers_of
+from dmql.kernels.itemsets.matching import Demand, Trials, count_misses
+from dmql.kernels.itemsets.rules import ANTECEDENT, ITEMSET, as_small_ratio
 from dmql.kernels.layout import Pairs
-from dmql.kernels.matching import Demand, Trials, count_misses
 from dmql.kernels.patterns import Patterns
-from dmql.kernels.rules import ANTECEDENT, ITEMSET, as_small_ratio
 from dmql.kernels.timeline import arrange
 from dmql.planner.arrays import Array
 from dmql.planner.baskets import Baskets

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from dmql.kernels.kmeans import kmeans
+from dmql.kernels.points.kmeans import kmeans
 from dmql.kernels.workers import abandonable, parallel_map, slices
 from dmql.planner import arrays
 from dmql.planner.arrays import Array

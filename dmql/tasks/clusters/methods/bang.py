@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels.density import NOISE
+from dmql.kernels.points.density import NOISE
 from dmql.kernels.workers import check_stop
 from dmql.planner.arrays import Array
 from dmql.planner.features.rows import Rows

@@ -3,9 +3,9 @@
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels.birch import subclusters
-from dmql.kernels.centres import nearest_centres
-from dmql.kernels.kmeans import Sample, improved, seeds
+from dmql.kernels.points.birch import subclusters
+from dmql.kernels.points.centres import nearest_centres
+from dmql.kernels.points.kmeans import Sample, improved, seeds
 from dmql.planner.options import UNLIMITED
 from dmql.tasks.clusters.model import Fit, Prototypes
 from dmql.tasks.clusters.problem import ClusterMethod, K, Problem

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dmql.kernels.kmeans import kmeans
+from dmql.kernels.points.kmeans import kmeans
 from dmql.planner.arrays import Array
 from dmql.planner.options import Option, positive_whole, share
 from dmql.tasks.clusters.hierarchy import Agglomeration

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from dmql.kernels.centres import nearest_centres, squared_distances
+from dmql.kernels.points.centres import nearest_centres, squared_distances
 from dmql.planner.arrays import Array
 from dmql.planner.options import Option, positive_whole, share
 from dmql.tasks.clusters.hierarchy import Agglomeration, without_copies

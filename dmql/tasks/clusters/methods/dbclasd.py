@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from dmql.kernels import kdtree
-from dmql.kernels.density import NOISE
-from dmql.kernels.neighbours import nearest
+from dmql.kernels.points import kdtree
+from dmql.kernels.points.density import NOISE
+from dmql.kernels.points.neighbours import nearest
 from dmql.kernels.workers import check_stop
 from dmql.planner.arrays import Array
 from dmql.planner.features.rows import Rows

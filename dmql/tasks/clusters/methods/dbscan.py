@@ -7,10 +7,10 @@ from decimal import ROUND_CEILING, localcontext
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels import kdtree
-from dmql.kernels.density import NOISE, dbscan
 from dmql.kernels.hashing import hash_rows
-from dmql.kernels.neighbours import nearest, squared_radius
+from dmql.kernels.points import kdtree
+from dmql.kernels.points.density import NOISE, dbscan
+from dmql.kernels.points.neighbours import nearest, squared_radius
 from dmql.kernels.sorting import sort_keys
 from dmql.planner.arrays import Array
 from dmql.planner.options import Option, positive_whole

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.random import Generator
 
-from dmql.kernels.centres import nearest_centres
-from dmql.kernels.kmeans import Sample, lloyd
+from dmql.kernels.points.centres import nearest_centres
+from dmql.kernels.points.kmeans import Sample, lloyd
 from dmql.kernels.workers import Units, check_stop
 from dmql.planner.arrays import Array
 from dmql.planner.options import UNLIMITED, Option, at_most, share

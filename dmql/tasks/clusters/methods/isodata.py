@@ -6,8 +6,8 @@ from itertools import count
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels.centres import squared_distances
-from dmql.kernels.kmeans import Sample, kmeans, lloyd
+from dmql.kernels.points.centres import squared_distances
+from dmql.kernels.points.kmeans import Sample, kmeans, lloyd
 from dmql.planner.arrays import Array
 from dmql.tasks.clusters.model import Centres, Fit
 from dmql.tasks.clusters.problem import ClusterMethod, K, Problem

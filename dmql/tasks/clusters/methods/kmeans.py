@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dmql.kernels.kmeans import Sample, kmeans, lloyd
+from dmql.kernels.points.kmeans import Sample, kmeans, lloyd
 from dmql.planner.options import UNLIMITED
 from dmql.tasks.clusters.model import Centres, Fit
 from dmql.tasks.clusters.problem import START, ClusterMethod, K, Problem

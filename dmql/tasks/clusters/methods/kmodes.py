@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dmql.kernels.centres import nearest_centres
-from dmql.kernels.kmeans import Sample, kmeans, seeds
+from dmql.kernels.points.centres import nearest_centres
+from dmql.kernels.points.kmeans import Sample, kmeans, seeds
 from dmql.kernels.workers import check_stop
 from dmql.planner.arrays import Array
 from dmql.planner.options import UNLIMITED

@@ -7,8 +7,8 @@ from itertools import count
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels.linkage import merged_pairs
-from dmql.kernels.neighbours import squared_radius
+from dmql.kernels.points.linkage import merged_pairs
+from dmql.kernels.points.neighbours import squared_radius
 from dmql.planner.arrays import Array
 from dmql.planner.options import Option, boolean, one_of
 from dmql.tasks.clusters.hierarchy import cut, merges_along

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from dmql.errors import Error
 from dmql.kernels.hashing import hash_rows
-from dmql.kernels.medoids import exchange_costs, nearest_two, pam
+from dmql.kernels.points.medoids import exchange_costs, nearest_two, pam
 from dmql.kernels.workers import check_stop
 from dmql.planner.arrays import Array
 from dmql.planner.options import UNLIMITED, Option, at_most, positive_whole

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dmql.kernels.kmeans import kmeans
+from dmql.kernels.points.kmeans import kmeans
 from dmql.kernels.workers import abandonable
 from dmql.planner.arrays import Array
 from dmql.planner.features.rows import Rows

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels.neighbours import squared_radius
+from dmql.kernels.points.neighbours import squared_radius
 from dmql.tasks.clusters.model import Fit, Prototypes
 from dmql.tasks.clusters.problem import ClusterMethod, Problem
 from dmql.tasks.distances.options import GIVEN, MANHATTAN, RADIUS

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels.density import NOISE
+from dmql.kernels.points.density import NOISE
 from dmql.planner.arrays import Array
 from dmql.planner.features.rows import Rows
 from dmql.planner.options import Option, share

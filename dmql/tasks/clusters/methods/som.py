@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels.centres import nearest_centres
+from dmql.kernels.points.centres import nearest_centres
 from dmql.language import tree
 from dmql.planner.arrays import Array
 from dmql.planner.options import Option, positive_whole

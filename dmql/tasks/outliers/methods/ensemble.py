@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from dmql.kernels.centres import mean_nearest
+from dmql.kernels.points.centres import mean_nearest
 from dmql.planner.arrays import Array
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels import kdtree
-from dmql.kernels.neighbours import Neighbours, count_within, nearest
+from dmql.kernels.points import kdtree
+from dmql.kernels.points.neighbours import Neighbours, count_within, nearest
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
 from dmql.planner.options import Option, positive_whole

@@ -11,8 +11,8 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from dmql.kernels.holders import packed, unpacked
-from dmql.kernels.set_apart import Pool, pattern_lengths, patterns_against_all
+from dmql.kernels.contrasts.holders import packed, unpacked
+from dmql.kernels.contrasts.set_apart import Pool, pattern_lengths, patterns_against_all
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.encoding import encode_rows

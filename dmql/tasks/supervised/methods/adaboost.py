@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dmql.kernels.tree_state import GINI, Growth
-from dmql.kernels.tree_walk import Forest, end_nodes, forest_of, voter
+from dmql.kernels.trees.state import GINI, Growth
+from dmql.kernels.trees.walk import Forest, end_nodes, forest_of, voter
 from dmql.kernels.workers import Units
 from dmql.planner.method import Method
 from dmql.tasks.supervised.model import WEIGHTS, Training

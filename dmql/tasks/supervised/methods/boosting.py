@@ -7,10 +7,10 @@ import numpy as np
 
 from dmql.errors import Error
 from dmql.kernels.jit import Array
-from dmql.kernels.tree_boosting import add_steps, draw_rows
-from dmql.kernels.tree_growth import end_to_end, grow
-from dmql.kernels.tree_state import SQUARES, Growth
-from dmql.kernels.tree_walk import forest_of, voter
+from dmql.kernels.trees.boosting import add_steps, draw_rows
+from dmql.kernels.trees.growth import end_to_end, grow
+from dmql.kernels.trees.state import SQUARES, Growth
+from dmql.kernels.trees.walk import forest_of, voter
 from dmql.kernels.workers import Units, parallel_map, slices
 from dmql.language import tree as syntax
 from dmql.planner.method import Method

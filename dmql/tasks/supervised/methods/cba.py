@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dmql.kernels.holders import first_holding, packed
+from dmql.kernels.contrasts.holders import first_holding, packed
 from dmql.planner.method import Method
 from dmql.tasks.supervised.model import Training
 from dmql.tasks.supervised.rules.associations import OPTIONS, ranked_rules

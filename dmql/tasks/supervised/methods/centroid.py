@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from dmql.kernels.centres import add_points
+from dmql.kernels.points.centres import add_points
 from dmql.kernels.workers import parallel_map, slices
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.features.matrix import Matrix

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dmql.kernels.holders import first_holding, packed
+from dmql.kernels.contrasts.holders import first_holding, packed
 from dmql.kernels.sequences.searches import compare
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method

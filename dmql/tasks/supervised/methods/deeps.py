@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
-from dmql.kernels.shared_values import Examples, votes
+from dmql.kernels.contrasts.shared_values import Examples, votes
 from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.features.rows import Rows

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from dmql.kernels.jit import Array
-from dmql.kernels.tree_state import GINI, SQUARES, Growth
-from dmql.kernels.tree_walk import Forest, forest_of, voter
+from dmql.kernels.trees.state import GINI, SQUARES, Growth
+from dmql.kernels.trees.walk import Forest, forest_of, voter
 from dmql.kernels.workers import parallel_map
 from dmql.planner.method import Method
 from dmql.planner.options import Option, positive_whole

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from dmql.kernels import kdtree, neighbours
+from dmql.kernels.points import kdtree, neighbours
 from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.features.matrix import Matrix

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from dmql.kernels.centres import squared_distances
-from dmql.kernels.kmeans import Sample, lloyd, seeds
+from dmql.kernels.points.centres import squared_distances
+from dmql.kernels.points.kmeans import Sample, lloyd, seeds
 from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.features.matrix import Matrix

@@ -6,8 +6,8 @@ from fractions import Fraction
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels.tree_state import Tree
-from dmql.kernels.tree_walk import end_nodes
+from dmql.kernels.trees.state import Tree
+from dmql.kernels.trees.walk import end_nodes
 from dmql.planner.arrays import Array
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.rows import Rows

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from dmql.kernels.tree_state import ENTROPY, GAIN_RATIO, PHI, Growth
+from dmql.kernels.trees.state import ENTROPY, GAIN_RATIO, PHI, Growth
 from dmql.planner.method import Method
 from dmql.planner.options import Option, boolean
 from dmql.tasks.supervised.model import WEIGHTS, SpreadTraining, Training

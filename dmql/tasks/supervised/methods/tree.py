@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from dmql.kernels.tree_state import GINI, SQUARES, Growth, Tree
+from dmql.kernels.trees.state import GINI, SQUARES, Growth, Tree
 from dmql.planner.method import Method
 from dmql.planner.options import Option, boolean, positive_whole
 from dmql.tasks.supervised.model import WEIGHTS, SpreadTraining, Training

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from dmql.kernels.first_held import sum_first_held
-from dmql.kernels.holders import add_to_holders, unpacked
+from dmql.kernels.contrasts.first_held import sum_first_held
+from dmql.kernels.contrasts.holders import add_to_holders, unpacked
 from dmql.kernels.patterns import Patterns
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.features.rows import Rows

@@ -7,12 +7,12 @@ from fractions import Fraction
 import numpy as np
 
 from dmql.errors import Error
-from dmql.kernels.contrasts import Shape
-from dmql.kernels.criteria import Criteria
-from dmql.kernels.incidence import Incidence
+from dmql.kernels.contrasts.criteria import Criteria
+from dmql.kernels.contrasts.incidence import Incidence
+from dmql.kernels.contrasts.search import Shape
+from dmql.kernels.itemsets.rules import as_small_ratio
 from dmql.kernels.layout import Pairs
 from dmql.kernels.patterns import Allowance, Patterns, TooManyPatternsError
-from dmql.kernels.rules import as_small_ratio
 from dmql.planner.arrays import Array
 from dmql.planner.options import UNLIMITED, Option, positive_whole
 from dmql.tasks.contrasts.found import Contrasts

@@ -8,7 +8,7 @@ from operator import and_
 import numpy as np
 import pyarrow as pa
 
-from dmql.kernels.holders import packed, unpacked
+from dmql.kernels.contrasts.holders import packed, unpacked
 from dmql.kernels.workers import check_stop
 from dmql.planner import arrays
 from dmql.planner.arrays import Array

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from dmql.errors import Error
 from dmql.kernels.jit import Array
-from dmql.kernels.tree_state import LEAF, Tree
-from dmql.kernels.tree_walk import Forest, summed_votes
+from dmql.kernels.trees.state import LEAF, Tree
+from dmql.kernels.trees.walk import Forest, summed_votes
 from dmql.planner import arrays
 from dmql.planner.features.rows import Rows
 from dmql.sql import literal

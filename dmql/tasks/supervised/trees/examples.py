@@ -9,9 +9,9 @@ import numpy as np
 
 from dmql.errors import Error
 from dmql.kernels.jit import Array
-from dmql.kernels.tree_bins import MOST_CATEGORIES, Binned, bin_columns
-from dmql.kernels.tree_growth import TooLargeError, grow, rows_of
-from dmql.kernels.tree_state import Growth, Tree
+from dmql.kernels.trees.bins import MOST_CATEGORIES, Binned, bin_columns
+from dmql.kernels.trees.growth import TooLargeError, grow, rows_of
+from dmql.kernels.trees.state import Growth, Tree
 from dmql.planner.features.feature import Feature
 from dmql.tasks.supervised.model import Training
 from dmql.tasks.supervised.trees.pruning import Pruner

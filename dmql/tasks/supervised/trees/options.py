@@ -1,6 +1,6 @@
 """The options that several kinds of tree have."""
 
-from dmql.kernels.tree_state import Tree, depth_of
+from dmql.kernels.trees.state import Tree, depth_of
 from dmql.planner.options import Option, at_most, positive_whole
 from dmql.tasks.supervised.model import SpreadTraining, Training
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dmql.kernels.jit import Array
-from dmql.kernels.tree_growth import joined
-from dmql.kernels.tree_pruning import cut_to_size, kept_nodes, pruned, split_cost_for
-from dmql.kernels.tree_state import Tree
+from dmql.kernels.trees.growth import joined
+from dmql.kernels.trees.pruning import cut_to_size, kept_nodes, pruned, split_cost_for
+from dmql.kernels.trees.state import Tree
 
 _CUTS_TOLD_APART = 256
 _MOST_OF_THE_ROOT = 0.1

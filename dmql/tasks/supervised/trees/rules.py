@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmql.kernels.holders import packed
+from dmql.kernels.contrasts.holders import packed
 from dmql.kernels.jit import Array
-from dmql.kernels.tree_state import Tree
-from dmql.kernels.tree_walk import end_nodes
+from dmql.kernels.trees.state import Tree
+from dmql.kernels.trees.walk import end_nodes
 from dmql.kernels.workers import check_stop
 from dmql.tasks.supervised.model import Training
 from dmql.tasks.supervised.rules.rule_list import RuleList, coverage

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from dmql.kernels.jit import Array
-from dmql.kernels.tree_state import LEAF, NOWHERE, Tree
+from dmql.kernels.trees.state import LEAF, NOWHERE, Tree
 from dmql.kernels.workers import check_stop
 from dmql.tasks.supervised.trees.conditions import Condition, Writer, branch_conditions
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from dmql.kernels import memory
 from dmql.kernels.jit import Array
-from dmql.kernels.tree_state import Tree
-from dmql.kernels.tree_walk import end_nodes
+from dmql.kernels.trees.state import Tree
+from dmql.kernels.trees.walk import end_nodes
 from dmql.planner import arrays
 from dmql.planner.features.rows import Rows
 from dmql.sql import literal

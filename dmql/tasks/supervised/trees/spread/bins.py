@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from dmql.kernels.jit import Array
-from dmql.kernels.tree_bins import Binned, Bounds, coded, empty_bins, number_bounds
+from dmql.kernels.trees.bins import Binned, Bounds, coded, empty_bins, number_bounds
 from dmql.tasks.models.spread import Piece, SpreadRows
 from dmql.tasks.supervised.trees.examples import EXACT_ROWS, category_counts
 

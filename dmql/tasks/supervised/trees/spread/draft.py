@@ -3,8 +3,8 @@
 import numpy as np
 
 from dmql.kernels.jit import Array
-from dmql.kernels.tree_growth import check_size, end_to_end, joined, runs
-from dmql.kernels.tree_state import LEAF, NODE, ROUTE, Tree
+from dmql.kernels.trees.growth import check_size, end_to_end, joined, runs
+from dmql.kernels.trees.state import LEAF, NODE, ROUTE, Tree
 
 
 def leaves(sizes: Array, slots: int) -> Tree:

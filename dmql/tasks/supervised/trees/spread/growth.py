@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from dmql.kernels.jit import Array
-from dmql.kernels.tree_state import Growth, Tree
+from dmql.kernels.trees.state import Growth, Tree
 from dmql.tasks.supervised.model import SpreadTraining, Training
 from dmql.tasks.supervised.trees.examples import Examples, examples_of, growing, unit_for
 from dmql.tasks.supervised.trees.pruning import Pruner

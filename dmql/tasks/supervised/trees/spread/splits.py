@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.kernels.jit import Array, Record
-from dmql.kernels.tree_bins import MISSING, Binned
-from dmql.kernels.tree_deal import BUSIEST
-from dmql.kernels.tree_growth import rows_of
-from dmql.kernels.tree_splits import split_summed
-from dmql.kernels.tree_state import LEAF, NODE, ROUTE, Growth, Level, Tree, new_scratch
+from dmql.kernels.trees.bins import MISSING, Binned
+from dmql.kernels.trees.deal import BUSIEST
+from dmql.kernels.trees.growth import rows_of
+from dmql.kernels.trees.splits import split_summed
+from dmql.kernels.trees.state import LEAF, NODE, ROUTE, Growth, Level, Tree, new_scratch
 from dmql.tasks.supervised.trees.spread.sums import Near, Window
 
 WINDOW_CELLS = 1 << 16

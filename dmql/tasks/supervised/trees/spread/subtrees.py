@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.kernels.jit import Array
-from dmql.kernels.tree_bins import Binned, bin_columns, coded
-from dmql.kernels.tree_state import Growth, Tree
+from dmql.kernels.trees.bins import Binned, bin_columns, coded
+from dmql.kernels.trees.state import Growth, Tree
 from dmql.planner.encoding import group_rows
 from dmql.tasks.models.spread import Piece, SpreadRows
 from dmql.tasks.supervised.trees.examples import EXACT_ROWS, category_counts

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dmql.kernels.jit import Array
-from dmql.kernels.tree_bins import Binned, coded
-from dmql.kernels.tree_counts import count_rows
-from dmql.kernels.tree_state import Tree
-from dmql.kernels.tree_walk import end_nodes
+from dmql.kernels.trees.bins import Binned, coded
+from dmql.kernels.trees.counts import count_rows
+from dmql.kernels.trees.state import Tree
+from dmql.kernels.trees.walk import end_nodes
 from dmql.planner.encoding import group_rows
 from dmql.tasks.models.spread import Piece
 from dmql.tasks.supervised.trees.examples import Examples

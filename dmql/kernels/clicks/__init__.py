@@ -1,0 +1,1 @@
+"""Walks the clicks of a web log in order."""

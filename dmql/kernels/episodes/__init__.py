@@ -1,0 +1,1 @@
+"""The search for episodes: events that fall within one window of time."""

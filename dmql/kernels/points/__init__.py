@@ -1,0 +1,1 @@
+"""Distances between points and shapes: neighbours, centres and clusters."""

@@ -1,0 +1,1 @@
+"""Passes along series of numbers or states."""

@@ -1,0 +1,1 @@
+"""Grows, prunes and follows decision trees."""
