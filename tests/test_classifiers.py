@@ -15,10 +15,10 @@ import dmql
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.matrix import Matrix, Term
 from dmql.planner.features.rows import Rows
-from dmql.tasks.supervised.members import Member
-from dmql.tasks.supervised.methods import deeps
-from dmql.tasks.supervised.methods.knn import Neighbours
-from dmql.tasks.supervised.methods.local_accuracy import Adaptation, Record, Selection
+from dmql.tasks.shared.supervised.members import Member
+from dmql.tasks.shared.supervised.methods import deeps
+from dmql.tasks.shared.supervised.methods.knn import Neighbours
+from dmql.tasks.shared.supervised.methods.local_accuracy import Adaptation, Record, Selection
 from tests.oracles import classifiers as oracle
 
 SEEDS = range(3)

@@ -15,7 +15,7 @@ from sklearn.decomposition import PCA
 
 import dmql
 from dmql.kernels import overlaps
-from dmql.tasks.profiling.columns import Columns
+from dmql.tasks.shared.profiling.columns import Columns
 
 approx = pytest.approx
 

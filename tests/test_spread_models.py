@@ -11,7 +11,7 @@ import pytest
 import dmql
 from dmql.planner.context import Context
 from dmql.tasks.clusters import spread as kmeans
-from dmql.tasks.supervised.trees.spread import bins, growth, splits
+from dmql.tasks.shared.supervised.trees.spread import bins, growth, splits
 
 SIZE = 40_000
 

@@ -14,7 +14,7 @@ from scipy.stats import chi2_contingency
 
 import dmql
 from dmql.kernels.patterns import Allowance
-from dmql.tasks.temporal import recurring
+from dmql.tasks.shared.temporal import recurring
 from tests.oracles import clicks, temporal
 from tests.oracles.timed import DAYS, ITEMS, WHOLE, load, logs, options, scales, tuples
 

@@ -137,7 +137,7 @@ def test_a_model_on_terms_is_exported_as_plain_sql(shop):
 
 
 def test_terms_are_counted_alike_in_blocks_and_partitions(monkeypatch):
-    monkeypatch.setattr("dmql.tasks.documents.bag._TEXTS_A_BLOCK", 7)
+    monkeypatch.setattr("dmql.tasks.shared.documents.bag._TEXTS_A_BLOCK", 7)
     rows = [(n % 3, [f"w{n % 3}x", f"w{n % 11}", f"w{n // 4}"]) for n in range(60)]
     texts = pa.table({"part": [p for p, _ in rows], "text": [" ".join(own) for _, own in rows]})
     found = dmql.query("MINE TERMS RELATED TO text FROM t PARTITION BY part", t=texts).to_pylist()

@@ -246,7 +246,7 @@ def test_long_conditions_wrap_between_values():
 
 
 def test_trees_that_draw_a_part_of_the_rows_draw_from_them_all(con, monkeypatch):
-    monkeypatch.setattr("dmql.tasks.supervised.methods.forest._ENOUGH_DRAWS", 100)
+    monkeypatch.setattr("dmql.tasks.shared.supervised.methods.forest._ENOUGH_DRAWS", 100)
     con.execute("""
         CREATE TABLE t AS SELECT range AS x, range // 500 AS y FROM range(2000);
         MINE PREDICTION AS m ANALYZE y RELATED TO x FROM t USING forest WITH trees = 50

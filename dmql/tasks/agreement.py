@@ -16,7 +16,7 @@ from dmql.planner.features.rows import Rows
 from dmql.planner.options import Option, Settings, at_most
 from dmql.planner.task import Outcome, Request, Task, view_of
 from dmql.tasks.clusters.similarity import adco, indices
-from dmql.tasks.models.data import FeatureData, Part
+from dmql.tasks.shared.models.data import FeatureData, Part
 
 _MOST_CLUSTERS = 2_000
 

@@ -11,10 +11,10 @@ import numpy as np
 from dmql.planner.arrays import Array
 from dmql.planner.options import Option, not_negative
 from dmql.planner.task import Finished, Request, Task
-from dmql.tasks.series.behind import history, rows_at_time
-from dmql.tasks.series.blocks import Columns, by_block, finished
-from dmql.tasks.series.examples import POWER
-from dmql.tasks.series.filters import (
+from dmql.tasks.shared.series.behind import history, rows_at_time
+from dmql.tasks.shared.series.blocks import Columns, by_block, finished
+from dmql.tasks.shared.series.examples import POWER
+from dmql.tasks.shared.series.filters import (
     filled,
     folded,
     local_line,
@@ -23,8 +23,8 @@ from dmql.tasks.series.filters import (
     running_median,
     seasonal_indices,
 )
-from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData
-from dmql.tasks.series.seasons import SEASON, TRANSFORM, Seasons, described
+from dmql.tasks.shared.series.reader import CLAUSES, GAPS, SeriesData
+from dmql.tasks.shared.series.seasons import SEASON, TRANSFORM, Seasons, described
 
 _FEWEST_VALUES = 8
 _LONGEST_RUN = 3

@@ -12,7 +12,14 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.ranking import best_first
 from dmql.planner.task import Outcome, Request, Task
-from dmql.tasks.links.graph import CLAUSES, OPTIONS, Graph, GraphData, links_behind, links_between
+from dmql.tasks.shared.links.graph import (
+    CLAUSES,
+    OPTIONS,
+    Graph,
+    GraphData,
+    links_behind,
+    links_between,
+)
 
 _COLUMNS = ("node", "authority", "hub", "in_links", "out_links")
 _RESIDUAL = 1e-13

@@ -8,11 +8,11 @@ from dmql.kernels.workers import check_stop
 from dmql.planner.arrays import Array
 from dmql.planner.options import Option, at_most
 from dmql.planner.task import Finished, Request, Task
-from dmql.tasks.series.behind import whole_series
-from dmql.tasks.series.blocks import Columns, by_block, finished
-from dmql.tasks.series.examples import POWER
-from dmql.tasks.series.filters import lagged_products
-from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData, table_from
+from dmql.tasks.shared.series.behind import whole_series
+from dmql.tasks.shared.series.blocks import Columns, by_block, finished
+from dmql.tasks.shared.series.examples import POWER
+from dmql.tasks.shared.series.filters import lagged_products
+from dmql.tasks.shared.series.reader import CLAUSES, GAPS, SeriesData, table_from
 
 _COLUMNS = ("lag", "autocorrelation", "pearson", "partial", "p_value")
 

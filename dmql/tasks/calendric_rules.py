@@ -13,11 +13,11 @@ from dmql.planner.baskets import Baskets
 from dmql.planner.classes import Class, listed_classes
 from dmql.planner.source import Source
 from dmql.planner.task import Task
-from dmql.tasks.temporal import recurring
-from dmql.tasks.temporal.drill import recurring_rows
-from dmql.tasks.temporal.periods import Periods
-from dmql.tasks.temporal.recurring import Calendar, RecurringMiner
-from dmql.tasks.temporal.tallies import Schedule
+from dmql.tasks.shared.temporal import recurring
+from dmql.tasks.shared.temporal.drill import recurring_rows
+from dmql.tasks.shared.temporal.periods import Periods
+from dmql.tasks.shared.temporal.recurring import Calendar, RecurringMiner
+from dmql.tasks.shared.temporal.tallies import Schedule
 
 _ALWAYS = "always"
 _DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"

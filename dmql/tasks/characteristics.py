@@ -1,8 +1,8 @@
 """MINE CHARACTERISTICS."""
 
 from dmql.planner.task import Task
-from dmql.tasks.induction.induction import rows_behind
-from dmql.tasks.induction.relation import OPTIONS, RELEVANCE, Relation
+from dmql.tasks.shared.induction.induction import rows_behind
+from dmql.tasks.shared.induction.relation import OPTIONS, RELEVANCE, Relation
 
 _WEIGHTS = ("t_weight",)
 

@@ -12,8 +12,8 @@ from dmql.planner.arrays import Array
 from dmql.planner.options import Option, boolean, parse_number, share
 from dmql.planner.task import Outcome, Request, Task
 from dmql.sql import named_apart
-from dmql.tasks.profiling import cells
-from dmql.tasks.profiling.cells import Axis, Cells
+from dmql.tasks.shared.profiling import cells
+from dmql.tasks.shared.profiling.cells import Axis, Cells
 from dmql.wording import counted, some
 
 _COLUMNS = ("count", "chi_squared", "freedom", "critical", "p_value", "significant", "effect")

@@ -26,9 +26,9 @@ from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, Task
 from dmql.planner.vocabulary import Vocabulary
 from dmql.tasks.contrasts.distinct import LEAST_GAIN
-from dmql.tasks.dependence.counting import Counter, as_patterns
-from dmql.tasks.dependence.tests import SIGNIFICANCE, Bar, Test, likelihood_ratio
-from dmql.tasks.patterns.miner import baskets_behind
+from dmql.tasks.shared.dependence.counting import Counter, as_patterns
+from dmql.tasks.shared.dependence.tests import SIGNIFICANCE, Bar, Test, likelihood_ratio
+from dmql.tasks.shared.patterns.miner import baskets_behind
 
 MOST_CLASSES, MOST_COUNTS = 100, 20_000_000
 

@@ -3,11 +3,11 @@
 from functools import partial
 
 from dmql.planner.task import Task
-from dmql.tasks.models.options import BINS, SEED
-from dmql.tasks.supervised import uses
-from dmql.tasks.supervised.evaluation import EVALUATE
-from dmql.tasks.supervised.learner import Learner
-from dmql.tasks.supervised.members import classifiers
+from dmql.tasks.shared.models.options import BINS, SEED
+from dmql.tasks.shared.supervised import uses
+from dmql.tasks.shared.supervised.evaluation import EVALUATE
+from dmql.tasks.shared.supervised.learner import Learner
+from dmql.tasks.shared.supervised.members import classifiers
 
 TASK = Task(
     names=("CLASSIFICATION", "CLASSIFICATION RULES", "CLASSIFIER"),

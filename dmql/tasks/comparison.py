@@ -1,8 +1,8 @@
 """MINE COMPARISON."""
 
 from dmql.planner.task import Task
-from dmql.tasks.induction.induction import rows_behind
-from dmql.tasks.induction.relation import D_WEIGHT, OPTIONS, RELEVANCE, Relation
+from dmql.tasks.shared.induction.induction import rows_behind
+from dmql.tasks.shared.induction.relation import D_WEIGHT, OPTIONS, RELEVANCE, Relation
 
 _WEIGHTS = ("t_weight", "d_weight")
 

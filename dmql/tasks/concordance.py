@@ -20,12 +20,12 @@ from dmql.planner.features.reader import Bound, Reader
 from dmql.planner.options import Option, at_most, positive_whole
 from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.contrasts.cuts import information
-from dmql.tasks.models.data import FeatureData, Part
-from dmql.tasks.models.options import BINS, SEED
-from dmql.tasks.supervised.members import Recipe, Trials, classify
-from dmql.tasks.supervised.model import Training
-from dmql.tasks.supervised.rules.items import Items
-from dmql.tasks.supervised.target import bind_target, check_classes
+from dmql.tasks.shared.models.data import FeatureData, Part
+from dmql.tasks.shared.models.options import BINS, SEED
+from dmql.tasks.shared.supervised.members import Recipe, Trials, classify
+from dmql.tasks.shared.supervised.model import Training
+from dmql.tasks.shared.supervised.rules.items import Items
+from dmql.tasks.shared.supervised.target import bind_target, check_classes
 from dmql.wording import counted, some
 
 MOST_SETS = 10

@@ -13,7 +13,7 @@ from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.converters.cases import OPTIONS, Cases, Unwanted
 from dmql.tasks.converters.search import Frontier, try_all
-from dmql.tasks.profiling.whole_rows import same_row, without_partitions
+from dmql.tasks.shared.profiling.whole_rows import same_row, without_partitions
 from dmql.wording import counted
 
 _COLUMNS = ("changes", "length", "distance", "probability")

@@ -12,11 +12,11 @@ from dmql.planner.arrays import Array
 from dmql.planner.options import Option, positive_whole
 from dmql.planner.source import Source
 from dmql.planner.task import Request, Task
-from dmql.tasks.temporal import recurring
-from dmql.tasks.temporal.drill import recurring_rows
-from dmql.tasks.temporal.periods import Periods
-from dmql.tasks.temporal.recurring import Calendar, RecurringMiner
-from dmql.tasks.temporal.tallies import Schedule
+from dmql.tasks.shared.temporal import recurring
+from dmql.tasks.shared.temporal.drill import recurring_rows
+from dmql.tasks.shared.temporal.periods import Periods
+from dmql.tasks.shared.temporal.recurring import Calendar, RecurringMiner
+from dmql.tasks.shared.temporal.tallies import Schedule
 
 LONGEST_CYCLE = 1_000
 _USUAL_CYCLES = {"hour": 24, "day": 7, "week": 5, "month": 12, "quarter": 4}

@@ -8,10 +8,10 @@ import numpy as np
 from dmql.planner.arrays import Array
 from dmql.planner.options import Option, Settings, at_most
 from dmql.planner.task import Finished, Request, Task
-from dmql.tasks.series.behind import rows_at_time
-from dmql.tasks.series.blocks import Columns, by_block, finished
-from dmql.tasks.series.examples import POWER
-from dmql.tasks.series.filters import (
+from dmql.tasks.shared.series.behind import rows_at_time
+from dmql.tasks.shared.series.blocks import Columns, by_block, finished
+from dmql.tasks.shared.series.examples import POWER
+from dmql.tasks.shared.series.filters import (
     centred_average,
     centred_means,
     filled,
@@ -19,8 +19,8 @@ from dmql.tasks.series.filters import (
     local_line,
     repeated,
 )
-from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData
-from dmql.tasks.series.seasons import SEASON, TRANSFORM, Seasons, described
+from dmql.tasks.shared.series.reader import CLAUSES, GAPS, SeriesData
+from dmql.tasks.shared.series.seasons import SEASON, TRANSFORM, Seasons, described
 
 _PARTS = ("trend", "seasonal", "remainder")
 

@@ -14,8 +14,8 @@ from dmql.planner.encoding import encode_sorted
 from dmql.planner.options import Option, positive
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, Task
-from dmql.tasks.documents.corpus import Corpus, CorpusData, holding_term
-from dmql.tasks.documents.cover import GROWTH, TOP, Cover, Pick
+from dmql.tasks.shared.documents.corpus import Corpus, CorpusData, holding_term
+from dmql.tasks.shared.documents.cover import GROWTH, TOP, Cover, Pick
 from dmql.wording import some
 
 _MEASURES = ("support", "other_support", "precision", "recall")

@@ -20,10 +20,10 @@ from dmql.tasks.associations.standards import COLUMNS, RULE_OPTIONS, SIDES
 from dmql.tasks.episodes.occurrences import events_behind
 from dmql.tasks.episodes.search import EpisodeSearch, Streams
 from dmql.tasks.episodes.windows import OPTIONS
-from dmql.tasks.patterns.support import Support
 from dmql.tasks.sequence_rules.predict import APPLY
 from dmql.tasks.sequence_rules.rules import EventRuleMiner, Splitter
 from dmql.tasks.sequence_rules.splits import splits
+from dmql.tasks.shared.patterns.support import Support
 
 
 class EpisodeRuleMiner(EventRuleMiner):

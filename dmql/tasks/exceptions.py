@@ -11,11 +11,11 @@ from dmql.kernels.workers import parallel_map
 from dmql.planner.arrays import Array, floats, strings, to_arrow
 from dmql.planner.options import Option, number
 from dmql.planner.task import Outcome, Request, Task
-from dmql.tasks.segments import facts
-from dmql.tasks.segments.cells import Cells
-from dmql.tasks.segments.effects import comparable, fit
-from dmql.tasks.segments.facts import Facts, Rows, values_of
-from dmql.tasks.segments.ratios import ratio_of
+from dmql.tasks.shared.segments import facts
+from dmql.tasks.shared.segments.cells import Cells
+from dmql.tasks.shared.segments.effects import comparable, fit
+from dmql.tasks.shared.segments.facts import Facts, Rows, values_of
+from dmql.tasks.shared.segments.ratios import ratio_of
 
 _COLUMNS = ("items", "value", "expected", "surprise", "drill")
 _OUTLYING = 2.5

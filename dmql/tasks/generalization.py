@@ -1,8 +1,8 @@
 """GENERALIZE DATA."""
 
 from dmql.planner.task import Task
-from dmql.tasks.induction.induction import rows_behind
-from dmql.tasks.induction.relation import OPTIONS, Relation
+from dmql.tasks.shared.induction.induction import rows_behind
+from dmql.tasks.shared.induction.relation import OPTIONS, Relation
 
 TASK = Task(
     names=("GENERALIZE DATA",),

@@ -14,10 +14,10 @@ from dmql.language import tree
 from dmql.planner.arrays import Array, floats, strings, to_arrow
 from dmql.planner.options import Option, choices, listed, number, positive_whole
 from dmql.planner.task import Outcome, Request, Task
-from dmql.tasks.segments import facts
-from dmql.tasks.segments.cells import Cells
-from dmql.tasks.segments.facts import Facts, Rows, values_of
-from dmql.tasks.segments.ratios import ratio_of
+from dmql.tasks.shared.segments import facts
+from dmql.tasks.shared.segments.cells import Cells
+from dmql.tasks.shared.segments.facts import Facts, Rows, values_of
+from dmql.tasks.shared.segments.ratios import ratio_of
 
 _COLUMNS = ("items", "other_items", "relation", "value", "other_value", "ratio")
 _RELATIONS = ("sibling", "ancestor", "descendant")

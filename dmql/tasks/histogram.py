@@ -10,8 +10,8 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.task import Outcome, Request, Task
 from dmql.sql import named_apart
-from dmql.tasks.profiling import cells
-from dmql.tasks.profiling.cells import Axis, Cells
+from dmql.tasks.shared.profiling import cells
+from dmql.tasks.shared.profiling.cells import Axis, Cells
 
 _EDGES, _MEASURES = ("lower", "upper"), ("count", "share")
 _RANGE = re.compile(r"[\[(](-?(?:inf|\d+(?:\.\d+)?(?:e[-+]?\d+)?)), ")

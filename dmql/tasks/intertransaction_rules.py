@@ -29,8 +29,8 @@ from dmql.planner.task import Request, Task
 from dmql.planner.vocabulary import Under, Vocabulary
 from dmql.tasks.associations.miner import RuleMiner
 from dmql.tasks.associations.standards import COLUMNS
-from dmql.tasks.patterns.search import Constraints, Found
-from dmql.tasks.temporal.periods import RULE_OPTIONS, Periods, refuse_aggregates
+from dmql.tasks.shared.patterns.search import Constraints, Found
+from dmql.tasks.shared.temporal.periods import RULE_OPTIONS, Periods, refuse_aggregates
 
 _BYTES_PER_ITEM = 48
 

@@ -14,10 +14,10 @@ from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.results import is_ordered_by
 from dmql.planner.task import Task
 from dmql.planner.vocabulary import Speller
-from dmql.tasks.patterns.descent import descend
-from dmql.tasks.patterns.miner import PatternMiner, baskets_behind, build_table
-from dmql.tasks.patterns.options import PATTERN_OPTIONS
-from dmql.tasks.patterns.search import Found, Search
+from dmql.tasks.shared.patterns.descent import descend
+from dmql.tasks.shared.patterns.miner import PatternMiner, baskets_behind, build_table
+from dmql.tasks.shared.patterns.options import PATTERN_OPTIONS
+from dmql.tasks.shared.patterns.search import Found, Search
 
 _COLUMNS = ("items", "length", "count", "support")
 

@@ -16,8 +16,8 @@ from dmql.planner.source import Source
 from dmql.planner.sparse import row_numbers
 from dmql.planner.task import Outcome, Request, Task
 from dmql.sql import named_apart
-from dmql.tasks.documents.bag import IDF, weighted
-from dmql.tasks.documents.corpus import CorpusData, holding_term
+from dmql.tasks.shared.documents.bag import IDF, weighted
+from dmql.tasks.shared.documents.corpus import CorpusData, holding_term
 
 _COLUMNS = ("term", "rank", "occurrences", "weight")
 

@@ -16,8 +16,8 @@ from dmql.planner.ranking import coarse
 from dmql.planner.results import led_by
 from dmql.planner.task import Outcome, Request, Task
 from dmql.sql import ascending
-from dmql.tasks.documents.bag import IDF, Bag, split, weighted
-from dmql.tasks.documents.corpus import CorpusData, shown_sql, text_columns
+from dmql.tasks.shared.documents.bag import IDF, Bag, split, weighted
+from dmql.tasks.shared.documents.corpus import CorpusData, shown_sql, text_columns
 from dmql.wording import some
 
 _COLUMNS = ("score", "terms")

@@ -17,10 +17,10 @@ from dmql.planner.spatial.search import ranks
 from dmql.planner.summaries.summary import rows_behind
 from dmql.planner.task import Request, Task
 from dmql.sql import named_apart
-from dmql.tasks.distances.options import RADIUS
-from dmql.tasks.spatial.options import MEASURE, PLACING, PREDICATE
-from dmql.tasks.spatial.results import Found, as_shown, attributes_of, details_of
-from dmql.tasks.spatial.scene import Scene
+from dmql.tasks.shared.distances.options import RADIUS
+from dmql.tasks.shared.spatial.options import MEASURE, PLACING, PREDICATE
+from dmql.tasks.shared.spatial.results import Found, as_shown, attributes_of, details_of
+from dmql.tasks.shared.spatial.scene import Scene
 
 _ADDED = ("rank", "distance", "direction")
 _COMPASS = ["N", "NE", "E", "SE", "S", "SW", "W", "NW"]

@@ -11,7 +11,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.options import Option, share
 from dmql.planner.ranking import best_first
 from dmql.planner.task import Outcome, Request, Task
-from dmql.tasks.links.graph import CLAUSES, OPTIONS, GraphData, links_behind, links_between
+from dmql.tasks.shared.links.graph import CLAUSES, OPTIONS, GraphData, links_behind, links_between
 
 _COLUMNS = ("node", "score", "in_links", "out_links")
 _ERROR = 1e-9

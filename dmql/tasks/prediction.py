@@ -4,10 +4,10 @@ from functools import partial
 
 from dmql.planner.method import discover
 from dmql.planner.task import Task
-from dmql.tasks.models.options import BINS, SEED
-from dmql.tasks.supervised import methods, uses
-from dmql.tasks.supervised.evaluation import EVALUATE
-from dmql.tasks.supervised.learner import Learner
+from dmql.tasks.shared.models.options import BINS, SEED
+from dmql.tasks.shared.supervised import methods, uses
+from dmql.tasks.shared.supervised.evaluation import EVALUATE
+from dmql.tasks.shared.supervised.learner import Learner
 
 TASK = Task(
     names=("PREDICTION", "REGRESSION"),

@@ -22,11 +22,11 @@ from dmql.planner.method import Method
 from dmql.planner.options import Option, Settings, boolean, positive_whole, share
 from dmql.planner.task import Outcome, Request, Task, Use
 from dmql.sql import literal, named_apart
-from dmql.tasks.models.applying import Application
-from dmql.tasks.models.data import FeatureData, Part
-from dmql.tasks.models.exporting import export, sum_sql
-from dmql.tasks.models.learned import load
-from dmql.tasks.profiling.columns import check_groups
+from dmql.tasks.shared.models.applying import Application
+from dmql.tasks.shared.models.data import FeatureData, Part
+from dmql.tasks.shared.models.exporting import export, sum_sql
+from dmql.tasks.shared.models.learned import load
+from dmql.tasks.shared.profiling.columns import check_groups
 from dmql.wording import some
 
 _COLUMNS = ("component", "variance", "share", "cumulative")

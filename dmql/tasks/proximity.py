@@ -18,10 +18,10 @@ from dmql.planner.spatial.search import is_within, ranks
 from dmql.planner.summaries.summary import rows_behind
 from dmql.planner.task import Request, Task
 from dmql.sql import named_apart
-from dmql.tasks.distances.options import MANHATTAN, RADIUS
-from dmql.tasks.spatial.options import PLACING
-from dmql.tasks.spatial.results import Found, as_shown, details_of
-from dmql.tasks.spatial.scene import Scene
+from dmql.tasks.shared.distances.options import MANHATTAN, RADIUS
+from dmql.tasks.shared.spatial.options import PLACING
+from dmql.tasks.shared.spatial.results import Found, as_shown, details_of
+from dmql.tasks.shared.spatial.scene import Scene
 
 _ADDED = ("rank", "count", "distance", "total", "groups", "share")
 

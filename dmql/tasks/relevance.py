@@ -8,10 +8,10 @@ from dmql.planner.arrays import strings, to_arrow
 from dmql.planner.options import Option, number, share
 from dmql.planner.summaries.summary import Summary
 from dmql.planner.task import Request, Task, view_of
-from dmql.tasks.induction.climbing import ATTRIBUTE
-from dmql.tasks.induction.induction import Induction, rows_behind
-from dmql.tasks.induction.relation import RELEVANCE
-from dmql.tasks.induction.relevance import Relevance
+from dmql.tasks.shared.induction.climbing import ATTRIBUTE
+from dmql.tasks.shared.induction.induction import Induction, rows_behind
+from dmql.tasks.shared.induction.relation import RELEVANCE
+from dmql.tasks.shared.induction.relevance import Relevance
 
 _BOUNDS = (
     RELEVANCE,

@@ -15,9 +15,9 @@ from dmql.planner.features.reader import Reader
 from dmql.planner.features.rows import Rows
 from dmql.planner.options import Option, at_most, positive_whole, share
 from dmql.planner.task import Outcome, Request, Task
-from dmql.tasks.models.data import FeatureData, Part
-from dmql.tasks.models.options import SEED
-from dmql.tasks.supervised.target import bind_target, check_classes
+from dmql.tasks.shared.models.data import FeatureData, Part
+from dmql.tasks.shared.models.options import SEED
+from dmql.tasks.shared.supervised.target import bind_target, check_classes
 
 MOST_COMPARISONS = 10**10
 

@@ -12,12 +12,12 @@ from dmql.planner.arrays import Array
 from dmql.planner.method import Method
 from dmql.planner.options import Option, Settings, at_most, boolean, one_of, positive_whole, share
 from dmql.planner.task import Finished, Request, Task
-from dmql.tasks.series import haar
-from dmql.tasks.series.behind import rows_at_time
-from dmql.tasks.series.blocks import by_block, finished
-from dmql.tasks.series.examples import POWER
-from dmql.tasks.series.filters import filled, line_through, running_median
-from dmql.tasks.series.reader import CLAUSES, GAPS, Series, SeriesData
+from dmql.tasks.shared.series import haar
+from dmql.tasks.shared.series.behind import rows_at_time
+from dmql.tasks.shared.series.blocks import by_block, finished
+from dmql.tasks.shared.series.examples import POWER
+from dmql.tasks.shared.series.filters import filled, line_through, running_median
+from dmql.tasks.shared.series.reader import CLAUSES, GAPS, Series, SeriesData
 
 _MEDIAN_OF_NORMAL_SIZES = 0.6745
 _LONGEST_USUAL_WINDOW = 60

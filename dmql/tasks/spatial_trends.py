@@ -15,10 +15,10 @@ from dmql.planner.expression import Expression
 from dmql.planner.options import Option, share
 from dmql.planner.spatial.search import is_within
 from dmql.planner.task import Request, Task, view_of
-from dmql.tasks.distances.options import RADIUS
-from dmql.tasks.spatial.options import KIND, MEASURE, PLACING
-from dmql.tasks.spatial.results import Found, again, attributes_of
-from dmql.tasks.spatial.scene import Scene
+from dmql.tasks.shared.distances.options import RADIUS
+from dmql.tasks.shared.spatial.options import KIND, MEASURE, PLACING
+from dmql.tasks.shared.spatial.results import Found, again, attributes_of
+from dmql.tasks.shared.spatial.scene import Scene
 
 MOST_KINDS = 1_000
 

@@ -21,9 +21,9 @@ from dmql.planner.spatial.search import Search
 from dmql.planner.summaries.summary import rows_behind
 from dmql.planner.task import Request, Task
 from dmql.sql import named_apart
-from dmql.tasks.spatial.options import KIND, MEASURE, PLACING, PREDICATE, RADII
-from dmql.tasks.spatial.results import Found, as_shown, details_of
-from dmql.tasks.spatial.scene import Scene
+from dmql.tasks.shared.spatial.options import KIND, MEASURE, PLACING, PREDICATE, RADII
+from dmql.tasks.shared.spatial.results import Found, as_shown, details_of
+from dmql.tasks.shared.spatial.scene import Scene
 
 MOST_KINDS, MOST_STEPS = 200, 10
 

@@ -6,8 +6,8 @@ import pyarrow as pa
 from dmql.planner import arrays
 from dmql.planner.options import Option, positive_whole, share
 from dmql.planner.task import Outcome, Request, Task
-from dmql.tasks.documents.bag import IDF
-from dmql.tasks.documents.corpus import CorpusData, holding_term
+from dmql.tasks.shared.documents.bag import IDF
+from dmql.tasks.shared.documents.corpus import CorpusData, holding_term
 
 _COLUMNS = ("term", "count", "support", "occurrences", "idf")
 

@@ -27,8 +27,8 @@ from dmql.planner.task import Request, Task, view_of
 from dmql.sql import literal, quote_name
 from dmql.tasks.associations.miner import RuleMiner
 from dmql.tasks.associations.standards import COLUMNS
-from dmql.tasks.patterns.search import Constraints, Found
-from dmql.tasks.temporal.periods import RULE_OPTIONS, refuse_aggregates
+from dmql.tasks.shared.patterns.search import Constraints, Found
+from dmql.tasks.shared.temporal.periods import RULE_OPTIONS, refuse_aggregates
 
 # With the earlier value on the left.
 _OPERATORS = {

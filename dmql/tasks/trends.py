@@ -13,10 +13,10 @@ from dmql.planner.events import times_of
 from dmql.planner.measures import is_measure
 from dmql.planner.options import Option, number, share
 from dmql.planner.task import Outcome, Request, Task
-from dmql.tasks.segments import facts
-from dmql.tasks.segments.cells import Cells
-from dmql.tasks.segments.facts import Facts, Rows, values_of
-from dmql.tasks.segments.ratios import ratio_of
+from dmql.tasks.shared.segments import facts
+from dmql.tasks.shared.segments.cells import Cells
+from dmql.tasks.shared.segments.facts import Facts, Rows, values_of
+from dmql.tasks.shared.segments.ratios import ratio_of
 from dmql.wording import counted
 
 _COLUMNS = ("items", "slope", "intercept", "r2")

@@ -4,12 +4,12 @@ import numpy as np
 
 from dmql.planner.arrays import Array
 from dmql.planner.task import Finished, Request, Task
-from dmql.tasks.series import haar
-from dmql.tasks.series.behind import whole_series
-from dmql.tasks.series.blocks import Columns, by_block, finished, largest_first, reordered
-from dmql.tasks.series.examples import POWER
-from dmql.tasks.series.filters import filled
-from dmql.tasks.series.reader import CLAUSES, GAPS, SeriesData
+from dmql.tasks.shared.series import haar
+from dmql.tasks.shared.series.behind import whole_series
+from dmql.tasks.shared.series.blocks import Columns, by_block, finished, largest_first, reordered
+from dmql.tasks.shared.series.examples import POWER
+from dmql.tasks.shared.series.filters import filled
+from dmql.tasks.shared.series.reader import CLAUSES, GAPS, SeriesData
 
 _PLACES = ("level", "position", "steps")
 

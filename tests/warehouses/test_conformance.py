@@ -89,7 +89,7 @@ def test_mining(statement, local, copied):
 @pytest.mark.parametrize("statement", SUMMARIES, ids=lambda statement: statement[5:38])
 def test_a_summary_transfers_only_aggregates(statement, local, copied, transfers, monkeypatch):
     # Bayes also notes some rows, by which EVALUATE knows its training data.
-    monkeypatch.setattr("dmql.tasks.supervised.tally.MOST_WITNESSES", 100)
+    monkeypatch.setattr("dmql.tasks.shared.supervised.tally.MOST_WITNESSES", 100)
     expected = local.execute(statement).to_pylist()
     assert_same_rows(copied.execute(statement), expected)
     assert max(rows for rows, _ in transfers) <= 200

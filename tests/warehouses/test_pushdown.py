@@ -237,7 +237,7 @@ def test_what_crosses_the_network(both, transfers, query, shapes):
 
 
 def test_bayes_adds_up_dates_there(both, transfers, monkeypatch):
-    monkeypatch.setattr("dmql.tasks.supervised.tally.MOST_WITNESSES", 5)
+    monkeypatch.setattr("dmql.tasks.shared.supervised.tally.MOST_WITNESSES", 5)
     both[1].execute("MINE CLASSIFICATION ANALYZE flag RELATED TO day, n > 0 FROM facts USING bayes")
     assert max(rows for rows, _ in transfers) < 60
 

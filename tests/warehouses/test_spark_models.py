@@ -7,7 +7,7 @@ import pytest
 
 import dmql
 from dmql.tasks.clusters import spread as kmeans
-from dmql.tasks.supervised.trees.spread import growth
+from dmql.tasks.shared.supervised.trees.spread import growth
 
 SIZE = 60_000
 PEOPLE = f"""

@@ -5,7 +5,7 @@ from dmql.tasks.associations.chance import AssociationMiner
 from dmql.tasks.associations.miner import OPTIONS
 from dmql.tasks.associations.recommend import APPLY, EVALUATE
 from dmql.tasks.associations.standards import COLUMNS
-from dmql.tasks.patterns.miner import baskets_behind
+from dmql.tasks.shared.patterns.miner import baskets_behind
 
 TASK = Task(
     names=("ASSOCIATIONS", "ASSOCIATION RULES", "RULES"),

@@ -13,8 +13,8 @@ from dmql.planner.arrays import Array
 from dmql.planner.task import Outcome
 from dmql.tasks.associations.measures import MEASURES, Counts
 from dmql.tasks.associations.miner import RuleMiner, Rules
-from dmql.tasks.patterns.search import Search
-from dmql.tasks.patterns.support import Support
+from dmql.tasks.shared.patterns.search import Search
+from dmql.tasks.shared.patterns.support import Support
 from dmql.wording import counted
 
 _FEWEST_BASKETS = 1_000

@@ -11,7 +11,7 @@ from dmql.language import tree
 from dmql.planner.arrays import Array
 from dmql.planner.encoding import encode
 from dmql.planner.vocabulary import Vocabulary
-from dmql.tasks.patterns.search import Found
+from dmql.tasks.shared.patterns.search import Found
 
 
 class _Slot(NamedTuple):

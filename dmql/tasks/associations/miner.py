@@ -30,11 +30,11 @@ from dmql.tasks.associations.standards import (
     Standards,
     passing,
 )
-from dmql.tasks.patterns.descent import lowest_needed
-from dmql.tasks.patterns.limits import flags_of
-from dmql.tasks.patterns.miner import PatternMiner, build_table
-from dmql.tasks.patterns.options import PATTERN_OPTIONS
-from dmql.tasks.patterns.search import Constraints, Found, Search
+from dmql.tasks.shared.patterns.descent import lowest_needed
+from dmql.tasks.shared.patterns.limits import flags_of
+from dmql.tasks.shared.patterns.miner import PatternMiner, build_table
+from dmql.tasks.shared.patterns.options import PATTERN_OPTIONS
+from dmql.tasks.shared.patterns.search import Constraints, Found, Search
 
 OPTIONS = (*PATTERN_OPTIONS, *RULE_OPTIONS)
 

@@ -6,8 +6,8 @@ from dmql.tasks.clusters import methods, uses
 from dmql.tasks.clusters.miner import Clusterer
 from dmql.tasks.clusters.projection import projection
 from dmql.tasks.clusters.result import COLUMNS
-from dmql.tasks.distances.options import DISTANCE
-from dmql.tasks.models.options import SCALE, SEED
+from dmql.tasks.shared.distances.options import DISTANCE
+from dmql.tasks.shared.models.options import SCALE, SEED
 
 TASK = Task(
     names=("CLUSTERS", "CLUSTERING"),

@@ -12,7 +12,7 @@ from dmql.planner.features.feature import WHOLE, Feature
 from dmql.planner.features.reader import Bound
 from dmql.planner.features.rows import Rows
 from dmql.planner.task import Request
-from dmql.tasks.models.data import FeatureData, Part
+from dmql.tasks.shared.models.data import FeatureData, Part
 
 MOST_ITEMS = 10_000
 

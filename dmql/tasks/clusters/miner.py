@@ -18,14 +18,14 @@ from dmql.tasks.clusters.given import GivenData, Items
 from dmql.tasks.clusters.model import Fit
 from dmql.tasks.clusters.problem import ClusterMethod, Problem
 from dmql.tasks.clusters.result import COLUMNS, cluster_table
-from dmql.tasks.distances.options import GIVEN
-from dmql.tasks.distances.pairs import Pairs
-from dmql.tasks.distances.space import Space, searching, with_position
-from dmql.tasks.models.applying import in_batches
-from dmql.tasks.models.data import FeatureData, Part
-from dmql.tasks.models.options import check_rows
-from dmql.tasks.models.spread import SpreadRows
-from dmql.tasks.models.survey import SpreadData
+from dmql.tasks.shared.distances.options import GIVEN
+from dmql.tasks.shared.distances.pairs import Pairs
+from dmql.tasks.shared.distances.space import Space, searching, with_position
+from dmql.tasks.shared.models.applying import in_batches
+from dmql.tasks.shared.models.data import FeatureData, Part
+from dmql.tasks.shared.models.options import check_rows
+from dmql.tasks.shared.models.spread import SpreadRows
+from dmql.tasks.shared.models.survey import SpreadData
 
 
 class Clusterer:

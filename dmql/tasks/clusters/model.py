@@ -15,10 +15,10 @@ from dmql.planner.arrays import Array
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.rows import Rows
 from dmql.sql import literal
-from dmql.tasks.distances.options import GIVEN, MANHATTAN
-from dmql.tasks.distances.pairs import blocks, distances
-from dmql.tasks.distances.space import Space
-from dmql.tasks.models.exporting import best_sql, sum_sql
+from dmql.tasks.shared.distances.options import GIVEN, MANHATTAN
+from dmql.tasks.shared.distances.pairs import blocks, distances
+from dmql.tasks.shared.distances.space import Space
+from dmql.tasks.shared.models.exporting import best_sql, sum_sql
 
 _FEW_PROTOTYPES = 512
 _DEEPEST_SUM = 200

@@ -16,9 +16,9 @@ from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
 from dmql.planner.options import Option, Settings, one_of, positive_whole
 from dmql.tasks.clusters.choice import chosen_k, distinct_rows_by
-from dmql.tasks.distances.options import EUCLIDEAN, GIVEN, GREAT_CIRCLE
-from dmql.tasks.distances.pairs import Pairs
-from dmql.tasks.distances.space import Space
+from dmql.tasks.shared.distances.options import EUCLIDEAN, GIVEN, GREAT_CIRCLE
+from dmql.tasks.shared.distances.pairs import Pairs
+from dmql.tasks.shared.distances.space import Space
 from dmql.wording import counted
 
 K = Option("k", positive_whole, "How many clusters. If absent, it is chosen by the silhouette.")

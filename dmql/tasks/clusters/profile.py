@@ -10,8 +10,8 @@ from dmql.kernels.workers import parallel_map
 from dmql.planner.arrays import Array
 from dmql.planner.features.feature import Feature
 from dmql.tasks.clusters.sums import Cells, Moments, Profile
-from dmql.tasks.distances.space import Space
-from dmql.tasks.distances.words import category_words, extremes, number_words, rounded
+from dmql.tasks.shared.distances.space import Space
+from dmql.tasks.shared.distances.words import category_words, extremes, number_words, rounded
 
 _MOST_TRAITS = 3
 _FAINT, _CLEAR, _EXTREME = 0.1, 0.5, 1.5

@@ -8,11 +8,11 @@ from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.features.rows import Rows
 from dmql.planner.task import Request
 from dmql.tasks.clusters.model import Clustering
-from dmql.tasks.distances.options import GIVEN
-from dmql.tasks.distances.space import Space, searching
-from dmql.tasks.models.data import partition_of
-from dmql.tasks.models.learned import Learned, load
-from dmql.tasks.models.sample import sample_of
+from dmql.tasks.shared.distances.options import GIVEN
+from dmql.tasks.shared.distances.space import Space, searching
+from dmql.tasks.shared.models.data import partition_of
+from dmql.tasks.shared.models.learned import Learned, load
+from dmql.tasks.shared.models.sample import sample_of
 
 _NAMED_FEATURES, _NAMED_SHARE = 3, 0.15
 

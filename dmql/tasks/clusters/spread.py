@@ -27,10 +27,10 @@ from dmql.tasks.clusters.profile import described
 from dmql.tasks.clusters.quality import sums_by_label
 from dmql.tasks.clusters.result import Clusters
 from dmql.tasks.clusters.sums import Profile
-from dmql.tasks.distances.pairs import Pairs
-from dmql.tasks.distances.space import Space, unplaced_notice, with_position
-from dmql.tasks.models.data import Part
-from dmql.tasks.models.spread import Piece, SpreadRows
+from dmql.tasks.shared.distances.pairs import Pairs
+from dmql.tasks.shared.distances.space import Space, unplaced_notice, with_position
+from dmql.tasks.shared.models.data import Part
+from dmql.tasks.shared.models.spread import Piece, SpreadRows
 
 SAMPLE_CELLS = 1 << 22
 """Rows with no more values than this are all in the sample."""

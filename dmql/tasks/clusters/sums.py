@@ -9,7 +9,7 @@ from dmql.kernels.workers import parallel_map
 from dmql.planner.arrays import Array
 from dmql.planner.features.rows import Rows
 from dmql.tasks.clusters.quality import sums_by_label
-from dmql.tasks.distances.space import Space
+from dmql.tasks.shared.distances.space import Space
 
 
 class Moments(NamedTuple):

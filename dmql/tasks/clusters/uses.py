@@ -19,14 +19,14 @@ from dmql.planner.task import Request, Use
 from dmql.tasks.clusters.given import GivenData, Items
 from dmql.tasks.clusters.model import Clustering
 from dmql.tasks.clusters.quality import silhouettes, squared_errors
-from dmql.tasks.distances.options import GIVEN
-from dmql.tasks.distances.pairs import Pairs, blocks
-from dmql.tasks.distances.space import searching
-from dmql.tasks.models import exporting
-from dmql.tasks.models.applying import Application, in_batches
-from dmql.tasks.models.data import partition_of, partition_values
-from dmql.tasks.models.learned import Learned, load
-from dmql.tasks.supervised.metrics import Metric, metrics_table
+from dmql.tasks.shared.distances.options import GIVEN
+from dmql.tasks.shared.distances.pairs import Pairs, blocks
+from dmql.tasks.shared.distances.space import searching
+from dmql.tasks.shared.models import exporting
+from dmql.tasks.shared.models.applying import Application, in_batches
+from dmql.tasks.shared.models.data import partition_of, partition_values
+from dmql.tasks.shared.models.learned import Learned, load
+from dmql.tasks.shared.supervised.metrics import Metric, metrics_table
 
 _SILHOUETTE_ROWS, _SILHOUETTE_EFFORT = 10_000, 10**10
 

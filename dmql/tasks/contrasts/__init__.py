@@ -4,9 +4,9 @@ from dmql.planner.task import Task
 from dmql.tasks.contrasts.miner import ContrastMiner, rows_behind
 from dmql.tasks.contrasts.partition import COLUMNS
 from dmql.tasks.contrasts.thresholds import THRESHOLDS
-from dmql.tasks.patterns.options import SHAPE_OPTIONS
 from dmql.tasks.sequences.options import TIME_OPTIONS
 from dmql.tasks.sequences.stored import features
+from dmql.tasks.shared.patterns.options import SHAPE_OPTIONS
 
 TASK = Task(
     names=("CONTRASTS", "CONTRAST SETS", "CONTRAST PATTERNS", "EMERGING PATTERNS"),

@@ -19,7 +19,7 @@ from dmql.planner.vocabulary import Speller, ancestor_lists
 from dmql.tasks.contrasts.found import Contrasts
 from dmql.tasks.contrasts.search import Goal, Search
 from dmql.tasks.contrasts.significance import log_sets
-from dmql.tasks.patterns.search import Constraints
+from dmql.tasks.shared.patterns.search import Constraints
 
 WIDE = 200
 

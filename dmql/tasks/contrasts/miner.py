@@ -24,11 +24,11 @@ from dmql.tasks.contrasts.partition import Partition
 from dmql.tasks.contrasts.sequences import SequenceFinder
 from dmql.tasks.contrasts.streamed_baskets import StreamedBasketFinder
 from dmql.tasks.contrasts.streamed_sequences import StreamedSequenceFinder
-from dmql.tasks.patterns.limits import allowance_of, constraints_of, too_large
-from dmql.tasks.patterns.miner import baskets_behind
 from dmql.tasks.sequences.miner import require_keys, timing_of
 from dmql.tasks.sequences.options import TIME_OPTIONS, Timing
 from dmql.tasks.sequences.stored import sequences_behind
+from dmql.tasks.shared.patterns.limits import allowance_of, constraints_of, too_large
+from dmql.tasks.shared.patterns.miner import baskets_behind
 
 MOST_CLASSES = 1000
 

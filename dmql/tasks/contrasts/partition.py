@@ -18,7 +18,7 @@ from dmql.tasks.associations.measures import MEASURES, Counts
 from dmql.tasks.contrasts.distinct import distinct
 from dmql.tasks.contrasts.found import Contrasts, Finder
 from dmql.tasks.contrasts.thresholds import THRESHOLDS, criteria_for
-from dmql.tasks.patterns.descent import AUTOMATIC_ROWS, automatic_count, descend
+from dmql.tasks.shared.patterns.descent import AUTOMATIC_ROWS, automatic_count, descend
 from dmql.wording import counted
 
 COLUMNS = (

@@ -11,9 +11,9 @@ from dmql.kernels.patterns import Allowance, Patterns
 from dmql.kernels.timeline import Timeline
 from dmql.planner.arrays import Array
 from dmql.tasks.contrasts.found import Contrasts
-from dmql.tasks.patterns.search import Constraints
 from dmql.tasks.sequences.options import Timing
 from dmql.tasks.sequences.search import SequenceSearch, loosened
+from dmql.tasks.shared.patterns.search import Constraints
 
 
 class SequenceFinder:

@@ -31,9 +31,9 @@ from dmql.tasks.contrasts.baskets import WIDE, shape_of
 from dmql.tasks.contrasts.found import Contrasts
 from dmql.tasks.contrasts.search import Goal, Search
 from dmql.tasks.contrasts.significance import log_sets
-from dmql.tasks.patterns.search import Constraints
-from dmql.tasks.patterns.sharding import Planner, waves
 from dmql.tasks.sequences.search import has_any
+from dmql.tasks.shared.patterns.search import Constraints
+from dmql.tasks.shared.patterns.sharding import Planner, waves
 
 _COPIES = 3  # The search lists a shard by basket and by item, and sorts to do so.
 

@@ -13,10 +13,10 @@ from dmql.planner.arrays import Array
 from dmql.planner.classed import Classed
 from dmql.tasks.contrasts.found import Contrasts
 from dmql.tasks.contrasts.sequences import log_sequences, only_minimal
-from dmql.tasks.patterns.search import Constraints
 from dmql.tasks.sequences.options import Timing
 from dmql.tasks.sequences.search import loosened
 from dmql.tasks.sequences.streamed import StreamedSearch
+from dmql.tasks.shared.patterns.search import Constraints
 
 
 class StreamedSequenceFinder:

@@ -13,7 +13,7 @@ from dmql.planner.options import Option, positive_whole
 from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.converters.cases import OPTIONS, Cases, Unwanted
 from dmql.tasks.converters.search import Frontier, try_all
-from dmql.tasks.models.data import partition_of
+from dmql.tasks.shared.models.data import partition_of
 
 _COLUMNS = ("changes", "length", "count", "share", "probability")
 _ROWS_TO_SEARCH_BY = 1_000

@@ -19,11 +19,11 @@ from dmql.planner.options import Option, at_most
 from dmql.planner.task import Request, view_of
 from dmql.sql import quote_name
 from dmql.tasks.converters.changes import VALUES, Changes, changeable
-from dmql.tasks.models.applying import Application, in_batches
-from dmql.tasks.models.data import Layout, partition_rows, partition_values
-from dmql.tasks.supervised.fitted import load_fitted
-from dmql.tasks.supervised.members import classifiers
-from dmql.tasks.supervised.target import class_code
+from dmql.tasks.shared.models.applying import Application, in_batches
+from dmql.tasks.shared.models.data import Layout, partition_rows, partition_values
+from dmql.tasks.shared.supervised.fitted import load_fitted
+from dmql.tasks.shared.supervised.members import classifiers
+from dmql.tasks.shared.supervised.target import class_code
 
 
 def _one_class(name: str, value: tree.Values) -> tree.Scalar:

@@ -20,7 +20,7 @@ from dmql.planner.options import Option, listed
 from dmql.planner.source import Source
 from dmql.planner.task import Request
 from dmql.sql import literal
-from dmql.tasks.supervised.trees.conditions import condition_lists
+from dmql.tasks.shared.supervised.trees.conditions import condition_lists
 
 VALUES = Option(
     "values", listed, "Those that an attribute may be given. Else the source's.", takes_for=True

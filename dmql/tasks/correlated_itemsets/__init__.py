@@ -12,12 +12,12 @@ from dmql.planner.baskets import Baskets
 from dmql.planner.options import Option, positive, positive_whole, share
 from dmql.planner.task import Outcome, Request, Task
 from dmql.tasks.correlated_itemsets.search import Search, Tested, freedom
-from dmql.tasks.dependence.counting import Counter, as_patterns, read_baskets
-from dmql.tasks.dependence.tests import SIGNIFICANCE, Test
-from dmql.tasks.patterns.limits import constraints_of
-from dmql.tasks.patterns.miner import baskets_behind
-from dmql.tasks.patterns.options import SHAPE_OPTIONS
-from dmql.tasks.patterns.stores import HeldStore
+from dmql.tasks.shared.dependence.counting import Counter, as_patterns, read_baskets
+from dmql.tasks.shared.dependence.tests import SIGNIFICANCE, Test
+from dmql.tasks.shared.patterns.limits import constraints_of
+from dmql.tasks.shared.patterns.miner import baskets_behind
+from dmql.tasks.shared.patterns.options import SHAPE_OPTIONS
+from dmql.tasks.shared.patterns.stores import HeldStore
 from dmql.wording import counted
 
 _COLUMNS = ("items", "length", "count", "support", "expected", "lift", "chi_squared", "p_value")

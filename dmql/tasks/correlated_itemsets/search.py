@@ -14,8 +14,8 @@ from dmql.kernels.contrasts.incidence import is_sparse
 from dmql.kernels.itemsets.pair_counts import Contents, count_pairs
 from dmql.kernels.workers import parallel_map, slices
 from dmql.planner.arrays import Array
-from dmql.tasks.dependence.counting import Counter
-from dmql.tasks.dependence.tests import Bar, likelihood_ratio
+from dmql.tasks.shared.dependence.counting import Counter
+from dmql.tasks.shared.dependence.tests import Bar, likelihood_ratio
 
 MOST_TESTED = 20_000_000
 """Sets of one length."""

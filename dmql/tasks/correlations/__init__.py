@@ -4,7 +4,7 @@ from dmql.planner.options import Option, boolean, share
 from dmql.planner.task import Task
 from dmql.tasks.correlations.miner import COLUMNS, Correlator, rows_behind, sample
 from dmql.tasks.correlations.pairs import pearson, spearman
-from dmql.tasks.profiling.measures import measure
+from dmql.tasks.shared.profiling.measures import measure
 
 TASK = Task(
     names=("CORRELATIONS",),

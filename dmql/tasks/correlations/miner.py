@@ -19,8 +19,8 @@ from dmql.planner.task import Outcome, Request
 from dmql.sql import quote_name
 from dmql.tasks.correlations import pairs
 from dmql.tasks.correlations.pairs import Link, Pairs
-from dmql.tasks.models.sample import sampled
-from dmql.tasks.profiling.columns import (
+from dmql.tasks.shared.models.sample import sampled
+from dmql.tasks.shared.profiling.columns import (
     Columns,
     check_groups,
     has_value,

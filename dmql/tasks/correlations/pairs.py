@@ -7,7 +7,7 @@ import numpy as np
 from dmql.kernels.matrix import extent
 from dmql.kernels.workers import check_stop, parallel_map, slices
 from dmql.planner.arrays import Array
-from dmql.tasks.induction.relevance import relevance
+from dmql.tasks.shared.induction.relevance import relevance
 
 _CELLS_A_BATCH = 1 << 18
 _FEWEST_ROWS_A_BATCH = 2_048

@@ -8,8 +8,8 @@ from dmql.planner.arrays import floats
 from dmql.planner.classes import sides_of
 from dmql.planner.task import Request
 from dmql.tasks.drivers.change import DIVISOR, describe, is_ratio
-from dmql.tasks.segments import facts
-from dmql.tasks.segments.ratios import ratio_of
+from dmql.tasks.shared.segments import facts
+from dmql.tasks.shared.segments.ratios import ratio_of
 
 _MOST_DRIVERS = 10
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dmql.planner.arrays import Array
-from dmql.tasks.segments.facts import Rows
+from dmql.tasks.shared.segments.facts import Rows
 
 _SUM, _GROSS, DIVISOR = range(3)
 

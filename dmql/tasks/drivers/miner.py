@@ -15,9 +15,9 @@ from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.drivers.change import DIVISOR, describe, is_ratio, totals_of
 from dmql.tasks.drivers.pursuit import Pursuit
-from dmql.tasks.segments import facts
-from dmql.tasks.segments.facts import Facts, Rows
-from dmql.tasks.segments.ratios import ratio_of
+from dmql.tasks.shared.segments import facts
+from dmql.tasks.shared.segments.facts import Facts, Rows
+from dmql.tasks.shared.segments.ratios import ratio_of
 
 COLUMNS = ("items", "value", "other_value", "change", "share", "unexpected", "mix", "rate")
 _BOUNDS = ("change", "share", "unexpected")

@@ -14,7 +14,7 @@ import numpy as np
 from dmql.kernels.segments import Columns
 from dmql.planner.arrays import Array
 from dmql.tasks.drivers.change import relative_change, sizes_and_surprises, totals_of
-from dmql.tasks.segments.facts import Facts, Rows, stacked
+from dmql.tasks.shared.segments.facts import Facts, Rows, stacked
 
 _MINOR = 0.05  # Of the largest surprise.
 _CELLS_TO_SHOW_NOISE = 200

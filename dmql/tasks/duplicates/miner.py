@@ -14,8 +14,8 @@ from dmql.planner.expression import Expression
 from dmql.planner.results import led_by
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.duplicates.trigrams import Trigrams, normalized
-from dmql.tasks.profiling.columns import Columns, attributes_of
-from dmql.tasks.profiling.whole_rows import without_partitions
+from dmql.tasks.shared.profiling.columns import Columns, attributes_of
+from dmql.tasks.shared.profiling.whole_rows import without_partitions
 from dmql.wording import some
 
 COLUMNS = ("duplicate", "copy", "count", "similarity")

@@ -13,7 +13,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.encoding import encode, inverse
 from dmql.planner.expression import Expression
 from dmql.planner.sparse import Sparse, of_lists
-from dmql.tasks.profiling.symbols import characters
+from dmql.tasks.shared.profiling.symbols import characters
 
 MOST_CHARACTERS = 500_000_000
 

@@ -13,11 +13,11 @@ from dmql.planner.events import Sequences, read_events
 from dmql.planner.results import is_ordered_by
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.episodes.search import EpisodeSearch, Streams
-from dmql.tasks.patterns.descent import lowest_needed
-from dmql.tasks.patterns.limits import allowance_of, constraints_of
-from dmql.tasks.patterns.support import Support, probe_of
 from dmql.tasks.sequences.miner import describe_limits, rows_of
 from dmql.tasks.sequences.search import has_any
+from dmql.tasks.shared.patterns.descent import lowest_needed
+from dmql.tasks.shared.patterns.limits import allowance_of, constraints_of
+from dmql.tasks.shared.patterns.support import Support, probe_of
 
 _EPISODES_PER_ROW = 10
 """How many more a trial count may give, where constraints keep only some."""

@@ -14,10 +14,10 @@ from dmql.planner.options import UNLIMITED
 from dmql.planner.task import Request
 from dmql.planner.vocabulary import ancestor_lists
 from dmql.tasks.episodes.windows import Windows
-from dmql.tasks.patterns.search import Constraints
 from dmql.tasks.sequences.options import Timing
 from dmql.tasks.sequences.search import without
 from dmql.tasks.sequences.spelling import SequenceSpeller
+from dmql.tasks.shared.patterns.search import Constraints
 
 
 class Streams:

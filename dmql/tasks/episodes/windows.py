@@ -11,7 +11,7 @@ from dmql.planner.elements import is_plain, owners
 from dmql.planner.events import EventData
 from dmql.planner.grid import LAST_PLACE, Grid
 from dmql.planner.options import Option, Settings, positive_whole, share
-from dmql.tasks.patterns.options import SHAPE_OPTIONS
+from dmql.tasks.shared.patterns.options import SHAPE_OPTIONS
 
 OPTIONS = (
     Option("window", duration, "The most time from an episode's first event to its last."),

@@ -4,8 +4,8 @@ from dmql.planner.task import Task
 from dmql.tasks.forecast import arima, blend, ets, naive
 from dmql.tasks.forecast.evaluation import EVALUATE
 from dmql.tasks.forecast.miner import BAND, OPTIONS, mine_forecast
-from dmql.tasks.series.behind import history, whole_series
-from dmql.tasks.series.reader import CLAUSES
+from dmql.tasks.shared.series.behind import history, whole_series
+from dmql.tasks.shared.series.reader import CLAUSES
 
 TASK = Task(
     names=("FORECAST", "FORECASTS"),

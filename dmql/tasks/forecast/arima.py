@@ -14,8 +14,8 @@ from dmql.planner.arrays import Array
 from dmql.planner.method import Method
 from dmql.planner.options import Option, boolean, whole
 from dmql.tasks.forecast.model import Forecast, Problem, criterion, objects
-from dmql.tasks.series.blocks import Columns, by_key
-from dmql.tasks.series.filters import centred_average, folded, repeated, seasonal_indices
+from dmql.tasks.shared.series.blocks import Columns, by_key
+from dmql.tasks.shared.series.filters import centred_average, folded, repeated, seasonal_indices
 
 Orders = tuple[tuple[int, int], ...]
 """Pairs of an AR order and an MA order."""

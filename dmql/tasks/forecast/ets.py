@@ -8,7 +8,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.method import Method
 from dmql.planner.options import Option, one_of, share
 from dmql.tasks.forecast.model import Forecast, Problem, criterion, objects
-from dmql.tasks.series.filters import line_through, repeated, seasonal_indices
+from dmql.tasks.shared.series.filters import line_through, repeated, seasonal_indices
 
 _RATES = {"alpha": ALPHA, "beta": BETA, "gamma": GAMMA, "phi": PHI}
 _TRENDS = {"none": "no trend", "damped": "a damped trend", "linear": "a trend"}

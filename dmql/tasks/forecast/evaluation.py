@@ -19,8 +19,8 @@ from dmql.sql import quote_name
 from dmql.tasks.forecast import naive
 from dmql.tasks.forecast.forecaster import Forecaster
 from dmql.tasks.forecast.miner import BAND
-from dmql.tasks.series.blocks import Columns
-from dmql.tasks.series.reader import GAPS, Series, SeriesData
+from dmql.tasks.shared.series.blocks import Columns
+from dmql.tasks.shared.series.reader import GAPS, Series, SeriesData
 from dmql.wording import counted
 
 

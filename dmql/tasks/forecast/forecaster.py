@@ -11,10 +11,10 @@ from dmql.planner.task import Request
 from dmql.tasks.forecast import blend, naive
 from dmql.tasks.forecast.model import IN_UNITS, Forecast, Problem
 from dmql.tasks.forecast.yearly import steps_in_year, yearly_wave
-from dmql.tasks.series.blocks import Columns, by_block
-from dmql.tasks.series.filters import filled
-from dmql.tasks.series.reader import BYTES_PER_VALUE, Series, SeriesData
-from dmql.tasks.series.seasons import Seasons
+from dmql.tasks.shared.series.blocks import Columns, by_block
+from dmql.tasks.shared.series.filters import filled
+from dmql.tasks.shared.series.reader import BYTES_PER_VALUE, Series, SeriesData
+from dmql.tasks.shared.series.seasons import Seasons
 from dmql.wording import counted
 
 LONGEST_HISTORY = 10_000

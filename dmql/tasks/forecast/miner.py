@@ -12,9 +12,9 @@ from dmql.planner.arrays import Array
 from dmql.planner.options import Option, at_most, one_of, share
 from dmql.planner.task import Finished, Request
 from dmql.tasks.forecast.forecaster import LONGEST_HISTORY, Forecaster
-from dmql.tasks.series.blocks import Columns, finished
-from dmql.tasks.series.reader import GAPS, SeriesData
-from dmql.tasks.series.seasons import SEASON, TRANSFORM, described
+from dmql.tasks.shared.series.blocks import Columns, finished
+from dmql.tasks.shared.series.reader import GAPS, SeriesData
+from dmql.tasks.shared.series.seasons import SEASON, TRANSFORM, described
 from dmql.wording import counted
 
 BAND = ("forecast", "lower", "upper")

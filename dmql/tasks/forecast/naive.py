@@ -4,7 +4,7 @@ import numpy as np
 
 from dmql.planner.method import Method
 from dmql.tasks.forecast.model import Forecast, Problem, objects
-from dmql.tasks.series.filters import repeated
+from dmql.tasks.shared.series.filters import repeated
 
 
 def forecast(problem: Problem) -> Forecast:

@@ -4,7 +4,7 @@ import numpy as np
 
 from dmql.planner.arrays import Array
 from dmql.planner.clock import MICROSECONDS
-from dmql.tasks.series.steps import Step
+from dmql.tasks.shared.series.steps import Step
 
 _MOST_HARMONICS = 3
 _SIGNIFICANCE = 0.01

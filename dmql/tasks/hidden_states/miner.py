@@ -30,8 +30,8 @@ from dmql.tasks.hidden_states.training import (
     first_guess,
     train,
 )
-from dmql.tasks.models.options import SEED
 from dmql.tasks.paths import steps
+from dmql.tasks.shared.models.options import SEED
 from dmql.wording import counted, some
 
 OPTIONS = (

@@ -18,8 +18,8 @@ from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
 from dmql.planner.options import Option, Settings, at_most
-from dmql.tasks.distances.space import Space, searching
-from dmql.tasks.models.gaps import Gaps
+from dmql.tasks.shared.distances.space import Space, searching
+from dmql.tasks.shared.models.gaps import Gaps
 
 MOST_TERMS = 500
 

@@ -16,11 +16,11 @@ from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.imputation.fillers import Constants, Filler, Training
 from dmql.tasks.imputation.filling import FILLED, filled_rows, is_fillable
-from dmql.tasks.models.applying import Application
-from dmql.tasks.models.data import FeatureData, Part
-from dmql.tasks.models.learned import load
-from dmql.tasks.profiling.columns import check_groups, targets_first
-from dmql.tasks.profiling.whole_rows import same_row, without_partitions
+from dmql.tasks.shared.models.applying import Application
+from dmql.tasks.shared.models.data import FeatureData, Part
+from dmql.tasks.shared.models.learned import load
+from dmql.tasks.shared.profiling.columns import check_groups, targets_first
+from dmql.tasks.shared.profiling.whole_rows import same_row, without_partitions
 
 
 class Imputer:

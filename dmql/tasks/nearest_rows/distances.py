@@ -17,12 +17,12 @@ from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.rows import Rows
 from dmql.planner.options import Option, not_negative, one_of
 from dmql.planner.spatial.earth import Length
-from dmql.tasks.distances.options import EUCLIDEAN, GREAT_CIRCLE, MANHATTAN, RADIUS
-from dmql.tasks.distances.space import Space, for_manhattan
-from dmql.tasks.models.options import SCALE
 from dmql.tasks.nearest_rows.search import Search
-from dmql.tasks.profiling.measures import measure
-from dmql.tasks.profiling.symbols import characters, elements
+from dmql.tasks.shared.distances.options import EUCLIDEAN, GREAT_CIRCLE, MANHATTAN, RADIUS
+from dmql.tasks.shared.distances.space import Space, for_manhattan
+from dmql.tasks.shared.models.options import SCALE
+from dmql.tasks.shared.profiling.measures import measure
+from dmql.tasks.shared.profiling.symbols import characters, elements
 
 _SMALL_ALPHABET = 1 << 9
 

@@ -21,8 +21,8 @@ from dmql.sql import named_apart
 from dmql.tasks.nearest_rows.distances import BETWEEN_STRINGS
 from dmql.tasks.nearest_rows.search import Search
 from dmql.tasks.nearest_rows.similarities import SIMILARITIES
-from dmql.tasks.profiling.columns import Columns
-from dmql.tasks.profiling.whole_rows import same_row, without_partitions
+from dmql.tasks.shared.profiling.columns import Columns
+from dmql.tasks.shared.profiling.whole_rows import same_row, without_partitions
 from dmql.wording import some
 
 MOST_PAIRS = 50_000_000

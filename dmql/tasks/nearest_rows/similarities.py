@@ -11,8 +11,8 @@ from dmql.planner.method import Method
 from dmql.planner.options import Option, number
 from dmql.planner.sparse import Sparse, of_pairs
 from dmql.tasks.nearest_rows.search import Search
-from dmql.tasks.profiling.measures import measure
-from dmql.tasks.profiling.symbols import elements
+from dmql.tasks.shared.profiling.measures import measure
+from dmql.tasks.shared.profiling.symbols import elements
 
 _DENSE_SHARE = 0.05
 

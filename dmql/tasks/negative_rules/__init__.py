@@ -21,14 +21,14 @@ from dmql.planner.task import Outcome, Request, Task
 from dmql.planner.vocabulary import Speller
 from dmql.tasks.associations.measures import MEASURES, Counts
 from dmql.tasks.associations.standards import COLUMNS, RULE_OPTIONS, SIDES, Standards
-from dmql.tasks.dependence.counting import Counter, as_patterns, read_baskets
-from dmql.tasks.dependence.tests import SIGNIFICANCE, Test
 from dmql.tasks.negative_rules.search import Rules, Search
-from dmql.tasks.patterns import search as itemsets
-from dmql.tasks.patterns.limits import allowance_of, constraints_of, flags_of
-from dmql.tasks.patterns.miner import baskets_behind
-from dmql.tasks.patterns.options import PATTERN_OPTIONS
-from dmql.tasks.patterns.support import Support
+from dmql.tasks.shared.dependence.counting import Counter, as_patterns, read_baskets
+from dmql.tasks.shared.dependence.tests import SIGNIFICANCE, Test
+from dmql.tasks.shared.patterns import search as itemsets
+from dmql.tasks.shared.patterns.limits import allowance_of, constraints_of, flags_of
+from dmql.tasks.shared.patterns.miner import baskets_behind
+from dmql.tasks.shared.patterns.options import PATTERN_OPTIONS
+from dmql.tasks.shared.patterns.support import Support
 from dmql.wording import some
 
 _NOT = "not "

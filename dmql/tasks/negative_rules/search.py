@@ -11,8 +11,8 @@ from dmql.kernels.patterns import Patterns
 from dmql.kernels.workers import check_stop, slices
 from dmql.planner.arrays import Array
 from dmql.tasks.associations.measures import MEASURES, Counts
-from dmql.tasks.dependence.counting import Counter
-from dmql.tasks.dependence.tests import Bar, likelihood_ratio
+from dmql.tasks.shared.dependence.counting import Counter
+from dmql.tasks.shared.dependence.tests import Bar, likelihood_ratio
 
 MOST_CELLS = 100_000_000
 """Itemsets times items."""

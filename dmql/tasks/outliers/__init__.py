@@ -2,9 +2,9 @@
 
 from dmql.planner.method import discover
 from dmql.planner.task import Task
-from dmql.tasks.models.options import SEED
 from dmql.tasks.outliers import methods, uses
 from dmql.tasks.outliers.miner import COLUMNS, SCORE, Scorer
+from dmql.tasks.shared.models.options import SEED
 
 TASK = Task(
     names=("OUTLIERS", "ANOMALIES"),

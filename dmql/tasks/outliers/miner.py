@@ -16,11 +16,11 @@ from dmql.planner.features.rows import Rows
 from dmql.planner.options import Option, number
 from dmql.planner.results import led_by
 from dmql.planner.task import Outcome, Request
-from dmql.tasks.distances.space import searching
-from dmql.tasks.models.applying import in_batches
-from dmql.tasks.models.data import FeatureData, Part
 from dmql.tasks.outliers.model import Detector, Training, Verdict
-from dmql.tasks.profiling.whole_rows import without_partitions
+from dmql.tasks.shared.distances.space import searching
+from dmql.tasks.shared.models.applying import in_batches
+from dmql.tasks.shared.models.data import FeatureData, Part
+from dmql.tasks.shared.profiling.whole_rows import without_partitions
 
 COLUMNS = ("score", "reason")
 SCORE = Option("score", number, "The least score of a row in the result.")

@@ -13,11 +13,11 @@ from dmql.planner.arrays import Array
 from dmql.planner.features.matrix import Matrix, Term
 from dmql.planner.features.rows import Rows
 from dmql.planner.options import Option, Settings, one_of
-from dmql.tasks.distances.options import EUCLIDEAN, GREAT_CIRCLE
-from dmql.tasks.distances.space import Space, with_position
-from dmql.tasks.models.data import Part
-from dmql.tasks.models.options import SCALE
 from dmql.tasks.outliers.reasons import Causes, reasons
+from dmql.tasks.shared.distances.options import EUCLIDEAN, GREAT_CIRCLE
+from dmql.tasks.shared.distances.space import Space, with_position
+from dmql.tasks.shared.models.data import Part
+from dmql.tasks.shared.models.options import SCALE
 from dmql.wording import some
 
 MEASURING = (

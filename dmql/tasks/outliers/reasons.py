@@ -11,7 +11,7 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.features.feature import Feature
 from dmql.planner.features.rows import Rows
-from dmql.tasks.distances.words import category_words, extremes, number_words, rounded
+from dmql.tasks.shared.distances.words import category_words, extremes, number_words, rounded
 
 _MOST_CAUSES, _LEAST_SHARE = 2, 0.3
 NO_CAUSE = "nothing unusual"

@@ -18,15 +18,15 @@ from dmql.planner.features.rows import Rows, learn_rows
 from dmql.planner.options import Option, Settings
 from dmql.planner.source import Source
 from dmql.planner.task import Request, Use
-from dmql.tasks.distances.space import searching
-from dmql.tasks.models.applying import Application
-from dmql.tasks.models.learned import Learned, load
-from dmql.tasks.models.sample import sample_of
 from dmql.tasks.outliers.miner import COLUMNS, SCALABLE
 from dmql.tasks.outliers.model import Detector
-from dmql.tasks.profiling.whole_rows import same_row
-from dmql.tasks.supervised.curves import roc_curve
-from dmql.tasks.supervised.metrics import Metric, metrics_table, roc_area
+from dmql.tasks.shared.distances.space import searching
+from dmql.tasks.shared.models.applying import Application
+from dmql.tasks.shared.models.learned import Learned, load
+from dmql.tasks.shared.models.sample import sample_of
+from dmql.tasks.shared.profiling.whole_rows import same_row
+from dmql.tasks.shared.supervised.curves import roc_curve
+from dmql.tasks.shared.supervised.metrics import Metric, metrics_table, roc_area
 
 
 def _column(name: str, value: tree.Values) -> tree.Selection:

@@ -15,10 +15,10 @@ from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request
 from dmql.tasks.paths.references import Tracer
 from dmql.tasks.paths.steps import tie_notices
-from dmql.tasks.patterns.support import Support
 from dmql.tasks.sequences.miner import SequenceMiner
 from dmql.tasks.sequences.search import without
 from dmql.tasks.sequences.stored import Matcher
+from dmql.tasks.shared.patterns.support import Support
 
 COUNTINGS = ("sessions", "references", "clicks")
 

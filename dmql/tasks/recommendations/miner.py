@@ -18,10 +18,10 @@ from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request, view_of
 from dmql.planner.weights import analyzed_number
 from dmql.sql import named_apart
-from dmql.tasks.documents.bag import Bag
-from dmql.tasks.documents.corpus import texts_sql
 from dmql.tasks.recommendations.model import Catalogue, Problem, Recommender
 from dmql.tasks.recommendations.ratings import RatingData, Ratings, coded_items, item_sql
+from dmql.tasks.shared.documents.bag import Bag
+from dmql.tasks.shared.documents.corpus import texts_sql
 from dmql.wording import counted
 
 COLUMNS = ("item", "rank", "score")

@@ -13,8 +13,8 @@ from dmql.planner.arrays import Array
 from dmql.planner.features.feature import Feature
 from dmql.planner.options import Option, Settings, number
 from dmql.planner.sparse import Sparse, of_lists
-from dmql.tasks.documents.bag import Bag
 from dmql.tasks.recommendations.ratings import Ratings
+from dmql.tasks.shared.documents.bag import Bag
 
 MOST_STEPS = 10**11
 """Multiplications, of which a core does a few hundred million a second."""

@@ -16,11 +16,11 @@ from dmql.planner.results import join_partitions
 from dmql.planner.sparse import row_numbers
 from dmql.planner.task import Request, Use
 from dmql.tasks.associations.recommend import hit_rates
-from dmql.tasks.models.learned import load
 from dmql.tasks.recommendations.miner import RecommendationMiner, offers_table
 from dmql.tasks.recommendations.model import Recommender
 from dmql.tasks.recommendations.ratings import RatingData, Ratings
-from dmql.tasks.supervised.metrics import Metric, metrics_table
+from dmql.tasks.shared.models.learned import load
+from dmql.tasks.shared.supervised.metrics import Metric, metrics_table
 
 TOP = Option("top", positive_whole, "The most items to offer a user.", 5)
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from dmql.planner.options import Option, at_most, one_of
 from dmql.planner.task import Task
-from dmql.tasks.distances.options import RADIUS
-from dmql.tasks.induction.climbing import ATTRIBUTE
 from dmql.tasks.regions.divisions import MOST_REGIONS, USUAL_REGIONS
 from dmql.tasks.regions.miner import NONSPATIAL, SPATIAL, Regions
-from dmql.tasks.spatial.options import DISTANCE, FEATURES, KIND, LOCATION
-from dmql.tasks.spatial.results import again
+from dmql.tasks.shared.distances.options import RADIUS
+from dmql.tasks.shared.induction.climbing import ATTRIBUTE
+from dmql.tasks.shared.spatial.options import DISTANCE, FEATURES, KIND, LOCATION
+from dmql.tasks.shared.spatial.results import again
 
 TASK: Task = Task(
     names=("REGIONS",),

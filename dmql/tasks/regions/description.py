@@ -12,9 +12,9 @@ from dmql.planner.hierarchies.ladder import Level
 from dmql.planner.measures import bind_aggregate, detach, is_aggregate, is_count
 from dmql.planner.summaries.calls import Calls
 from dmql.planner.summaries.cuboids import Cuboids
-from dmql.tasks.induction.climbing import Climb
-from dmql.tasks.spatial.results import attributes_of
-from dmql.tasks.spatial.scene import Scene
+from dmql.tasks.shared.induction.climbing import Climb
+from dmql.tasks.shared.spatial.results import attributes_of
+from dmql.tasks.shared.spatial.scene import Scene
 
 
 class Description:

@@ -18,7 +18,7 @@ from dmql.planner.spatial.predicates import INSIDE, INTERSECTS
 from dmql.planner.spatial.search import Search
 from dmql.planner.spatial.shapes import geos
 from dmql.tasks.clusters.peaks import connected
-from dmql.tasks.spatial.scene import Scene
+from dmql.tasks.shared.spatial.scene import Scene
 
 MOST_REGIONS, USUAL_REGIONS = 10_000, 16
 NOWHERE = -1

@@ -20,8 +20,8 @@ from dmql.sql import named_apart
 from dmql.tasks.regions import divisions
 from dmql.tasks.regions.description import Description
 from dmql.tasks.regions.divisions import NOWHERE, USUAL_REGIONS, Division
-from dmql.tasks.spatial.results import Found
-from dmql.tasks.spatial.scene import Scene
+from dmql.tasks.shared.spatial.results import Found
+from dmql.tasks.shared.spatial.scene import Scene
 from dmql.wording import counted
 
 SPATIAL, NONSPATIAL = "spatial", "nonspatial"

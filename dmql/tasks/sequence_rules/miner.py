@@ -12,13 +12,13 @@ from dmql.planner.task import Outcome, Request
 from dmql.tasks.associations.standards import (
     RULE_OPTIONS,
 )
-from dmql.tasks.patterns.support import Support
 from dmql.tasks.sequence_rules.rules import EventRuleMiner, Splitter
 from dmql.tasks.sequence_rules.splits import splits, unordered_pairs
 from dmql.tasks.sequences.miner import require_keys, timing_of
 from dmql.tasks.sequences.options import SEQUENCE_OPTIONS
 from dmql.tasks.sequences.search import loosened
 from dmql.tasks.sequences.streamed import search_of
+from dmql.tasks.shared.patterns.support import Support
 
 OPTIONS = (
     *SEQUENCE_OPTIONS,

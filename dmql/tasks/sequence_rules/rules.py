@@ -23,13 +23,13 @@ from dmql.tasks.associations.standards import (
     Standards,
     passing,
 )
-from dmql.tasks.patterns.descent import lowest_needed
-from dmql.tasks.patterns.limits import allowance_of, constraints_of, flags_of
-from dmql.tasks.patterns.support import Support, probe_of
 from dmql.tasks.sequence_rules.splits import nonredundant
 from dmql.tasks.sequences.miner import describe_limits
 from dmql.tasks.sequences.search import has_any
 from dmql.tasks.sequences.spelling import SequenceSpeller
+from dmql.tasks.shared.patterns.descent import lowest_needed
+from dmql.tasks.shared.patterns.limits import allowance_of, constraints_of, flags_of
+from dmql.tasks.shared.patterns.support import Support, probe_of
 
 
 class Splitter(NamedTuple):

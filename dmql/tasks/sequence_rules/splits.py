@@ -10,8 +10,8 @@ from dmql.kernels.sequences.searches import compare
 from dmql.kernels.sequences.trie import Trie
 from dmql.kernels.workers import check_stop
 from dmql.planner.arrays import Array, to_arrow
-from dmql.tasks.patterns.search import Constraints, Search
 from dmql.tasks.sequences.search import SequenceSearch
+from dmql.tasks.shared.patterns.search import Constraints, Search
 
 
 def _rules(counts: Array, wholes: Array, sides: tuple[Array, Array], both: Array) -> Array:

@@ -15,13 +15,13 @@ from dmql.planner.events import EventData, Sequences, read_events
 from dmql.planner.results import is_ordered_by
 from dmql.planner.streamed import Streamed, StreamingEvents
 from dmql.planner.task import Outcome, Request
-from dmql.tasks.patterns.descent import descend
-from dmql.tasks.patterns.limits import allowance_of, constraints_of
-from dmql.tasks.patterns.support import Support, probe_of
 from dmql.tasks.sequences.options import TIME_OPTIONS, Timing
 from dmql.tasks.sequences.search import Found, SequenceSearch
 from dmql.tasks.sequences.spelling import SequenceSpeller
 from dmql.tasks.sequences.streamed import search_of
+from dmql.tasks.shared.patterns.descent import descend
+from dmql.tasks.shared.patterns.limits import allowance_of, constraints_of
+from dmql.tasks.shared.patterns.support import Support, probe_of
 
 COLUMNS = ("sequence", "length", "count", "support")
 

@@ -13,7 +13,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.clock import Duration, duration
 from dmql.planner.events import EventData
 from dmql.planner.options import Option, Settings, boolean, positive_whole, share
-from dmql.tasks.patterns.options import SHAPE_OPTIONS
+from dmql.tasks.shared.patterns.options import SHAPE_OPTIONS
 
 TIME_OPTIONS = (
     Option("min_gap", duration, "Elements must be more than this apart."),

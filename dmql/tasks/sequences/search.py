@@ -20,10 +20,10 @@ from dmql.kernels.timeline import Timeline
 from dmql.planner.arrays import Array, to_arrow, to_numpy
 from dmql.planner.options import UNLIMITED
 from dmql.planner.vocabulary import ancestor_lists
-from dmql.tasks.patterns.search import Constraints
-from dmql.tasks.patterns.stores import HeldStore, Store
 from dmql.tasks.sequences.options import Timing
 from dmql.tasks.sequences.spelling import SequenceSpeller
+from dmql.tasks.shared.patterns.search import Constraints
+from dmql.tasks.shared.patterns.stores import HeldStore, Store
 
 
 class Found(NamedTuple):

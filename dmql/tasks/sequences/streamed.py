@@ -29,11 +29,11 @@ from dmql.planner.arrays import Array
 from dmql.planner.coding import bags_batch, timeline_in
 from dmql.planner.events import Sequences
 from dmql.planner.streamed import BYTES_PER_EVENT, Streamed
-from dmql.tasks.patterns.search import Constraints
-from dmql.tasks.patterns.stores import Store
-from dmql.tasks.patterns.streamed import StreamedStore
 from dmql.tasks.sequences.options import Deadlines, Timing
 from dmql.tasks.sequences.search import Found, SequenceSearch, loosened, without
+from dmql.tasks.shared.patterns.search import Constraints
+from dmql.tasks.shared.patterns.stores import Store
+from dmql.tasks.shared.patterns.streamed import StreamedStore
 
 _BYTES_PER_CANDIDATE = 400  # With room for the piece that is mined beside them.
 _BYTES_PER_HOLDER = 100

@@ -1,7 +1,7 @@
 """MINE SIMILAR SERIES: pairs of series, the most alike first."""
 
 from dmql.planner.task import Task
-from dmql.tasks.series.reader import CLAUSES
+from dmql.tasks.shared.series.reader import CLAUSES
 from dmql.tasks.similar_series import measures, subseries
 from dmql.tasks.similar_series.miner import OPTIONS, SimilarityMiner, rows_of_both
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
 from dmql.planner.options import Option, Settings, boolean, positive_whole
-from dmql.tasks.series.reader import Series
+from dmql.tasks.shared.series.reader import Series
 from dmql.wording import counted
 
 

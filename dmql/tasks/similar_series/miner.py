@@ -18,9 +18,9 @@ from dmql.planner.options import Option, listed, not_negative, number, positive_
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request
 from dmql.sql import literal, named_apart
-from dmql.tasks.series.blocks import by_block
-from dmql.tasks.series.filters import filled
-from dmql.tasks.series.reader import GAPS, Series, SeriesData
+from dmql.tasks.shared.series.blocks import by_block
+from dmql.tasks.shared.series.filters import filled
+from dmql.tasks.shared.series.reader import GAPS, Series, SeriesData
 from dmql.tasks.similar_series.measures import Group, Measure
 
 OPTIONS = (

@@ -10,7 +10,7 @@ from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
 from dmql.planner.options import Option, at_most, boolean, not_negative, whole
-from dmql.tasks.models.options import SEED
+from dmql.tasks.shared.models.options import SEED
 from dmql.tasks.similar_series.measures import Group, Measure
 
 _LONGEST_SERIES = 5000

@@ -5,9 +5,9 @@ from dataclasses import replace
 from dmql.planner.task import Task
 from dmql.tasks.associations.miner import OPTIONS
 from dmql.tasks.associations.standards import COLUMNS
-from dmql.tasks.distances.options import RADIUS
-from dmql.tasks.spatial.options import KIND, PLACING, PREDICATE
-from dmql.tasks.spatial.results import again
+from dmql.tasks.shared.distances.options import RADIUS
+from dmql.tasks.shared.spatial.options import KIND, PLACING, PREDICATE
+from dmql.tasks.shared.spatial.results import again
 from dmql.tasks.spatial_rules.miner import SpatialRuleMiner, rows_holding
 
 _PREDICATES = (

@@ -19,7 +19,7 @@ from dmql.planner.spatial.predicates import (
     implies,
 )
 from dmql.planner.spatial.search import Search
-from dmql.tasks.spatial.scene import Scene
+from dmql.tasks.shared.spatial.scene import Scene
 
 _JUDGED_SORTS, _MOST_SEARCHES = 32, 4
 _NEAR_SHARE = 0.1

@@ -17,9 +17,9 @@ from dmql.planner.task import Request
 from dmql.sql import literal
 from dmql.tasks.associations.miner import RuleMiner
 from dmql.tasks.associations.standards import SIDES
-from dmql.tasks.patterns.search import Constraints
-from dmql.tasks.patterns.support import as_count
-from dmql.tasks.spatial.scene import Scene
+from dmql.tasks.shared.patterns.search import Constraints
+from dmql.tasks.shared.patterns.support import as_count
+from dmql.tasks.shared.spatial.scene import Scene
 from dmql.tasks.spatial_rules.items import ItemReader
 
 _LEAST_CHOSEN_SUPPORT = Fraction(1, 100)

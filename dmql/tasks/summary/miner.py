@@ -16,7 +16,13 @@ from dmql.planner.expression import Expression
 from dmql.planner.features.feature import Feature
 from dmql.planner.source import Source
 from dmql.planner.task import Outcome, Request
-from dmql.tasks.profiling.columns import WEIGHT, Columns, attributes_of, has_value, rows_passing
+from dmql.tasks.shared.profiling.columns import (
+    WEIGHT,
+    Columns,
+    attributes_of,
+    has_value,
+    rows_passing,
+)
 from dmql.tasks.summary.frequencies import Labels, Numbers
 from dmql.tasks.summary.measures import Measure, chosen_measures
 from dmql.tasks.summary.profile import Profile

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from dmql.planner.features.feature import Feature
-from dmql.tasks.profiling.words import spelled
+from dmql.tasks.shared.profiling.words import spelled
 from dmql.tasks.summary.frequencies import Labels, Numbers
 from dmql.tasks.summary.statistics import Moments
 

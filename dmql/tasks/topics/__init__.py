@@ -3,8 +3,8 @@
 from dmql.planner.method import Method
 from dmql.planner.options import Option, at_most, positive_whole
 from dmql.planner.task import Task
-from dmql.tasks.documents.bag import IDF
-from dmql.tasks.models.options import SEED
+from dmql.tasks.shared.documents.bag import IDF
+from dmql.tasks.shared.models.options import SEED
 from dmql.tasks.topics import uses
 from dmql.tasks.topics.miner import COLUMNS, TopicMiner
 from dmql.tasks.topics.model import Topics, fit

@@ -7,8 +7,8 @@ from dmql.kernels.blas import one_blas_thread
 from dmql.planner import arrays
 from dmql.planner.arrays import Array
 from dmql.planner.task import Outcome, Request
-from dmql.tasks.documents.corpus import Corpus, CorpusData
-from dmql.tasks.documents.cover import Cover
+from dmql.tasks.shared.documents.corpus import Corpus, CorpusData
+from dmql.tasks.shared.documents.cover import Cover
 from dmql.tasks.topics.model import Problem, Topics
 from dmql.wording import counted
 

@@ -15,7 +15,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.options import Settings
 from dmql.planner.sparse import Sparse, of_pairs
 from dmql.tasks.clusters.choice import MOST_TRIED, chosen_k
-from dmql.tasks.documents.bag import Bag, weighted
+from dmql.tasks.shared.documents.bag import Bag, weighted
 
 MOST_TERMS = 50_000
 

@@ -9,8 +9,8 @@ from dmql.planner import arrays
 from dmql.planner.event_rows import grouping_of, is_among
 from dmql.planner.results import join_partitions, led_by
 from dmql.planner.task import Request, Use
-from dmql.tasks.documents.corpus import CorpusData, shown_sql
-from dmql.tasks.models.learned import load
+from dmql.tasks.shared.documents.corpus import CorpusData, shown_sql
+from dmql.tasks.shared.models.learned import load
 from dmql.tasks.topics.model import Topics
 
 _ADDED = ["cluster", "similarity"]

@@ -9,7 +9,7 @@ from dmql.kernels.points.kmeans import Sample, improved, seeds
 from dmql.planner.options import UNLIMITED
 from dmql.tasks.clusters.model import Fit, Prototypes
 from dmql.tasks.clusters.problem import ClusterMethod, K, Problem
-from dmql.tasks.distances.options import RADIUS
+from dmql.tasks.shared.distances.options import RADIUS
 
 _JUDGED_ROWS = 4_000
 _SUBCLUSTERS_A_CLUSTER = 10

@@ -9,8 +9,8 @@ from dmql.tasks.clusters.hierarchy import Agglomeration
 from dmql.tasks.clusters.model import Fit, Prototypes
 from dmql.tasks.clusters.problem import ClusterMethod, Problem
 from dmql.tasks.clusters.similarity import indices
-from dmql.tasks.distances.options import MANHATTAN
-from dmql.tasks.distances.pairs import Pairs
+from dmql.tasks.shared.distances.options import MANHATTAN
+from dmql.tasks.shared.distances.pairs import Pairs
 
 _SAMPLE_ROWS = 3_000
 _QUALITIES, _UNLIKE = (0.6, 0.5, 0.4, 0.3, 0.2, 0.1), 0.2

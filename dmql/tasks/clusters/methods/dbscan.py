@@ -16,7 +16,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.options import Option, positive_whole
 from dmql.tasks.clusters.model import Fit, Prototypes
 from dmql.tasks.clusters.problem import ClusterMethod, Problem
-from dmql.tasks.distances.options import GIVEN, RADIUS, length
+from dmql.tasks.shared.distances.options import GIVEN, RADIUS, length
 
 EPS = Option(
     "eps",

@@ -11,7 +11,7 @@ from dmql.tasks.clusters.hierarchy import merges_along
 from dmql.tasks.clusters.methods.linkage import DENDROGRAM, fit_by_cutting
 from dmql.tasks.clusters.model import Prototypes
 from dmql.tasks.clusters.problem import ClusterMethod, K, Problem
-from dmql.tasks.distances.options import GIVEN, MANHATTAN, RADIUS
+from dmql.tasks.shared.distances.options import GIVEN, MANHATTAN, RADIUS
 
 MOST_ROWS = 5_000
 

@@ -12,7 +12,7 @@ from dmql.planner.arrays import Array
 from dmql.tasks.clusters.model import Centres, Fit
 from dmql.tasks.clusters.problem import ClusterMethod, K, Problem
 from dmql.tasks.clusters.quality import sums_by_label
-from dmql.tasks.distances.options import RADIUS
+from dmql.tasks.shared.distances.options import RADIUS
 
 _SAMPLE_ROWS = 100_000
 _MOST_CLUSTERS = 1_000

@@ -14,8 +14,8 @@ from dmql.planner.options import Option, boolean, one_of
 from dmql.tasks.clusters.hierarchy import cut, merges_along
 from dmql.tasks.clusters.model import Fit, Prototypes
 from dmql.tasks.clusters.problem import ClusterMethod, K, Problem
-from dmql.tasks.distances.options import GIVEN, MANHATTAN, RADIUS
-from dmql.tasks.distances.pairs import Pairs
+from dmql.tasks.shared.distances.options import GIVEN, MANHATTAN, RADIUS
+from dmql.tasks.shared.distances.pairs import Pairs
 
 MOST_ROWS, MOST_SPANNED_ROWS = 20_000, 50_000
 

@@ -16,8 +16,8 @@ from dmql.tasks.clusters.choice import distinct_rows_by
 from dmql.tasks.clusters.flat import distinct
 from dmql.tasks.clusters.model import Centres, Fit
 from dmql.tasks.clusters.problem import START, ClusterMethod, K, Problem
-from dmql.tasks.distances.options import GIVEN, MANHATTAN
-from dmql.tasks.distances.pairs import Pairs, blocks, distances
+from dmql.tasks.shared.distances.options import GIVEN, MANHATTAN
+from dmql.tasks.shared.distances.pairs import Pairs, blocks, distances
 
 MOST_ROWS = 10_000
 

@@ -12,7 +12,7 @@ from dmql.planner.arrays import Array
 from dmql.planner.features.rows import Rows
 from dmql.tasks.clusters.model import Clustering, Fit
 from dmql.tasks.clusters.problem import ClusterMethod, K, Problem
-from dmql.tasks.distances.pairs import blocks
+from dmql.tasks.shared.distances.pairs import blocks
 
 _SAMPLE_ROWS, _MOST_CORRELATED = 100_000, 64
 _BLUR_OF_NUMBERS, _BLUR_OF_CATEGORIES = 1e-6, 0.05

@@ -6,8 +6,8 @@ from dmql.errors import Error
 from dmql.kernels.points.neighbours import squared_radius
 from dmql.tasks.clusters.model import Fit, Prototypes
 from dmql.tasks.clusters.problem import ClusterMethod, Problem
-from dmql.tasks.distances.options import GIVEN, MANHATTAN, RADIUS
-from dmql.tasks.distances.pairs import blocks
+from dmql.tasks.shared.distances.options import GIVEN, MANHATTAN, RADIUS
+from dmql.tasks.shared.distances.pairs import blocks
 
 MOST_ROWS = 50_000
 

@@ -16,7 +16,7 @@ from dmql.tasks.clusters.choice import MOST_TRIED, SHAPELESS, Choice, chosen_k
 from dmql.tasks.clusters.hierarchy import Agglomeration, without_copies
 from dmql.tasks.clusters.model import Clustering, Fit
 from dmql.tasks.clusters.problem import ClusterMethod, K, Problem
-from dmql.tasks.distances.pairs import blocks
+from dmql.tasks.shared.distances.pairs import blocks
 from dmql.wording import counted
 
 _SAMPLE_ROWS = 2_000

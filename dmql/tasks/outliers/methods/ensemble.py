@@ -16,7 +16,6 @@ from dmql.kernels.points.centres import mean_nearest
 from dmql.planner.arrays import Array
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
-from dmql.tasks.distances.space import Space
 from dmql.tasks.outliers.methods.mahalanobis import Ellipsoid
 from dmql.tasks.outliers.model import (
     MEASURING,
@@ -29,6 +28,7 @@ from dmql.tasks.outliers.model import (
     rows_and_space,
 )
 from dmql.tasks.outliers.reasons import Causes
+from dmql.tasks.shared.distances.space import Space
 
 _PAIRS, _CROWDS = (64, 2), (32, 16)
 """How many samples, of how many rows."""

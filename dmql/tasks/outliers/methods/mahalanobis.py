@@ -9,9 +9,9 @@ from dmql.planner.arrays import Array
 from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
-from dmql.tasks.models.gaps import Gaps
 from dmql.tasks.outliers.model import Detector, Training, Verdict, check_numbers
 from dmql.tasks.outliers.reasons import Causes
+from dmql.tasks.shared.models.gaps import Gaps
 
 MOST_NUMBERS = 1_000
 

@@ -11,8 +11,8 @@ from dmql.kernels.points.neighbours import Neighbours, count_within, nearest
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
 from dmql.planner.options import Option, positive_whole
-from dmql.tasks.distances.options import RADIUS
 from dmql.tasks.outliers.model import MEASURING, Remoteness, Training, points_of, rows_and_space
+from dmql.tasks.shared.distances.options import RADIUS
 
 MOST_NEIGHBOURS = 1_000
 

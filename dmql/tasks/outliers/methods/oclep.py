@@ -22,7 +22,7 @@ from dmql.planner.method import Method
 from dmql.planner.options import Option, at_most, share, show_share
 from dmql.tasks.outliers.model import Detector, Training, Verdict, dealt
 from dmql.tasks.outliers.reasons import NO_CAUSE, Causes
-from dmql.tasks.supervised.trees.conditions import Condition, Writer
+from dmql.tasks.shared.supervised.trees.conditions import Condition, Writer
 
 _STEPS, _TAIL = 12, 0.005
 _JUDGED_ROWS = 10_000

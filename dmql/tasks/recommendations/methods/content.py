@@ -7,9 +7,9 @@ from dmql.kernels.products import Lists
 from dmql.planner.arrays import Array
 from dmql.planner.method import Method
 from dmql.planner.sparse import Sparse, unit_rows
-from dmql.tasks.documents.bag import IDF, weighted
 from dmql.tasks.recommendations.model import Problem, Recommender, Search, lists_of, matrix_of
 from dmql.tasks.recommendations.ratings import Ratings
+from dmql.tasks.shared.documents.bag import IDF, weighted
 
 
 @dataclass(frozen=True)

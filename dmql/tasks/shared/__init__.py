@@ -1,0 +1,1 @@
+"""What several kinds of mining have in common, a package for each family of them."""
