@@ -24,7 +24,7 @@ class Contents(NamedTuple):
         """Leaves out the items from `item_count` on."""
         starts, items = Bags.of(*pairs, item_count)
         spans = np.column_stack([starts[:-1], starts[1:]])
-        counts = np.sum(drop_repeats(spans, items, item_count), axis=0, dtype=np.int64)
+        counts = np.array(drop_repeats(spans, items, item_count), np.int64).sum(axis=0)
         return Contents(spans, items, counts)
 
 
