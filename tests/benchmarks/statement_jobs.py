@@ -16,7 +16,7 @@ _SHOP = """
 """
 _BY_QUARTER = "COMPUTE CUBE shop BY quarter, state"
 _RULES = "MINE ASSOCIATIONS AS bundles RELATED TO item FROM baskets GROUP BY basket WITH support 1%"
-_MODEL = "MINE CLASSIFICATION AS churn ANALYZE churned RELATED TO age, plan FROM customers"
+_MODEL = "MINE CLASSIFICATION AS leaving ANALYZE churned RELATED TO age, plan FROM customers"
 _UNDO_IMPORT = "DROP TABLE IF EXISTS imported"
 _LINES = "SELECT string_agg(item, ',') FROM baskets GROUP BY basket"
 _STEPS = "SELECT string_agg(page, ' ' ORDER BY time) FROM clicks GROUP BY visitor"
@@ -93,7 +93,7 @@ OTHERS = [
         _UNDO_IMPORT,
     ),
     Job("MINE ... AS name", _MODEL),
-    Job("EXPORT MODEL", "EXPORT MODEL churn AS SQL FOR postgresql", _MODEL),
+    Job("EXPORT MODEL", "EXPORT MODEL leaving AS SQL FOR postgresql", _MODEL),
     Job("REFRESH MODEL", "REFRESH MODEL bundles", _RULES),
     Job("DRILL THROUGH", "DRILL THROUGH bundles ROW 1", _RULES),
     Job("DEFINE HIERARCHY", "DEFINE HIERARCHY market ON customers AS [customer_id, region]"),
