@@ -105,6 +105,6 @@ OTHERS = [
     Job("PIVOT ON", "PIVOT ON state", _SHOP, _BY_QUARTER),
     Job("ADD", "ADD product_id", _SHOP, _BY_QUARTER),
     Job("SHOW", "SHOW MODELS", _RULES),
-    Job("DROP", "DROP MODEL bundles", before=_RULES),
+    Job("DROP", "DROP MODEL spare", before=_RULES.replace("bundles", "spare")),
     Job("EXPLAIN", f"EXPLAIN {_RULES}"),
 ]

@@ -16,6 +16,7 @@ from collections import defaultdict
 from contextlib import chdir
 from itertools import groupby
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 import pyarrow as pa
 
@@ -68,12 +69,14 @@ def run(con, statement, limit, before=""):
     except dmql.InterruptError:
         return f"over {limit}"
     except dmql.Error as error:
-        if _STATED_LIMIT.search(error.message):
-            return REFUSED
-        print(statement, error, sep="\n", file=sys.stderr)
-        return "FAILED"
+        return REFUSED if _STATED_LIMIT.search(error.message) else failed(statement, error)
     finally:
         timer.cancel()
+
+
+def failed(statement, why):
+    print(statement, why, sep="\n", file=sys.stderr)
+    return "FAILED"
 
 
 def floor(con, statement, limit):
@@ -90,7 +93,8 @@ def floor(con, statement, limit):
 def as_command(job):
     script = f"{job.before}; {job.statement}"
     command = [sys.executable, "-m", "dmql", _FILE, "--format=csv", "-c", script]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    seconds, ran = timed(lambda: subprocess.run(command, stdout=DEVNULL, stderr=PIPE, text=True))
+    return failed(job.statement, ran.stderr) if ran.returncode else seconds
 
 
 def through_python(con, job, own, size, limit):
@@ -118,7 +122,7 @@ def measure(timings, jobs, in_every_way, size, limit):
             if size == "tenfold":
                 seconds[size, "floor"] = floor(con, job.statement, limit)
     for job in done:
-        timings[job.title].seconds[size, "command"] = timed(as_command, job)[0]
+        timings[job.title].seconds[size, "command"] = as_command(job)
     Path(_FILE).unlink()
 
 
