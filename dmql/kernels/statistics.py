@@ -18,3 +18,9 @@ def chi_squared_tail(statistics: Array) -> Array:
 def _complementary_error(values: Array) -> None:
     for at in range(len(values)):
         values[at] = math.erfc(values[at])
+
+
+def softmax(scores: Array) -> Array:
+    """By class and then row."""
+    odds = np.exp(scores - scores.max(axis=0))
+    return odds / odds.sum(axis=0)

@@ -1,8 +1,7 @@
 """Times the methods other than trees against scikit-learn, and compares them on held-out rows.
 
 Both start from a DuckDB table: the peer fetches its columns into an array, and calls `fit` with the
-settings that dmql uses. Each time is the best of the repeats, warm. The exit status is 1 if dmql
-takes over 1.2 times as long.
+same model. Each time is the best of the repeats, warm. The exit status is 1 if a target is missed.
 """
 
 import sys
@@ -22,7 +21,7 @@ from tests.benchmarks.measure import best_time
 
 COLUMNS = 20
 HELD_OUT = 20_000
-MOST_COST = 1.2
+MOST_COST, WRAPPED = 1.2, ("logistic", "perceptron")
 
 # By method: what share of the rows it learns from, and its peer.
 PEERS = {
@@ -95,7 +94,8 @@ def races(methods, all_rows, repeat):
             if (rows := int(all_rows * share)) != loaded:
                 load(con, loaded := rows)
             ours, theirs, *scores = race(con, method, peer, repeat)
-            times = Times(ours, theirs, most_cost=MOST_COST)
+            target = {"most_cost": MOST_COST} if method in WRAPPED else {"as_fast": 2}
+            times = Times(ours, theirs, **target)
             yield method, f"{rows:,}", *(f"{score:.4f}" for score in scores), times
 
 

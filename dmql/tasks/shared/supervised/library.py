@@ -11,6 +11,8 @@ from dmql.planner.features.matrix import Matrix
 from dmql.planner.options import Option, at_most
 from dmql.tasks.shared.supervised.model import Training
 
+UNSETTLED = "The fit had not settled when it stopped. Raise passes to go on."
+
 
 def passes(default: int) -> Option:
     return Option("passes", at_most(1_000_000), "The most passes over the rows.", default)
@@ -34,4 +36,4 @@ def fit_estimator(estimator: Any, matrix: Matrix, training: Training, target: Ar
         except ValueError as failure:
             raise Error(f"The model cannot be fitted: {failure}") from None
     if any(issubclass(warning.category, ConvergenceWarning) for warning in caught):
-        training.notices.append("The fit had not settled when it stopped. Raise passes to go on.")
+        training.notices.append(UNSETTLED)

@@ -4,6 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
+from dmql.kernels.statistics import softmax
 from dmql.planner.arrays import Array
 from dmql.planner.features.rows import Rows
 from dmql.sql import literal
@@ -37,12 +38,6 @@ class Scorer(Model):
             return None
         behind = [f"{s} - {literal(_HANDICAP * n)}" if n else s for n, s in enumerate(scores)]
         return best_sql(behind, variables.literals)
-
-
-def softmax(scores: Array) -> Array:
-    """By class and then row."""
-    odds = np.exp(scores - scores.max(axis=0))
-    return odds / odds.sum(axis=0)
 
 
 def calibration_rows(count: int, class_count: int) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from dmql.errors import Error
 from dmql.kernels.jit import Array
+from dmql.kernels.statistics import softmax
 from dmql.kernels.trees.boosting import add_steps, draw_rows
 from dmql.kernels.trees.growth import end_to_end, grow
 from dmql.kernels.trees.state import SQUARES, Growth
@@ -16,7 +17,6 @@ from dmql.language import tree as syntax
 from dmql.planner.method import Method
 from dmql.planner.options import Option, positive
 from dmql.tasks.shared.supervised.model import WEIGHTS, Training
-from dmql.tasks.shared.supervised.scores import softmax
 from dmql.tasks.shared.supervised.trees.cuts import centre_cuts
 from dmql.tasks.shared.supervised.trees.ensemble import (
     COLUMNS,

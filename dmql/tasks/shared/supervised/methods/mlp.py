@@ -1,13 +1,14 @@
 """Multilayer perceptrons."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from dmql.errors import Error
+from dmql.kernels.backpropagation import ACTIVATIONS, Batch, Objective, forward, sums_of, train
+from dmql.kernels.blas import one_blas_thread
+from dmql.kernels.statistics import softmax
 from dmql.language import tree
 from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow
@@ -15,21 +16,16 @@ from dmql.planner.features.matrix import Matrix
 from dmql.planner.features.rows import Rows
 from dmql.planner.method import Method
 from dmql.planner.options import Option, not_negative, one_of, positive_whole
-from dmql.tasks.shared.supervised.library import fit_estimator, passes
+from dmql.tasks.shared.supervised.library import UNSETTLED, fit_estimator, passes
 from dmql.tasks.shared.supervised.model import WEIGHTS, Model, Training, Variables
-from dmql.tasks.shared.supervised.scores import softmax
 
 MOST_UNITS = 2_000
 
 _COLUMNS = ("layer", "source", "target", "weight")
 _USUAL_UNITS = (16, 64)
 _FEW_ROWS = 2_000
-_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
-    "tanh": np.tanh,
-    "logistic": lambda sums: 0.5 + 0.5 * np.tanh(sums / 2),
-    "relu": lambda sums: np.maximum(sums, 0),
-    "linear": lambda sums: sums,
-}
+_MOST_PENALTY = 1e12
+"""More would change nothing, and overflow single precision."""
 
 
 @dataclass(frozen=True)
@@ -43,13 +39,10 @@ class Network(Model):
 
     def activations(self, rows: Rows) -> Array:
         """By unit of the last layer before the outputs, and then row."""
-        signals = self.matrix.of(rows, by_row=False)
-        for layer in self.layers[:-1]:
-            signals = _ACTIVATIONS[self.activation](layer[:, 1:] @ signals + layer[:, :1])
-        return signals
+        return forward(self.layers, self.matrix.of(rows, by_row=False), self.activation)[-1]
 
     def predict(self, rows: Rows) -> Array:
-        signals = self.layers[-1][:, 1:] @ self.activations(rows) + self.layers[-1][:, :1]
+        signals = sums_of(self.layers[-1], self.activations(rows))
         if self.class_count == 2:
             signals = np.vstack([np.zeros(len(rows)), signals])
         return np.ascontiguousarray(softmax(signals).T) if self.class_count else signals[0]
@@ -86,42 +79,54 @@ def _fit(training: Training) -> Network:
         unit = np.abs(target).max() or 1.0
         mean, deviation = (target / unit).mean() * unit, (target / unit).std() * unit
         target = (target / 2 - mean / 2) / (deviation / 2 or 1)  # Halves cannot overflow.
-    estimator = _estimator(training, len(matrix.terms))
-    fit_estimator(estimator, matrix, training, target)
-    layers = [
-        np.column_stack([biases, weights.T])
-        for biases, weights in zip(estimator.intercepts_, estimator.coefs_, strict=True)
-    ]
+    hidden = training.settings["hidden"] or [int(np.clip(2 * len(matrix.terms) + 1, *_USUAL_UNITS))]
+    fit = _fit_exactly if len(target) <= _FEW_ROWS else _fit_by_batches
+    layers = fit(training, matrix, target, hidden)
     layers[-1] *= deviation
     layers[-1][:, 0] += mean
     return Network(matrix, layers, training.class_count, training.settings["activation"])
 
 
-def _estimator(training: Training, width: int) -> Any:
-    """Few rows are fitted exactly. On many, gradient descent stops when held-out rows say so."""
+def _fit_exactly(
+    training: Training, matrix: Matrix, target: Array, hidden: list[int]
+) -> list[Array]:
     from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-    settings, size = training.settings, len(training.rows)
-    is_small = size <= _FEW_ROWS
-    can_hold_out = not training.class_count or (
-        np.bincount(training.target).min() > 1 and size > 10 * training.class_count
-    )
-    return (MLPClassifier if training.class_count else MLPRegressor)(
-        hidden_layer_sizes=settings["hidden"] or [int(np.clip(2 * width + 1, *_USUAL_UNITS))],
+    settings = training.settings
+    usual_penalty = min(len(target) / 200, 2) / (1 if training.class_count else 4)
+    estimator = (MLPClassifier if training.class_count else MLPRegressor)(
+        hidden_layer_sizes=hidden,
         activation="identity" if settings["activation"] == "linear" else settings["activation"],
-        solver="lbfgs" if is_small else "adam",
-        alpha=_penalty(training) if settings["penalty"] is None else settings["penalty"],
-        batch_size=min(size, int(np.clip(size // 200, 200, 2_000))),
-        learning_rate_init=0.005,
-        early_stopping=not is_small and bool(can_hold_out),
+        solver="lbfgs",
+        alpha=usual_penalty if settings["penalty"] is None else settings["penalty"],
         max_iter=settings["passes"],
         random_state=settings["seed"],
     )
+    fit_estimator(estimator, matrix, training, target)
+    return [
+        np.column_stack([biases, weights.T])
+        for biases, weights in zip(estimator.intercepts_, estimator.coefs_, strict=True)
+    ]
 
 
-def _penalty(training: Training) -> float:
-    size = len(training.rows)
-    return min(size / 200, 2) / (1 if training.class_count else 4) if size <= _FEW_ROWS else 1e-3
+@one_blas_thread()
+def _fit_by_batches(
+    training: Training, matrix: Matrix, target: Array, hidden: list[int]
+) -> list[Array]:
+    settings = training.settings
+    training.check_room(len(matrix.terms))
+    weights = np.ones(len(target)) if training.weights is None else training.weights
+    penalty = 1e-3 if settings["penalty"] is None else min(settings["penalty"], _MOST_PENALTY)
+    layers, is_settled = train(
+        Batch(matrix.of(training.rows).T, target, weights / weights.mean()),
+        hidden,
+        Objective(training.class_count, settings["activation"], penalty),
+        settings["passes"],
+        settings["seed"],
+    )
+    if not is_settled:
+        training.notices.append(UNSETTLED)
+    return layers
 
 
 def _sizes(name: str, value: tree.Values) -> list[int]:
@@ -135,7 +140,7 @@ _OPTIONS = (
     Option("hidden", _sizes, "Units in each hidden layer, as in `(20, 10)`. Else 16 to 64 in one."),
     Option(
         "activation",
-        one_of(*_ACTIVATIONS),
+        one_of(*ACTIVATIONS),
         "Of the hidden units: `tanh`, `logistic`, `relu` or `linear`.",
         "tanh",
     ),

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from dmql.kernels.points.centres import squared_distances
 from dmql.kernels.points.kmeans import Sample, lloyd, seeds
+from dmql.kernels.statistics import softmax
 from dmql.planner import arrays
 from dmql.planner.arrays import Array, to_arrow
 from dmql.planner.features.matrix import Matrix
@@ -17,7 +18,7 @@ from dmql.sql import named_apart
 from dmql.tasks.shared.models.options import SCALE
 from dmql.tasks.shared.supervised.least_squares import ridge_weights
 from dmql.tasks.shared.supervised.model import WEIGHTS, Model, Training, Variables
-from dmql.tasks.shared.supervised.scores import calibration_rows, sharpness, softmax
+from dmql.tasks.shared.supervised.scores import calibration_rows, sharpness
 
 _MOST_UNITS = 2_000
 _COLUMNS = ("unit", "output", "weight")

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from dmql.errors import Error
 from dmql.kernels.jit import Array
+from dmql.kernels.statistics import softmax
 from dmql.kernels.trees.state import LEAF, Tree
 from dmql.kernels.trees.walk import Forest, summed_votes
 from dmql.planner import arrays
@@ -14,7 +15,6 @@ from dmql.planner.features.rows import Rows
 from dmql.sql import literal
 from dmql.tasks.shared.models.exporting import best_sql, sum_sql
 from dmql.tasks.shared.supervised.model import Model, Variables
-from dmql.tasks.shared.supervised.scores import softmax
 from dmql.tasks.shared.supervised.trees.conditions import Writer
 from dmql.tasks.shared.supervised.trees.shape import columns_of, nested_cases
 
