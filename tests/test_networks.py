@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+import dmql
 from dmql.kernels.backpropagation import ACTIVATIONS, Batch, Objective
 
 ROWS = 5_000
@@ -72,3 +73,10 @@ def test_the_most_passes_and_a_huge_penalty_still_give_a_model(con):
     con.execute("MINE PREDICTION ANALYZE y FROM t USING mlp WITH passes = 1")
     assert "had not settled" in con.notices[0]
     assert np.isfinite(predictions(con, "PREDICTION", "penalty = 1e29")).all()
+
+
+def test_weights_beyond_the_largest_double_are_refused(con):
+    points = np.random.default_rng(0).normal(size=(100, 2))
+    load(con, points, np.sign(points[:, 0]) * 1.79e308)
+    with pytest.raises(dmql.Error, match="too large for a network"):
+        con.execute("MINE PREDICTION ANALYZE y FROM t USING mlp WITH hidden = 1, penalty = 0")

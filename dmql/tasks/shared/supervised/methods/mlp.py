@@ -82,8 +82,11 @@ def _fit(training: Training) -> Network:
     hidden = training.settings["hidden"] or [int(np.clip(2 * len(matrix.terms) + 1, *_USUAL_UNITS))]
     fit = _fit_exactly if len(target) <= _FEW_ROWS else _fit_by_batches
     layers = fit(training, matrix, target, hidden)
-    layers[-1] *= deviation
-    layers[-1][:, 0] += mean
+    with np.errstate(over="ignore"):
+        layers[-1] *= deviation
+        layers[-1][:, 0] += mean
+    if np.isinf(layers[-1]).any():
+        raise Error("The numbers to predict are too large for a network.", hint="Scale them down.")
     return Network(matrix, layers, training.class_count, training.settings["activation"])
 
 
