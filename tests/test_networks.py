@@ -79,4 +79,6 @@ def test_weights_beyond_the_largest_double_are_refused(con):
     points = np.random.default_rng(0).normal(size=(100, 2))
     load(con, points, points[:, 0].clip(-1, 1) * 1.79e308)
     with pytest.raises(dmql.Error, match="too large for a network"):
-        con.execute("MINE PREDICTION ANALYZE y FROM t USING mlp WITH hidden = 1, activation = logistic")
+        con.execute(
+            "MINE PREDICTION ANALYZE y FROM t USING mlp WITH hidden = 1, activation = logistic"
+        )

@@ -35,7 +35,7 @@ class ColumnLadder(DeclaredLadder):
         self._origin, self._start = origin, start
         self._levels = hierarchy.levels[start:]
         self.names = [level["name"] for level in self._levels]
-        self._namesakes_by_level: dict[int, pa.Table] = {}
+        self._namesakes_by_level: dict[int, pa.Table | None] = {}
         self._lookups: dict[tuple[int, bool], pa.Table] = {}
         self._is_own = bool(origin and origin.column == self._levels[0]["column"])
 
@@ -102,16 +102,20 @@ class ColumnLadder(DeclaredLadder):
             parts.append(f"if({splits}, ', ' || coalesce(l{n}::VARCHAR, 'NULL'), '')")
         return " || ".join(parts)
 
-    def _namesakes(self, index: int) -> pa.Table:
+    def _namesakes(self, index: int) -> pa.Table | None:
         """The paths whose names are not unique, each with its label."""
-        known = self._namesakes_by_level
-        if index not in known:
-            paths = f"SELECT DISTINCT * FROM {self._members(index)} WHERE l0 IS NOT NULL"
-            shared = f"FROM ({paths}) QUALIFY count(*) OVER (PARTITION BY l0) > 1"
-            known[index] = self._query(
-                f"SELECT *, {self._label(index)} FROM ({shared}) ORDER BY ALL"
-            )
-        return known[index]
+        if index not in self._namesakes_by_level:
+            is_top = index == len(self.names) - 1
+            self._namesakes_by_level[index] = None if is_top else self._find_namesakes(index)
+        return self._namesakes_by_level[index]
+
+    def _find_namesakes(self, index: int) -> pa.Table | None:
+        """There are seldom any, and the labels' windows are slow even over no rows."""
+        paths = f"SELECT DISTINCT * FROM {self._members(index)} WHERE l0 IS NOT NULL"
+        if not self._query(f"SELECT 1 FROM ({paths}) GROUP BY l0 HAVING count(*) > 1"):
+            return None
+        shared = f"FROM ({paths}) QUALIFY count(*) OVER (PARTITION BY l0) > 1"
+        return self._query(f"SELECT *, {self._label(index)} FROM ({shared}) ORDER BY ALL")
 
     @cached_property
     def _keys(self) -> list[tuple[Expression, Expression]]:
@@ -175,14 +179,14 @@ class ColumnLadder(DeclaredLadder):
                 return Level((self.attribute,))
             return Level(self._inputs, lambda *inputs: self._lookup(0, alone, *inputs))
         path = tuple(self._path[index:])
-        if not alone or len(path) == 1 or not self._namesakes(index):
+        if not alone or not (namesakes := self._namesakes(index)):
             return Level(path[:1])
 
         def label(*inputs: str) -> str:
             names = [f"_dmql_l{n}" for n in range(len(inputs))]
             pairs = zip(names, inputs, strict=True)
             same = " AND ".join(f"{name} IS NOT DISTINCT FROM {own}" for name, own in pairs)
-            table = self._engine.expose_constant(self._namesakes(index))
+            table = self._engine.expose_constant(namesakes)
             rows = f"{table} AS _dmql_n({', '.join(names)}, _dmql_label) WHERE {same}"
             return f"coalesce((SELECT _dmql_label FROM {rows}), CAST({inputs[0]} AS VARCHAR))"
 
@@ -208,7 +212,7 @@ class ColumnLadder(DeclaredLadder):
         found = self._query(f"SELECT {', '.join(tests)} FROM {self._members(0)}").columns
         heights = [(index, False) for index, has in enumerate(found) if has[0].as_py()]
         for index in range(len(self.names) - 1 if ", " in concept else 0):
-            if concept in self._namesakes(index).column(-1).to_pylist():
+            if (own := self._namesakes(index)) and concept in own.column(-1).to_pylist():
                 heights.append((index, True))
         return sorted(heights)
 
@@ -271,8 +275,8 @@ class ColumnLadder(DeclaredLadder):
 
     def _namesake_labels(self) -> dict[tuple[str, ...], str]:
         labels = {}
-        for index in range(len(self.names) - 1):
-            table = self._engine.expose(self._namesakes(index))
+        for namesakes in filter(None, map(self._namesakes, range(len(self.names)))):
+            table = self._engine.expose(namesakes)
             for *path, label in self._engine.rows(f"SELECT COLUMNS(*)::VARCHAR FROM {table}"):
                 labels[tuple(path)] = label
         return labels

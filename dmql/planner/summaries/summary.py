@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dmql.engines.duckdb_engine import Engine
+from dmql.planner import arrays
 from dmql.planner.expression import Expression
 from dmql.planner.hierarchies.ladder import OTHER, Ladder
 from dmql.planner.partitions import Partitioning
@@ -78,7 +79,8 @@ def plain_columns(table: pa.Table) -> pa.Table:
 
 
 def note_strays(ladder: Ladder | None, members: pa.Array | pa.ChunkedArray) -> None:
-    if ladder and pa.types.is_string(members.type) and OTHER in pc.unique(members).to_pylist():
+    is_text = pa.types.is_string(members.type)
+    if ladder and is_text and pc.index(members, arrays.strings([OTHER])[0]).as_py() >= 0:
         ladder.note_strays()
 
 
