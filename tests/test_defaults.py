@@ -110,10 +110,29 @@ def test_a_rare_final_state_is_never_left(con):
         assert found["probability"][found["state"].index(1)] == pytest.approx(share)
 
 
-def test_smoothing_lets_the_busy_pages_of_a_web_log_lead(con):
+def test_among_many_states_a_chain_starts_again_where_one_sequence_stopped(con):
+    """A ring of 100 states. 100 is a dead end, and 101 follows only itself."""
+    sequences = [[n, (n + 1) % 100] for n in range(100)] + [[0, 100], [1, 101, 101]]
+    load(con, *sequences)
+    starts, moves = np.bincount([own[0] for own in sequences], minlength=102), np.zeros((102, 102))
+    for own in sequences:
+        np.add.at(moves, (own[:-1], own[1:]), 1)
+
+    def long_run(moves):
+        chances = moves / moves.sum(axis=1, keepdims=True)
+        return starts / 102 @ np.linalg.matrix_power(chances, 2**20)
+
+    for rest, last_rows in {"": starts / 102, ", smoothing = 0": np.eye(102)[100:]}.items():
+        found = con.execute(f"MINE STATE PROBABILITIES {EVENTS}{rest}").to_pydict()
+        expected = long_run(np.vstack([moves[:100], moves[100:] + last_rows]))
+        spread = np.bincount(found["state"], found["probability"])
+        assert spread == pytest.approx(expected, abs=1e-9)
+
+
+def test_the_long_run_of_a_web_log_is_led_by_its_busy_pages(con):
     con.register("log", public.locate("sequences/weblog.csv"))
     events = "RELATED TO page FROM log GROUP BY visitor SEQUENCE BY time"
-    found = con.execute(f"MINE STATE PROBABILITIES {events} WITH smoothing = 0.001 LIMIT 4")
+    found = con.execute(f"MINE STATE PROBABILITIES {events} LIMIT 4")
     busiest = con.execute("SELECT page FROM log GROUP BY page ORDER BY count(*) DESC LIMIT 7")
     assert set(found["state"].to_pylist()) < set(busiest["page"].to_pylist())
 

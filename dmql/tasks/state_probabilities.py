@@ -24,6 +24,11 @@ from dmql.wording import counted
 _SHARED = tuple(own for own in miner.OPTIONS if own.name in ("smoothing", "exits", "bins"))
 _MOST_STATES = 5000
 _COLUMNS = ("state", "probability")
+_MANY_STATES = 100
+"""Among so many, some are dead ends by accident."""
+_COMMON = 0.02
+"""The share of the sequences that must end in a closed set, or of the transitions that must lie
+in it, to show that it really is never left."""
 
 
 class StateMiner(miner.TransitionMiner):
@@ -40,7 +45,7 @@ class StateMiner(miner.TransitionMiner):
         from scipy.sparse import csr_array, diags_array
 
         counted_moves = super().mine(part)
-        sources, targets, _, chances = counted_moves.table.columns
+        sources, targets, counts, chances = counted_moves.table.columns
         codes, states = encode(pa.chunked_array(sources.chunks + targets.chunks, sources.type))
         # NULL comes last. As a source it is the start, and as a target the end.
         [states] = sort_codes(codes, [pa.concat_arrays([states, pa.nulls(1, states.type)])])
@@ -51,14 +56,23 @@ class StateMiner(miner.TransitionMiner):
         moves.eliminate_zeros()
         is_dead_end = moves.sum(axis=1) == 0
         moves += diags_array(is_dead_end * 1.0)
-        notices = counted_moves.notices
-        if dead_ends := int(is_dead_end[:-1].sum()):
+        notices, steps, restarts = counted_moves.notices, self._own["steps"], np.zeros(size)
+        if not steps:
+            _check_solvable(size - 1)
+        if size > _MANY_STATES and not (steps or "smoothing" in self._own):
+            restarts = _restarts(moves, rows, columns, arrays.to_numpy(counts))
+        if dead_ends := int((is_dead_end & (restarts == 0))[:-1].sum()):
             notices.append(
-                f"Nothing ever follows {counted(dead_ends, 'state')}, so the chain stays there. "
-                "If sequences only happened to stop there, add WITH smoothing = 0.001."
+                f"Nothing ever follows {counted(dead_ends, 'state')}, so the chain stays there."
             )
+        if rare := int(np.count_nonzero(restarts)):
+            notices.append(
+                f"No way leads on from {counted(rare, 'rare state')}, so there the chain starts "
+                "again as the sequences do. To have it stay, add WITH smoothing = 0."
+            )
+            again = csr_array(restarts[:, None]) @ csr_array(start[None])
+            moves = diags_array(1 - restarts) @ moves + again
         start = self._start(states, start)
-        steps = self._own["steps"]
         found = _after(start, moves, steps) if steps else _in_the_long_run(start, moves)
         order = np.argsort(-found.round(12), kind="stable")
         order = order[(order < size - 1) | (bool(self._own["exits"]) and size > 1)]
@@ -80,6 +94,39 @@ class StateMiner(miner.TransitionMiner):
         raise Error(f"There is no state {given.span.text} to start from.", given.span)
 
 
+def _check_solvable(states: int) -> None:
+    if states > _MOST_STATES:
+        message = f"The long run is solved for at most {_MOST_STATES:,} states"
+        hint = "Ask for WITH steps = 100, or mine at a coarser level with AT."
+        raise Error(f"{message}, and there are {states:,}.", hint=hint)
+
+
+def _closed_sets(moves: Any) -> Array:
+    """By state, the number of the set of states that is never left and holds it, or -1."""
+    from scipy.sparse.csgraph import connected_components
+
+    _, sets = connected_components(moves, connection="strong")
+    sources, targets = moves.nonzero()
+    return np.where(np.isin(sets, sets[sources[sets[sources] != sets[targets]]]), -1, sets)
+
+
+def _restarts(moves: Any, sources: Array, targets: Array, counts: Array) -> Array:
+    """By state, the chance of starting again.
+
+    In time a closed set takes all the probability, even if it is only the page at which one
+    visitor happened to stop. So a rare one is left as often as sequences ended in it.
+    """
+    sets, is_entry = _closed_sets(moves) + 1, sources == moves.shape[0] - 1
+    is_within, size = (sets[sources] == sets[targets]) & ~is_entry, len(sets) + 1
+    stays, arrivals = (
+        np.bincount(sets[targets], counts * flags, size) for flags in (is_within, ~is_within)
+    )
+    is_common = arrivals >= max(2, _COMMON * counts[is_entry].sum())
+    is_common |= stays >= _COMMON * counts[~is_entry].sum()
+    is_common[[0, sets[-1]]] = True  # The states that are left, and having ended.
+    return np.where(is_common, 0, arrivals / np.maximum(arrivals + stays, 1))[sets]
+
+
 def _after(chances: Array, moves: Any, steps: int) -> Array:
     backwards = moves.T.tocsr()
     for _ in range(steps):
@@ -92,16 +139,8 @@ def _in_the_long_run(start: Array, moves: Any) -> Array:
     """The share of the time spent in each state. A set of states that is never left keeps what
     flows into it, and spreads that by its own stationary distribution.
     """
-    from scipy.sparse.csgraph import connected_components
-
-    if len(start) > _MOST_STATES + 1:
-        message = f"The long run is solved for at most {_MOST_STATES:,} states"
-        hint = "Ask for WITH steps = 100, or mine at a coarser level with AT."
-        raise Error(f"{message}, and there are {len(start) - 1:,}.", hint=hint)
-    _, sets = connected_components(moves, connection="strong")
-    sources, targets = moves.nonzero()
-    is_left = np.isin(sets, sets[sources[sets[sources] != sets[targets]]])
-    staying = np.eye(len(start)) - moves.toarray()
+    sets = _closed_sets(moves)
+    is_left, staying = sets < 0, np.eye(len(start)) - moves.toarray()
     visits = _solved(staying[np.ix_(is_left, is_left)], start[is_left])
     arriving, found = start - visits @ staying[is_left], np.zeros(len(start))
     for number in np.unique(sets[~is_left]):
