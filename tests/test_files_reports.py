@@ -36,6 +36,7 @@ def rows_of(table):
         "tea,jam / milk,tea / jam,bread",
         "tea / jam / tea",
         "a,b / b,c / c,a",
+        "Kansas City,USA,west / Boston,USA,east / Denver,USA,west",
     ],
     ids=short,
 )
@@ -51,6 +52,7 @@ def test_text_without_a_header_keeps_its_first_row(read, text):
         "product,other / tea,other / jam,food",
         "side,A,B / A,draw,win / B,loss,draw",
         "Q1,Q2 / A1,B2 / A2,B1",
+        "A1,A2,Play / A11,A21,yes / A12,A22,no",
         "name,age / Ann,unknown / Bob,4 / Cy,5",
         "code,town / A3,Rome / 1,Oslo / 2,Bern",
         "town,size / Rome,large / Oslo,4 / Rome,5",
@@ -95,6 +97,11 @@ def test_a_header_of_several_rows(read, header, names):
     assert rows_of(table) == [("Rome", 1, 2, 3, 4), ("Oslo", 5, 6, 7, 8)]
 
 
+def test_a_name_that_only_ends_like_a_heading_is_reported(read):
+    read(lines("Kansas City,Missouri / Boston,Maine"))
+    assert "the first row is a header" in read.said
+
+
 def test_groups_above_names_of_text(read):
     table = read(lines("From,,To, / name,city,name,city / Ann,Rome,Bob,Oslo"))
     assert list(table) == ["From name", "From city", "To name", "To city"]
@@ -109,6 +116,7 @@ def test_groups_above_names_of_text(read):
             "header or data",
             {"header = false": 3, "header = true": 2},
         ),
+        ("Kansas City,USA / Boston,USA / Lyon,France", "header or data", {"header = false": 3}),
         ("tea,jam / milk,eggs / tea,jam", "header or data", {"header = false": 3}),
         ("green tea / jam,green tea / milk,eggs", "title or part", {"skip = 1": 1}),
         (
@@ -171,6 +179,7 @@ def test_subtotals_are_left_out(read, text):
         "unit,parent,n / N,Sales,2 / S,Sales,3 / E,Sales,5 / Sales,,10 / A,IT,3 / B,IT,4 / IT,,7",
         "name,comment,n / Ann,a,1 / Bob,b,1 / Cy,c,1 / Di,,3 / Ed,d,2 / Flo,e,2 / Gus,,4",
         "memo,amount,fee / a,3,1 / b,4,0 / ,9,1 / c,5,0 / d,6,0 / e,1,0 / ,8,0",
+        "day,memo,n / Mo,a,1 / Tu,b,2 / Tu,,3 / We,a,1 / Th,b,1 / Fr,b,1 / Fr,,3",
         "shop,n / a,0 / b,0 / Total,0 / c,0",
         "firm,country,n / BP,FR,5 / Total,FR,5 / Total,UK,8 / Eni,FR,3",
         "account,memo,n / A,a,5 / A,b,5 / A,,20 / B,c,10 / B,,20",

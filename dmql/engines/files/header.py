@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from dmql.engines.files.file import File, advice, excerpt
 from dmql.engines.files.grid import Row
-from dmql.engines.files.headings import is_usual_name
+from dmql.engines.files.headings import is_sure_name, is_usual_name
 from dmql.engines.files.shapes import YEAR, column_shapes, is_series, shape
 
 _PADDED = re.compile(r"0\d+")
@@ -26,7 +26,7 @@ def has_header(file: File, top: Row, below: list[Row]) -> bool:
     if not verdict and not file.choices.names:
         remark = "it has no header, so its columns are column0, column1 and so on"
         file.note(remark, "names = (...) or header = true")
-    is_guess = 0 < len(below) < _ENOUGH_ROWS and not any(map(is_usual_name, top.cells))
+    is_guess = 0 < len(below) < _ENOUGH_ROWS and not any(map(is_sure_name, top.cells))
     if verdict and is_guess and {shape(cell) for row in below for cell in row.filled} == {"text"}:
         file.note(f"the first row is a header: {excerpt(top.text)}", "header = false")
     return verdict
@@ -58,18 +58,21 @@ def _is_header_of_text(top: Row, below: list[Row]) -> bool | None:
         return False
     is_matrix = len(top.cells) > 2 and top.cells[1:] == [row.cells[0] for row in below]
     names = (cell for index, cell in enumerate(top.cells) if index not in recurring)
-    if is_matrix or ticked or any(map(is_usual_name, names)):
+    if is_matrix or ticked or any(map(is_sure_name if recurring else is_usual_name, names)):
         return True
-    has_series = any(
-        is_series([cell, *filter(None, own)]) for cell, own in zip(top.cells, columns, strict=True)
-    )
-    if has_series or 2 * len(recurring) > len(top.filled):
+    if any(map(_starts_series, top.cells, columns)) or 2 * len(recurring) > len(top.filled):
         return False
     if len(below) < _ENOUGH_ROWS:
         return None if recurring or len(others) < len(below) else True
     # A glossary may list its own heading, among values that never repeat.
     is_glossary = all(len(columns[index]) == len(others) for index in recurring)
     return True if is_glossary or 3 * len(recurring) < len(top.filled) else None
+
+
+def _starts_series(cell: str, below: set[str]) -> bool:
+    """T1 does above T2 and T10. A1 above A11 and A12 names them."""
+    values = below - {""}
+    return is_series([cell, *values]) and not all(value.startswith(cell) for value in values)
 
 
 def _recurring(top: Row, below: list[Row]) -> set[int]:

@@ -29,10 +29,17 @@ def names_times(name: str) -> bool:
 
 def is_usual_name(cell: str) -> bool:
     """Whether it ends in a word that names columns far more often than it is a value."""
-    return any(
-        _USUAL.fullmatch(word) or (_CODES.fullmatch(word) and word != "no")
-        for word in _words(cell)[-1:]
-    )
+    return any(map(_is_usual_word, _words(cell)[-1:]))
+
+
+def is_sure_name(cell: str) -> bool:
+    """As `home city` and `Order Date` are, and `Kansas City` is not."""
+    is_proper = " " in cell and cell.istitle() and not all(map(_is_usual_word, _words(cell)))
+    return is_usual_name(cell) and not is_proper
+
+
+def _is_usual_word(word: str) -> bool:
+    return bool(_USUAL.fullmatch(word) or (_CODES.fullmatch(word) and word != "no"))
 
 
 def _words(name: str) -> list[str]:

@@ -95,7 +95,7 @@ def _are_sums(
     own = {cell for row in marked for cell in enumerate(row.cells)}
     own.difference_update(*(enumerate(row.cells) for row in others))
     is_named = any(shape(cell) in ("text", "time") and cell not in labels for _, cell in own)
-    if not columns or (is_named and sign.takes_gaps):
+    if not columns or (sign.takes_gaps and (is_named or not _name_their_groups(sample, sign))):
         return False
     full = [n for n in range(len(sample[0].cells)) if all(row.cell(n) for row in others)]
     has_gap = any(not row.cell(n) for row in marked for n in full)
@@ -125,6 +125,25 @@ def _are_sums(
             f"To read them as data, write {KEEP_TOTALS}.",
         )
     return False
+
+
+def _name_their_groups(sample: list[Row], sign: _Sign) -> bool:
+    """Whether all that the marked rows say is true of the rows above each, or of those below."""
+
+    def is_true_of(mark: Row, row: Row) -> bool:
+        said = (own for own in enumerate(mark.cells) if shape(own[1]) in ("text", "time"))
+        return all(_LABEL.fullmatch(cell) or row.cell(n) in (cell, "") for n, cell in said)
+
+    def holds(rows: list[Row]) -> bool:
+        mark = None
+        for row in rows:
+            if sign.is_on(row):
+                mark = row
+            elif mark and not is_true_of(mark, row):
+                return False
+        return True
+
+    return holds(sample) or holds(sample[::-1])
 
 
 def _terms(file: File, rows: str, sign: _Sign, columns: list[int]) -> Numbers:
