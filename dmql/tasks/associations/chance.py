@@ -42,7 +42,7 @@ class AssociationMiner(RuleMiner):
             return count, rows
         counts = Counts.of(rows.rules, support.total)
         lengths = np.diff(rows.found.patterns.offsets)[rows.rules[:, ITEMSET]]
-        log_candidates = _log_candidates(len(rows.found.items), lengths)
+        log_candidates = log_rule_counts(len(rows.found.items), lengths)
         is_lucky = coincidences(counts, log_candidates, MEASURES["lift"].values(counts))
         if support.total < _FEWEST_BASKETS:
             is_rare = counts.ab < self._standards.least_chosen_count(support.total)
@@ -70,7 +70,7 @@ def _surprise(counts: Counts) -> Array:
         return np.where(seen > 0, seen * np.log(seen / expected), 0).sum(axis=0)
 
 
-def _log_candidates(items: int, lengths: Array) -> Array:
+def log_rule_counts(items: int, lengths: Array) -> Array:
     """How many rules of each one's length there could be."""
     by_length = [max(1, own * math.comb(items, own)) for own in range(lengths.max() + 1)]
     return np.array(list(map(math.log, by_length)))[lengths]
