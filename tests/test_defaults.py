@@ -147,6 +147,29 @@ def test_a_rule_of_five_days_in_seven_keeps_its_cycles(con):
     assert {(row["cycle"], row["start"]) for row in found} == {(7, day) for day in range(5)}
 
 
+@pytest.mark.parametrize(
+    ("kind", "column", "fridays"), [("CALENDRIC", "calendar", "Friday"), ("CYCLIC", "cycle", 7)]
+)
+def test_only_a_habit_keeps_to_a_calendar(con, kind, column, fridays):
+    """Twelve items are bought at random, and two more on Fridays."""
+    bought = np.random.default_rng(0).random((365 * 40, 14)) < 0.3
+    days = np.datetime64("2024-01-01") + np.arange(len(bought)) // 40
+    bought[:, 12:] = (np.is_busday(days, "Fri") & (np.arange(len(days)) % 2 == 0))[:, None]
+    baskets, items = bought.nonzero()
+    con.register("t", pa.table({"id": baskets, "item": items.astype(str), "day": days[baskets]}))
+    found = con.execute(f"MINE {kind} RULES RELATED TO item FROM t GROUP BY id SEQUENCE BY day")
+    rules = [row for row in found.to_pylist() if row["elsewhere"] is not None]
+    assert rules[0][column] == fridays
+    assert all({"12", "13"} & {*row["antecedent"], *row["consequent"]} for row in rules)
+
+
+def test_an_episode_that_nearly_fills_its_window_makes_a_rule(con):
+    times = [100 * n + offset for n in range(10) for offset in (0, 8)]
+    con.register("t", pa.table({"time": times, "event": ["overheat", "shutdown"] * 10}))
+    found = con.execute("MINE EPISODE RULES FROM t SEQUENCE BY time WITH window = 10").to_pylist()
+    assert [(row["consequent"], row["count"]) for row in found] == [([["shutdown"]], 10 * 3)]
+
+
 def test_a_two_by_two_table_has_negative_rules(con):
     """The games and videos of Han, Kamber and Pei."""
     cells = np.repeat([[1, 1], [1, 0], [0, 1], [0, 0]], [4000, 2000, 3500, 500], axis=0) > 0

@@ -38,7 +38,10 @@ class EpisodeRuleMiner(EventRuleMiner):
         streams = self._streams
         search = EpisodeSearch(streams, part.timeline)
         longest = sum(most for _, most in self._standards.lengths)
-        once = streams.windows.per_event
+        if self._standards.is_exploring:
+            # A higher count would lose common episodes that nearly fill their windows.
+            cases = search.total // streams.windows.per_event
+            search.ignore_events_rarer_than(self._standards.least_chosen_count(cases))
 
         def split(count: int, allowance: Allowance) -> tuple[Trie, Iterable[Array]]:
             episodes = search.run(count, allowance, longest)
@@ -48,10 +51,10 @@ class EpisodeRuleMiner(EventRuleMiner):
             rules = self._split_sets(episodes, search.total, allowance)
             return trie, [np.column_stack([nodes[rules], episodes.counts[rules]])]
 
-        return self.mine_splits(
-            Splitter(split, streams.codes, streams.speller, search.total, search.ceiling, once),
-            Support(self._request, search.total, "window"),
+        splitter = Splitter(
+            split, streams.codes, streams.speller, search.total, search.ceiling, search.floor
         )
+        return self.mine_splits(splitter, Support(self._request, search.total, "window"))
 
     def _split_sets(self, episodes: Patterns, total: int, allowance: Allowance) -> Array:
         """The rows of the whole, the antecedent and the consequent of each confident rule."""

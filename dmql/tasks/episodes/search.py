@@ -48,6 +48,10 @@ class EpisodeSearch:
         self.floor = streams.windows.per_event + 1
         """The least count that nothing seen once can have."""
 
+    def ignore_events_rarer_than(self, times: int) -> None:
+        seen = np.bincount(self._stream.items, minlength=len(self._counts))
+        self._counts[seen < times] = 0
+
     def run(self, count: int, allowance: Allowance, max_length: int = UNLIMITED) -> Patterns:
         """Every episode up to a length, as steps. Shorter ones come first."""
         streams = self._streams

@@ -52,5 +52,6 @@ class SequenceRuleMiner(EventRuleMiner):
                 return trie, splits(trie, trie.nodes["count"])
             return trie, unordered_pairs(trie, search, count, allowance)
 
-        splitter = Splitter(split, search.codes, search.speller, len(part), search.ceiling)
+        floor = self._standards.least_chosen_count(len(part))
+        splitter = Splitter(split, search.codes, search.speller, len(part), search.ceiling, floor)
         return self.mine_splits(splitter, support)

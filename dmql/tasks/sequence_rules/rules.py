@@ -42,8 +42,8 @@ class Splitter(NamedTuple):
     speller: SequenceSpeller
     total: int
     ceiling: int
-    once: int = 1
-    """The most that one occurrence adds to a count."""
+    floor: int
+    """The least count to choose."""
 
 
 class EventRuleMiner:
@@ -86,9 +86,8 @@ class EventRuleMiner:
                     request.settings["max_patterns"],
                 )
             else:
-                times = self._standards.least_chosen_count(search.total // search.once)
                 count = support.given or support.choose(
-                    counter, self._remaining, search.ceiling, floor=(times - 1) * search.once + 1
+                    counter, self._remaining, search.ceiling, floor=search.floor
                 )
             trie, rules = self._find(search, count, lambda _: self._remaining.copy())
         except ExcessError as excess:
