@@ -36,8 +36,12 @@ class Mined(NamedTuple):
     """The label whose members PIVOT ON has made columns, in lower case."""
 
     @property
+    def partitions(self) -> list[str]:
+        return list(self.entry.details["partition_columns"])
+
+    @property
     def labels(self) -> list[str]:
-        return [*self.entry.details["partition_columns"], *self.entry.details["view"]["labels"]]
+        return [*self.partitions, *self.entry.details["view"]["labels"]]
 
 
 def mine(statement: tree.Mine, context: Context, earlier: Sequence[Any] = ()) -> Mined:

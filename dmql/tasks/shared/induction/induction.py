@@ -41,7 +41,7 @@ class Induction:
             [s for s in clauses.analyze if s not in self.measured], compares
         )
         self.classes = listed_classes(clauses, source, with_rest=compares) or [Class("", "true")]
-        self.climb = Climb(self._attributes(related), source, request.settings)
+        self.climb = Climb(self._attributes(related, compares), source, request.settings)
         self.calls, self.size = Calls(source), 0
         self._keyed = [f"{key.sql} IS NOT NULL" for key in source.keys]
         if source.keys:
@@ -65,9 +65,11 @@ class Induction:
             raise Error("This statement needs classes to compare.", statement, hint)
         return as_member(self.source.expression(others[0]), self.source) if others else None
 
-    def _attributes(self, related: list[tree.Selection]) -> list[Expression]:
-        """A star leaves out what defines the classes."""
+    def _attributes(self, related: list[tree.Selection], compares: bool) -> list[Expression]:
+        """What defines the classes would tell them apart, so a star leaves it out."""
         listed, statement = listed_attributes(related, self.source), self.request.statement
+        if not compares:
+            return listed
         classing = tuple(s for s in statement.clauses.analyze if s not in self.measured)
         unmeasured = replace(statement, clauses=replace(statement.clauses, analyze=classing))
         return without_class_columns(listed, unmeasured, self.source, needs_one=False)
