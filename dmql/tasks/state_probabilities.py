@@ -29,6 +29,7 @@ _MANY_STATES = 100
 _COMMON = 0.02
 """The share of the sequences that must end in a closed set, or of the transitions that must lie
 in it, to show that it really is never left."""
+_CHANCE_OF_ACCIDENT = 0.05
 
 
 class StateMiner(miner.TransitionMiner):
@@ -114,17 +115,22 @@ def _restarts(moves: Any, sources: Array, targets: Array, counts: Array) -> Arra
     """By state, the chance of starting again.
 
     In time a closed set takes all the probability, even if it is only the page at which one
-    visitor happened to stop. So a rare one is left as often as sequences ended in it.
+    visitor happened to stop. So such a set is left as often as sequences ended in it, unless
+    the real ends take most of the probability anyway.
     """
     sets, is_entry = _closed_sets(moves) + 1, sources == moves.shape[0] - 1
     is_within, size = (sets[sources] == sets[targets]) & ~is_entry, len(sets) + 1
-    stays, arrivals = (
-        np.bincount(sets[targets], counts * flags, size) for flags in (is_within, ~is_within)
+    stays, arrivals, entries = (
+        np.bincount(sets[targets], counts * flags, size)
+        for flags in (is_within, ~is_within, is_entry)
     )
-    is_common = arrivals >= max(2, _COMMON * counts[is_entry].sum())
-    is_common |= stays >= _COMMON * counts[~is_entry].sum()
-    is_common[[0, sets[-1]]] = True  # The states that are left, and having ended.
-    return np.where(is_common, 0, arrivals / np.maximum(arrivals + stays, 1))[sets]
+    sequences, steps = counts[is_entry].sum(), counts[~is_entry].sum()
+    is_real = (arrivals >= max(2, _COMMON * sequences)) | (stays >= _COMMON * steps)
+    # Any state may be the last. Those who start at one are often of a kind that takes no step.
+    is_real |= size * (sequences / counts.sum()) ** (arrivals - entries) < _CHANCE_OF_ACCIDENT
+    arrivals[[0, sets[-1]]] = 0  # The states that are left, and having ended.
+    is_restarted = ~is_real & (arrivals[~is_real].sum() > arrivals[is_real].sum())
+    return np.where(is_restarted, arrivals / np.maximum(arrivals + stays, 1), 0)[sets]
 
 
 def _after(chances: Array, moves: Any, steps: int) -> Array:

@@ -107,7 +107,13 @@ def _sample(observations: Observations, steps: int, random: np.random.Generator)
     factors = random.integers(2**63, size=_STRETCH, dtype=np.uint64)
     signatures = np.add.reduceat(factors[places] * (symbols + np.uint32(1)), firsts)
     count = len(firsts) * steps // len(symbols)
-    chosen = np.argsort(signatures)[arrays.sample(len(firsts), count, random)]
+    order = np.argsort(signatures)
+    ranks, picked = np.argsort(order).repeat(lengths), arrays.sample(len(firsts), count, random)
+    # A symbol that the sample lacks may be all that shows a state.
+    is_lacking = np.bincount(symbols, np.isin(ranks, picked))[symbols] == 0
+    holders = np.full(symbols.max() + 1, len(firsts))
+    np.minimum.at(holders, symbols[is_lacking], ranks[is_lacking])
+    chosen = order[np.append(picked, np.unique(holders[holders < len(firsts)]))]
     ends = np.cumsum(lengths[chosen])
     taken = np.arange(ends[-1]) + (firsts[chosen] + lengths[chosen] - ends).repeat(lengths[chosen])
     return Observations(symbols[taken], np.append(0, ends), observations.chances.shape[1])
