@@ -36,6 +36,8 @@ _LEAST_SHARE, _LEAST_GAIN = 0.001, 2e-5
 """A round is stale unless it cuts the held-out loss by this share, and by this much a row."""
 _PATIENCE, _SLOWINGS = 5, 3
 """After so many stale rounds the rate falls to a quarter, and the last time training ends."""
+_PLATEAU = 2_000
+"""For so many steps no round is stale, since learning may not have begun."""
 
 
 class Batch(NamedTuple):
@@ -114,7 +116,8 @@ def train(
             objective.write_gradients(adam.layers, batch, adam.gradients)
             adam.step(_RATE / 4**slowings)
         loss = sum(objective.loss(adam.layers, batch) for batch in held_out) / held_rows
-        stale = 0 if loss < min(least * (1 - _LEAST_SHARE), least - _LEAST_GAIN) else stale + 1
+        has_gained = loss < min(least * (1 - _LEAST_SHARE), least - _LEAST_GAIN)
+        stale = 0 if has_gained or adam.steps < _PLATEAU else stale + 1
         if loss < least:
             best, least = [layer.astype(np.float64) for layer in adam.layers], loss
         if stale == _PATIENCE:
@@ -165,12 +168,12 @@ class _Adam:
         )
         for layer in self.layers:  # Glorot and Bengio, 2010.
             layer[:] = random.uniform(-1, 1, layer.shape) * np.sqrt(6 / sum(layer.shape))
-        self._steps = 0
+        self.steps = 0
 
     def step(self, rate: float) -> None:
-        self._steps += 1
+        self.steps += 1
         short, long = _MEMORIES
         self._mean += (1 - short) * (self._slopes - self._mean)
         self._square += (1 - long) * (self._slopes * self._slopes - self._square)
-        rate *= (1 - long**self._steps) ** 0.5 / (1 - short**self._steps)
+        rate *= (1 - long**self.steps) ** 0.5 / (1 - short**self.steps)
         self._values -= rate * self._mean / (np.sqrt(self._square) + 1e-6)
