@@ -57,6 +57,18 @@ def test_distinct_contrasts_against_brute_force(con, seed):
     )
 
 
+@pytest.mark.parametrize("size", [500, 5000])
+def test_a_real_contrast_brings_no_noise_with_it(con, size):
+    random = np.random.default_rng(0)
+    columns = dict(zip("abcdef", random.integers(4, size=(6, size)).astype(str), strict=True))
+    rich = random.random(size) < 0.5
+    married = random.random(size) < np.where(rich, 0.7, 0.3)
+    con.register("t", pa.table({**columns, "married": married, "rich": rich}))
+    found = con.execute("MINE CONTRASTS ANALYZE rich FROM t")["items"].to_pylist()
+    assert found
+    assert all("married" in " ".join(items) for items in found)
+
+
 def test_classes_that_do_not_differ_have_no_contrasts(con):
     random = np.random.default_rng(0)
     baskets = random.integers(300, size=(2000, 6)).tolist()
@@ -108,6 +120,36 @@ def test_a_rare_final_state_is_never_left(con):
     }.items():
         found = con.execute(f"MINE STATE PROBABILITIES {EVENTS}{rest}").to_pydict()
         assert found["probability"][found["state"].index(1)] == pytest.approx(share)
+
+
+@pytest.mark.parametrize("ends", [[200] + [201] * 99, list(range(200, 300))])
+def test_final_states_among_many_keep_their_shares(con, ends):
+    pages = np.random.default_rng(0).integers(120, size=(2000, 5))
+    load(con, *np.column_stack([pages, np.tile(ends, 20)]))
+    found = con.execute(f"MINE STATE PROBABILITIES {EVENTS}").to_pydict()
+    assert found["probability"][found["state"].index(200)] == pytest.approx(0.01)
+
+
+def test_a_short_run_of_rare_symbols_gets_a_hidden_state(con):
+    random = np.random.default_rng(0)
+    symbols = 2 * random.integers(2, size=10_000).repeat(20) + random.integers(2, size=200_000)
+    symbols[50_000:50_400] = 9
+    load(con, *symbols.reshape(-1, 1000))
+    for seed in range(3):
+        found = con.execute(f"MINE HIDDEN STATES {EVENTS}, k = 3, seed = {seed}").to_pylist()
+        emitted = [row for row in found if row["kind"] == "emission" and row["target"] == "9"]
+        assert max(row["probability"] for row in emitted) > 0.99
+
+
+def test_a_network_outlasts_its_first_plateau(con):
+    x = np.random.default_rng(0).uniform(-1, 1, (2, 2100))
+    con.register("t", pa.table({"a": x[0], "b": x[1], "odd": np.floor(3 * x[0]) % 2 == 1}))
+    for seed in range(3):
+        con.execute(
+            f"MINE CLASSIFICATION AS m{seed} ANALYZE odd FROM t USING mlp WITH seed = {seed}"
+        )
+        scored = con.execute(f"APPLY m{seed} TO t")
+        assert np.mean(np.equal(scored["odd"], scored[3])) > 0.95
 
 
 def test_among_many_states_a_chain_starts_again_where_one_sequence_stopped(con):

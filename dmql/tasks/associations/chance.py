@@ -43,10 +43,12 @@ class AssociationMiner(RuleMiner):
         counts = Counts.of(rows.rules, support.total)
         lengths = np.diff(rows.found.patterns.offsets)[rows.rules[:, ITEMSET]]
         log_candidates = log_rule_counts(len(rows.found.items), lengths)
-        is_lucky = coincidences(counts, log_candidates, MEASURES["lift"].values(counts))
+        is_lucky = surprise(counts) < log_candidates
         if support.total < _FEWEST_BASKETS:
-            is_rare = counts.ab < self._standards.least_chosen_count(support.total)
-            is_lucky = is_rare & (_surprise(counts) < log_candidates)
+            is_lucky &= counts.ab < self._standards.least_chosen_count(support.total)
+        else:
+            lifts = MEASURES["lift"].values(counts)
+            is_lucky &= is_lucky[lifts == lifts.max()].all()
         self._lucky = int(is_lucky.sum())
         return count, rows._replace(rules=rows.rules[~is_lucky])
 
@@ -55,13 +57,7 @@ class AssociationMiner(RuleMiner):
         return 2
 
 
-def coincidences(counts: Counts, log_candidates: Array, merits: Array) -> Array:
-    """Flags the rows that chance explains, if it explains those of the greatest merit."""
-    is_lucky = (_surprise(counts) < log_candidates) & (counts.n >= _FEWEST_BASKETS)
-    return is_lucky & is_lucky[merits == merits.max(initial=0)].all()
-
-
-def _surprise(counts: Counts) -> Array:
+def surprise(counts: Counts) -> Array:
     """Unrelated sides are this far from independence with a chance of at most about e^-surprise."""
     a, b, ab, n = counts
     seen = np.array([ab, a - ab, b - ab, n - a - b + ab])

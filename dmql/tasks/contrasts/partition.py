@@ -13,7 +13,7 @@ from dmql.planner.arrays import Array, floats, to_arrow
 from dmql.planner.options import show_share
 from dmql.planner.results import is_ordered_by
 from dmql.planner.task import Outcome, Request
-from dmql.tasks.associations.chance import coincidences
+from dmql.tasks.associations.chance import surprise
 from dmql.tasks.associations.measures import MEASURES, Counts
 from dmql.tasks.contrasts.distinct import distinct
 from dmql.tasks.contrasts.found import Contrasts, Finder
@@ -26,6 +26,8 @@ COLUMNS = (
     *("growth", "difference", "p_value"),
 )
 _WIDE_LENGTH = 2
+_FEWEST_BASKETS = 100
+"""With fewer, hardly any contrast could be told from luck."""
 _CAUTION = 4
 """A factor on the candidates. With it, about one table of noise in ten still has a contrast."""
 
@@ -106,7 +108,9 @@ class Partition:
         found = self._explore(outcome, partial(distinct, is_contiguous=is_contiguous))
         log_candidates = self._finder.log_candidates()[np.diff(found.patterns.offsets)]
         log_candidates += math.log(len(self._targets) * _CAUTION)
-        is_lucky = coincidences(self._counts(found), log_candidates, found.differences)
+        is_lucky = (surprise(self._counts(found)) < log_candidates) & (
+            self._total >= _FEWEST_BASKETS
+        )
         if lucky := int(is_lucky.sum()):
             outcome.why_empty = None
             outcome.notices.append(
