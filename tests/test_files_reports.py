@@ -87,7 +87,8 @@ def test_a_header_of_one_row(read, text):
         ("Sales report / ,2023,,2024, / shop,n,v,n,v", "shop,2023 n,2023 v,2024 n,2024 v"),
         ("shop,In,,Out, / ,2023,2024,2023,2024", "shop,In 2023,In 2024,Out 2023,Out 2024"),
         (",x,x,y,y / ,min,max,min,max / shop,,,,", "shop,x min,x max,y min,y max"),
-        ("Who,In,,Out,More / shop,a,b,c,d", "shop,a,b,c,d"),
+        ("Who,In,,Out,More / name,a,b,c,d", "name,a,b,c,d"),
+        ("shop,a,b,c,d / ,s,°C,hPa,m/s", "shop,a,b,c,d"),
     ],
     ids=short,
 )
@@ -97,8 +98,11 @@ def test_a_header_of_several_rows(read, header, names):
     assert rows_of(table) == [("Rome", 1, 2, 3, 4), ("Oslo", 5, 6, 7, 8)]
 
 
-def test_a_name_that_only_ends_like_a_heading_is_reported(read):
-    read(lines("Kansas City,Missouri / Boston,Maine"))
+@pytest.mark.parametrize(
+    "text", ["Kansas City,Missouri / Boston,Maine", "home,product / home,search / search,help"]
+)
+def test_a_header_that_may_be_data_is_reported(read, text):
+    read(lines(text))
     assert "the first row is a header" in read.said
 
 
@@ -118,6 +122,7 @@ def test_groups_above_names_of_text(read):
         ),
         ("Kansas City,USA / Boston,USA / Lyon,France", "header or data", {"header = false": 3}),
         ("tea,jam / milk,eggs / tea,jam", "header or data", {"header = false": 3}),
+        ("name,score,score / Ann,ill,late / Bob,4,5 / Cy,5,6", "of the header", {"header = 1": 3}),
         ("green tea / jam,green tea / milk,eggs", "title or part", {"skip = 1": 1}),
         (
             "q1,q2 / Who?,How old? / Ann,4 / Bob,5",
@@ -157,6 +162,7 @@ NORTH, SOUTH = "N,tea,2024,1.5 / N,jam,2024,2 / N,rye,2024,4", "S,tea,2024,7 / S
         f"Total N,,,7.5 / {NORTH} / Total S,,,8 / {SOUTH} / Total,,,15.5",
         f"{NORTH} / N Ergebnis,,,7.5 / {SOUTH} / S Ergebnis,,,8 / Gesamtergebnis,,,15.5",
         f"Total,,,15.5 / {NORTH} / {SOUTH}",
+        f"{NORTH} / N Total,,,7.5 / {SOUTH} / S Total,,,8 / Total,all,,15.5",
     ],
     ids=short,
 )
@@ -180,6 +186,9 @@ def test_subtotals_are_left_out(read, text):
         "name,comment,n / Ann,a,1 / Bob,b,1 / Cy,c,1 / Di,,3 / Ed,d,2 / Flo,e,2 / Gus,,4",
         "memo,amount,fee / a,3,1 / b,4,0 / ,9,1 / c,5,0 / d,6,0 / e,1,0 / ,8,0",
         "day,memo,n / Mo,a,1 / Tu,b,2 / Tu,,3 / We,a,1 / Th,b,1 / Fr,b,1 / Fr,,3",
+        "id,try,note / " + " / ".join(f"{n},1,a / {n},2,b / {n},3," for n in "ABCD"),
+        "id,code,memo,n / "
+        + " / ".join(f"{n},40,a,{n} / {n},22,b,1 / {n},11,,{n + 1}" for n in (4, 5, 6)),
         "shop,n / a,0 / b,0 / Total,0 / c,0",
         "firm,country,n / BP,FR,5 / Total,FR,5 / Total,UK,8 / Eni,FR,3",
         "account,memo,n / A,a,5 / A,b,5 / A,,20 / B,c,10 / B,,20",
@@ -196,7 +205,20 @@ def test_subtotals_are_left_out(read, text):
     ids=short,
 )
 def test_data_that_resembles_a_header_or_a_subtotal_is_kept(read, text):
-    assert [row[0] or "" for row in rows_of(read(lines(text)))] == [c[0] for c in cells(text)[1:]]
+    firsts = [str(row[0] or "") for row in rows_of(read(lines(text)))]
+    assert firsts == [row[0] for row in cells(text)[1:]]
+
+
+@pytest.mark.parametrize("item", ["Total Fitness,0", "Colgate Total,0", "rounded,0.4"])
+def test_a_label_beside_a_gap_marks_the_subtotals(read, item):
+    text = f"N,a,10 / N,b,20 / N Total,,30 / S,{item} / S,c,6 / S,d,6 / S Total,,12"
+    assert read(lines(f"region,item,n / {text}"))["item"] == [
+        "a",
+        "b",
+        item.split(",")[0],
+        "c",
+        "d",
+    ]
 
 
 def test_a_given_footer_keeps_the_last_total(read):

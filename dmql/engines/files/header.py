@@ -27,6 +27,7 @@ def has_header(file: File, top: Row, below: list[Row]) -> bool:
         remark = "it has no header, so its columns are column0, column1 and so on"
         file.note(remark, "names = (...) or header = true")
     is_guess = 0 < len(below) < _ENOUGH_ROWS and not any(map(is_sure_name, top.cells))
+    is_guess = is_guess or bool(_recurring(top, [row for row in below if row.cells != top.cells]))
     if verdict and is_guess and {shape(cell) for row in below for cell in row.filled} == {"text"}:
         file.note(f"the first row is a header: {excerpt(top.text)}", "header = false")
     return verdict

@@ -11,7 +11,7 @@ from dmql.engines.files.shapes import YEAR, column_shapes, shape
 
 _MOST_FURTHER_ROWS = 2
 _UNIT = re.compile(
-    r"(?i)(?!(?-i:[A-Z])$)[(\[]?(in )?([%‰#$€£¥₹]|°\w?|[kcmµμn]?[gmls][23²³]?|[kmg]?(wh?|hz|pa|b)"
+    r"(?i)(?!(?-i:[A-Z])$)[(\[]?(in )?([%‰#$€£¥₹]|°\w?|[kcmµμn]?[gmls][23²³]?|[hkmg]?(wh?|hz|pa|b)"
     r"|[thv]|eur|usd|gbp|chf|jpy|pcs|units?|lbs?|oz|ft|min?|sec|days|years|[pr]pm|percent|thousands"
     r"|millions|int(eger)?|float|double|numeric|number|text|string|date(time)?)(/\w+)?[)\]]?"
 )
@@ -98,10 +98,12 @@ def _continues(file: File, header: list[Row], row: Row, body: list[Row], typed: 
         return True
     names = [*dict.fromkeys(word for word in words.values() if not _STAND_IN.fullmatch(word))]
     is_unlabelled = not has_label and any(map(all, texts.values()))
-    if names[1:] and (is_unlabelled or _has_groups(header[0], words)):
+    is_grouped, repeats = _has_groups(header[0], words), len(set(words.values())) < len(words)
+    is_heading = not has_label or repeats or all(map(is_usual_name, labels))
+    if names[1:] and (is_unlabelled or (is_grouped and is_heading)):
         return True
     # One word beside a label is a value, as in `Basic, free` or `shirt, XL`.
-    has_signs = names[2:] or not texts or any(map(_UNIT.fullmatch, names))
+    has_signs = is_grouped or names[2:] or not texts or any(map(_UNIT.fullmatch, names))
     if body[1:] and ((names[1:] and has_signs) or any(name.endswith("?") for name in names)):
         raise file.error_at(
             row.line,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ Numbers = NDArray[np.float64]
 
 TOLERANCE = 0.001
 """A total is often added up before its terms are rounded."""
+_WIDE_TOLERANCE = 0.05
+"""For rows with both a label and a gap, whose terms may be rounded to few digits."""
 MANY_TERMS = 5
 """A row of data is not the sum of this many others by chance."""
 KEEP_TOTALS = "totals = true"
@@ -42,6 +45,7 @@ class _Sign(NamedTuple):
     is_on: Callable[[Row], bool]
     sql: str
     takes_gaps: bool = False
+    needs_gaps: bool = False
 
 
 def without_subtotals(
@@ -50,7 +54,7 @@ def without_subtotals(
     """SQL for the other rows' cells, and the first of them. `last` are the body's last rows."""
     for sign in _signs(sample, last[-_LAST_ROWS:], width):
         marked = [row for row in sample + last[-_LAST_ROWS:] if sign.is_on(row)]
-        is_told = file.choices.totals is False and not sign.takes_gaps
+        is_told = file.choices.totals is False and not (sign.takes_gaps or sign.needs_gaps)
         if marked and (is_told or _are_sums(file, rows, sign, marked, sample, last)):
             [(count,)] = file.engine.rows(f"SELECT count(*) FROM ({rows}) WHERE {sign.sql}")
             remark = f"{counted(count, 'row')} of totals, such as {excerpt(marked[0].text)},"
@@ -61,7 +65,7 @@ def without_subtotals(
 
 
 def _signs(sample: list[Row], ends: list[Row], width: int) -> Iterator[_Sign]:
-    """A label or a gap where other rows have their finest text, and then a label alone."""
+    """A label or a gap where other rows have their finest text, then both, then a label alone."""
     labels = {
         index
         for row in sample + ends
@@ -74,11 +78,20 @@ def _signs(sample: list[Row], ends: list[Row], width: int) -> Iterator[_Sign]:
         lambda row: any(_LABEL.fullmatch(row.cell(index)) for index in labels),
         f"coalesce({' OR '.join(tests) or 'false'}, false)",
     )
-    texts = [n for n, cell in enumerate(sample[0].cells[:width]) if shape(cell) in ("text", "time")]
-    if texts and not all(row.cell(texts[-1]) or labelled.is_on(row) for row in ends):
-        is_filled = f"trim(concat({', '.join(f'c{index}' for index in range(width))})) <> ''"
-        sql = f"{labelled.sql} OR coalesce(trim(c{texts[-1]}), '') = '' AND {is_filled}"
-        yield _Sign(lambda row: labelled.is_on(row) or not row.cell(texts[-1]), sql, True)
+    first = next((row for row in sample if not labelled.is_on(row)), sample[0])
+    texts = [n for n, cell in enumerate(first.cells[:width]) if shape(cell) in ("text", "time")]
+    if texts:
+        finest = texts[-1]
+        gap = f"coalesce(trim(c{finest}), '') = ''"
+        if not all(row.cell(finest) or labelled.is_on(row) for row in ends):
+            is_filled = f"trim(concat({', '.join(f'c{index}' for index in range(width))})) <> ''"
+            sql = f"{labelled.sql} OR {gap} AND {is_filled}"
+            yield _Sign(lambda row: labelled.is_on(row) or not row.cell(finest), sql, True)
+        if not any(labelled.is_on(row) and row.cell(finest) for row in (sample[0], ends[-1])):
+            sql = f"{labelled.sql} AND {gap}"  # It would miss a grand total in a full row.
+            yield _Sign(
+                lambda row: labelled.is_on(row) and not row.cell(finest), sql, needs_gaps=True
+            )
     yield labelled
 
 
@@ -91,24 +104,20 @@ def _are_sums(
     # Row 3 is the sum of rows 1 and 2.
     columns = [n for n in sorted(numbered) if not counts_evenly([row.cell(n) for row in sample])]
     labels = {cell for row in marked for cell in row.cells if _LABEL.fullmatch(cell)}
-    # A row with a name or a day of its own, and no label, is data that lacks a value.
-    own = {cell for row in marked for cell in enumerate(row.cells)}
-    own.difference_update(*(enumerate(row.cells) for row in others))
-    is_named = any(shape(cell) in ("text", "time") and cell not in labels for _, cell in own)
-    if not columns or (sign.takes_gaps and (is_named or not _name_their_groups(sample, sign))):
+    if not columns:
         return False
+    if sign.takes_gaps:
+        return _are_unlabelled_sums(file, rows, sign, [sample, last], columns)
     full = [n for n in range(len(sample[0].cells)) if all(row.cell(n) for row in others)]
     has_gap = any(not row.cell(n) for row in marked for n in full)
     is_apart = has_gap or any(map(_BARE_LABEL.fullmatch, labels))
     columns = columns if is_apart else columns[-1:]  # Each further one is a chance to add up.
-    is_plain = not sign.takes_gaps and any(map(_PLAIN_LABEL.fullmatch, labels))
-    # A trial spares ordinary files a scan. It may cut the last group short.
-    trial = _terms(file, f"FROM ({rows}) LIMIT {_TRIAL_ROWS}", sign, columns)[:-1]
-    if not is_plain and 2 * np.count_nonzero(trial) < len(trial):
+    is_plain = not sign.needs_gaps and any(map(_PLAIN_LABEL.fullmatch, labels))
+    if not is_plain and not _passes_trial(file, rows, sign, columns):
         return False
     terms = _terms(file, rows, sign, columns)
-    if sign.takes_gaps:
-        return bool(len(terms) > 1 and terms.all() and (terms - 1).sum() >= MANY_TERMS - 2)
+    if sign.needs_gaps:
+        return bool(len(terms) > 1 and terms.all() and terms.max() >= 2)
     if len(terms) == 1 and sign.is_on(last[-1]) and not is_plain:
         return bool(terms[0] >= MANY_TERMS) and file.choices.footer is None
     sums = int(np.count_nonzero(terms > 1))
@@ -127,23 +136,45 @@ def _are_sums(
     return False
 
 
-def _name_their_groups(sample: list[Row], sign: _Sign) -> bool:
-    """Whether all that the marked rows say is true of the rows above each, or of those below."""
+def _are_unlabelled_sums(
+    file: File, rows: str, sign: _Sign, stretches: list[list[Row]], columns: list[int]
+) -> bool:
+    """With no word to go by, each cell must be a sum or say what is true of its whole group."""
+    marked = [row for own in stretches for row in own if sign.is_on(row)]
+    cells = {cell for row in marked for cell in enumerate(row.cells) if shape(cell[1])}
+    texts = {n for n, cell in cells if shape(cell) != "number" and not _LABEL.fullmatch(cell)}
+    if not all(_names_groups(stretches, sign, index) for index in texts):
+        return False
+    measures = [index for index in columns if not _names_groups(stretches, sign, index)]
+    # Every third line of an order is the sum of lines 1 and 2.
+    if len({tuple(map(row.cell, measures)) for row in marked}) < 2:
+        return False
+    if not _passes_trial(file, rows, sign, measures):
+        return False
+    terms = np.array([_terms(file, rows, sign, [index]) for index in measures[-_MOST_COLUMNS:]])
+    return bool(terms.all() and (terms.max(axis=0) - 1).sum() >= MANY_TERMS - 2)
 
-    def is_true_of(mark: Row, row: Row) -> bool:
-        said = (own for own in enumerate(mark.cells) if shape(own[1]) in ("text", "time"))
-        return all(_LABEL.fullmatch(cell) or row.cell(n) in (cell, "") for n, cell in said)
 
-    def holds(rows: list[Row]) -> bool:
-        mark = None
-        for row in rows:
-            if sign.is_on(row):
-                mark = row
-            elif mark and not is_true_of(mark, row):
-                return False
-        return True
+def _names_groups(stretches: list[list[Row]], sign: _Sign, index: int) -> bool:
+    """Whether what each marked row has in a column is true of the rows above it, or below."""
 
-    return holds(sample) or holds(sample[::-1])
+    def agreements(step: int) -> Iterator[bool]:
+        for stretch in stretches:
+            said = ""
+            for row in stretch[::step]:
+                cell = row.cell(index)
+                if sign.is_on(row):
+                    said = "" if _LABEL.fullmatch(cell) else cell
+                elif said and cell:
+                    yield cell == said
+
+    return any(set(agreements(step)) == {True} for step in (1, -1))
+
+
+def _passes_trial(file: File, rows: str, sign: _Sign, columns: list[int]) -> bool:
+    """It spares ordinary files a scan. It may cut the last group short."""
+    trial = _terms(file, f"FROM ({rows}) LIMIT {_TRIAL_ROWS}", sign, columns)[:-1]
+    return 2 * np.count_nonzero(trial) >= len(trial)
 
 
 def _terms(file: File, rows: str, sign: _Sign, columns: list[int]) -> Numbers:
@@ -170,9 +201,9 @@ def _terms(file: File, rows: str, sign: _Sign, columns: list[int]) -> Numbers:
     table = np.array(found, np.float64)
     runs = np.zeros((int(table[:, 0].max()) + 1, table.shape[1] - 1))
     runs[table[:, 0].astype(int)] = np.nan_to_num(table[:, 1:], posinf=0, neginf=0)
-    sizes = runs[:, 0]
+    sizes, tolerance = runs[:, 0], _WIDE_TOLERANCE if sign.needs_gaps else TOLERANCE
     readings = (
-        _terms_above(totals[1:][::step], sums[::step], sizes[::step])[::step]
+        _terms_above(totals[1:][::step], sums[::step], sizes[::step], tolerance)[::step]
         for totals, sums in zip(runs.T[1::2], runs.T[2::2], strict=True)
         if totals.any()
         for step in (1, -1)  # A total may also stand above its rows.
@@ -180,22 +211,18 @@ def _terms(file: File, rows: str, sign: _Sign, columns: list[int]) -> Numbers:
     return max(readings, key=np.count_nonzero, default=np.zeros(len(runs) - 1))
 
 
-def _terms_above(totals: Numbers, sums: Numbers, sizes: Numbers) -> Numbers:
+def _terms_above(totals: Numbers, sums: Numbers, sizes: Numbers, tolerance: float) -> Numbers:
     """Total n follows run n. It covers that run, all runs so far, or at the top all runs."""
     running, counts = (np.concatenate([[0], own.cumsum()]) for own in (sums, sizes))
-    terms = np.zeros(len(totals))
+    terms, adds_up = np.zeros(len(totals)), partial(np.isclose, rtol=tolerance, atol=0)
     for covered, size in (
         (np.where(counts[1:-1] == 0, running[-1], np.nan), counts[-1]),
         (running[1:-1], counts[1:-1]),
         (sums[:-1], sizes[:-1]),
     ):
-        terms = np.where(_adds_up(covered, totals), np.maximum(size * (totals != 0), 1), terms)
+        terms = np.where(adds_up(covered, totals), np.maximum(size * (totals != 0), 1), terms)
     # One that follows another is of a higher level, and covers several runs.
     for place in np.flatnonzero((terms == 0) & (sizes[:-1] == 0))[:_TRIAL_ROWS]:
-        for start in np.flatnonzero(_adds_up(running[place] - running[:place], totals[place]))[-1:]:
+        for start in np.flatnonzero(adds_up(running[place] - running[:place], totals[place]))[-1:]:
             terms[place] = counts[place] - counts[start]
     return terms
-
-
-def _adds_up(sums: Numbers | float, totals: Numbers | float) -> NDArray[np.bool_]:
-    return np.isclose(sums, totals, rtol=TOLERANCE, atol=0)
