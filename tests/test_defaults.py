@@ -252,6 +252,14 @@ def test_the_steepest_trend_leads_where_none_is_sure(con, months):
     assert not con.notices
 
 
+def test_rounding_makes_no_anomalies(con):
+    readings = np.random.default_rng(0).normal(20, 0.03, (2, 1000)).round(1)
+    readings[1, 500] = 20.6
+    load(con, *readings)
+    found = con.execute("MINE ANOMALIES ANALYZE x FROM s SEQUENCE BY t PARTITION BY id")
+    assert found.select(["id", "t"]).to_pylist() == [{"id": 1, "t": 500}]
+
+
 def test_a_chosen_eps_keeps_rings_whole(con):
     from sklearn.datasets import make_circles
 

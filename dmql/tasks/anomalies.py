@@ -37,14 +37,22 @@ _LEAST_SPREAD = 0.3
 """Of the variance over the mean, which is 1 for independent events."""
 
 
-def _deviation(errors: Array, size: Array) -> Array:
+def _deviation(errors: Array, size: Array, tick: Array | float = 0) -> Array:
     """As a standard deviation, from the errors that are neither the largest nor mostly zero."""
     sizes = np.sort(np.abs(errors), axis=1)
     counts = np.count_nonzero(~np.isnan(sizes), axis=1, keepdims=True)
     usual = np.take_along_axis(sizes, (counts - 1) * 9 // 10, axis=1) / _NORMAL_AT_90_PERCENT
     rounding = 1e-9 * size
     overall = np.sqrt(np.nansum(errors**2, axis=1, keepdims=True) / counts)
+    usual = np.maximum(usual, np.minimum(overall, tick / 2))
     return np.maximum(np.where(usual > rounding, usual, overall), rounding)
+
+
+def _ticks(values: Array) -> Array:
+    """The least step of each series that mostly stands still, where rounding hides the noise."""
+    steps = np.abs(np.diff(values, axis=1))
+    least = steps.min(axis=1, keepdims=True, where=steps > 0, initial=np.inf)
+    return np.where((steps == 0).mean(axis=1, keepdims=True) > 0.5, least, 0)
 
 
 def _by_medians(values: Array, season: int) -> Array:
@@ -81,13 +89,13 @@ def _scored(values: Array, season: int, is_log: bool) -> Columns:
         return dict.fromkeys(("expected", "score"), np.full(values.shape, np.nan))
     whole = filled(values)
     size = np.abs(whole).max(axis=1, keepdims=True) + 1e-290
-    expected = _by_medians(whole, season)
-    scores = np.abs(values - expected) / _deviation(values - expected, size)
+    expected, ticks = _by_medians(whole, season), _ticks(whole)
+    scores = np.abs(values - expected) / _deviation(values - expected, size, ticks)
     for _ in range(3):
         trusted = filled(np.where(scores > _SUSPECT, np.nan, values), season)
         expected, doubt = _from_others(trusted, season)
         errors = (values - expected) / doubt
-        scores = np.abs(errors) / _deviation(errors, size)
+        scores = np.abs(errors) / _deviation(errors, size, ticks)
     if is_log:
         return {"expected": np.exp(expected), "score": scores}
     return {"expected": expected, "score": _as_counts(values, expected, scores)}

@@ -18,11 +18,15 @@ from dmql.tasks.shared.profiling.symbols import characters
 MOST_CHARACTERS = 500_000_000
 
 _BITS_A_CHARACTER = 21
+_SPELLS_WITH_MARKS = r"[\x{0900}-\x{1C7F}\x{3040}-\x{30FF}]"
+"""In the scripts of South and Southeast Asia and in kana, a mark is a sound and no accent."""
 
 
 def normalized(value: Expression) -> str:
     """Without case, accents and punctuation, and with a space around each word."""
-    text = f"' ' || lower(strip_accents(coalesce(CAST({value.sql} AS VARCHAR), ''))) || ' '"
+    text = f"coalesce(CAST({value.sql} AS VARCHAR), '')"
+    keeps_marks = f"regexp_matches({text}, '{_SPELLS_WITH_MARKS}')"
+    text = f"' ' || lower(if({keeps_marks}, nfc_normalize({text}), strip_accents({text}))) || ' '"
     if value.is_numeric:  # Its sign and its point matter.
         return text
     return rf"regexp_replace({text}, '[\pP\pZ\pC]+', ' ', 'g')"
