@@ -252,6 +252,19 @@ def test_the_steepest_trend_leads_where_none_is_sure(con, months):
     assert not con.notices
 
 
+@pytest.mark.parametrize("measure", ["avg(failed)", "sum(failed)", "sum(failed) / sum(load)"])
+def test_only_a_real_gradient_is_listed(con, measure):
+    random = np.random.default_rng(0)
+    line, shift, part = (random.integers(n, size=20_000) for n in (2, 4, 6))
+    failed = random.random(20_000) < np.where(part == 3, 0.1, 0.02)
+    columns = {"line": line.astype(str), "shift": shift.astype(str), "part": part.astype(str)}
+    con.register("t", pa.table({**columns, "failed": failed * 1, "load": random.random(20_000)}))
+    found = con.execute(f"MINE GRADIENTS ANALYZE {measure} RELATED TO line, shift, part FROM t")
+    higher = [row["other_items"] for row in found.to_pylist() if row["relation"] == "sibling"]
+    assert ["part=3"] in higher
+    assert all("part=3" in items for items in higher)
+
+
 def test_rounding_makes_no_anomalies(con):
     readings = np.random.default_rng(0).normal(20, 0.03, (2, 1000)).round(1)
     readings[1, 500] = 20.6

@@ -22,9 +22,9 @@ from dmql.engines.arrow_types import (
 )
 from dmql.engines.functions import LISTING, Functions
 from dmql.engines.sql_errors import SqlError
-from dmql.errors import InterruptError
+from dmql.errors import Error, InterruptError
 from dmql.kernels.workers import Meter
-from dmql.language.quoting import path_of
+from dmql.language.quoting import mask, path_of
 from dmql.sql import literal
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ ROW_GROUP = 122_880
 _UNITS = {"bytes": 0, "KiB": 10, "MiB": 20, "GiB": 30, "TiB": 40, "PiB": 50}
 _STATUS_COLUMNS = (["Count"], ["Success"])
 _NAMES_MACRO = re.compile("MACRO|FUNCTION", re.IGNORECASE)
+_COMMIT = re.compile(r"\s*(COMMIT|END)\b", re.IGNORECASE)
 CONSTANT_PREFIX = "_dmql_constant_"
 STORED_MARK = "Stored by dmql"
 """The comment on a stored result's table."""
@@ -183,12 +184,23 @@ class Engine:
             statement = self.database.extract_statements(sql)[-1]
             if statement.type == duckdb.StatementType.CREATE and _NAMES_MACRO.search(sql):
                 self.__dict__.pop("functions", None)
+            if statement.type == duckdb.StatementType.TRANSACTION and _COMMIT.match(mask(sql)):
+                self._check_not_aborted()
             is_query = statement.type == duckdb.StatementType.SELECT
             self.writes += not is_query
             if self.federation and not statement.named_parameters:  # They were written out.
                 parameters = None
             table = faithful(self.database.sql(sql, params=parameters)).to_arrow_table(ROW_GROUP)
         return table, is_query or table.column_names not in _STATUS_COLUMNS
+
+    def _check_not_aborted(self) -> None:
+        """DuckDB's COMMIT would roll back, and say nothing."""
+        try:
+            self.database.sql("SELECT 1").fetchall()
+        except (duckdb.TransactionException, duckdb.InvalidInputException):
+            self.database.rollback()
+            message = "An earlier error aborted the transaction, so nothing was committed."
+            raise Error(message, hint="Run its statements again.") from None
 
     def federate(self) -> "Federation":
         from dmql.engines.warehouses.federation import Federation

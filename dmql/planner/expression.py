@@ -102,4 +102,5 @@ def words_of(text: str) -> frozenset[str]:
 
 def is_operand(text: str) -> bool:
     """Whether an AT after it applies to all of it, and not just to its last term."""
+    text = re.sub(r"::\w+\Z", "", text)
     return path_of(text) is not None or re.fullmatch(r"\w*\s*\(\s*\)", outline(text)) is not None

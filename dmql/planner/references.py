@@ -5,7 +5,7 @@ from collections.abc import Callable, Container
 from typing import NamedTuple
 
 from dmql.errors import Error, Span
-from dmql.language.quoting import NAME, mask, path_of
+from dmql.language.quoting import NAME, mask, outline, path_of
 from dmql.planner.fragments import without_subqueries
 from dmql.planner.subqueries import Edit, edited
 
@@ -13,6 +13,9 @@ _CALL = re.compile(r"(?<![\w.])(\w+)\s*\(")
 _CALL_SUFFIX = re.compile(r"\s*(?:FILTER|WITHIN\s+GROUP)\s*\(", re.IGNORECASE)
 _OVER = re.compile(rf"\s*OVER\b\s*(?P<dimension>{NAME})?", re.IGNORECASE)
 _SIMPLE_CALL = re.compile(rf"(?i)\w+\(\s*(?:DISTINCT\s+)?(?:\*|(?P<column>{NAME}))\s*\)")
+_AGGREGATE = re.compile(
+    r"(?is)(?P<function>\w+)\s*(?P<argument>\(\s*\))(?:\s*FILTER\s*(?P<test>\(\s*\)))?"
+)
 _CONSTANTS = ("null", "true", "false")
 
 
@@ -29,7 +32,7 @@ class AggregateCall(NamedTuple):
     """The dimension in `last(x) OVER dimension`."""
 
 
-def column_references(sql: str, span: Span) -> list[Reference]:
+def column_references(sql: str, span: Span, *, in_conditions: bool = True) -> list[Reference]:
     """Where an expression names columns, with their tables, outside its subqueries."""
     if path_of(sql):
         return [] if sql.lower() in _CONSTANTS else [Reference(0, len(sql))]
@@ -45,6 +48,9 @@ def column_references(sql: str, span: Span) -> list[Reference]:
         raise Error(
             "dmql cannot tell which columns this reads.", span, "Compute it in FROM."
         ) from None
+    if not in_conditions:
+        for chooser in list(parsed.find_all(exp.Where, exp.If)):
+            chooser.set("this", exp.true())
     return sorted(
         Reference(column.parts[0].meta["start"], column.parts[-1].meta["end"] + 1)
         for column in parsed.find_all(exp.Column)
@@ -78,6 +84,21 @@ def aggregate_calls(fragment: Span, functions: Container[str]) -> list[Aggregate
             calls.append(AggregateCall(function, fragment.part(call.start(), end), dimension))
             position = end
     return calls
+
+
+def row_value(part: str) -> str:
+    """What one row adds to a sum or a count."""
+    found = _AGGREGATE.fullmatch(outline(part))
+    assert found
+    function, argument = found["function"].lower(), part[slice(*found.span("argument"))]
+    if order := re.search(r"(?i)\bORDER\s+BY\b", outline(argument[1:-1])):
+        argument = argument[: order.start() + 1] + ")"
+    if function == "count":
+        argument = "1" if argument[1:-1].strip() in ("", "*") else f"({argument} IS NOT NULL)"
+    if found["test"]:
+        test = re.sub(r"(?i)^\(\s*WHERE\b", "(", part[slice(*found.span("test"))])
+        argument = f"(CASE WHEN {test} THEN {argument} END)"
+    return f"coalesce({argument}::DOUBLE, 0)"
 
 
 def _closed_at(masked: str, position: int) -> int:

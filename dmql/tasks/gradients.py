@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import combinations, groupby
+from itertools import combinations, combinations_with_replacement, groupby
 
 import numpy as np
 import pyarrow as pa
@@ -18,10 +18,13 @@ from dmql.tasks.shared.segments import facts
 from dmql.tasks.shared.segments.cells import Cells
 from dmql.tasks.shared.segments.facts import Facts, Rows, values_of
 from dmql.tasks.shared.segments.ratios import ratio_of
+from dmql.wording import left_to_chance
 
 _COLUMNS = ("items", "other_items", "relation", "value", "other_value", "ratio")
 _RELATIONS = ("sibling", "ancestor", "descendant")
+_MIRRORS = {"sibling": "sibling", "ancestor": "descendant", "descendant": "ancestor"}
 _USUAL_SUPPORT = 0.01
+_ROWS_TO_SHOW_NOISE = 20
 _PAIRS_PER_STEP = 1 << 22
 
 Pairs = tuple[Array, Array, str]
@@ -39,6 +42,7 @@ class GradientMiner:
         # That a total is greater than its part is no news.
         usual = _RELATIONS if self._ratio.below else ("sibling",)
         self._relations: tuple[str, ...] = self._settings["relation"] or usual
+        self._is_exploring = not any(own in self._settings for own in ("ratio", "count", "support"))
 
     def _item(self, written: tree.Scalar | tree.Labelled) -> dict[int, int]:
         """Its code in each attribute that has it."""
@@ -57,7 +61,7 @@ class GradientMiner:
         return found
 
     def mine(self, part: Rows) -> Outcome:
-        settings, notices = self._settings, []
+        settings, notices, lucky = self._settings, [], 0
         least = self.data.least_count(part)
         if "count" not in settings and "support" not in settings:
             least = max(1, math.ceil(_USUAL_SUPPORT * len(part)))
@@ -65,7 +69,13 @@ class GradientMiner:
                 notices.append(f"No support was given, so cells have {least:,} rows (1%) or more.")
         cells = self._large_cells(part, least)
         values = values_of(cells.totals, self._ratio.below is not None)
-        own, other, relations = self._steep_pairs(cells, values)
+        pairs, tried = self._steep_pairs(cells, values)
+        if self._is_exploring:
+            is_lucky = self._are_lucky(cells, values, pairs, tried)
+            pairs, lucky = pairs[:, ~is_lucky], int(is_lucky.sum())
+        if lucky:
+            notices.append(left_to_chance(lucky, "pair"))
+        own, other, relations = pairs
         ratios = _ratios(values[other], values[own])
         lengths = cells.lengths(own) + cells.lengths(other)
         order = np.lexsort([other, own, lengths, -np.abs(ratios).astype(np.float32)])
@@ -76,11 +86,15 @@ class GradientMiner:
         columns += map(floats, (values[own], values[other], ratios[order]))
         thresholds = {"ratio": float(settings["ratio"]), "count": least}
         why_empty = f"No pair of cells reaches ratio = {thresholds['ratio']:g} and count = {least}."
-        return Outcome(pa.Table.from_arrays(columns, _COLUMNS), thresholds, notices, why_empty)
+        table = pa.Table.from_arrays(columns, _COLUMNS)
+        return Outcome(table, thresholds, notices, None if lucky else why_empty)
 
     def _large_cells(self, part: Rows, least: int) -> Cells:
         """A cuboid with no large cell has none below it either."""
-        weights, large = facts.stacked([np.ones(len(part)), *part.numbers]), {}
+        with np.errstate(over="ignore"):
+            factors = combinations_with_replacement(part.numbers * self._is_exploring, 2)
+            products = [first * second for first, second in factors]
+        weights, large = facts.stacked([np.ones(len(part)), *part.numbers, *products]), {}
         for length, level in groupby(self._combinations, len):
             wanted = [
                 own
@@ -92,23 +106,43 @@ class GradientMiner:
                     large[own] = Cuboid(codes[:, is_large], totals[is_large])
         return Cells(self.data.members, large)
 
-    def _steep_pairs(self, cells: Cells, values: Array) -> Array:
-        """[cell, relative or relation; pair]"""
+    def _steep_pairs(self, cells: Cells, values: Array) -> tuple[Array, int]:
+        """[cell, relative or relation; pair], and how many pairs were tried."""
         bound, most = float(self._settings["ratio"]), self._settings["max_patterns"]
-        is_probe, found, size = self._probes(cells), [np.zeros((3, 0), np.int64)], 0
+        is_probe, found, size, tried = self._probes(cells), [np.zeros((3, 0), np.int64)], 0, 0
         for own, other, relation in _relatives(cells, is_probe, self._relations):
             check_stop()
             ratios = _ratios(values[other], values[own])
-            # Opposite signs are further apart than any factor. The smaller cell comes first.
+            # Opposite signs are further apart than any factor. The smaller comes first if it may.
             is_steep = (ratios >= bound - 1e-12 * abs(bound)) | (ratios <= 1e-12 - 1)
+            has_mirror = is_probe[other] & (_MIRRORS[relation] in self._relations)
+            is_steep |= (ratios < 0) & ~has_mirror
             kept = np.flatnonzero(is_steep & is_probe[own])
+            tried += int(is_probe[own].sum())
             kinds = np.full(len(kept), _RELATIONS.index(relation))
             found.append(np.array([own[kept], other[kept], kinds]))
             if (size := size + len(kept)) > most:
                 message = f"There are more than {most:,} gradients (max_patterns)."
                 hint = "Raise the ratio or the support, or set a probe."
                 raise Error(message, self._request.statement.span, hint)
-        return np.hstack(found)
+        return np.hstack(found), tried
+
+    def _are_lucky(self, cells: Cells, values: Array, pairs: Array, tried: int) -> Array:
+        """By a normal test of the difference. The noisier cell's rows stand for those of both."""
+        rows, above, *others = cells.totals.T
+        with np.errstate(all="ignore"):
+            if self._ratio.below:
+                below, squares, products, below_squares = others
+                scatter = squares - 2 * values * products + values**2 * below_squares
+                weights = rows / below**2
+            else:
+                scatter, weights = others[0] - above**2 / rows, rows
+            both = pairs[:2]
+            variances = (scatter / rows)[both].max(axis=0) * weights[both].sum(axis=0)
+            is_small = (
+                np.diff(values[both], axis=0)[0] ** 2 < 2 * math.log(10 * tried + 1) * variances
+            )
+        return np.asarray(is_small & (rows[both].min(axis=0) >= _ROWS_TO_SHOW_NOISE))
 
     def _probes(self, cells: Cells) -> Array:
         is_probe = np.ones(len(cells), np.bool_)

@@ -174,7 +174,7 @@ def _names_groups(stretches: list[list[Row]], sign: _Sign, index: int) -> bool:
 def _passes_trial(file: File, rows: str, sign: _Sign, columns: list[int]) -> bool:
     """It spares ordinary files a scan. It may cut the last group short."""
     trial = _terms(file, f"FROM ({rows}) LIMIT {_TRIAL_ROWS}", sign, columns)[:-1]
-    return 2 * np.count_nonzero(trial) >= len(trial)
+    return 2 * int(np.count_nonzero(trial)) >= len(trial)
 
 
 def _terms(file: File, rows: str, sign: _Sign, columns: list[int]) -> Numbers:

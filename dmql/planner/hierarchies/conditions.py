@@ -23,9 +23,10 @@ _UNDER, _ABOVE, _BESIDE = "COVERED BY", "COVERS", "CLOSE TO"
 _MIRRORED = {_ABOVE: _UNDER, _UNDER: _ABOVE}
 
 _TEXT = r"""(?:'_*'|"_*")"""
+_COLUMN = rf"{PATH}(?:::\w+)?"
 _ATTRIBUTE = (
     r"(?P<one_of>ONE\s+OF\s+)?"
-    rf"(?P<open>\(\s*)?(?P<attribute>{PATH}(?:\s*{AT_LEVEL})?)(?(open)\s*\))"
+    rf"(?P<open>\(\s*)?(?P<attribute>{_COLUMN}(?:\s*{AT_LEVEL})?)(?(open)\s*\))"
 )
 _OPERATOR = (
     r"\s*(?P<operator>==?|(?P<unequal>≠|<>|!=)"
@@ -39,7 +40,7 @@ _FORMS = [
     re.compile(rf"{_BEFORE}(?P<whole>{left}{_OPERATOR}{right}){_AFTER}", re.IGNORECASE)
     for left, right in ((rf"(?!NOT\b){_ATTRIBUTE}", _CONCEPTS), (r"(?P<concepts>'_*')", _ATTRIBUTE))
 ]
-_AT = re.compile(rf"""(?<![\w."]){PATH}\s*{AT_LEVEL}""", re.IGNORECASE)
+_AT = re.compile(rf"""(?<![\w."]){_COLUMN}\s*{AT_LEVEL}""", re.IGNORECASE)
 _NESTED = re.compile(rf"(?<!\w)(?P<column>{NAME})\s+(?:NOT\s+)?IN\s*'_*'", re.IGNORECASE)
 
 

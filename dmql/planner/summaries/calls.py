@@ -178,7 +178,10 @@ class Calls:
             raise Error(f"Which row is the {found.function}?", found.span, hint)
         is_new = call not in self.all and self._checks_repeats
         if is_new and not call.is_distinct and found.function not in _BLIND_TO_REPEATS:
-            check_repeats(self.source, call.sql, found.span)
+            is_additive = found.function in ("sum", "avg", "mean") and not found.over
+            check_repeats(
+                self.source, call.sql, found.span, is_additive=is_additive and bound.is_numeric
+            )
         return self.add(call)
 
     def add(self, call: Call) -> str:

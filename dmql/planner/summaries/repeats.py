@@ -3,7 +3,7 @@
 from typing import NoReturn
 
 from dmql.errors import Error, Span, UnknownNameError
-from dmql.planner.references import column_references
+from dmql.planner.references import column_references, row_value, with_columns
 from dmql.planner.source import Source
 from dmql.planner.star import Star
 from dmql.planner.tables import Scope, Tables
@@ -12,18 +12,29 @@ from dmql.sql import quote_name
 _MOST_BITS = 2**31
 
 
-def check_repeats(source: Source, call: str, span: Span) -> None:
+def check_repeats(source: Source, call: str, span: Span, *, is_additive: bool = False) -> None:
+    """A call that `is_additive` may choose its rows by a finer table, if it takes each once."""
     star = source.star
     if source.context.engine.is_explaining or (not star and len(source.tables.scopes) < 2):
         return
-    columns = [call[start:end] for start, end in column_references(call, span)]
+    columns, tests = _columns(call, span), []
+    if is_additive and (added := _columns(call, span, in_conditions=False)) not in ([], columns):
+        columns, tests = added, [f"{row_value(call)} <> 0"]
     if not star:
-        _check_tables(source, source.tables, columns, source.where(), span)
+        _check_tables(source, source.tables, columns, source.where(*tests), span)
     elif facts := list(filter(None, map(star.fact_sql, columns))):
         if len(star.facts.scopes) > 1:
-            _check_tables(source, star.facts, facts, _fact_filter(star), span)
+            where = _fact_filter(star) or " WHERE true"
+            if tests and all(map(star.fact_sql, _columns(call, span))):
+                where += f" AND {with_columns(tests[0], span, star.fact_sql)}"
+            _check_tables(source, star.facts, facts, where, span)
     else:
-        _check_dimensions(source, star, call, span)
+        _check_dimensions(source, star, " ".join(columns), tests, span)
+
+
+def _columns(call: str, span: Span, *, in_conditions: bool = True) -> list[str]:
+    references = column_references(call, span, in_conditions=in_conditions)
+    return [call[start:end] for start, end in references]
 
 
 def _fact_filter(star: Star) -> str:
@@ -36,12 +47,14 @@ def _fact_filter(star: Star) -> str:
         return ""
 
 
-def _check_dimensions(source: Source, star: Star, call: str, span: Span) -> None:
-    roles = [role for role in star.roles if role.named_in(call)]
+def _check_dimensions(
+    source: Source, star: Star, columns: str, tests: list[str], span: Span
+) -> None:
+    roles = [role for role in star.roles if role.named_in(columns)]
     if roles:
         links = ", ".join(role.link.sql for role in roles)
         joined = [f"{role.link.sql} IS NOT NULL" for role in roles]
-        rows = f"{source.select([links], *joined)} GROUP BY ALL HAVING count(*) > 1 LIMIT 1"
+        rows = f"{source.select([links], *joined, *tests)} GROUP BY ALL HAVING count(*) > 1 LIMIT 1"
         if source.context.read(rows):
             _refuse(span, roles[0].name)
 

@@ -19,7 +19,7 @@ from dmql.tasks.contrasts.distinct import distinct
 from dmql.tasks.contrasts.found import Contrasts, Finder
 from dmql.tasks.contrasts.thresholds import THRESHOLDS, criteria_for
 from dmql.tasks.shared.patterns.descent import AUTOMATIC_ROWS, automatic_count, descend
-from dmql.wording import counted
+from dmql.wording import left_to_chance
 
 COLUMNS = (
     *("class", "items", "length", "count", "support", "other_count", "other_support"),
@@ -113,10 +113,7 @@ class Partition:
         )
         if lucky := int(is_lucky.sum()):
             outcome.why_empty = None
-            outcome.notices.append(
-                f"Left out {counted(lucky, 'pattern')} that chance explains. "
-                "Give a threshold to see them."
-            )
+            outcome.notices.append(left_to_chance(lucky, "pattern"))
         return found.where(~is_lucky)
 
     def _explore(self, outcome: Outcome, select: Callable[[Contrasts], Contrasts]) -> Contrasts:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dmql.errors import Error
 from dmql.language import tree
-from dmql.language.quoting import outline
+from dmql.planner.references import row_value
 from dmql.planner.source import Source
 from dmql.planner.summaries.calls import Calls
 from dmql.sql import literal
@@ -17,9 +17,6 @@ _ONE = ""
 _UNIT = {_ONE: 1.0}
 _CAST = re.compile(
     r"\bcast(?=\s*\()|(::|\sas\s)\s*(double|float|real|decimal|numeric)\b(\([\d, ]*\))?"
-)
-_PART = re.compile(
-    r"(?is)(?P<function>\w+)\s*(?P<argument>\(\s*\))(?:\s*FILTER\s*(?P<test>\(\s*\)))?"
 )
 
 
@@ -64,7 +61,7 @@ def _quotient(node: ast.expr, calls: Calls) -> _Quotient:
         case ast.Name(name) if re.fullmatch(r"call_\d+", name):
             call = calls.all[int(name.removeprefix("call_"))]
             if call.parts and call.function in ("sum", "count", "count_if", "avg", "mean"):
-                sides = [{_row_value(part): 1.0} for part in call.parts]
+                sides = [{row_value(part): 1.0} for part in call.parts]
                 return _Quotient(*[*sides, _UNIT][:2])
         case ast.Call(ast.Name("nullif" | "coalesce" | "ifnull" as name), [own, ast.Constant(0)]):
             if (guarded := _quotient(own, calls)).below == _UNIT or name == "nullif":
@@ -108,17 +105,3 @@ def _added(terms: Terms) -> str:
     if _ONE in terms:
         raise _NoRatioError
     return " + ".join(t + (f" * {literal(f)}" if f != 1 else "") for t, f in terms.items())
-
-
-def _row_value(part: str) -> str:
-    found = _PART.fullmatch(outline(part))
-    assert found
-    function, argument = found["function"].lower(), part[slice(*found.span("argument"))]
-    if order := re.search(r"(?i)\bORDER\s+BY\b", outline(argument[1:-1])):
-        argument = argument[: order.start() + 1] + ")"
-    if function == "count":
-        argument = "1" if argument[1:-1].strip() in ("", "*") else f"({argument} IS NOT NULL)"
-    if found["test"]:
-        test = re.sub(r"(?i)^\(\s*WHERE\b", "(", part[slice(*found.span("test"))])
-        argument = f"(CASE WHEN {test} THEN {argument} END)"
-    return f"coalesce({argument}::DOUBLE, 0)"

@@ -38,7 +38,7 @@ from dmql.tasks.shared.temporal import ranking
 from dmql.tasks.shared.temporal.periods import RULE_OPTIONS, Periods, refuse_aggregates
 from dmql.tasks.shared.temporal.side_by_side import SideBySide
 from dmql.tasks.shared.temporal.tallies import Bar, CalendarBaskets, Lasting, Schedule
-from dmql.wording import counted
+from dmql.wording import left_to_chance
 
 MOST_PERIODS = 10_000_000
 
@@ -131,8 +131,7 @@ class RecurringMiner(RuleMiner):
             else "There are no baskets to mine."
         )
         if lucky:
-            rules = counted(lucky, "rule")
-            notices.append(f"Left out {rules} that chance explains. Give a threshold to see them.")
+            notices.append(left_to_chance(lucky, "rule"))
         return Outcome(table, thresholds | self.thresholds(), notices, None if lucky else why_empty)
 
     def _choose_support(self, schedule: Schedule, bar: Bar, largest: int) -> Bar:
