@@ -51,6 +51,8 @@ def column_references(sql: str, span: Span, *, in_conditions: bool = True) -> li
     if not in_conditions:
         for chooser in list(parsed.find_all(exp.Where, exp.If)):
             chooser.set("this", exp.true())
+        for order in list(parsed.find_all(exp.Order)):
+            order.set("expressions", [])
     return sorted(
         Reference(column.parts[0].meta["start"], column.parts[-1].meta["end"] + 1)
         for column in parsed.find_all(exp.Column)
