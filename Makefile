@@ -2,18 +2,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-systems lint benchmark benchmark-contrasts benchmark-series clean
+.PHONY: demo test test-hostile test-systems lint benchmark benchmark-contrasts benchmark-series clean
 # Otherwise make would delete this stamp as an intermediate file.
 .PRECIOUS: .venv/installed-%
 
 demo: .venv/installed
 	$(BIN)/dmql --demo
 
-# The tests that start database servers and Spark take as long again, and run by themselves.
+# The hostile tests, and those that start database servers and Spark, take minutes each.
 SYSTEMS := tests/warehouses tests/test_spark.py
+LOCAL_TESTS := $(BIN)/python -m pytest -n auto --dist worksteal $(addprefix --ignore ,$(SYSTEMS))
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -n auto --dist worksteal $(addprefix --ignore ,$(SYSTEMS)) $(ARGS)
+	$(LOCAL_TESTS) -k "not hostile" $(ARGS)
+
+test-hostile: .venv/installed-dev
+	$(LOCAL_TESTS) -k hostile $(ARGS)
 
 test-systems: .venv/installed-dev
 	$(BIN)/python -m pytest $(SYSTEMS) $(ARGS)

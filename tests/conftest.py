@@ -23,9 +23,10 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=60,
+    max_examples=15,
     suppress_health_check=[HealthCheck.too_slow],
 )
+settings.register_profile("full", settings.get_profile("quick"), max_examples=60)
 # For a longer search with new examples: pytest --hypothesis-profile thorough
 settings.register_profile(
     "thorough", settings.get_profile("quick"), derandomize=False, max_examples=2_000

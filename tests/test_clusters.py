@@ -91,6 +91,7 @@ def test_scores_are_kept_and_applied(tmp_path, method):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("table", AWKWARD)
+@pytest.mark.hostile
 def test_awkward_tables(con, table):
     size = len(con.execute(f"CREATE TABLE t AS {AWKWARD[table]}; FROM t"))
     # The other links run the same code as average_link and mst.

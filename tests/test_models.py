@@ -138,6 +138,7 @@ DEGENERATE = {
 
 @pytest.mark.parametrize(("learner", "table"), crossed(LEARNERS, DEGENERATE, every=2), ids=str)
 @pytest.mark.filterwarnings("error")
+@pytest.mark.hostile
 def test_degenerate_tables_give_a_model(borrowing, learner, table):
     con, plain = borrowing
     con.execute(f"CREATE OR REPLACE TABLE t AS FROM (VALUES {DEGENERATE[table]}) AS t(x, c, y)")
@@ -153,6 +154,7 @@ def test_degenerate_tables_give_a_model(borrowing, learner, table):
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.hostile
 def test_huge_numbers_separate_or_are_refused(learner, con):
     con.execute("CREATE TABLE t AS FROM (VALUES (1e308, 0), (1.7e308, 1)) AS t(x, y), range(5)")
     try:
@@ -213,6 +215,7 @@ def test_classes_keep_their_type(borrowing, kind):
     ],
 )  # fmt: skip
 @pytest.mark.parametrize("method", ["centroid", "1r", "bayes"])
+@pytest.mark.hostile
 def test_a_column_of_any_type_is_a_feature(borrowing, value, method):
     con, plain = borrowing
     rows = "(VALUES (0), (1), (2), (3)) AS v(x)"

@@ -394,6 +394,7 @@ def awkward():
         "NEAREST ROWS RELATED TO {} USING edit",
     ],
 )
+@pytest.mark.hostile
 def test_awkward_columns_give_a_result_or_an_error(awkward, statement):
     for name in AWKWARD:
         mine = f"MINE {statement.format(name)} FROM t"

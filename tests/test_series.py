@@ -52,6 +52,7 @@ def usual():
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("rows", AWKWARD.values(), ids=AWKWARD)
+@pytest.mark.hostile
 def test_awkward_series_give_the_usual_columns(usual, rows):
     for kind, table, schema in zip(KINDS, every_kind(rows), usual, strict=True):
         assert table.schema == schema, kind

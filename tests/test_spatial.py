@@ -481,6 +481,7 @@ AWKWARD = {
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("table", AWKWARD)
+@pytest.mark.hostile
 def test_awkward_tables(con, table):
     con.execute(f"CREATE TABLE t AS {AWKWARD[table]}; CREATE TABLE f AS FROM t")
     for statement in STATEMENTS:

@@ -55,7 +55,7 @@ ITEMS = "RELATED TO item FROM e GROUP BY basket"
 @pytest.mark.parametrize(
     "statement",
     [
-        f"MINE CONTRASTS ANALYZE shop {ITEMS}",
+        f"MINE CONTRASTS ANALYZE item > 'i8' {ITEMS}",
         f"MINE CONTRASTS ANALYZE flag {ITEMS} PARTITION BY shop LIMIT 20",
         f"MINE MINIMAL CONTRASTS ANALYZE shop {ITEMS} WITH count 3 WITH growth 2 WITH p_value 0.1",
         f"MINE CONTRASTS FOR early WHERE time < 4 VERSUS late WHERE time > 9 {ITEMS} WITH count 9",
