@@ -2,22 +2,28 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-hostile test-systems lint benchmark benchmark-contrasts benchmark-series clean
+.PHONY: demo test test-docs test-hostile test-systems lint benchmark benchmark-contrasts benchmark-series clean
 # Otherwise make would delete this stamp as an intermediate file.
 .PRECIOUS: .venv/installed-%
 
 demo: .venv/installed
 	$(BIN)/dmql --demo
 
-# The hostile tests, and those that start database servers and Spark, take minutes each.
-SYSTEMS := tests/warehouses tests/test_spark.py
-LOCAL_TESTS := $(BIN)/python -m pytest -n auto --dist worksteal $(addprefix --ignore ,$(SYSTEMS))
+# These and the hostile tests have their own targets, which keeps `make test` short.
+DOCS := tests/test_docs.py tests/test_methods_page.py
+SYSTEMS := tests/warehouses tests/test_spark.py tests/charts/test_report.py \
+	tests/test_packaging.py tests/test_shell.py
+ON_ALL_CORES := $(BIN)/python -m pytest -n auto --dist worksteal
+THE_REST := $(addprefix --ignore ,$(DOCS) $(SYSTEMS))
 
 test: .venv/installed-dev
-	$(LOCAL_TESTS) -k "not hostile" $(ARGS)
+	$(ON_ALL_CORES) $(THE_REST) -k "not hostile" $(ARGS)
+
+test-docs: .venv/installed-dev
+	$(ON_ALL_CORES) $(DOCS) $(ARGS)
 
 test-hostile: .venv/installed-dev
-	$(LOCAL_TESTS) -k hostile $(ARGS)
+	$(ON_ALL_CORES) $(THE_REST) -k hostile $(ARGS)
 
 test-systems: .venv/installed-dev
 	$(BIN)/python -m pytest $(SYSTEMS) $(ARGS)
