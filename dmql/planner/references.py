@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Callable, Container
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from dmql.errors import Error, Span
 from dmql.language.quoting import NAME, mask, outline, path_of
 from dmql.planner.fragments import without_subqueries
 from dmql.planner.subqueries import Edit, edited
+
+if TYPE_CHECKING:
+    from sqlglot import exp
 
 _CALL = re.compile(r"(?<![\w.])(\w+)\s*\(")
 _CALL_SUFFIX = re.compile(r"\s*(?:FILTER|WITHIN\s+GROUP)\s*\(", re.IGNORECASE)
@@ -39,25 +42,32 @@ def column_references(sql: str, span: Span, *, in_conditions: bool = True) -> li
     if simple := _SIMPLE_CALL.fullmatch(mask(sql)):
         return [Reference(*simple.span("column"))] if simple["column"] else []
 
-    import sqlglot
     from sqlglot import exp
 
-    try:
-        parsed = sqlglot.parse_one(sql, read="duckdb")
-    except sqlglot.errors.SqlglotError:
-        raise Error(
-            "dmql cannot tell which columns this reads.", span, "Compute it in FROM."
-        ) from None
+    parsed = _parsed(sql, span)
     if not in_conditions:
         for chooser in list(parsed.find_all(exp.Where, exp.If)):
             chooser.set("this", exp.true())
         for order in list(parsed.find_all(exp.Order)):
             order.set("expressions", [])
-    return sorted(
-        Reference(column.parts[0].meta["start"], column.parts[-1].meta["end"] + 1)
-        for column in parsed.find_all(exp.Column)
-        if not column.find_ancestor(exp.Select) and not column.is_star
-    )
+    return _references(parsed)
+
+
+def term_references(call: str, span: Span) -> list[list[Reference]]:
+    """The columns of each term in `sum(a - b + c)`. Any other call has no terms."""
+    if _SIMPLE_CALL.fullmatch(mask(call)):
+        return []
+
+    from sqlglot import exp
+
+    total = _parsed(call, span)
+    total = total.this if isinstance(total, exp.Filter) else total
+    if not isinstance(total, exp.Sum) or total.this.find(exp.If):
+        return []
+    between_terms = (exp.Add, exp.Sub, exp.Neg, exp.Paren)
+    added = total.this.this if isinstance(total.this, exp.Order) else total.this
+    nodes = added.walk(prune=lambda node: not isinstance(node, between_terms))
+    return [_references(node) for node in nodes if not isinstance(node, between_terms)]
 
 
 def with_columns(sql: str, span: Span, replace: Callable[[str], str | None]) -> str:
@@ -101,6 +111,27 @@ def row_value(part: str) -> str:
         test = re.sub(r"(?i)^\(\s*WHERE\b", "(", part[slice(*found.span("test"))])
         argument = f"(CASE WHEN {test} THEN {argument} END)"
     return f"coalesce({argument}::DOUBLE, 0)"
+
+
+def _parsed(sql: str, span: Span) -> "exp.Expr":
+    import sqlglot
+
+    try:
+        return sqlglot.parse_one(sql, read="duckdb")
+    except sqlglot.errors.SqlglotError:
+        raise Error(
+            "dmql cannot tell which columns this reads.", span, "Compute it in FROM."
+        ) from None
+
+
+def _references(parsed: "exp.Expr") -> list[Reference]:
+    from sqlglot import exp
+
+    return sorted(
+        Reference(column.parts[0].meta["start"], column.parts[-1].meta["end"] + 1)
+        for column in parsed.find_all(exp.Column)
+        if not column.find_ancestor(exp.Select) and not column.is_star
+    )
 
 
 def _closed_at(masked: str, position: int) -> int:

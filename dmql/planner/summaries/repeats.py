@@ -3,7 +3,7 @@
 from typing import NoReturn
 
 from dmql.errors import Error, Span, UnknownNameError
-from dmql.planner.references import column_references, row_value, with_columns
+from dmql.planner.references import column_references, row_value, term_references, with_columns
 from dmql.planner.source import Source
 from dmql.planner.star import Star
 from dmql.planner.tables import Scope, Tables
@@ -20,13 +20,16 @@ def check_repeats(source: Source, call: str, span: Span, *, is_additive: bool = 
     columns, tests = _columns(call, span), []
     if is_additive and (added := _columns(call, span, in_conditions=False)) not in ([], columns):
         columns, tests = added, [f"{row_value(call)} <> 0"]
+    terms = [[call[start:end] for start, end in term] for term in term_references(call, span)]
+    terms = terms or [columns]
     if not star:
-        _check_tables(source, source.tables, columns, source.where(*tests), span)
-    elif facts := list(filter(None, map(star.fact_sql, columns))):
+        _check_tables(source, source.tables, terms, source.where(*tests), span)
+    elif any(map(star.fact_sql, columns)):
         if len(star.facts.scopes) > 1:
             where = _fact_filter(star) or " WHERE true"
             if tests and all(map(star.fact_sql, _columns(call, span))):
                 where += f" AND {with_columns(tests[0], span, star.fact_sql)}"
+            facts = [list(filter(None, map(star.fact_sql, term))) for term in terms]
             _check_tables(source, star.facts, facts, where, span)
     else:
         _check_dimensions(source, star, " ".join(columns), tests, span)
@@ -60,13 +63,19 @@ def _check_dimensions(
 
 
 def _check_tables(
-    source: Source, tables: Tables, columns: list[str], where: str, span: Span
+    source: Source, tables: Tables, terms: list[list[str]], where: str, span: Span
 ) -> None:
+    """One term that is not repeated is enough: `price - product.cost` is a margin per line."""
+    read = (_scopes(tables, term) for term in terms)
+    grains = {" and ".join(scope.alias for scope in scopes): scopes for scopes in read if scopes}
+    if grains and all(_are_repeated(source, tables, scopes, where) for scopes in grains.values()):
+        _refuse(span, " and ".join(grains))
+
+
+def _scopes(tables: Tables, columns: list[str]) -> list[Scope]:
     origins = [tables.origins(column) for column in columns]
     # A column that is joined with USING belongs to either table, so it proves nothing.
-    scopes = [s for s in tables.scopes if any(len(o) == 1 and o[0].scope is s for o in origins)]
-    if scopes and _are_repeated(source, tables, scopes, where):
-        _refuse(span, " and ".join(scope.alias for scope in scopes))
+    return [s for s in tables.scopes if any(len(o) == 1 and o[0].scope is s for o in origins)]
 
 
 def _are_repeated(source: Source, tables: Tables, scopes: list[Scope], where: str) -> bool:
