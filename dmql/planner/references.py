@@ -54,7 +54,7 @@ def column_references(sql: str, span: Span, *, in_conditions: bool = True) -> li
 
 
 def term_references(call: str, span: Span) -> list[list[Reference]]:
-    """The columns of each term in `sum(a - b + c)`. Any other call has no terms."""
+    """The columns of each term in `sum(a - b + c)`. Constants and other calls give none."""
     if _SIMPLE_CALL.fullmatch(mask(call)):
         return []
 
@@ -67,7 +67,8 @@ def term_references(call: str, span: Span) -> list[list[Reference]]:
     between_terms = (exp.Add, exp.Sub, exp.Neg, exp.Paren)
     added = total.this.this if isinstance(total.this, exp.Order) else total.this
     nodes = added.walk(prune=lambda node: not isinstance(node, between_terms))
-    return [_references(node) for node in nodes if not isinstance(node, between_terms)]
+    terms = (_references(node) for node in nodes if not isinstance(node, between_terms))
+    return list(filter(None, terms))
 
 
 def with_columns(sql: str, span: Span, replace: Callable[[str], str | None]) -> str:

@@ -20,15 +20,15 @@ def check_repeats(source: Source, call: str, span: Span, *, is_additive: bool = 
     columns, tests = _columns(call, span), []
     if is_additive and (added := _columns(call, span, in_conditions=False)) not in ([], columns):
         columns, tests = added, [f"{row_value(call)} <> 0"]
-    terms = [[call[start:end] for start, end in term] for term in term_references(call, span)]
-    terms = terms or [columns]
     if not star:
+        terms = _terms(call, span) or [columns]
         _check_tables(source, source.tables, terms, source.where(*tests), span)
     elif any(map(star.fact_sql, columns)):
         if len(star.facts.scopes) > 1:
             where = _fact_filter(star) or " WHERE true"
             if tests and all(map(star.fact_sql, _columns(call, span))):
                 where += f" AND {with_columns(tests[0], span, star.fact_sql)}"
+            terms = _terms(call, span) or [columns]
             facts = [list(filter(None, map(star.fact_sql, term))) for term in terms]
             _check_tables(source, star.facts, facts, where, span)
     else:
@@ -38,6 +38,10 @@ def check_repeats(source: Source, call: str, span: Span, *, is_additive: bool = 
 def _columns(call: str, span: Span, *, in_conditions: bool = True) -> list[str]:
     references = column_references(call, span, in_conditions=in_conditions)
     return [call[start:end] for start, end in references]
+
+
+def _terms(call: str, span: Span) -> list[list[str]]:
+    return [[call[start:end] for start, end in term] for term in term_references(call, span)]
 
 
 def _fact_filter(star: Star) -> str:
